@@ -1,0 +1,1 @@
+"""Regression analysis that lives in a Jupyter notebook."""

@@ -1,0 +1,1 @@
+"""The requests: one file for each question that a fit can be asked."""

@@ -1,0 +1,1 @@
+"""Sources of rows, the estimation sample, and the design."""

@@ -1,0 +1,131 @@
+"""The two forms that a column takes: an array of numbers or dates, or `Labels`."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nbreg.errors import NbregError
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A categorical column: row i has `levels[codes[i]]`, or is missing where the code is -1.
+
+    `ordered` says that the levels stand in an order of their own, which is otherwise sorted.
+    `values` holds the number behind each level, where it has one (True is 1).
+    `text` marks plain text, which may turn out to spell numbers.
+    """
+
+    codes: Array
+    levels: pd.Index
+    ordered: bool = False
+    values: Array | None = None
+    text: bool = False
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Array) -> "Labels":
+        return replace(self, codes=self.codes[rows])
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Each level as a number, or NaN where it is a word."""
+        if self.values is not None:
+            return self.values
+        if self.levels.dtype.kind in "biuf":
+            return self.levels.to_numpy(float)
+        return np.array([_number(level) for level in self.levels], float)
+
+    def spread(self, per_level: Array, missing: float = np.nan) -> Array:
+        """One value for each row, from one for each level."""
+        return np.append(per_level, missing).take(self.codes)
+
+    def relabel(self, change: Callable[[Any], Any]) -> "Labels":
+        """Change each level. Levels that become equal merge, and None is missing."""
+        old = self.levels.tolist()
+        new = [change(level) for level in old]
+        if new == old:
+            return self
+        merged, levels = pd.factorize(np.array(new, object))
+        codes = self.spread(merged, -1).astype(np.int32)
+        return Labels(codes, pd.Index(levels, dtype=object), self.ordered, text=self.text)
+
+
+Column = Array | Labels
+
+
+def _number(level: object) -> float:
+    text = str(level).replace("−", "-")
+    try:
+        return np.nan if "_" in text or text.isalpha() else float(text)
+    except ValueError:
+        return np.nan
+
+
+def clean(label: object) -> str | None:
+    """A label as text, without outer spaces and in NFC. Blank text is missing."""
+    return unicodedata.normalize("NFC", str(label).strip()) or None
+
+
+def as_labels(column: Column) -> Labels:
+    """Any column as categories. Small whole numbers serve as their own codes."""
+    if isinstance(column, Labels):
+        return column
+    if column.dtype.kind in "iu" and len(column):
+        low, high = int(column.min()), int(column.max())
+        if low >= 0 and high < 2 * len(column) + 4096:
+            codes = column if column.dtype.kind == "i" else column.astype(np.int64)
+            return Labels(codes, pd.RangeIndex(high + 1))
+    if column.dtype.kind == "f":
+        column = np.where(np.isfinite(column), column + 0.0, np.nan)
+    codes, levels = pd.factorize(column)
+    return Labels(codes.astype(np.int32), pd.Index(levels))
+
+
+def from_pandas(series: pd.Series, name: str) -> Column:
+    """A pandas column of any dtype. Plain numbers are neither copied nor converted."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iufMm":
+        return series.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels = Labels(series.cat.codes.to_numpy(), dtype.categories, ordered=True)
+        return labels if dtype.categories.dtype.kind in "biufM" else labels.relabel(clean)
+    if isinstance(dtype, pd.PeriodDtype):
+        codes, periods = pd.factorize(series, sort=True)
+        return Labels(codes, periods)
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind == "boolean":
+        codes = series.astype("boolean").to_numpy(np.int8, na_value=-1)
+        return Labels(codes, pd.Index([False, True]), ordered=True, values=np.array([0.0, 1.0]))
+    if kind == "integer":
+        return _whole_numbers(series)
+    if kind in ("floating", "mixed-integer-float", "decimal", "empty") or series.isna().all():
+        return series.to_numpy(float, na_value=np.nan)
+    if kind in ("datetime64", "datetime", "date"):
+        return pd.DatetimeIndex(pd.to_datetime(series)).tz_localize(None).to_numpy()
+    try:
+        if kind == "complex":
+            raise TypeError(kind)
+        codes, levels = pd.factorize(series)
+    except (TypeError, NotImplementedError):
+        raise NbregError(f"The column {name} holds neither numbers, text nor dates.") from None
+    levels = pd.Index(np.asarray(levels, object), dtype=object)
+    return Labels(codes.astype(np.int32), levels, text=True).relabel(clean)
+
+
+def _whole_numbers(series: pd.Series) -> Column:
+    """Nullable integers. Ids too long for a float64 to tell apart are kept exact, as text is."""
+    numbers = series.to_numpy(float, na_value=np.nan)
+    if not (np.abs(numbers) >= 2**53).any():
+        return numbers
+    codes, levels = pd.factorize(series)
+    return Labels(codes, pd.Index(levels.tolist(), dtype=object), text=True)

@@ -1,0 +1,82 @@
+"""Data in memory."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping
+
+import pandas as pd
+
+from nbreg.data.columns import Column, from_pandas
+from nbreg.data.source import Chunk, Source, T
+from nbreg.errors import NbregError
+
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_UNNAMED_DATES = "index"
+
+
+class MemorySource(Source):
+    """One chunk, whose columns are converted when first used and then kept."""
+
+    in_memory = True
+
+    def __init__(self) -> None:
+        self._columns: dict[str, Column] = {}
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, names: Collection[str]) -> Mapping[str, Column]:
+        """Convert these columns."""
+
+    def whole(self, names: Collection[str], purpose: str = "") -> Chunk:
+        if new := [name for name in names if name not in self._columns]:
+            self._columns.update(self.read(new))
+        return Chunk(len(self), {name: self._columns[name] for name in names})
+
+    def fold(
+        self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
+    ) -> T:
+        return per_chunk(self.whole(names))
+
+
+class PandasSource(MemorySource):
+    """A snapshot of a pandas frame. The named levels of its index are columns too."""
+
+    def __init__(
+        self, frame: pd.DataFrame, title: str, labels: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__()
+        self.title = title
+        self._labels = labels or {}
+        self._frame = frame.copy(deep=not _COPY_ON_WRITE)
+        self._keys = frame.columns.tolist()
+        self._headers = [str(key) for key in self._keys]
+        self._levels = [None if name is None else str(name) for name in frame.index.names]
+        if self._levels == [None] and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+            self._levels = [_UNNAMED_DATES]
+        self.names = self._headers + [n for n in self._levels if n and n not in self._headers]
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self._labels
+
+    def read(self, names: Collection[str]) -> Mapping[str, Column]:
+        return {name: from_pandas(self._series(name), name) for name in names}
+
+    def _series(self, name: str) -> pd.Series:
+        places = self._headers if name in self._headers else self._levels
+        if places.count(name) > 1:
+            raise NbregError(f"{places.count(name)} columns are called {name}. Rename all but one.")
+        if places is self._headers:
+            return self._frame[self._keys[places.index(name)]]
+        return pd.Series(self._frame.index.get_level_values(places.index(name)))
+
+    def index(self, n: int) -> pd.Index:
+        return self._frame.index
+
+    def time_index(self) -> tuple[str, ...]:
+        named = tuple(name for name in self._levels if name)
+        return named if len(named) == len(self._levels) <= 2 else ()

@@ -1,0 +1,58 @@
+"""What nbreg needs of any data: the names of its columns, and a fold over its rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+import pandas as pd
+
+from nbreg.data.columns import Column
+from nbreg.errors import NbregError
+
+T = TypeVar("T")
+
+
+class Chunk(NamedTuple):
+    """`n` consecutive rows of some columns, under the names that were asked for."""
+
+    n: int
+    columns: Mapping[str, Column]
+
+
+class Source(ABC):
+    """Rows that stay as they are. A source in memory is one chunk, and a larger one many."""
+
+    title: str
+    """What the output calls the data: "wage1 (textbook data)"."""
+    names: Sequence[str]
+    in_memory: bool = False
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """Descriptions of the variables, where the data has them."""
+        return {}
+
+    def has(self, name: str) -> bool:
+        """Whether `name` means one of the columns."""
+        return name in self.names
+
+    @abstractmethod
+    def fold(
+        self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
+    ) -> T:
+        """Merge `per_chunk` of every chunk, in row order. There is at least one, maybe empty."""
+
+    def whole(self, names: Collection[str], purpose: str) -> Chunk:
+        """All rows at once, for work that needs them so. `purpose` names it in the refusal."""
+        raise NbregError(
+            f"{purpose} needs all rows in memory at once, and {self.title} is read in parts. "
+            "Load the rows and columns that you need into a pandas frame, and use that."
+        )
+
+    def index(self, n: int) -> pd.Index:
+        """The labels of the `n` rows."""
+        return pd.RangeIndex(n)
+
+    def time_index(self) -> tuple[str, ...]:
+        """The columns that serve where a model has no `panel` or `time`: (unit, time) or (time,)."""
+        return ()

@@ -1,0 +1,1 @@
+"""Tables and reports in every format. It knows no statistics."""

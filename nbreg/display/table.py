@@ -1,0 +1,74 @@
+"""What is shown, with no markup: every format renders these values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """Plain text. With a `value` it is a number, and aligns on its decimal point."""
+
+    text: str = ""
+    value: float | None = None
+    stars: str = ""
+    hover: str = ""
+    span: int = 1
+    changed: bool = False
+
+
+Row = Sequence[Cell]
+"""The first cell of a row is its label."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Header rows, then sections of rows with a rule between them, then notes."""
+
+    header: Sequence[Row]
+    sections: Sequence[Sequence[Row]]
+    title: str = ""
+    subtitle: str = ""
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Running text, after a `lead` in bold such as "Null hypothesis"."""
+
+    text: str
+    lead: str = ""
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines of a cell, for the user to copy."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A plot. `draw` gives the matplotlib Figure, and is not called until it is shown."""
+
+    draw: Callable[[], Any]
+    alt: str
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Detail that stays behind its `summary` until it is opened."""
+
+    summary: str
+    parts: Sequence["Part"]
+
+
+Part = Table | Paragraph | Code | Picture | Folded
+
+
+@dataclass(frozen=True)
+class Report:
+    """One output: parts under an optional heading."""
+
+    parts: Sequence[Part]
+    title: str = ""

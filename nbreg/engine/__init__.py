@@ -1,0 +1,1 @@
+"""Solvers, estimators and covariances: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The cell language: text in, a Spec out. It knows no data."""

@@ -1,0 +1,1 @@
+"""The magics, completion and the explorer: all that knows IPython or ipywidgets."""

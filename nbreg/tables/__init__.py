@@ -1,0 +1,1 @@
+"""What the table of a model, a fit and a comparison says."""
