@@ -24,6 +24,8 @@ class Source(ABC):
 
     title: str
     """What the output calls the data: "wage1 (textbook data)"."""
+    reference: str = "df"
+    """The text that names this data again after `%%regress `, quoted if need be."""
     names: Sequence[str]
     in_memory: bool = False
 
