@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """Plain text. With a `value` it is a number, and aligns on its decimal point."""
+    """Plain text. With a `value` it is a number: on its decimal point, unless `centred`."""
 
     text: str = ""
     value: float | None = None
@@ -15,6 +15,7 @@ class Cell:
     hover: str = ""
     span: int = 1
     changed: bool = False
+    centred: bool = False
 
 
 Row = Sequence[Cell]
@@ -38,6 +39,12 @@ class Paragraph:
 
     text: str
     lead: str = ""
+
+    @property
+    def heading(self) -> str:
+        """The lead as it is printed: with a colon, unless it ends in a stop of its own."""
+        bare = self.lead and self.text and not self.lead.endswith((".", ":", "?", "!"))
+        return f"{self.lead}:" if bare else self.lead
 
 
 @dataclass(frozen=True)

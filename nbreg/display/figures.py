@@ -1,0 +1,40 @@
+"""Figures in the house style: dark ink on a white card, which reads in any theme and in print."""
+
+import io
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
+MARKERS = ("o", "s", "D", "^", "v", "P", "X", "*")
+INK = "#333333"
+GREY = "#888888"
+DPI = 144  # a picture is shown at 96 dots an inch, so it stays sharp on a fine screen
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, width: float = 6.4, height: float = 3.6, **options: Any
+) -> tuple["Figure", Any]:
+    """A figure of so many inches and its axes, as from `Figure.subplots(rows, columns)`."""
+    from nbreg.display.plain_figure import PlainFigure
+
+    figure = PlainFigure(figsize=(width, height), facecolor="white", layout="constrained")
+    axes = figure.subplots(rows, columns, **options)
+    for panel in figure.axes:
+        panel.set_facecolor("white")
+        panel.set_prop_cycle(color=COLOURS)
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.spines[["left", "bottom"]].set_color(GREY)
+        panel.tick_params(color=GREY, labelcolor=INK, labelsize=9, length=3)
+        for label in (panel.xaxis.label, panel.yaxis.label, panel.title):
+            label.set(color=INK, fontsize=10)
+    return figure, axes
+
+
+def png(figure: "Figure") -> bytes:
+    """The figure as a PNG. The same figure gives the same bytes."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=DPI, metadata={"Software": None})
+    return buffer.getvalue()

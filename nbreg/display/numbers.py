@@ -1,0 +1,117 @@
+"""Numbers as they are printed: significant digits, a true minus, thousands separators."""
+
+import math
+from collections.abc import Sequence
+
+from nbreg.display.table import Cell
+
+MINUS = "−"
+MISSING = "–"
+_SMALLEST, _LARGEST = -6, 11  # the powers of ten that are written out in full
+_P_DECIMALS = 3
+
+
+def _power(value: float, digits: int) -> int:
+    """The power of ten of the first digit, after rounding: 9.9996 to four digits has 1."""
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
+def fixed(value: float, decimals: int) -> str:
+    """With so many decimals, and no minus on a zero."""
+    if math.isnan(value):
+        return MISSING
+    return f"{value:z,.{max(decimals, 0)}f}".replace("-", MINUS).replace("inf", "∞")
+
+
+def _significant(value: float, digits: int) -> str:
+    if value == 0 or not math.isfinite(value):
+        return fixed(value, 0)
+    mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
+    power = int(exponent)
+    if _SMALLEST <= power <= _LARGEST:
+        return fixed(value, digits - 1 - power)
+    return f"{mantissa}e{power}".replace("-", MINUS)
+
+
+def text(value: float, digits: int = 4) -> str:
+    """To `digits` significant digits, but an exact 12 or 0.5 stays 12 or 0.5."""
+    mantissa, e, power = _significant(value, digits).partition("e")
+    if "." in mantissa and math.isclose(float(f"{value:.{digits - 1}e}"), value, rel_tol=1e-14):
+        mantissa = mantissa.rstrip("0").rstrip(".")
+    return mantissa + e + power
+
+
+def _cell(shown: str, value: float, stars: str = "") -> Cell:
+    return Cell(shown, float(value), stars) if math.isfinite(value) else Cell(shown)
+
+
+def number(value: float, digits: int = 4, stars: str = "") -> Cell:
+    """A cell with `digits` significant digits. The whole part of a number is never rounded off."""
+    return _cell(_significant(value, digits), value, stars)
+
+
+def decimal(value: float, decimals: int = 2) -> Cell:
+    """A cell with a fixed number of decimals, for what has no units, such as t."""
+    return _cell(fixed(value, decimals), value) if abs(value) < 1e7 else number(value)
+
+
+def alike(values: Sequence[float], digits: int = 4, stars: str = "") -> list[Cell]:
+    """An estimate, its standard error and any more in the same units, to the same decimal place.
+
+    The larger of the first two has `digits` significant digits, and the smaller at least two.
+    A number too small for that place keeps two digits of its own. The first gets the `stars`.
+    """
+    least = min(digits, 2)
+    sizes = [abs(value) for value in values[:2] if value and math.isfinite(value)]
+    top = _power(max(sizes), digits) if sizes else _LARGEST + 1
+    marks = [stars, *[""] * (len(values) - 1)]
+    if not _SMALLEST <= top <= _LARGEST:
+        return [number(value, digits, mark) for value, mark in zip(values, marks, strict=True)]
+    decimals = digits - 1 - top
+    wanted = least - 1 - _power(min(sizes), least)
+    if decimals < wanted <= decimals + 2:
+        decimals = wanted
+    floor = 0.95 * 10.0 ** (least - 1 - max(decimals, 0))
+    return [
+        _cell(fixed(value, decimals), value, mark)
+        if abs(value) >= floor
+        else number(value, least, mark)
+        for value, mark in zip(values, marks, strict=True)
+    ]
+
+
+def whole(n: float) -> Cell:
+    """A count."""
+    return _cell(fixed(n, 0), n)
+
+
+def p_text(p: float) -> str:
+    """Three decimals or "<0.001"; more where three would round up to 0.01, 0.05 or 0.1."""
+    if p < 10**-_P_DECIMALS:
+        return "<0.001"
+    decimals = _P_DECIMALS
+    while decimals < 6 and p < round(p, decimals) and round(p, decimals) in (0.01, 0.05, 0.1):
+        decimals += 1
+    return fixed(p, decimals)
+
+
+def p_clause(p: float) -> str:
+    """For a sentence: "p = 0.031" or "p < 0.001"."""
+    shown = p_text(p)
+    return f"p < {shown[1:]}" if shown[0] == "<" else f"p = {shown}"
+
+
+def p_cell(p: float) -> Cell:
+    """A p-value."""
+    return _cell(p_text(p), p)
+
+
+def stars(p: float, levels: Sequence[float]) -> str:
+    """A star for each level that p is below."""
+    return "*" * sum(1 for level in levels if p < level)
+
+
+def stars_legend(levels: Sequence[float]) -> str:
+    """What the stars mean: "* p < 0.05, ** p < 0.01."."""
+    ordered = enumerate(sorted(levels, reverse=True), 1)
+    return ", ".join(f"{'*' * n} p < {level:g}" for n, level in ordered) + "." if levels else ""
