@@ -1,0 +1,186 @@
+"""Least squares on the dummies of two or more fixed effects."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from numpy import ndarray as Array
+from scipy import sparse
+from scipy.linalg import lapack
+
+from nbreg.engine import semidefinite
+from nbreg.engine.levels import connected_groups, crosstab, is_nested
+from nbreg.engine.semidefinite import Elimination, iterate, pivoted_cholesky, reciprocal
+from nbreg.errors import NbregError
+
+LEVERAGE_LEVELS = 5000  # outside the largest effect: their dense inverse takes 200 MB
+_EXACT_RANK_LEVELS = 1000
+_QUICK_STEPS = 15
+_TOLERANCE = 1e-11  # of what the largest effect leaves of a column's sums
+_ROUNDING = 1e-15  # of the sums themselves
+
+
+class Crossed:
+    """The normal equations D'WD a = D'WX of several effects.
+
+    The largest effect is eliminated exactly. With N its levels' weights, C its table against the
+    other levels and G their table against each other, those solve S a = b for the Schur
+    complement S = G - C'N⁻¹C. A well-connected design takes a few iterations that never form S.
+    Any other has S formed and reduced by `Elimination`.
+    """
+
+    def __init__(self, codes: Sequence[Array], sizes: Sequence[int], weights: Array | None) -> None:
+        self._codes, self._sizes, self._weights = codes, sizes, weights
+        self._largest, *self._rest = _needed(codes, sizes)
+        self._starts = np.cumsum([0, *(sizes[j] for j in self._rest)])
+        self._tables = {
+            (i, j): crosstab(codes[i], codes[j], (sizes[i], sizes[j]), weights)
+            for i, j in combinations([self._largest, *self._rest], 2)
+        }
+        tables = [self._tables[self._largest, j] for j in self._rest]
+        self._table = table = sparse.hstack(tables, "csr") if len(tables) > 1 else tables[0]
+        own = tables[0] @ np.ones(tables[0].shape[1])
+        self._inverse = reciprocal(own, own)
+        self._mass = np.ones(len(own)) @ table
+        shares = table.data * self._inverse.repeat(np.diff(table.indptr))
+        self._shares = _like(table, shares)  # N⁻¹C
+        self._elimination: Elimination | None = None
+
+    @cached_property
+    def components(self) -> int:
+        """The number of groups of levels that no row links to each other."""
+        return int(connected_groups(self._table)[0])
+
+    @cached_property
+    def rank(self) -> int:
+        """The rank of the dummies: an upper bound for three or more large, unnested effects."""
+        largest, rest = self._table.shape
+        if len(self._rest) == 1:
+            return largest + rest - self.components
+        if rest > _EXACT_RANK_LEVELS:
+            return largest + rest - self._redundant_in_pairs()
+        if self._weights is not None:  # uneven weights would blur the line between small and zero
+            return Crossed(self._codes, self._sizes, None).rank
+        return largest + len(pivoted_cholesky(self._schur, self._mass)[0])
+
+    def solve(self, sums: Sequence[Array]) -> list[Array]:
+        """Coefficients for each effect, given its weighted sums D'WX: one solution of many."""
+        own, rest = sums[self._largest], np.concatenate([sums[j] for j in self._rest])
+        scale = np.maximum(abs(own).max(axis=0), abs(rest).max(axis=0))
+        scale[scale == 0] = 1
+        b, rest = (rest - self._shares.T @ own) / scale, rest / scale
+        per_mass = reciprocal(self._mass, self._mass)
+        x = scale * self._solve(b, per_mass @ ((_TOLERANCE * b) ** 2 + (_ROUNDING * rest) ** 2))
+        found = dict(zip(self._rest, np.split(x, self._starts[1:-1]), strict=True))
+        found[self._largest] = self._inverse[:, None] * own - self._shares @ x
+        return [found[j] if j in found else np.zeros(s.shape) for j, s in enumerate(sums)]
+
+    def leverage(self, codes: Sequence[Array]) -> Array:
+        """d'(D'WD)⁺d for rows of the sample, before their weights.
+
+        For a row in level i of the largest effect, with dummies e for the others and s the i-th
+        row of N⁻¹C, that is 1/Nᵢ + (e - s)'S⁺(e - s).
+        """
+        inverse, own, cross = self._leverage_parts
+        first = codes[self._largest]
+        rest = [codes[j] + start for j, start in zip(self._rest, self._starts, strict=False)]
+        result = own[first]
+        for level in rest:
+            result += sum(inverse[level, other] for other in rest)
+            result -= 2 * np.ravel(cross[first, level])
+        return result
+
+    def _solve(self, b: Array, goal: Array) -> Array:
+        if self._elimination is None:
+            removed = np.ones(len(self._inverse)) @ _like(
+                self._table, self._table.data * self._shares.data
+            )
+            jacobi = reciprocal(self._mass - removed, self._mass)[:, None]
+            x = iterate(self._apply, lambda r: jacobi * r, self._mass, b, goal, self._patience())
+            if x is not None:
+                return x
+            self._elimination = Elimination(self._schur, self._mass)
+        x = self._elimination.solve(b, goal)
+        if x is None:
+            raise NbregError(
+                f"The fixed effects did not converge in {semidefinite.MAX_STEPS:,} steps: their "
+                "levels are barely connected, or the weights are very uneven. Absorb fewer or "
+                "coarser effects."
+            )
+        return x
+
+    def _patience(self) -> int:
+        """Steps to try without S: more where it is so dense that forming it costs many steps."""
+        entries = np.diff(self._table.indptr).astype(float)
+        return max(_QUICK_STEPS, int(entries @ entries / entries.sum() / 2))
+
+    def _apply(self, x: Array) -> Array:
+        return self._gram @ x - self._table.T @ (self._shares @ x)
+
+    @cached_property
+    def _gram(self) -> sparse.csr_array:
+        diagonal = sparse.diags_array(self._mass, format="csr")
+        if len(self._rest) == 1:
+            return diagonal
+        blocks = [[self._tables.get((i, j)) for j in self._rest] for i in self._rest]
+        for corner in (0, -1):  # the first column and the last row hold no table to size them
+            blocks[corner][corner] = sparse.csr_array((self._sizes[self._rest[corner]],) * 2)
+        upper = sparse.block_array(blocks, format="csr")
+        return diagonal + upper + upper.T
+
+    @cached_property
+    def _schur(self) -> sparse.csr_array:
+        return self._gram - self._table.T.tocsr() @ self._shares
+
+    def _redundant_in_pairs(self) -> int:
+        """Each connected group of two effects makes one dummy redundant.
+
+        Those of different pairs are distinct if the pairs form a tree, so take the heaviest tree.
+        """
+        groups = {pair: connected_groups(table)[0] for pair, table in self._tables.items()}
+        joined, total = {self._largest}, 0
+        for _ in self._rest:
+            most, pair = max((n, p) for p, n in groups.items() if len(joined & set(p)) == 1)
+            joined.update(pair)
+            total += int(most)
+        return total
+
+    @cached_property
+    def _leverage_parts(self) -> tuple[Array, Array, sparse.csr_array]:
+        """S⁺; 1/Nᵢ + s'S⁺s for each level of the largest effect; s'S⁺ on the pattern of C."""
+        shares, size = self._shares, len(self._mass)
+        if size > LEVERAGE_LEVELS:
+            raise NbregError(
+                f"Exact leverage, which hc2, hc3 and influence need, is limited to "
+                f"{LEVERAGE_LEVELS:,} levels outside the largest fixed effect, and this model has "
+                f"{size:,}. Use se: robust, or cluster."
+            )
+        free, factor = pivoted_cholesky(self._schur, self._mass)
+        inverse = np.zeros((size, size))
+        if len(free):
+            factor = lapack.dpotri(factor, overwrite_c=True)[0]
+            for i, level in enumerate(free):
+                inverse[level, free[i:]] = inverse[free[i:], level] = factor[i, i:]
+        step, parts = max(1, 2**20 // size), []
+        for start in range(0, shares.shape[0], step):
+            block = shares[start : start + step]
+            rows = np.arange(block.shape[0]).repeat(np.diff(block.indptr))
+            parts.append((block @ inverse)[rows, block.indices])
+        cross = np.concatenate(parts)
+        own = self._inverse + _like(shares, cross * shares.data) @ np.ones(size)
+        return inverse, own, _like(shares, cross)
+
+
+def _needed(codes: Sequence[Array], sizes: Sequence[int]) -> list[int]:
+    """The effects from the largest down, less those that a finer one repeats. Two always stay."""
+    order = sorted(range(len(sizes)), key=lambda j: -sizes[j])
+    for j in order[:0:-1]:
+        finer = order[: order.index(j)]
+        if len(order) > 2 and any(is_nested(codes[i], sizes[i], codes[j]) for i in finer):
+            order.remove(j)
+    return order
+
+
+def _like(table: sparse.csr_array, values: Array) -> sparse.csr_array:
+    return sparse.csr_array((values, table.indices, table.indptr), shape=table.shape)

@@ -1,0 +1,155 @@
+"""Sparse positive semidefinite systems S x = b, such as the normal equations of dummies.
+
+S is singular, and rounding leaves a part of b outside its range, so every method here has to
+put up with both. `mass` is each level's total weight: the scale of the rounding error in S.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray as Array
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+
+Operator = Callable[[Array], Array]
+
+MAX_STEPS = 10_000
+_NULL = 1e-14  # x'Sx under this share of x' mass x is rounding
+_PIVOT = 1e-12  # the same for a pivot, which gathers more of it
+_RIDGE = 1e-10  # makes S definite, for a factor that serves only as a preconditioner
+_FACTOR_WORK = 3e9  # operations that a sparse factorisation may take
+_SMALL = 1000  # levels that are factorised whatever their pattern
+
+
+def reciprocal(diagonal: Array, mass: Array) -> Array:
+    """1/diagonal, and zero for a level of which nothing but rounding is left."""
+    return np.divide(1, diagonal, out=np.zeros(len(mass)), where=diagonal > _PIVOT * mass)
+
+
+def dots(u: Array, v: Array) -> Array:
+    """The inner product of each column of u with the same column of v."""
+    return np.einsum("ij,ij->j", u, v)
+
+
+def iterate(
+    apply: Operator, precondition: Operator, mass: Array, b: Array, goal: Array, steps: int
+) -> Array | None:
+    """Preconditioned conjugate residuals on all columns at once; None if the steps run out.
+
+    A column is done when r'M⁻¹r reaches its goal, or when what is left of it lies in the null
+    space, where conjugate gradients would diverge.
+    """
+    x, p, sp = np.zeros_like(b), np.zeros_like(b), np.zeros_like(b)
+    r, z = b.copy(), precondition(b)
+    energy, active = np.ones(b.shape[1]), dots(r, z) > goal
+    for _ in range(steps):
+        if not active.any():
+            break
+        sz = apply(z)
+        energy, before = dots(z, sz), energy
+        active &= energy > _NULL * (mass @ (z * z))
+        turn = np.divide(energy, before, out=np.zeros(len(goal)), where=active)
+        p *= turn
+        p += z
+        sp *= turn
+        sp += sz
+        msp = precondition(sp)
+        step = np.divide(energy, dots(sp, msp), out=np.zeros(len(goal)), where=active)
+        x += step * p
+        r -= step * sp
+        z -= step * msp
+        active &= dots(r, z) > goal
+    return None if active.any() else x
+
+
+class Elimination:
+    """Solves a badly connected system: thin levels exactly, and the core that is left by steps.
+
+    The core is preconditioned by its own sparse factor where that is cheap, as on a chain or a
+    ring, and by its diagonal where it is not, which is when it is well mixed.
+    """
+
+    def __init__(self, matrix: sparse.csr_array, mass: Array) -> None:
+        self._rounds: list[tuple[Array, Array, sparse.csr_array]] = []
+        # Levels such as years touch most others. They go last, and fill only their own rows.
+        hub = np.diff(matrix.indptr) > 10 * np.sqrt(len(mass))
+        random = np.random.default_rng(0)
+        while len(mass) > _SMALL:
+            go = _thin(matrix, hub, random)
+            if go.mean() < 0.01:
+                break
+            inverse, rest = reciprocal(matrix.diagonal()[go], mass[go]), matrix[~go]
+            links = rest[:, go]
+            shares = (links * inverse).T.tocsr()
+            self._rounds.append((go, inverse[:, None], shares))
+            matrix, mass, hub = rest[:, ~go] - links @ shares, mass[~go], hub[~go]
+        self._core, self._mass = matrix, mass
+        self._precondition = _preconditioner(matrix, mass, hub)
+
+    def solve(self, b: Array, goal: Array) -> Array | None:
+        own = []
+        for go, inverse, shares in self._rounds:
+            own.append(inverse * b[go])
+            b = b[~go] - shares.T @ b[go]
+        x = iterate(self._core.dot, self._precondition, self._mass, b, goal, MAX_STEPS)
+        if x is None:
+            return None
+        for go, _, shares in reversed(self._rounds):
+            full = np.empty((len(go), len(goal)))
+            full[~go], full[go] = x, own.pop() - shares @ x
+            x = full
+        return x
+
+
+def _least_neighbour(matrix: sparse.csr_array, values: Array) -> Array:
+    """For each level, the least of `values` over itself and its neighbours."""
+    least, linked = values.copy(), np.diff(matrix.indptr) > 0
+    least[linked] = np.minimum.reduceat(values[matrix.indices], matrix.indptr[:-1][linked])
+    return np.minimum(least, values)
+
+
+def _thin(matrix: sparse.csr_array, hub: Array, random: np.random.Generator) -> Array:
+    """Mutually unlinked levels with at most three neighbours, whose elimination adds no entries."""
+    entries = np.diff(matrix.indptr) - np.bincount(matrix[hub].indices, minlength=len(hub))
+    thin = (entries <= 4) & ~hub
+    lot = random.permutation(len(hub)) + len(hub) * ~thin
+    return thin & (lot == _least_neighbour(matrix, lot))
+
+
+def _factor_work(matrix: sparse.csr_array, hub: Array) -> float:
+    """A bound on the work of factorising: the squared envelope in Cuthill-McKee order."""
+    if len(hub) <= _SMALL or hub.all():
+        return len(hub) ** 3 / 3
+    body = matrix[~hub][:, ~hub] if hub.any() else matrix
+    place = np.argsort(csgraph.reverse_cuthill_mckee(body, symmetric_mode=True))
+    widths = place - _least_neighbour(body, place) + float(hub.sum())
+    return widths @ widths + float(hub.sum()) ** 3 / 3
+
+
+def _preconditioner(matrix: sparse.csr_array, mass: Array, hub: Array) -> Operator:
+    inverse = reciprocal(matrix.diagonal(), mass)[:, None]
+    if not inverse.any() or _factor_work(matrix, hub) > _FACTOR_WORK:
+        return lambda r: inverse * r
+    live = inverse > 0
+    definite = matrix + sparse.diags_array(_RIDGE * mass + (mass == 0))
+    factor = splu(
+        definite.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
+    return lambda r: live * factor.solve(live * r)
+
+
+def pivoted_cholesky(matrix: sparse.csr_array, mass: Array) -> tuple[Array, Array]:
+    """A largest set of independent levels, and the dense upper factor of S on them."""
+    scale = np.sqrt(reciprocal(mass, mass))
+    dense = matrix.toarray(order="F")
+    dense *= scale
+    dense *= scale[:, None]
+    tolerance = 100 * _PIVOT
+    if dense.diagonal().max() <= tolerance:  # LAPACK takes any positive first pivot
+        return np.arange(0), np.empty((0, 0))
+    factor, order, rank, _ = lapack.dpstrf(dense, tol=tolerance, overwrite_a=True)
+    free, factor = order[:rank] - 1, factor[:rank, :rank]
+    factor /= scale[free]
+    return free, factor
