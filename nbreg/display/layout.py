@@ -11,6 +11,7 @@ import jinja2
 from nbreg.display.table import Cell, Folded, Part, Row, Table
 
 _WHOLE_PART = re.compile(r"[^\d]*[\d,]*")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 _WORDS = 24  # characters from which a column without numbers is set flush left
 _PROSE = 44  # and from which its lines may break
 
@@ -37,6 +38,17 @@ def split(text: str) -> tuple[str, str]:
     if end < 0:
         end = _WHOLE_PART.match(text).end()  # type: ignore[union-attr]
     return text[:end], text[end:]
+
+
+def ruler(widths: dict[str, float]) -> Callable[[str], float]:
+    """A function that measures text in digits, given the characters that have another width."""
+    extra = {character: width - 1 for group, width in widths.items() for character in group}
+    return lambda text: len(text) + sum([extra[c] for c in text if c in extra])
+
+
+def tidy(text: str) -> str:
+    """Text on one line, without the control characters that no format can hold."""
+    return text if text.isprintable() else _CONTROLS.sub(" ", text)
 
 
 def placed(row: Row, width: int) -> Iterator[tuple[int, Cell]]:

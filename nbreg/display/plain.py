@@ -3,7 +3,7 @@
 import textwrap
 import unicodedata
 
-from nbreg.display.layout import Column, columns, on_point, placed, split
+from nbreg.display.layout import Column, columns, on_point, placed, split, tidy
 from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Row, Table
 
 _LINE = 88
@@ -27,7 +27,7 @@ def pad(text: str, room: int, left: bool) -> str:
 
 
 def _lines(cell: Cell, at: int, column: Column) -> list[str]:
-    text = " ".join(cell.text.split()) + cell.stars
+    text = tidy(cell.text) + cell.stars
     if at and on_point(cell):
         indent = " " * int(column.before - len(split(cell.text)[0]))
         return [(indent + text).ljust(int(column.before + column.after))]
@@ -62,7 +62,7 @@ def _table(table: Table) -> list[str]:
         body += ["─" * total if body else "━" * total]
         body += [line for row in block for line in lines(row)]
     above = [line for text in (table.title, table.subtitle) for line in _wrap(text, total)]
-    below = [line for note in table.notes for line in _wrap(note, total)]
+    below = [line for note in (*table.notes, *table.hints) for line in _wrap(note, total)]
     return [*above, *body, "━" * total, *below]
 
 

@@ -1,6 +1,8 @@
 """A report in each format that is text."""
 
+from nbreg.display.markdown import markdown
 from nbreg.display.plain import text
+from nbreg.display.tex import latex
 from nbreg.display.web import html
 
-__all__ = ["html", "text"]
+__all__ = ["html", "latex", "markdown", "text"]

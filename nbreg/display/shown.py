@@ -1,8 +1,9 @@
 """What every displayed object inherits: it says what to show, and gets every format."""
 
+import os
 from abc import ABC, abstractmethod
 
-from nbreg.display import render
+from nbreg.display import files, render
 from nbreg.display.table import Report
 
 
@@ -16,6 +17,30 @@ class Shown(ABC):
     def to_html(self) -> str:
         """A fragment of HTML that carries its own styles."""
         return render.html(self.report())
+
+    def to_latex(self, floating: bool = True, label: str = "") -> str:
+        """LaTeX for booktabs. A `floating` table has its title as a caption, and a `label`."""
+        return render.latex(self.report(), floating, label)
+
+    def to_markdown(self) -> str:
+        """Markdown, with pipe tables."""
+        return render.markdown(self.report())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write .tex, .docx, .xlsx, .csv, .html, .md or .txt; for a plot also .png, .pdf or .svg.
+
+        If that fails, a file that was there is left as it was.
+        """
+        files.save(self.report(), path)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        """Front ends show the HTML. nbconvert takes the LaTeX for a PDF."""
+        report = self.report()
+        return {
+            "text/html": render.html(report),
+            "text/latex": render.latex(report, floating=False),
+            "text/plain": render.text(report),
+        }
 
     def _repr_html_(self) -> str:
         return self.to_html()

@@ -1,8 +1,12 @@
 """What is shown, with no markup: every format renders these values."""
 
+import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+from nbreg.display import figures
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +28,17 @@ Row = Sequence[Cell]
 
 @dataclass(frozen=True)
 class Table:
-    """Header rows, then sections of rows with a rule between them, then notes."""
+    """Header rows, then sections of rows with a rule between them, then notes.
+
+    `hints` are notes for whoever sits at the notebook. They stay out of a table for a paper.
+    """
 
     header: Sequence[Row]
     sections: Sequence[Sequence[Row]]
     title: str = ""
     subtitle: str = ""
     notes: Sequence[str] = ()
+    hints: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,17 @@ class Picture:
 
     draw: Callable[[], Any]
     alt: str
+
+    @cached_property
+    def image(self) -> tuple[bytes, float]:
+        """The PNG and its width in inches, drawn once for all formats."""
+        figure = self.draw()
+        return figures.png(figure), float(figure.get_figwidth())
+
+    @property
+    def address(self) -> str:
+        """The PNG as a data: address."""
+        return "data:image/png;base64," + base64.b64encode(self.image[0]).decode()
 
 
 @dataclass(frozen=True)

@@ -4,28 +4,14 @@ An untrusted notebook drops the stylesheet, so rules, padding and alignment are 
 stays one run of text, in a box whose right margin makes up for the decimals that it lacks.
 """
 
-import base64
-from functools import lru_cache
 from typing import Any
 
-from nbreg.display import figures
-from nbreg.display.layout import Column, columns, on_point, placed, split, template
-from nbreg.display.table import Cell, Picture, Report, Row, Table
+from nbreg.display.layout import Column, columns, on_point, placed, ruler, split, template
+from nbreg.display.table import Cell, Report, Row, Table
 
 # Widths in digits. They differ little from one sans-serif font to the next.
-_WIDTHS = {".": 0.5, ",": 0.5, "(": 0.6, ")": 0.6, "[": 0.55, "]": 0.55, " ": 0.5}
-_WIDTHS |= {"−": 1.3, "<": 1.3, "+": 1.3, "%": 1.5}
+_width = ruler({".,": 0.5, "()[] ": 0.6, "−<+": 1.3, "%": 1.5})
 _STAR = 0.8
-_SHAPE = str.maketrans("123456789", "0" * 9)
-
-
-@lru_cache(maxsize=512)
-def _shape_width(shape: str) -> float:
-    return sum(_WIDTHS.get(character, 1) for character in shape)
-
-
-def _width(text: str) -> float:
-    return _shape_width(text.translate(_SHAPE))
 
 
 def _set(cell: Cell, at: int, column: Column) -> tuple[Cell, str, str, str]:
@@ -48,12 +34,6 @@ def _rows(table: Table) -> dict[str, Any]:
     }
 
 
-def _image(picture: Picture) -> tuple[str, int]:
-    """A picture in base 64, and its width on the screen."""
-    figure = picture.draw()
-    return base64.b64encode(figures.png(figure)).decode(), round(96 * figure.get_figwidth())
-
-
 def html(report: Report, page: bool = False) -> str:
     """The report as a fragment of HTML that carries its own styles, or as a whole `page`."""
-    return template("report.html.j2").render(report=report, page=page, rows=_rows, image=_image)
+    return template("report.html.j2").render(report=report, page=page, rows=_rows)

@@ -1,0 +1,86 @@
+"""Saving a report, in the format that the file's name asks for."""
+
+import io
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from nbreg.display import render, sheets
+from nbreg.display.layout import unfolded
+from nbreg.display.table import Picture, Report
+from nbreg.errors import NbregError, listing, require
+
+
+def _latex(report: Report, path: Path) -> bytes:
+    return render.latex(report, label="tab:" + re.sub("[^A-Za-z0-9]+", "-", path.stem)).encode()
+
+
+def _word(report: Report, path: Path) -> bytes:
+    require("docx", "python-docx", "Saving a Word file")
+    from nbreg.display.word import docx
+
+    return docx(report)
+
+
+def _excel(report: Report, path: Path) -> bytes:
+    require("openpyxl", "openpyxl", "Saving an Excel file")
+    return sheets.xlsx(report)
+
+
+def _plot(report: Report, path: Path) -> bytes:
+    pictures = [part for part in unfolded(report.parts, keep=True) if isinstance(part, Picture)]
+    if len(pictures) != 1:
+        raise NbregError(
+            f"A {path.suffix} file holds one plot, and this output has {len(pictures) or 'none'}. "
+            "Save it as .tex, .docx or .html."
+        )
+    buffer = io.BytesIO()
+    pictures[0].draw().savefig(buffer, format=path.suffix[1:].lower(), dpi=300)
+    return buffer.getvalue()
+
+
+_FORMATS: dict[str, Callable[[Report, Path], bytes]] = {
+    ".html": lambda report, _: render.html(report, page=True).encode(),
+    ".tex": _latex,
+    ".md": lambda report, _: render.markdown(report).encode(),
+    ".docx": _word,
+    ".xlsx": _excel,
+    ".csv": lambda report, _: sheets.csv(report),
+    ".txt": lambda report, _: (render.text(report) + "\n").encode(),
+    ".png": _plot,
+    ".pdf": _plot,
+    ".svg": _plot,
+}
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Write beside the file and then swap, so that a failure leaves the old one whole."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".nbreg") as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(content)
+        if path.exists():
+            path.open("ab").close()  # A swap would go through even where the file is read-only.
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def save(report: Report, name: str | os.PathLike[str]) -> None:
+    """Write the report to a file."""
+    if not isinstance(name, str | os.PathLike):
+        raise NbregError('save needs the name of a file, as in save("table.tex").')
+    path = Path(name).expanduser()
+    write = _FORMATS.get(path.suffix.lower())
+    if write is None:
+        endings = listing(_FORMATS, "or", most=len(_FORMATS))
+        raise NbregError(f"Cannot tell the format of {path.name}. End its name in {endings}.")
+    if not path.parent.is_dir():
+        raise NbregError(f"Cannot save {path.name}: there is no folder {path.parent}.")
+    content = write(report, path)
+    try:
+        _replace(path.resolve(), content)
+    except OSError as error:
+        fix = "Close it if another program has it open, or save under another name."
+        raise NbregError(f"Cannot save {path}: {error.strerror}. {fix}") from None

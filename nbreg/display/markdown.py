@@ -1,0 +1,63 @@
+"""A report as Markdown, with pipe tables as GitHub, Jupyter and pandoc read them."""
+
+import re
+
+from nbreg.display.layout import columns, placed, tidy, unfolded
+from nbreg.display.plain import pad, width
+from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Table
+
+_MARKUP = re.compile(r"[\\`*_\[\]|$&#~^@]|<(?![ \d])|^[-+>=:]|(?<=^\d)[.)] |(?<=^\d\d)[.)] ")
+
+
+def escape(text: str) -> str:
+    """Text that Markdown leaves as it is."""
+    return _MARKUP.sub(r"\\\g<0>", tidy(text).strip())
+
+
+def _bold(text: str) -> str:
+    return f"**{escape(text)}**" if text.strip() else ""
+
+
+def _cell(cell: Cell) -> str:
+    return (_bold if cell.changed else escape)(cell.text + cell.stars)
+
+
+def _table(table: Table) -> list[str]:
+    found = columns(table)
+    header = [""] * len(found)  # Markdown has one header row, and no spans
+    for at, cell in (pair for row in table.header for pair in placed(row, 0)):
+        for column in range(at, at + cell.span):
+            header[column] = f"{header[column]} {_cell(cell)}".strip()
+    rows = [header]
+    for row in (row for section in table.sections for row in section):
+        cells = (cell for _, cell in placed(row, len(found)))
+        rows.append([text for cell in cells for text in (_cell(cell), *[""] * (cell.span - 1))])
+    widths = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
+    ends = ["-" if column.left else ":" for column in found]
+    rows.insert(1, [":" + "-" * (n - 2) + end for n, end in zip(widths, ends, strict=True)])
+    lines = [
+        "| " + " | ".join(map(pad, row, widths, (column.left for column in found))) + " |"
+        for row in rows
+    ]
+    notes = "*Notes:* " + escape(" ".join(table.notes)) if table.notes else ""
+    return [_bold(table.title), escape(table.subtitle), "\n".join(lines), notes]
+
+
+def _blocks(part: Part) -> list[str]:
+    match part:
+        case Table():
+            return _table(part)
+        case Paragraph():
+            return [f"{_bold(part.heading)} {escape(part.text)}".strip()]
+        case Code():
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", part.text))])
+            return [f"{fence}\n{part.text}\n{fence}"]
+        case Picture():
+            return [f"![{escape(part.alt)}]({part.address})"]
+    return []
+
+
+def markdown(report: Report) -> str:
+    """The report as Markdown."""
+    blocks = (block for part in unfolded(report.parts, keep=False) for block in _blocks(part))
+    return "\n\n".join(filter(None, (_bold(report.title), *blocks))) + "\n"

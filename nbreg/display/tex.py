@@ -1,0 +1,141 @@
+"""A report as LaTeX.
+
+It needs booktabs alone, since nbconvert's preamble is not ours to add to. So numbers are
+centred, and phantoms of the characters that each lacks bring the decimal points into line.
+"""
+
+import io
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from nbreg.display.layout import Column, columns, on_point, placed, split, template, unfolded
+from nbreg.display.table import Cell, Picture, Report, Row, Table
+from nbreg.display.tex_text import escape
+
+_PAGE = 38  # lines of a table that fit on a page, with room left for its notes
+_RULE = r"\midrule"
+_ZEROS = str.maketrans("123456789", "0" * 9, "()[]")  # brackets balance in a centred cell
+_SYNTAX = {
+    "block_start_string": "<%",
+    "block_end_string": "%>",
+    "variable_start_string": "<<",
+    "variable_end_string": ">>",
+    "comment_start_string": "<#",
+    "comment_end_string": "#>",
+}
+Shape = list[Counter[str]]
+
+
+def _shape(cell: Cell) -> Shape:
+    """The characters before the point and after it, with every digit a zero."""
+    return [Counter(side.translate(_ZEROS)) for side in split(cell.text)]
+
+
+def _phantom(characters: Counter[str]) -> str:
+    return rf"\phantom{{{escape(''.join(characters.elements()))}}}" if characters else ""
+
+
+class _Setter:
+    """Sets the rows of one table."""
+
+    def __init__(self, table: Table) -> None:
+        self.columns: list[Column] = columns(table)
+        self.shapes: list[Shape] = [[Counter(), Counter()] for _ in self.columns]
+        self.stars = [0] * len(self.columns)
+        for section in table.sections:
+            for at, cell in (pair for row in section for pair in placed(row, 0)):
+                self.stars[at] = max(self.stars[at], len(cell.stars))
+                if at and on_point(cell):
+                    for widest, side in zip(self.shapes[at], _shape(cell), strict=True):
+                        widest |= side
+        prose = sum(column.wraps for column in self.columns)
+        self.prose = max(0.3, 0.85 - 0.1 * (len(self.columns) - prose)) / max(prose, 1)
+
+    def preamble(self) -> str:
+        """The columns' alignments. Stars hang into the gap after a column, which grows for them."""
+        return "".join(
+            ("l" if column.left else "c")
+            + (rf"@{{\hspace{{{0.8 + 0.35 * n:.1f}em}}}}" if n else "")
+            for column, n in zip(self.columns, self.stars, strict=True)
+        )
+
+    def cell(self, at: int, cell: Cell) -> str:
+        tex = escape(cell.text)
+        tex = rf"\underline{{{tex}}}" if cell.changed else tex
+        tex += rf"\rlap{{$^{{{cell.stars}}}$}}" if cell.stars else ""
+        if at and on_point(cell):
+            lacks = [a - b for a, b in zip(self.shapes[at], _shape(cell), strict=True)]
+            return _phantom(lacks[0]) + tex + _phantom(lacks[1])
+        if cell.span > 1:
+            return rf"\multicolumn{{{cell.span}}}{{{'c' if at else 'l'}}}{{{tex}}}"
+        if self.columns[at].wraps and tex:
+            return rf"\parbox[t]{{{self.prose:.2f}\linewidth}}{{\raggedright {tex}\strut}}"
+        # After the \\ that ends the row above, LaTeX would take [ or * for its own.
+        return "{}" + tex if tex.startswith(("[", "*")) and not at else tex
+
+    def row(self, row: Row) -> str:
+        return " & ".join(self.cell(*pair) for pair in placed(row, len(self.columns))) + r" \\"
+
+    def heading(self, row: Row) -> str:
+        spans = [(at + 1, at + c.span) for at, c in placed(row, 0) if c.span > 1 and c.text]
+        return self.row(row) + "".join(rf" \cmidrule(lr){{{a}-{b}}}" for a, b in spans)
+
+    def pages(self, table: Table) -> Iterator[list[str]]:
+        """The body's lines, a page at a time. A row without a label stays with the one above."""
+        lines: list[str] = []
+        height = 0
+        for section in filter(None, table.sections):
+            lines += [_RULE] if lines else []
+            for row, above in zip(section, (None, *section), strict=False):
+                labelled = bool(row and row[0].text)
+                if labelled and height >= _PAGE and (above is None or len(section) > _PAGE / 3):
+                    yield lines[:-1] if lines[-1] == _RULE else lines
+                    lines, height = [], 0
+                elif labelled and above and not above[0].text:
+                    lines[-1] += "[0.5ex]"
+                lines.append(self.row(row))
+                prose = [len(c.text) for at, c in placed(row, 0) if self.columns[at].wraps]
+                height += 1 + int(max(prose, default=0) / (80 * self.prose))
+        yield lines
+
+
+def _table(table: Table) -> dict[str, Any]:
+    setter = _Setter(table)
+    return {
+        "preamble": setter.preamble(),
+        "header": [setter.heading(row) for row in table.header],
+        "pages": list(setter.pages(table)),
+    }
+
+
+def _image(picture: Picture) -> dict[str, Any]:
+    """A picture as the parts of a PDF inline image, so that it needs no file beside the text."""
+    from PIL import Image
+
+    data, inches = picture.image
+    image = Image.open(io.BytesIO(data)).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+    palette = bytes(image.getpalette() or ())
+    width = min(72 * inches, 450)
+    return {
+        "pixels": image.size,
+        "points": (round(width), round(width * image.height / image.width)),
+        "last_colour": len(palette) // 3 - 1,
+        "palette": palette.hex(),
+        "data": zlib.compress(image.tobytes()).hex("\n", -60),
+    }
+
+
+def latex(report: Report, floating: bool = True, label: str = "") -> str:
+    """The report as LaTeX. A table that is alone in it floats, under its title as a caption."""
+    parts = list(unfolded(report.parts, keep=False))
+    return template("report.tex.j2", **_SYNTAX).render(
+        title=report.title,
+        parts=parts,
+        floating=floating and len(parts) == 1 and isinstance(parts[0], Table),
+        label=label,
+        tex=escape,
+        table=_table,
+        image=_image,
+    )
