@@ -24,14 +24,13 @@ _TEXT = {character: "\\" + character for character in "&%$#_{}"} | {
     "Λ": r"$\Lambda$",
     "ο": "$o$",
 }
-_MATHS = {"−": "-", "<": "<", ">": ">", "′": "'", "⋅": r"\cdot", "µ": r"\mu", "∆": r"\Delta"} | {
-    symbol: "\\" + name
-    for symbol, name in zip(
-        "×÷±·≤≥≠≈∼∝≡∞√∑∏∂∈→←↑↓⇒↔∗✓⋯",
-        ["times", "div", "pm", "cdot", "leq", "geq", "neq", "approx", "sim", "propto", "equiv", "infty", "surd", "Sigma", "Pi", "partial", "in", "rightarrow", "leftarrow", "uparrow", "downarrow", "Rightarrow", "leftrightarrow", "ast", "surd", "cdots"],
-        strict=True,
-    )
-}
+_SYMBOLS = (
+    "×times ÷div ±pm ·cdot ⋅cdot ≤leq ≥geq ≠neq ≈approx ∼sim ∝propto ≡equiv ∞infty √surd ∑Sigma "
+    "∏Pi ∂partial ∈in →rightarrow ←leftarrow ↑uparrow ↓downarrow ⇒Rightarrow ↔leftrightarrow "
+    "∗ast ✓surd ⋯cdots µmu ∆Delta"
+)
+_MATHS = {"−": "-", "<": "<", ">": ">", "′": "'"}
+_MATHS |= {entry[0]: "\\" + entry[1:] for entry in _SYMBOLS.split()}
 _MATHS |= {
     letter: "\\" + unicodedata.name(letter).split()[-1].lower()
     for letter in "αβγδζηθικμνξπρστυφχψω"
@@ -67,7 +66,7 @@ def _character(character: str) -> str:
 
 
 def _piece(match: re.Match[str]) -> str:
-    base, *marks = unicodedata.normalize("NFD", match[0])
+    base, *marks = list(unicodedata.normalize("NFD", match[0]))
     if not marks or any(mark not in _ACCENTS for mark in marks):
         return "".join(map(_character, match[0]))
     tex = _character(base)
