@@ -1,0 +1,148 @@
+"""Reading a cell: formulas, and the option and request lines under them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nbreg.errors import NbregError, Span, suggest
+from nbreg.language import variables
+from nbreg.language.formulas import read_formula
+from nbreg.language.options import OPTIONS, read_title
+from nbreg.language.parser import Parser
+from nbreg.language.spec import REQUESTS, Cell, Request, Spec, settled
+from nbreg.language.terms import Formula
+from nbreg.language.tokens import unquote
+
+MAX_FORMULAS = 100
+
+_SKIPPED = re.compile(r"[^\S\n]*(?:(?:#|%%regress\b)[^\n]*)?(?:\n|\Z)")
+_LINE = re.compile(
+    r"(?P<indent>[^\S\n]*)(?:(?P<key>[A-Za-z_]+)"
+    r"(?:[^\S\n]*:(?=\s|\Z)|(?=[^\S\n]*(?:\n|\Z)|[^\S\n]+#)))?"
+)
+_KEYS = (*OPTIONS, *REQUESTS)
+_OTHER_NAMES = {
+    "cluster": "se: cluster firm",
+    "robust": "se: robust",
+    **dict.fromkeys(["vce", "vcov", "cov_type"], "se: robust"),
+    **dict.fromkeys(["if", "subset", "filter"], "where: female == 1"),
+    **dict.fromkeys(["absorb", "fe"], "y ~ x | firm + year"),
+}
+
+
+@dataclass
+class _Block:
+    """The lines that belong to one formula, or to all."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    requests: list[Request] = field(default_factory=list)
+
+
+def parse(text: str, options: Mapping[str, object] | None = None, old: Spec | None = None) -> Cell:
+    """A cell's text, with Python keywords laid over it. `old` is a Spec that the text changes."""
+    if not isinstance(text, str):
+        raise NbregError(
+            f'The model comes first, as text: regress("y ~ x", data). Got {type(text).__name__}.'
+        )
+    columns, shared = _read(text, old.formula if old else None)
+    if not columns:
+        if old is None:
+            raise NbregError("There is no formula. Write one such as wage ~ educ + exper.")
+        columns = [(old.name, old.formula, _Block())]
+    specs = []
+    for name, formula, own in columns:
+        spec = replace(old, formula=formula).pruned() if old else Spec(formula)
+        # Requests about the old formula may mean nothing under a new one.
+        requests = spec.requests if old and formula == old.formula else ()
+        changes = {**shared.options, **own.options, "name": name or spec.name}
+        spec = replace(spec, **changes, requests=(*requests, *own.requests))
+        specs.append(spec.with_options(options or {}))
+    if len(specs) > 1:
+        return Cell(settled(specs), tuple(shared.requests))
+    return Cell(settled([replace(specs[0], requests=(*specs[0].requests, *shared.requests))]))
+
+
+def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _Block]], _Block]:
+    columns: list[tuple[str, Formula, _Block]] = []
+    shared = _Block()
+    at = depth = 0
+    while at < len(text):
+        if skipped := _SKIPPED.match(text, at):
+            at = skipped.end()
+            continue
+        line = _LINE.match(text, at)
+        assert line is not None
+        indent = len(line["indent"].expandtabs(4))
+        if line["key"]:
+            at = _read_key(text, line, columns[-1][2] if columns and indent > depth else shared)
+            continue
+        parser = Parser(text, at)
+        name = _column_name(parser, [name for name, _, _ in columns])
+        above = read_formula(parser, above)
+        parser.finish()
+        columns.append((name, above, _Block()))
+        at, depth = parser.token.end, indent
+    if len(columns) == 1 and (twice := sorted(columns[0][2].options.keys() & shared.options)):
+        raise NbregError(f"{twice[0]} is given twice. Keep one line.")
+    return columns, shared
+
+
+def _column_name(parser: Parser, taken: list[str]) -> str:
+    """The `"OLS":` before a formula. Also catches lines that were meant as options."""
+    first = parser.token
+    if len(taken) == MAX_FORMULAS:
+        raise NbregError(f"A cell may hold {MAX_FORMULAS} formulas.", parser.span())
+    if first.text.lower() in _KEYS and all(token.text != "~" for token in parser.tokens):
+        key = first.text.lower()
+        example = f"{key}: {OPTIONS[key].example if key in OPTIONS else '...'}"
+        raise NbregError(f"A colon and a space follow a key: {example}", parser.span())
+    if first.kind != "text" or parser.peek().text != ":":
+        return ""
+    parser.position += 2
+    if (name := unquote(first)) and name in taken:
+        raise NbregError(f"Two columns are called {name}. Rename one.", parser.span(first))
+    return name
+
+
+def _read_key(text: str, line: re.Match[str], block: _Block) -> int:
+    """Add an option or a request to `block`, and give the start of the next line."""
+    key, at = line["key"].lower(), Span(text, *line.span("key"))
+    rest = text[line.end() :].partition("\n")[0]
+    if key not in _KEYS:
+        raise NbregError(_unknown_key(line["key"], rest), at)
+    if key in block.options:
+        raise NbregError(f"{key} is given twice. Put all of it on one line.", at)
+    if key == "title":
+        block.options[key] = read_title(rest)
+        return line.end() + len(rest) + 1
+    parser = Parser(text, line.end())
+    if key in REQUESTS:
+        block.requests.append(_request(key, parser))
+    elif parser.done:
+        raise NbregError(f"{key} needs a value, as in {key}: {OPTIONS[key].example}", at)
+    else:
+        block.options[key] = OPTIONS[key].read(parser)
+        parser.finish()
+    return parser.tokens[-1].end
+
+
+def _request(verb: str, parser: Parser) -> Request:
+    at = Span(parser.text, parser.token.start, parser.tokens[-1].start)
+    values = {
+        token.text[1:]: variables.value_of(token.text[1:], Span(at.text, token.start, token.end))
+        for token in parser.tokens
+        if token.kind == "variable"
+    }
+    return Request(verb, at.text[at.start : at.end], values, at)
+
+
+def _unknown_key(key: str, rest: str) -> str:
+    if key.lower() in _OTHER_NAMES:
+        return f"There is no key {key}. Write it as {_OTHER_NAMES[key.lower()]}"
+    near = suggest(key, _KEYS)
+    if "~" in rest and near == ".":
+        return f'There is no key {key}. A column\'s name goes in quotes: "{key}": {rest.strip()}'
+    if near == ".":
+        return f"There is no key {key}. A formula needs a ~, and %%regress? lists the keys."
+    return f"There is no key {key}{near}"

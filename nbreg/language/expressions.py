@@ -1,0 +1,202 @@
+"""The expression tree that formulas, conditions, weights, hypotheses and effects share.
+
+Nodes compare by meaning, not by where they were typed. `str(node)` is text that parses
+back to the node, and `node.label` is the same without backticks: a coefficient's name.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbreg.errors import Span
+from nbreg.language.tokens import NAME
+
+Constant = float | str
+
+PRECEDENCE = {
+    "or": 1,
+    "and": 2,
+    **dict.fromkeys(["==", "!=", "<", "<=", ">", ">=", "in"], 4),
+    **dict.fromkeys("+-", 5),
+    **dict.fromkeys("*/", 6),
+    ":": 8,
+    "^": 9,
+}
+NOT, COMPARISON, SUM, PRODUCT, MINUS, POWER, ATOM = 3, 4, 5, 6, 7, 9, 10
+TRUTHS = {"True": 1.0, "TRUE": 1.0, "False": 0.0, "FALSE": 0.0}
+_RESERVED = {"and", "or", "not", "in", *TRUTHS}
+
+
+@dataclass(frozen=True)
+class Expr:
+    at: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+    @property
+    def children(self) -> tuple["Expr", ...]:
+        return ()
+
+    @property
+    def precedence(self) -> int:
+        return ATOM
+
+    def write(self, name: Callable[[str], str]) -> str:
+        """The node as text, with `name` spelling each column's name."""
+        raise NotImplementedError
+
+    def within(self, precedence: int, name: Callable[[str], str]) -> str:
+        """As `write`, in brackets if the node binds less tightly than `precedence`."""
+        text = self.write(name)
+        return f"({text})" if self.precedence < precedence else text
+
+    def __str__(self) -> str:
+        return self.write(quote_name)
+
+    @property
+    def label(self) -> str:
+        return self.write(str)
+
+    def walk(self, opaque: Collection[str] = ()) -> Iterator["Expr"]:
+        """This node and all below it, parents first, without entering the `opaque` functions."""
+        stack: list[Expr] = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            if not is_call(node, opaque):
+                stack.extend(reversed(node.children))
+
+    @property
+    def variables(self) -> list["Name"]:
+        """The columns that it names, each once."""
+        return list(dict.fromkeys(node for node in self.walk() if isinstance(node, Name)))
+
+
+@dataclass(frozen=True)
+class Name(Expr):
+    name: str
+
+    def write(self, name: Callable[[str], str]) -> str:
+        return name(self.name)
+
+
+@dataclass(frozen=True)
+class Literal(Expr):
+    """A number, a text or a list of them. `variable` is the `@name` that it came from."""
+
+    value: Constant | tuple[Constant, ...]
+    variable: str = field(default="", compare=False)
+
+    @property
+    def precedence(self) -> int:
+        return MINUS if isinstance(self.value, float) and self.value < 0 else ATOM
+
+    def write(self, name: Callable[[str], str]) -> str:
+        return write_constant(self.value)
+
+
+@dataclass(frozen=True)
+class Unary(Expr):
+    op: str  # "-" or "not"
+    operand: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand,)
+
+    @property
+    def precedence(self) -> int:
+        return NOT if self.op == "not" else MINUS
+
+    def write(self, name: Callable[[str], str]) -> str:
+        lead = "not " if self.op == "not" else "-"
+        return lead + self.operand.within(self.precedence, name)
+
+
+@dataclass(frozen=True)
+class Binary(Expr):
+    op: str
+    left: Expr
+    right: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.left, self.right)
+
+    @property
+    def precedence(self) -> int:
+        return PRECEDENCE[self.op]
+
+    def write(self, name: Callable[[str], str]) -> str:
+        own = self.precedence
+        left = self.left.within(own + (own in (POWER, COMPARISON)), name)
+        right = self.right.within(own + (own != POWER), name)
+        return f"{left}{self.op}{right}" if own >= PRODUCT else f"{left} {self.op} {right}"
+
+
+@dataclass(frozen=True)
+class Call(Expr):
+    """A function of its arguments. Those of `mean` after the first are its `by=` groups."""
+
+    function: str
+    args: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.args
+
+    def write(self, name: Callable[[str], str]) -> str:
+        args = [arg.write(name) for arg in self.args]
+        if self.function == "mean" and len(args) > 1:
+            args[1] = f"by={args[1]}"
+        return f"{self.function}({', '.join(args)})"
+
+
+@dataclass(frozen=True)
+class Level(Expr):
+    """`occupation[clerical]`, or `b[exper]`: a coefficient. `text` is as it was typed."""
+
+    owner: Expr
+    text: str
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.owner,)
+
+    def write(self, name: Callable[[str], str]) -> str:
+        return f"{self.owner.write(name)}[{self.text}]"
+
+
+@dataclass(frozen=True)
+class Computed(Expr):
+    """A column that code supplies, such as ŷ² in RESET. `function` maps `Rows` to numbers."""
+
+    name: str
+    function: Callable[[Any], Any]
+
+    def write(self, name: Callable[[str], str]) -> str:
+        return self.name
+
+
+def is_call(node: Expr, functions: Collection[str]) -> bool:
+    return isinstance(node, Call) and node.function in functions
+
+
+def number_of(node: Expr) -> float | None:
+    """The value of a node that is a plain number."""
+    return node.value if isinstance(node, Literal) and isinstance(node.value, float) else None
+
+
+def quote_name(name: str) -> str:
+    """A column's name as a formula needs it: in backticks unless it is a plain word."""
+    if NAME.fullmatch(name) and name not in _RESERVED:
+        return name
+    return f"`{name.replace('`', '``')}`"
+
+
+def write_constant(value: Constant | tuple[Constant, ...]) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(write_constant, value))}]"
+    if isinstance(value, str):
+        escaped = re.sub(r'(["\\])', r"\\\1", " ".join(value.split("\n")))
+        return f'"{escaped}"'
+    return repr(float(value) + 0.0).removesuffix(".0")

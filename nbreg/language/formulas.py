@@ -1,0 +1,294 @@
+"""Reading a formula. Text with two readings is refused, and the message spells both."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nbreg.errors import NbregError, Span, listing
+from nbreg.language.expressions import POWER, Binary, Expr, Level, Literal, Name, number_of
+from nbreg.language.parser import MAX_OPERATORS, Parser
+from nbreg.language.terms import Formula, Term, unique, without_c
+
+MAX_TERMS = 2_000
+MAX_FACTORS = 12
+
+Terms = tuple[Term, ...]
+
+
+class _Sum(NamedTuple):
+    terms: Terms
+    intercept: bool = True
+
+
+def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
+    """A whole formula. A full stop repeats that part of the formula `above`."""
+    parser.dot = above.outcome if above else None
+    if parser.sees(".") and not above:
+        raise _no_formula_above(parser)
+    outcome = parser.expression()
+    parser.dot = None
+    if not parser.accept("~"):
+        raise NbregError("A formula has ~ after the outcome: wage ~ educ + exper.", parser.span())
+    reader = _Reader(parser, _Sum(above.terms, above.intercept) if above else None)
+    terms, intercept = reader.sum()
+    old = above if above and reader.repeated else Formula(outcome)
+    effects, endogenous, instruments = old.effects, old.endogenous, old.instruments
+    seen = False
+    while parser.accept("|"):
+        first = parser.token
+        ahead = [t.text for t in parser.tokens[parser.position :] if t.text in ("|", "~")]
+        if ahead[:1] == ["~"]:
+            endogenous = _Reader(parser, above and _Sum(above.endogenous)).sum().terms
+            parser.expect("~")
+            instruments = _Reader(parser, above and _Sum(above.instruments)).sum().terms
+            break
+        if seen:
+            raise NbregError("Put + between fixed effects: y ~ x | firm + year.", parser.span())
+        effects, seen = _Reader(parser, above and _Sum(above.effects)).sum().terms, True
+        if len(effects) > MAX_FACTORS:
+            raise NbregError(f"A model may absorb {MAX_FACTORS} effects.", parser.span(first))
+    return checked(Formula(outcome, terms, intercept, effects, endogenous, instruments))
+
+
+def read_terms(parser: Parser) -> Terms:
+    """What may stand right of ~, expanded."""
+    return _Reader(parser, None).sum().terms
+
+
+def read_grouping(parser: Parser) -> Term:
+    """One set of groups: `firm`, or `state:year`."""
+    terms = _Reader(parser, None).interaction()
+    if len(terms) != 1:
+        raise parser.unexpected("one column, or commas between two")
+    return terms[0]
+
+
+def checked(formula: Formula) -> Formula:
+    """The formula, if its parts make sense together."""
+    outcome = formula.outcome
+    check_plain(outcome)
+    if not outcome.variables:
+        raise NbregError("The outcome, left of ~, must name a column.", outcome.at)
+    if not formula.regressors and (formula.effects or not formula.intercept):
+        raise NbregError("The formula leaves nothing to estimate. Add a regressor.", outcome.at)
+    absorbed = {effect.key for effect in formula.effects}
+    for term in (*formula.regressors, *formula.instruments):
+        at = term.factors[0].at
+        if term.factors == (outcome,):
+            raise NbregError(f"{term} is the outcome, and cannot also explain it. Take it out.", at)
+        if len(term.factors) == 1 and without_c(term.factors[0]) in absorbed:
+            raise NbregError(
+                f"{term} is both a regressor and a fixed effect. Keep it left of | to see its "
+                "coefficients, or right of | to absorb it.",
+                at,
+            )
+    if formula.endogenous or formula.instruments:
+        _check_instruments(formula)
+    return formula
+
+
+def check_plain(node: Expr) -> None:
+    """Refuse the notation for coefficients where data is meant."""
+    for part in node.walk():
+        if isinstance(part, Level):
+            fix = f'I({part.owner} == "{part.text}")'
+            raise NbregError(f"{part} names a coefficient. For its dummy write {fix}.", part.at)
+        if isinstance(part, Binary) and part.op == ":":
+            fix = f"a*b to multiply, or group({part.left}, {part.right}) for combinations"
+            raise NbregError(f"A colon joins terms, and has no meaning here. Write {fix}.", part.at)
+
+
+def _check_instruments(formula: Formula) -> None:
+    if not formula.endogenous:
+        raise NbregError("Name what is instrumented: y ~ x | educ ~ nearc4.", formula.outcome.at)
+    if not formula.instruments:
+        n = len(formula.endogenous)
+        raise NbregError(f"There are 0 instruments for {n} endogenous.", formula.outcome.at)
+    exogenous = (*formula.terms, *formula.instruments)
+    for term in formula.endogenous:
+        own = _sources(term)
+        if len(own) == 1 or not own - {name for other in exogenous for name in _sources(other)}:
+            # In educ:female, a variable that stands alone among the exogenous is not the culprit.
+            alone = {name for t in exogenous if len(s := _sources(t)) == 1 for name in s}
+            suspects = own if len(own) == 1 else own - alone or own
+            for other in exogenous:
+                if shared := suspects & _sources(other):
+                    raise NbregError(
+                        f"{other} contains the endogenous {listing(sorted(map(str, shared)))}, so "
+                        "it is not exogenous. Move it to the endogenous terms, left of the second "
+                        "~, and give it an instrument.",
+                        other.factors[0].at,
+                    )
+
+
+def _sources(term: Term) -> set[Expr]:
+    """The variables of a term. A lag is another variable than its column: it may instrument it."""
+    shifts = ("lag", "lead", "diff")
+    nodes = (node for factor in term.factors for node in factor.walk(shifts))
+    return {n for n in nodes if isinstance(n, Name) or getattr(n, "function", "") in shifts}
+
+
+class _Reader:
+    """The algebra of terms, right of ~."""
+
+    def __init__(self, parser: Parser, above: _Sum | None) -> None:
+        self.parser = parser
+        self.above = above
+        self.repeated = False
+
+    def sum(self, bracket: Span | None = None) -> _Sum:
+        parser = self.parser
+        terms: dict[Term, None] = {}
+        intercept = True
+        sign = parser.accept("+", "-") or "+"
+        while sign:
+            first = parser.token
+            if sign == "-" and bracket:
+                raise self._minus_in_brackets(bracket)
+            alone = parser.peek().text not in ("*", ":", "/", "^")
+            if first.kind == "number" and first.text in ("0", "1") and alone and not bracket:
+                intercept = (parser.advance().text == "1") == (sign == "+")
+            elif sign == "+":
+                if self.above and parser.sees(".") and not bracket:
+                    intercept = intercept and self.above.intercept
+                terms.update(dict.fromkeys(self.product()))
+                _check_size(len(terms), parser.span(first))
+            else:
+                for term in self.product():
+                    if terms.pop(term, True):
+                        raise NbregError(
+                            f"- {term} has two readings: leave out a term, but there is no {term} "
+                            f"before it; or subtract, which is written I(a - {term}).",
+                            parser.span(first),
+                        )
+            sign = parser.accept("+", "-")
+        if parser.sees("<", ">", "<=", ">=", "==", "!=", "in"):
+            raise NbregError("A condition goes inside I(): I(x > 5).", parser.span())
+        if not parser.done and not parser.sees("|", "~", ")"):
+            raise parser.unexpected("+ between terms")
+        return _Sum(tuple(terms), intercept)
+
+    def product(self) -> Terms:
+        parser, first, start = self.parser, self.parser.token, self.parser.position
+        terms = self._power()
+        if parser.sees("/"):
+            terms = self._ratio(terms, start)
+        else:
+            terms = self._crossed(terms, start)
+            while parser.accept("*"):
+                right = self.interaction()
+                terms = unique((*terms, *right, *_cross(terms, right, parser.span(first))))
+        if parser.sees("*", ":", "/"):
+            raise NbregError(
+                "A product beside / has two readings: an interaction with a ratio, written "
+                "a*(b/c), or one number, written I(a*b/c).",
+                parser.span(),
+            )
+        for factor in {factor for term in terms for factor in term.factors}:
+            if not factor.variables:
+                raise NbregError(
+                    f"{factor} is not a term. Write arithmetic inside I(), as in I(100*x) or "
+                    "I(x - 12). A column's name stands bare or in backticks, not in quotes.",
+                    factor.at,
+                )
+        return terms
+
+    def interaction(self) -> Terms:
+        start = self.parser.position
+        return self._crossed(self._power(), start)
+
+    def _crossed(self, terms: Terms, start: int) -> Terms:
+        while self.parser.accept(":"):
+            terms = _cross(terms, self._power(), self.parser.span(self.parser.tokens[start]))
+        return terms
+
+    def _ratio(self, terms: Terms, start: int) -> Terms:
+        parser, first = self.parser, self.parser.tokens[start]
+        ratio = self._single(terms, "/", parser.span(first))
+        while parser.accept("/"):
+            divisor = self._single(self._power(), "/", parser.span(first))
+            ratio = _bounded(Binary("/", ratio, divisor, at=parser.span(first)))
+        return (Term((ratio,)),)
+
+    def _power(self) -> Terms:
+        parser, first = self.parser, self.parser.token
+        if parser.accept("("):
+            terms = self.sum(parser.span(first)).terms
+            if parser.sees("|"):
+                message = "Fixed effects stand outside brackets, after the terms: y ~ x | firm."
+                raise NbregError(message, parser.span())
+            parser.expect(")")
+            if not parser.accept("^"):
+                return terms
+            base = self._single(terms, "^", parser.span(first))
+            exponent = parser.expression(POWER - 1)
+            node: Expr = _bounded(Binary("^", base, exponent, at=parser.span(first)))
+        elif parser.sees("."):
+            if self.above is None:
+                raise _no_formula_above(parser)
+            parser.advance()
+            self.repeated = True
+            return self.above.terms
+        elif parser.sees("-", "+", "!") or first.text == "not":
+            raise parser.unexpected("a term")
+        else:
+            node = parser.expression(POWER - 1)
+        check_plain(node)
+        if isinstance(node, Literal) and node.variable and number_of(node) is None:
+            names = node.value if isinstance(node.value, tuple) else (node.value,)
+            return unique(Term((Name(str(name), at=node.at),)) for name in names)
+        return (Term((node,)),)
+
+    def _single(self, terms: Terms, op: str, at: Span) -> Expr:
+        if len(terms) == 1 and len(terms[0].factors) == 1:
+            return terms[0].factors[0]
+        if op == "^":
+            raise NbregError(
+                "A power of several terms has two readings: their interactions, written a*b, or "
+                "the square of one number, written I((a + b)^2).",
+                at,
+            )
+        raise NbregError(
+            "/ beside several terms has two readings: nesting, written a + a:b, or one ratio, "
+            "written I((a + b)/c).",
+            at,
+        )
+
+    def _minus_in_brackets(self, bracket: Span) -> NbregError:
+        return NbregError(
+            "A minus inside a formula's brackets has two readings: to subtract, written "
+            "I(educ - 12) or better the line center: educ = 12; or to leave out a term, written "
+            "with the minus outside the brackets.",
+            bracket._replace(end=self.parser.span().end),
+        )
+
+
+def _cross(left: Sequence[Term], right: Sequence[Term], at: Span) -> Terms:
+    _check_size(len(left) * len(right), at)
+    products = [a.factors + b.factors for a in left for b in right]
+    for factors in products:
+        if len(factors) > MAX_FACTORS:
+            raise NbregError(f"A product may have {MAX_FACTORS} factors.", at)
+        if len(set(factors)) < len(factors):
+            twice = next(factor for factor in factors if factors.count(factor) > 1)
+            raise NbregError(
+                f"{twice} times itself has two readings: its square, written {twice}^2, or just "
+                f"{twice}.",
+                at,
+            )
+    return unique(map(Term, products))
+
+
+def _check_size(n: int, at: Span) -> None:
+    if n > MAX_TERMS:
+        raise NbregError(f"This makes {n:,} terms or more, and the limit is {MAX_TERMS:,}.", at)
+
+
+def _bounded(node: Expr) -> Expr:
+    if sum(bool(part.children) for part in node.walk()) > MAX_OPERATORS:
+        raise NbregError(f"One term may hold {MAX_OPERATORS} operators.", node.at)
+    return node
+
+
+def _no_formula_above(parser: Parser) -> NbregError:
+    message = "A full stop repeats the formula above, and there is none. Write out the columns."
+    return NbregError(message, parser.span())

@@ -1,0 +1,95 @@
+"""The functions of the language, and arithmetic with its derivative."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbreg.errors import NbregError
+from nbreg.language.expressions import Binary, Call, Expr, Unary, number_of
+
+
+class Smooth(NamedTuple):
+    value: Callable[[Any], Any]
+    slope: Callable[[Any], Any]
+
+
+SMOOTH = {
+    "I": Smooth(np.positive, np.ones_like),
+    "log": Smooth(np.log, lambda x: 1 / x),
+    "log1p": Smooth(np.log1p, lambda x: 1 / (1 + x)),
+    "log10": Smooth(np.log10, lambda x: 1 / (x * np.log(10))),
+    "exp": Smooth(np.exp, np.exp),
+    "sqrt": Smooth(np.sqrt, lambda x: 0.5 / np.sqrt(x)),
+    "abs": Smooth(np.abs, np.sign),
+    "asinh": Smooth(np.arcsinh, lambda x: 1 / np.hypot(1, x)),
+}
+STATISTICS = ("zscore", "mean")
+"""Learnt from the sample, then frozen."""
+SHIFTS = ("lag", "lead", "diff")
+"""Taken along the time index before any row is dropped."""
+CATEGORIES = ("C", "cut", "group", "lower")
+DATE_PARTS = ("year", "quarter", "month")
+ALIASES = {"ln": "log", "arcsinh": "asinh", "factor": "C", "as.factor": "C"}
+
+USAGE: dict[str, tuple[int, int, str]] = {
+    **{name: (1, 1, f"{name}(x)") for name in (*SMOOTH, *DATE_PARTS, "zscore", "C", "lower")},
+    **{name: (1, 2, f"{name}(x) or {name}(x, 2)") for name in SHIFTS},
+    "missing": (1, 1, "missing(x)"),
+    "mean": (1, 2, "mean(x, by=industry)"),
+    "cut": (2, 1000, "cut(x, 10, 25)"),
+    "group": (1, 10, "group(female, married)"),
+}
+"""For each function: the fewest and the most arguments, and how it is written."""
+
+ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+
+Dual = tuple[Any, Any]
+
+
+def differentiate(node: Expr, known: Callable[[Expr], Dual | None]) -> Dual:
+    """The value of arithmetic and its exact derivative, by the chain rule.
+
+    `known` is asked first at every node, and gives (value, derivative) for those that it takes
+    as variables. Derivatives broadcast, so they may be gradients, or one slope for each row.
+    """
+    if (found := known(node)) is not None:
+        return found
+    if (number := number_of(node)) is not None:
+        return np.float64(number), np.float64(0)
+    with np.errstate(all="ignore"):
+        match node:
+            case Unary("-", operand):
+                value, slope = differentiate(operand, known)
+                return -value, -slope
+            case Call(function, (operand,)) if function in SMOOTH:
+                value, slope = differentiate(operand, known)
+                return SMOOTH[function].value(value), _chain(SMOOTH[function].slope(value), slope)
+            case Binary(op, left, right) if op in ARITHMETIC:
+                (a, da), (b, db) = differentiate(left, known), differentiate(right, known)
+                value = ARITHMETIC[op](a, b)
+                by_a, by_b = _PARTIALS[op](a, b, value)
+                return value, _chain(by_a, da) + _chain(by_b, db)
+    raise NbregError(f"{node} stands where a number is needed.", node.at)
+
+
+_PARTIALS: dict[str, Callable[[Any, Any, Any], Dual]] = {
+    "+": lambda a, b, value: (1.0, 1.0),
+    "-": lambda a, b, value: (1.0, -1.0),
+    "*": lambda a, b, value: (b, a),
+    "/": lambda a, b, value: (1 / b, -value / b),
+    "^": lambda a, b, value: (b * a ** (b - 1), value * np.log(a)),
+}
+
+
+def _chain(outer: Any, inner: Any) -> Any:
+    """What does not move contributes nothing, even where the outer slope is undefined."""
+    return np.where(inner == 0, 0.0, outer * inner)
+
+
+def constant(node: Expr) -> float:
+    """The value of arithmetic on numbers alone, such as `log(100)`."""
+    value = float(differentiate(node, lambda _: None)[0])
+    if not np.isfinite(value):
+        raise NbregError(f"{node} has no finite value.", node.at)
+    return value

@@ -1,0 +1,283 @@
+"""The option lines: for each key, how its text is read and written."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from nbreg.errors import NbregError, listing, suggest
+from nbreg.language.expressions import (
+    COMPARISON,
+    Constant,
+    Expr,
+    Name,
+    quote_name,
+    write_constant,
+)
+from nbreg.language.formulas import check_plain, read_grouping
+from nbreg.language.parser import Parser
+from nbreg.language.terms import Term
+from nbreg.language.tokens import NAME, unquote
+
+T = TypeVar("T")
+
+SE_KINDS = ("classical", "robust", "hc0", "hc1", "hc2", "hc3", "cluster", "hac", "driscoll-kraay")
+FAMILIES = ("linear", "logit", "probit", "poisson")
+UNDER_COEFFICIENT = ("se", "t", "p", "ci")
+SHOWN = (*UNDER_COEFFICIENT, "mean", "effects")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The `se` option. `robust` is read as the kind "hc1"."""
+
+    kind: str = "classical"
+    clusters: tuple[Term, ...] = ()
+    lags: int = 0
+
+    def __str__(self) -> str:
+        if self.kind == "cluster":
+            return f"cluster {_commas(self.clusters)}"
+        if self.kind in ("hac", "driscoll-kraay"):
+            return f"{self.kind} {self.lags}"
+        return "robust" if self.kind == "hc1" else self.kind
+
+
+class Option(NamedTuple):
+    """`values` are offered by Tab completion, and `example` by error messages."""
+
+    read: Callable[[Parser], Any]
+    write: Callable[[Any], str]
+    example: str
+    values: tuple[str, ...] = ()
+
+
+def _commas(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _word(parser: Parser, key: str, words: tuple[str, ...]) -> str:
+    first = parser.advance()
+    word = first.text.lower()
+    if word == "driscoll" and parser.accept("-"):
+        word += f"-{parser.advance().text.lower()}"
+    if word not in words or first.kind != "name":
+        raise NbregError(
+            f"{key} cannot be {first.text[:40] or 'empty'}{suggest(word, words)} "
+            f"It takes {listing(words, 'or', most=12)}.",
+            parser.span(first),
+        )
+    return word
+
+
+def _whole(parser: Parser, low: int, high: int, what: str) -> int:
+    first = parser.token
+    if parser.done or (number := parser.number()) % 1 or not low <= number <= high:
+        raise NbregError(f"{what}: a whole number from {low} to {high:,}.", parser.span(first))
+    return int(number)
+
+
+def _se(parser: Parser) -> Errors:
+    kind = _word(parser, "se", SE_KINDS)
+    if kind == "cluster":
+        first = parser.token
+        if parser.done:
+            raise parser.unexpected("the column to cluster by, as in se: cluster firm")
+        clusters = tuple(dict.fromkeys(parser.separated(lambda: read_grouping(parser))))
+        if len(clusters) > 2:
+            raise NbregError("Errors can be clustered one way or two.", parser.span(first))
+        return Errors(kind, clusters)
+    if kind in ("hac", "driscoll-kraay"):
+        return Errors(kind, lags=_whole(parser, 0, 10_000, f"Give the lags, as in {kind} 4"))
+    return Errors("hc1" if kind == "robust" else kind)
+
+
+def _of_data(parser: Parser, above: int = 0) -> Expr:
+    node = parser.expression(above)
+    check_plain(node)
+    if not node.variables:
+        raise NbregError(f"{node} names no column. Names stand bare or in backticks.", node.at)
+    return node
+
+
+def _weights(parser: Parser) -> Expr | str:
+    if parser.sees("fgls") and parser.peek().kind in ("end", "name"):
+        parser.advance()
+        return "fgls fitted" if parser.accept("fitted") else "fgls"
+    return _of_data(parser)
+
+
+def _write_weights(weights: Expr | str) -> str:
+    clashes = isinstance(weights, Expr) and str(weights).lower().partition(" ")[0] == "fgls"
+    return f"({weights})" if clashes else str(weights)
+
+
+def _pairs(
+    value: Callable[[Parser], T], example: str, default: T | None = None
+) -> Callable[[Parser], tuple[tuple[Expr, T], ...]]:
+    """A reader of `name = value, ...`."""
+
+    def read(parser: Parser) -> tuple[tuple[Expr, T], ...]:
+        pairs: dict[Expr, T] = {}
+        while not pairs or parser.accept(","):
+            name = parser.expression(COMPARISON)
+            if name in pairs:
+                raise NbregError(f"{name} is given twice. Keep one.", name.at)
+            if default is not None and not parser.sees("="):
+                pairs[name] = default
+            else:
+                parser.expect("=", example)
+                pairs[name] = value(parser)
+        return tuple(pairs.items())
+
+    return read
+
+
+def _write_pairs(pairs: tuple[tuple[Expr, Constant], ...], bare: tuple[str, ...] = ()) -> str:
+    return _commas(
+        f"{name.within(COMPARISON + 1, quote_name)} = "
+        f"{value if value in bare else write_constant(value)}"
+        for name, value in pairs
+    )
+
+
+def _centre(parser: Parser) -> Constant:
+    if parser.token.kind == "name" and parser.peek().text != "(":
+        return _word(parser, "A centre", ("mean", "median"))
+    return parser.number()
+
+
+def _reliability(parser: Parser) -> float:
+    first = parser.token
+    if not 0 < (share := parser.number()) <= 1:
+        raise NbregError("A reliability lies above 0 and at most at 1.", parser.span(first))
+    return share
+
+
+def _label(parser: Parser) -> str:
+    value = parser.value()
+    return value if isinstance(value, str) else write_constant(value)
+
+
+def _column(parser: Parser) -> Name:
+    node = parser.expression()
+    if not isinstance(node, Name):
+        raise NbregError("Expected a column's name.", node.at)
+    return node
+
+
+def _panel(parser: Parser) -> tuple[Name, Name]:
+    unit = _column(parser)
+    parser.expect(",", "panel: firm, year")
+    return unit, _column(parser)
+
+
+def _level(parser: Parser) -> float:
+    first = parser.token
+    level = parser.number()
+    if parser.accept("%") or level >= 50:
+        level /= 100
+    if not 0 < level < 1:
+        raise NbregError("level lies between 0 and 1, as in level: 0.95.", parser.span(first))
+    return level
+
+
+def _stars(parser: Parser) -> tuple[float, ...]:
+    if parser.accept("none"):
+        return ()
+    first = parser.token
+    levels = sorted(set(parser.separated(parser.number)), reverse=True)
+    if len(levels) > 4 or not 0 < levels[-1] <= levels[0] < 1:
+        message = "stars takes up to four p-values, as in stars: 0.1, 0.05, 0.01; or none."
+        raise NbregError(message, parser.span(first))
+    return tuple(levels)
+
+
+def _show(parser: Parser) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(parser.separated(lambda: _word(parser, "show", SHOWN))))
+
+
+def _title(parser: Parser) -> str:
+    return unquote(parser.advance())
+
+
+def _names(parser: Parser) -> tuple[Expr, ...]:
+    return tuple(parser.separated(parser.expression))
+
+
+def _choice(key: str, words: tuple[str, ...]) -> Option:
+    return Option(lambda parser: _word(parser, key, words), str, words[-1], words)
+
+
+OPTIONS = {
+    "se": Option(_se, str, "robust", SE_KINDS),
+    "where": Option(_of_data, str, "female == 1"),
+    "weights": Option(_weights, _write_weights, "1/inc", ("fgls", "fgls fitted")),
+    "center": Option(
+        _pairs(_centre, "center: educ = 12", "mean"),
+        lambda pairs: _write_pairs(pairs, ("mean", "median")),
+        "educ = 12",
+        ("mean", "median"),
+    ),
+    "base": Option(_pairs(Parser.value, 'base: job = "clerk"'), _write_pairs, 'job = "clerk"'),
+    "reliability": Option(
+        _pairs(_reliability, "reliability: educ = 0.8"), _write_pairs, "educ = 0.8"
+    ),
+    "panel": Option(_panel, _commas, "firm, year"),
+    "time": Option(_column, str, "year"),
+    "family": _choice("family", FAMILIES),
+    "sample": _choice("sample", ("own", "common")),
+    "level": Option(_level, write_constant, "0.9", ("0.9", "0.95", "0.99")),
+    "stars": Option(
+        _stars,
+        lambda levels: _commas(map(write_constant, levels)) or "none",
+        "0.1, 0.05, 0.01",
+        ("0.1, 0.05, 0.01", "none"),
+    ),
+    "show": Option(_show, _commas, "t", SHOWN),
+    "labels": Option(_pairs(_label, 'labels: educ = "School"'), _write_pairs, 'educ = "School"'),
+    "keep": Option(_names, _commas, "educ, exper"),
+    "drop": Option(_names, _commas, "Intercept"),
+    "digits": Option(lambda parser: _whole(parser, 1, 15, "Give the digits"), str, "3"),
+    "title": Option(_title, write_constant, "Returns to schooling"),
+}
+
+_QUOTED_TITLE = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:\s#.*)?""")
+
+
+def read_title(line: str) -> str:
+    """A title is free text up to a comment, with or without quotes."""
+    if quoted := _QUOTED_TITLE.fullmatch(line.strip()):
+        return Parser.read(quoted[1], _title)
+    return re.sub(r"(?<!\S)#.*", "", line).strip()
+
+
+def read_keyword(key: str, value: object) -> Any:
+    """An option given in Python: as the text of its line, or as the natural value."""
+    if key == "title":
+        return " ".join(str(value).split())
+    return Parser.read(_as_text(key, value), OPTIONS[key].read)
+
+
+def _as_text(key: str, value: object) -> str:
+    if isinstance(value, Mapping):
+        bare = key == "center"
+        return _commas(
+            f"{_as_name(name)} = {v if bare or not isinstance(v, str) else write_constant(v)}"
+            for name, v in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return _commas(map(_as_name, value)) or "none"
+    if value is False and key == "stars":
+        return "none"
+    if hasattr(value, "__len__") and not isinstance(value, str):
+        example = OPTIONS[key].example
+        raise NbregError(f'{key} takes text that names columns, as in {key}="{example}".')
+    return str(value)
+
+
+def _as_name(name: object) -> str:
+    """Words with spaces between them can only be one column's name."""
+    words = str(name).split()
+    spaced = len(words) > 1 and all(NAME.fullmatch(word) for word in words)
+    return quote_name(str(name)) if spaced else str(name)

@@ -1,0 +1,277 @@
+"""A precedence-climbing parser of expressions. Formulas, options and requests build on it."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from nbreg.errors import NbregError, Span, suggest
+from nbreg.language import variables
+from nbreg.language.expressions import (
+    COMPARISON,
+    MINUS,
+    NOT,
+    POWER,
+    PRECEDENCE,
+    TRUTHS,
+    Binary,
+    Call,
+    Constant,
+    Expr,
+    Level,
+    Literal,
+    Name,
+    Unary,
+    number_of,
+)
+from nbreg.language.functions import ALIASES, SHIFTS, USAGE, constant
+from nbreg.language.tokens import Token, tokenize, unquote
+
+MAX_OPERATORS = 150
+"""In one expression, which bounds the depth of its tree. Terms of a formula count apart."""
+
+T = TypeVar("T")
+_WORDS = {"&": "and", "|": "or"}
+
+
+class Parser:
+    """Reads the logical line of `text` that begins at `start`."""
+
+    def __init__(self, text: str, start: int = 0) -> None:
+        if not isinstance(text, str):
+            raise NbregError(f"Expected text, as in a cell, but got {type(text).__name__}.")
+        self.text = text
+        self.tokens = tokenize(text, start)
+        self.position = 0
+        self.dot: Expr | None = None
+        """What a full stop stands for: the outcome of the formula above."""
+        self._depth = self._operators = 0
+
+    @classmethod
+    def read(cls, text: str, reader: Callable[["Parser"], T]) -> T:
+        """All of a one-line `text`, by `reader`."""
+        parser = cls(text.strip() if isinstance(text, str) else text)
+        value = reader(parser)
+        parser.finish()
+        if (end := parser.token.end) < len(parser.text):
+            at = Span(parser.text, end, len(parser.text))
+            raise NbregError("Expected one line, or commas between the parts.", at)
+        return value
+
+    @property
+    def token(self) -> Token:
+        return self.tokens[self.position]
+
+    @property
+    def done(self) -> bool:
+        return self.token.kind == "end"
+
+    def peek(self, ahead: int = 1) -> Token:
+        return self.tokens[min(self.position + ahead, len(self.tokens) - 1)]
+
+    def advance(self) -> Token:
+        token = self.token
+        self.position += token.kind != "end"
+        return token
+
+    def sees(self, *words: str) -> bool:
+        """Whether one of these operators, or words in any letter case, comes next."""
+        token = self.tokens[self.position]
+        return token.kind in ("op", "name") and token.text.lower() in words
+
+    def accept(self, *words: str) -> str:
+        """Take the next token if it is one of these, and give it; else give ""."""
+        return self.advance().text.lower() if self.sees(*words) else ""
+
+    def expect(self, word: str, example: str = "") -> None:
+        if not self.accept(word):
+            raise self.unexpected(f"{word}, as in {example}" if example else word)
+
+    def finish(self) -> None:
+        if not self.done:
+            raise self.unexpected("an operator, a comma or the end of the line")
+
+    def span(self, first: Token | None = None) -> Span:
+        """From `first` to the last token taken; without it, the next token."""
+        if first is None:
+            token = self.token
+            return Span(self.text, token.start, token.start if self.done else token.end)
+        return Span(self.text, first.start, self.tokens[max(self.position - 1, 0)].end)
+
+    def unexpected(self, wanted: str) -> NbregError:
+        token, last = self.token, self.tokens[max(self.position - 1, 0)]
+        if self.done:
+            return NbregError(f"The line ends too early: expected {wanted}.", self.span())
+        message = f"Expected {wanted}, but found {self.text[token.start : token.end][:40]}."
+        if token.text == "=":
+            message += " To compare, write ==."
+        elif token is not last and {last.kind, token.kind} <= {"name", "number"}:
+            joined = self.text[last.start : token.end][:40]
+            message += f" If that is one column's name, write it in backticks: `{joined}`."
+        return NbregError(message, self.span())
+
+    def separated(self, item: Callable[[], T]) -> list[T]:
+        """One or more items with commas between."""
+        items = [item()]
+        while self.accept(","):
+            items.append(item())
+        return items
+
+    def number(self) -> float:
+        """Arithmetic on numbers and `@name` values."""
+        return constant(self.expression(COMPARISON))
+
+    def value(self) -> Constant:
+        """A number, or a label with or without its quotes."""
+        node = self.expression(COMPARISON)
+        if isinstance(node, Name):
+            return node.name
+        if isinstance(node, Literal) and isinstance(node.value, str):
+            return node.value
+        return constant(node)
+
+    def expression(self, above: int = 0) -> Expr:
+        """An expression of the operators that bind more tightly than `above`."""
+        if self._depth == 0:
+            self._operators = 0
+        self._depth += 1
+        first = self.token
+        node = self._operand()
+        while (op := self._infix()) and PRECEDENCE[op] > above:
+            if PRECEDENCE[op] == COMPARISON:
+                node = self._comparison(node, first)
+                continue
+            self._count(self.advance())
+            right = self.expression(POWER - 1 if op == "^" else PRECEDENCE[op])
+            node = Binary(op, node, right, at=self.span(first))
+        self._depth -= 1
+        return node
+
+    def _infix(self) -> str:
+        token = self.token
+        if token.kind not in ("op", "name"):
+            return ""
+        word = _WORDS.get(token.text, token.text.lower())
+        if word == "not" and self.peek().text == "in":
+            return "in"
+        return word if word in PRECEDENCE else ""
+
+    def _count(self, token: Token) -> None:
+        self._operators += 1
+        if self._operators > MAX_OPERATORS:
+            message = f"One expression may hold {MAX_OPERATORS} operators. Make it a column first."
+            raise NbregError(message, self.span(token))
+
+    def _comparison(self, left: Expr, first: Token) -> Expr:
+        """`a < b <= c` is `a < b and b <= c`."""
+        whole: Expr | None = None
+        while (op := self._infix()) and PRECEDENCE[op] == COMPARISON:
+            negated = self.accept("not")
+            self._count(self.advance())
+            right = self.expression(COMPARISON)
+            if op == "in" and not (isinstance(right, Literal) and isinstance(right.value, tuple)):
+                raise NbregError('A list must follow in: region in ["south", "west"].', right.at)
+            at = self.span(first)
+            part: Expr = Binary(op, left, right, at=at)
+            part = Unary("not", part, at=at) if negated else part
+            whole, left = Binary("and", whole, part, at=at) if whole else part, right
+        assert whole is not None
+        return whole
+
+    def _operand(self) -> Expr:
+        first = self.token
+        if sign := self.accept("-", "+"):
+            self._count(first)
+            operand = self.expression(MINUS)
+            if sign == "+":
+                return operand
+            if (number := number_of(operand)) is not None:
+                return Literal(-number, at=self.span(first))
+            return Unary("-", operand, at=self.span(first))
+        if first.text in ("not", "!") and self.accept("not", "!"):
+            self._count(first)
+            return Unary("not", self.expression(NOT), at=self.span(first))
+        node = self._atom()
+        if self.token.kind == "level":
+            return Level(node, self.advance().text, at=self.span(first))
+        return node
+
+    def _atom(self) -> Expr:
+        token, at = self.token, self.span()
+        if self.accept("("):
+            node = self.expression()
+            self.expect(")")
+            return node
+        if self.accept("["):
+            values = self.separated(self.value)
+            self.expect("]")
+            return Literal(tuple(values), at=self.span(token))
+        if self.dot and self.accept("."):
+            return self.dot
+        if token.kind in ("op", "end", "level"):
+            raise self.unexpected("a name or a number")
+        self.advance()
+        if token.kind == "number":
+            if not math.isfinite(number := float(token.text)):
+                raise NbregError("This number is too large.", at)
+            return Literal(number, at=at)
+        if token.kind == "text":
+            return Literal(unquote(token), at=at)
+        if token.kind == "variable":
+            return Literal(variables.value_of(token.text[1:], at), token.text[1:], at=at)
+        if token.kind == "quoted":
+            return Name(unquote(token), at=at)
+        if self.accept("("):
+            return self._call(token)
+        return Literal(TRUTHS[token.text], at=at) if token.text in TRUTHS else Name(token.text, at=at)
+
+    def _call(self, name: Token) -> Expr:
+        function = name.text.removeprefix("np.")
+        function = ALIASES.get(function, function)
+        if function not in USAGE:
+            raise NbregError(_no_function(name.text), Span(self.text, name.start, name.end))
+        self._count(name)
+        fewest, most, usage = USAGE[function]
+        args = [] if self.sees(")") else [self.expression()]
+        if function == "C" and self.sees(","):
+            raise NbregError(
+                "C(x, ...) has two readings: a choice of contrasts, or of groups. Write C(x) "
+                'with the line base: x = "label" for the first, group(x, z) for the second.',
+                self.span(name),
+            )
+        while self.accept(","):
+            if function == "mean":
+                self.expect("by", usage)
+                self.expect("=", usage)
+            args.append(self.expression())
+        self.expect(")")
+        at = self.span(name)
+        if not fewest <= len(args) <= most:
+            raise NbregError(f"{function} is written {usage}.", at)
+        if function in (*SHIFTS, "cut"):
+            args[1:] = _settings(function, args[1:], at)
+        return Call(function, tuple(args), at=at)
+
+
+def _settings(function: str, args: list[Expr], at: Span) -> list[Expr]:
+    """The cut points of `cut`, or the periods of a lag, as plain numbers."""
+    if len(args) == 1 and isinstance(args[0], Literal) and isinstance(args[0].value, tuple):
+        args = [Literal(value, at=at) for value in args[0].value]
+    numbers = [constant(arg) for arg in args]
+    if function == "cut":
+        if not numbers or numbers != sorted(set(numbers)):
+            raise NbregError("The cut points must rise from left to right: cut(x, 10, 25).", at)
+    elif len(numbers) > 1 or any(n < 1 or n > 1e6 or n % 1 for n in numbers):
+        raise NbregError(f"{function} takes one whole number of periods, from 1 up.", at)
+    elif numbers == [1]:
+        return []
+    return [Literal(number) for number in numbers]
+
+
+def _no_function(name: str) -> str:
+    if name == "Q":
+        return "There is no function Q. Put an unusual name in backticks: `net sales`."
+    if name == "poly":
+        return "There is no function poly. Write out the powers: x + x^2."
+    if name == "c":
+        return 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.'
+    return f"There is no function {name}{suggest(name, USAGE)}"

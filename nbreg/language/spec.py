@@ -1,0 +1,173 @@
+"""The Spec: all that a cell says about one model. It prints back as that cell."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nbreg.errors import NbregError, Span, suggest
+from nbreg.language.expressions import Constant, Expr, Name, write_constant
+from nbreg.language.options import OPTIONS, Errors, read_keyword
+from nbreg.language.terms import Formula, subject, without_c
+
+REQUESTS = (
+    *("test", "estimate", "chow", "versus"),
+    *("effect", "turning", "crossing", "standardize", "predict"),
+    *("partial", "omit", "sensitivity", "collinearity"),
+    *("diagnose", "influence", "first_stage", "fixed_effects"),
+    *("describe", "explain", "plot", "explore"),
+)
+PER_VARIABLE = ("center", "base", "reliability")
+"""Options whose entries each belong to one regressor."""
+PRESENTATION = ("level", "stars", "show", "labels", "keep", "drop", "digits", "title")
+"""Options that leave the fit as it is."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A line `verb: text`, with the `@name` values of the time when it was read."""
+
+    verb: str
+    text: str = ""
+    values: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    at: Span | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.verb}: {self.text}" if self.text else self.verb
+
+
+@dataclass(frozen=True, repr=False)
+class Spec:
+    formula: Formula
+    name: str = ""
+    se: Errors = field(default_factory=Errors)
+    where: Expr | None = None
+    weights: Expr | str | None = None
+    center: tuple[tuple[Expr, Constant], ...] = ()
+    base: tuple[tuple[Expr, Constant], ...] = ()
+    reliability: tuple[tuple[Expr, float], ...] = ()
+    panel: tuple[Name, ...] = ()
+    time: Name | None = None
+    family: str = "linear"
+    sample: str = "own"
+    level: float = 0.95
+    stars: tuple[float, ...] = (0.05, 0.01)
+    show: tuple[str, ...] = ("se",)
+    labels: tuple[tuple[Expr, str], ...] = ()
+    keep: tuple[Expr, ...] = ()
+    drop: tuple[Expr, ...] = ()
+    digits: int | None = None
+    title: str = ""
+    requests: tuple[Request, ...] = ()
+
+    @property
+    def time_index(self) -> tuple[Name, ...]:
+        """(unit, time), (time,) or nothing."""
+        return self.panel or ((self.time,) if self.time else ())
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """All that must have a value in a row of the sample."""
+        formula = self.formula
+        terms = (*formula.regressors, *formula.instruments, *formula.effects, *self.se.clusters)
+        factors = (factor for term in terms for factor in term.factors)
+        weights = [self.weights] if isinstance(self.weights, Expr) else []
+        return list(dict.fromkeys([formula.outcome, *factors, *weights, *self.time_index]))
+
+    @property
+    def variables(self) -> list[Name]:
+        """Every column that the model reads."""
+        nodes = self.expressions + ([self.where] if self.where else [])
+        return list(dict.fromkeys(name for node in nodes for name in node.variables))
+
+    def targets(self, key: str) -> list[Expr]:
+        """What an option in `PER_VARIABLE` may name in this formula."""
+        if key != "base":
+            return self.formula.bases
+        return [form(f) for f in self.formula.factors for form in (subject, without_c, _same)]
+
+    def pruned(self) -> "Spec":
+        """Without the centres, base groups and reliabilities of variables not in the formula."""
+        changes: dict[str, Any] = {
+            key: tuple(pair for pair in getattr(self, key) if pair[0] in self.targets(key))
+            for key in PER_VARIABLE
+            if getattr(self, key)
+        }
+        return replace(self, **changes) if changes else self
+
+    def with_options(self, options: Mapping[str, object]) -> "Spec":
+        """With Python keywords applied. None restores the default."""
+        changes = {}
+        for key, value in options.items():
+            if key in REQUESTS:
+                raise NbregError(f'{key} is a request: ask the result, as in m.{key}("...").')
+            if key not in OPTIONS:
+                raise NbregError(f"There is no option {key}{suggest(key, OPTIONS)}")
+            changes[key] = getattr(_DEFAULTS, key) if value is None else read_keyword(key, value)
+        return replace(self, **changes) if changes else self
+
+    def option_lines(self) -> list[str]:
+        """A line for each option that is not at its default."""
+        return [
+            f"{key}: {option.write(getattr(self, key))}"
+            for key, option in OPTIONS.items()
+            if getattr(self, key) != getattr(_DEFAULTS, key)
+        ]
+
+    def formula_line(self) -> str:
+        return f"{write_constant(self.name)}: {self.formula}" if self.name else str(self.formula)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.formula_line(), *self.option_lines(), *map(str, self.requests)])
+
+
+_DEFAULTS = Spec(Formula(Name("y")))
+
+
+def _same(factor: Expr) -> Expr:
+    return factor
+
+
+@dataclass(frozen=True, repr=False)
+class Cell:
+    """The columns of a comparison, and the requests that ask them all."""
+
+    specs: tuple[Spec, ...]
+    requests: tuple[Request, ...] = ()
+
+    def __repr__(self) -> str:
+        if len(self.specs) == 1:
+            return "\n".join([str(self.specs[0]), *map(str, self.requests)])
+        options = [spec.option_lines() for spec in self.specs]
+        shared = [line for line in options[0] if all(line in own for own in options)]
+        lines = []
+        for spec, own in zip(self.specs, options, strict=True):
+            indented = [line for line in own if line not in shared] + list(map(str, spec.requests))
+            lines += [spec.formula_line(), *(f"    {line}" for line in indented)]
+        return "\n".join([*lines, *shared, *map(str, self.requests)])
+
+
+def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
+    """Give each column the entries of `center` and the like that apply to it.
+
+    An entry that applies to none is a mistake.
+    """
+    specs = list(specs)
+    pruned = tuple(spec.pruned() for spec in specs)
+    for key in PER_VARIABLE:
+        used = {target for spec in pruned for target, _ in getattr(spec, key)}
+        for spec in specs:
+            for target, _ in getattr(spec, key):
+                if target not in used:
+                    raise NbregError(_not_a_regressor(key, target, spec), target.at)
+    for spec in specs:
+        if spec.panel and spec.time:
+            raise NbregError("panel already names the time column. Take out time.", spec.time.at)
+    return pruned
+
+
+def _not_a_regressor(key: str, target: Expr, spec: Spec) -> str:
+    targets = spec.targets(key)
+    if holders := [other for other in targets if target in other.walk()]:
+        return f"{target} enters the formula only as {holders[0]}. Write {key}: {holders[0]} = ..."
+    near = suggest(str(target), map(str, targets))
+    return f"{key} names {target}, which is not a regressor of the formula{near}"

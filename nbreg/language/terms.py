@@ -1,0 +1,150 @@
+"""Terms and formulas as values."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from nbreg.language.expressions import (
+    MINUS,
+    Binary,
+    Call,
+    Expr,
+    Name,
+    is_call,
+    number_of,
+    quote_name,
+)
+
+MAX_POWER = 30
+"""A higher power is a plain function of its variable, which `center` leaves alone."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A product of factors. `a:b` and `b:a` are the same term."""
+
+    factors: tuple[Expr, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and set(self.factors) == set(other.factors)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.factors))
+
+    def write(self, name: Callable[[str], str], between: str = ":") -> str:
+        if len(self.factors) == 1:
+            return self.factors[0].write(name)
+        return between.join(factor.within(MINUS, name) for factor in self.factors)
+
+    def __str__(self) -> str:
+        return self.write(quote_name)
+
+    @property
+    def label(self) -> str:
+        return self.write(str)
+
+    @property
+    def variables(self) -> list[Name]:
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.variables))
+
+    @property
+    def key(self) -> Expr:
+        """The term read as groups of rows, as a fixed effect or a cluster is."""
+        keys = tuple(map(without_c, self.factors))
+        return keys[0] if len(keys) == 1 else Call("group", keys, at=keys[0].at)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`outcome ~ terms | effects | endogenous ~ instruments`."""
+
+    outcome: Expr
+    terms: tuple[Term, ...] = ()
+    intercept: bool = True
+    effects: tuple[Term, ...] = ()
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+
+    @property
+    def regressors(self) -> tuple[Term, ...]:
+        """The terms that get coefficients, in order."""
+        return self.terms + self.endogenous
+
+    @property
+    def factors(self) -> list[Expr]:
+        """The factors of the regressors, each once."""
+        return list(dict.fromkeys(factor for term in self.regressors for factor in term.factors))
+
+    @property
+    def bases(self) -> list[Expr]:
+        """What the regressors are powers and products of: all that `center` can name."""
+        return list(dict.fromkeys(base for factor in self.factors for base in powers(factor)))
+
+    def __str__(self) -> str:
+        right = write_terms(self.terms)
+        if not self.intercept:
+            right = f"{right} - 1" if right else "0"
+        parts = [f"{self.outcome} ~ {right or 1}"]
+        if self.effects:
+            parts.append(" + ".join(map(str, self.effects)))
+        if self.endogenous:
+            parts.append(f"{write_terms(self.endogenous)} ~ {write_terms(self.instruments)}")
+        return " | ".join(parts)
+
+
+def without_c(factor: Expr) -> Expr:
+    """`year` for `C(year)`."""
+    while isinstance(factor, Call) and factor.function == "C":
+        factor = factor.args[0]
+    return factor
+
+
+def subject(factor: Expr) -> Expr:
+    """What a category's coefficients are named after: `exper` for `cut(exper, 10)`."""
+    while is_call(factor, ("C", "cut", "lower")):
+        factor = factor.children[0]
+    return factor
+
+
+def powers(factor: Expr) -> Counter[Expr]:
+    """A factor as a product of whole powers: {x: 2} for `x^2` and for `I(x*x)`."""
+    match factor:
+        case Binary("^", base, exponent) if number_of(exponent) in range(1, MAX_POWER + 1):
+            times = int(number_of(exponent) or 1)
+            return Counter({inner: power * times for inner, power in powers(base).items()})
+        case Call("I", (inner,)) if _is_product(inner):
+            return powers(inner)
+        case Binary("*", left, right) if _is_product(factor):
+            return powers(left) + powers(right)
+    return Counter({factor: 1})
+
+
+def _is_product(node: Expr) -> bool:
+    if isinstance(node, Binary) and node.op == "^":
+        return number_of(node.right) in range(1, MAX_POWER + 1) and _is_product(node.left)
+    if isinstance(node, Binary):
+        return node.op == "*" and _is_product(node.left) and _is_product(node.right)
+    return isinstance(node, Name | Call)
+
+
+def unique(terms: Iterable[Term]) -> tuple[Term, ...]:
+    return tuple(dict.fromkeys(terms))
+
+
+def write_terms(terms: Sequence[Term]) -> str:
+    """A sum of terms, with `a + b + a:b` folded back into `a*b`."""
+    return " + ".join(_folded(terms))
+
+
+def _folded(terms: Sequence[Term]) -> Iterator[str]:
+    at = 0
+    while at < len(terms):
+        run = [terms[at].factors]
+        while len(run[0]) == 1 and at + len(run) < len(terms):
+            new = terms[at + len(run)].factors
+            longer = [*run, new, *(old + new for old in run)]
+            if len(new) > 1 or [t.factors for t in terms[at : at + len(longer)]] != longer:
+                break
+            run = longer
+        yield Term(run[-1]).write(quote_name, "*" if len(run) > 1 else ":")
+        at += len(run)

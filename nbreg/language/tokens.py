@@ -1,0 +1,128 @@
+"""Text into tokens, one logical line at a time."""
+
+import re
+from typing import NamedTuple
+
+from nbreg.errors import NbregError, Span
+
+MAX_TEXT = 100_000
+MAX_BRACKETS = 40
+
+_LETTER = r"[^\x00-@\[-^`{-\x7f\s−–×≤≥≠“”‘’]"
+NAME = re.compile(rf"{_LETTER}(?:{_LETTER}|[0-9.])*")
+_TOKEN = re.compile(
+    rf"""(?P<space>[^\S\n]+)|(?P<newline>\n)|(?P<comment>(?<!\S)\#[^\n]*)
+    |(?P<name>{NAME.pattern})
+    |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<quoted>`(?:[^`\n]|``)+`)
+    |(?P<text>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|“[^”\n]*”|‘[^’\n]*’)
+    |(?P<variable>@\w+)
+    |(?P<op>\*\*|&&|\|\||[-+=!<>]=|[-+*/^:~|&!=<>,.()\[\]%−–×≤≥≠])""",
+    re.VERBOSE,
+)
+# What follows a name in brackets is a level, whatever it holds: `exper[(10, 25]]`.
+_LEVEL = re.compile(r"\[((?:[^\[\]\n]|\[[^\[\]\n]*\]|(?<=[0-9])\](?=\]))*)\]")
+_SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">=", "≠": "!="}
+_SPELLINGS |= {"&&": "&", "||": "|"}
+_GOES_ON = {*"+-*/^:~|&,=<>", "==", "!=", "<=", ">=", "+=", "-=", "and", "or", "in"}
+_NEXT_STARTS_WITH_KEY = re.compile(r"\s*[A-Za-z_]+: ")
+_NEXT_STARTS_WITH_OPERATOR = re.compile(r"[^\S\n]*[+|]")
+_STATA_PRODUCT = re.compile(r"##\s*[\w.]+\s*(?:$|[-+*#:|])")
+_CLOSERS = {"(": ")", "[": "]"}
+
+
+class Token(NamedTuple):
+    """`kind` is a group name of the pattern above, "level" or "end"."""
+
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def tokenize(text: str, start: int = 0) -> list[Token]:
+    """The logical line that begins at `start`. The last token, "end", spans to the next line.
+
+    A line goes on inside brackets, after an operator, and before a line that starts with + or |.
+    """
+    if len(text) > MAX_TEXT:
+        raise NbregError(f"The text has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
+    tokens: list[Token] = []
+    brackets: list[Token] = []
+    at = start
+    while at < len(text):
+        if text[at] == "[" and _takes_level(tokens, at) and (level := _LEVEL.match(text, at)):
+            tokens.append(Token("level", level[1].strip(), at, at := level.end()))
+            continue
+        match = _TOKEN.match(text, at)
+        if match is None:
+            raise _stray(text, at)
+        kind, word, begin, at = match.lastgroup or "", match[0], at, match.end()
+        if kind == "newline":
+            if not _goes_on(text, at, tokens, bool(brackets)):
+                break
+        elif kind == "comment":
+            if _STATA_PRODUCT.match(word) and any(token.text == "~" for token in tokens):
+                raise _stray(text, begin)
+        elif kind != "space":
+            tokens.append(Token(kind, _SPELLINGS.get(word, word), begin, at))
+            if kind == "op":
+                _pair(text, tokens[-1], brackets)
+    if brackets:
+        raise NbregError(
+            f"This bracket is never closed. Add a {_CLOSERS[brackets[-1].text]}.",
+            Span(text, brackets[-1].start, brackets[-1].end),
+        )
+    return [*tokens, Token("end", "", tokens[-1].end if tokens else start, at)]
+
+
+def unquote(token: Token) -> str:
+    """What a name in backticks, or a text in quotes, holds."""
+    inner = token.text[1:-1]
+    if token.kind == "quoted":
+        return inner.replace("``", "`")
+    return re.sub(r"""\\(["'\\])""", r"\1", inner)
+
+
+def _takes_level(tokens: list[Token], at: int) -> bool:
+    if not tokens or tokens[-1].end != at:
+        return False
+    last = tokens[-1]
+    return last.kind == "quoted" or last.text == ")" or (last.kind == "name" and last.text != "in")
+
+
+def _goes_on(text: str, at: int, tokens: list[Token], in_brackets: bool) -> bool:
+    if not tokens or _NEXT_STARTS_WITH_KEY.match(text, at):
+        return False
+    if in_brackets or (tokens[-1].kind != "level" and tokens[-1].text in _GOES_ON):
+        return True
+    return bool(_NEXT_STARTS_WITH_OPERATOR.match(text, at))
+
+
+def _pair(text: str, token: Token, brackets: list[Token]) -> None:
+    at = Span(text, token.start, token.end)
+    if token.text in _CLOSERS:
+        brackets.append(token)
+        if len(brackets) > MAX_BRACKETS:
+            raise NbregError(f"Brackets are nested past the limit of {MAX_BRACKETS}.", at)
+    elif token.text in ")]" and (not brackets or _CLOSERS[brackets.pop().text] != token.text):
+        raise NbregError(f"This {token.text} has no opening bracket to match.", at)
+
+
+def _stray(text: str, at: int) -> NbregError:
+    character = text[at]
+    if character == "#":
+        message = (
+            "This # has two readings: Stata's product, or a comment. Write a*b for Stata's a##b "
+            "and a:b for a#b. A comment starts with a space and one #."
+        )
+    elif character in "\"'`“‘":
+        message = f"This {character} is never closed."
+    elif character == "@":
+        message = "A variable's name must follow @, as in @cutoff."
+    else:
+        message = (
+            f"{character!r} has no meaning here. If it is part of a column's name, put the name "
+            "in backticks: `R&D $`. A notebook variable is written @name."
+        )
+    return NbregError(message, Span(text, at, at + 1))

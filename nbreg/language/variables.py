@@ -1,0 +1,65 @@
+"""Finding the user's variables: `@cutoff`, and a frame given by its name."""
+
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import date
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from nbreg.errors import NbregError, Span
+from nbreg.language.expressions import Constant
+
+MAX_LIST = 100_000
+_current: ContextVar[Mapping[str, Any] | None] = ContextVar("variables", default=None)
+
+
+@contextmanager
+def namespace(variables: Mapping[str, Any]) -> Iterator[None]:
+    """Look names up in `variables`, rather than where nbreg was called."""
+    token = _current.set(variables)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def lookup(name: str) -> Any:
+    """The variable of that name as the caller of nbreg sees it, or None."""
+    if (variables := _current.get()) is not None:
+        return variables.get(name)
+    frame: FrameType | None = sys._getframe()
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] == "nbreg":
+        frame = frame.f_back
+    return frame.f_locals.get(name, frame.f_globals.get(name)) if frame else None
+
+
+def value_of(name: str, at: Span | None) -> Constant | tuple[Constant, ...]:
+    """A frozen copy of `@name`."""
+    value = lookup(name)
+    if value is None:
+        raise NbregError(f"There is no variable {name}. Set it in a cell that runs earlier.", at)
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Collection):
+        return _constant(value, name, at)
+    if len(value) > MAX_LIST or getattr(value, "ndim", 1) != 1:
+        raise NbregError(f"@{name} must be a flat list of at most {MAX_LIST:,} values.", at)
+    items = [_constant(item, name, at) for item in value]
+    return tuple(sorted(items, key=str) if isinstance(value, set | frozenset) else items)
+
+
+def _constant(value: object, name: str, at: Span | None) -> Constant:
+    if isinstance(value, str | date):
+        return str(value)
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if isinstance(value, int | float):
+        if abs(value) <= sys.float_info.max:
+            return float(value)
+        raise NbregError(f"@{name} holds a value that is missing or infinite.", at)
+    kind = type(value).__name__
+    raise NbregError(f"@{name} holds a {kind}; it must be a number, a text or a list of them.", at)
