@@ -16,7 +16,7 @@ from nbreg.errors import NbregError
 
 LEVERAGE_LEVELS = 5000  # outside the largest effect: their dense inverse takes 200 MB
 _EXACT_RANK_LEVELS = 1000
-_QUICK_STEPS = 15
+_QUICK_STEPS = 20
 _TOLERANCE = 1e-11  # of what the largest effect leaves of a column's sums
 _ROUNDING = 1e-15  # of the sums themselves
 
@@ -93,14 +93,11 @@ class Crossed:
 
     def _solve(self, b: Array, goal: Array) -> Array:
         if self._elimination is None:
-            removed = np.ones(len(self._inverse)) @ _like(
-                self._table, self._table.data * self._shares.data
-            )
-            jacobi = reciprocal(self._mass - removed, self._mass)[:, None]
-            x = iterate(self._apply, lambda r: jacobi * r, self._mass, b, goal, self._patience())
+            x = self._solve_quickly(b, goal)
             if x is not None:
                 return x
-            self._elimination = Elimination(self._schur, self._mass)
+            effect = np.arange(len(self._rest)).repeat(np.diff(self._starts))
+            self._elimination = Elimination(self._schur, self._mass, effect)
         x = self._elimination.solve(b, goal)
         if x is None:
             raise NbregError(
@@ -110,10 +107,15 @@ class Crossed:
             )
         return x
 
-    def _patience(self) -> int:
-        """Steps to try without S: more where it is so dense that forming it costs many steps."""
-        entries = np.diff(self._table.indptr).astype(float)
-        return max(_QUICK_STEPS, int(entries @ entries / entries.sum() / 2))
+    def _solve_quickly(self, b: Array, goal: Array) -> Array | None:
+        """Iterate without S for as long as that promises to cost less than forming it."""
+        table = self._table
+        removed = np.ones(table.shape[0]) @ _like(table, table.data * self._shares.data)
+        jacobi = reciprocal(self._mass - removed, self._mass)[:, None]
+        entries = np.diff(table.indptr).astype(float)
+        steps = _QUICK_STEPS + int(entries @ entries / entries.sum() / 2)
+        gain = _TOLERANCE ** (1 / (2 * steps + 1))  # a quarter of the pace that would get there
+        return iterate(self._apply, lambda r: jacobi * r, self._mass, b, goal, steps, gain)
 
     def _apply(self, x: Array) -> Array:
         return self._gram @ x - self._table.T @ (self._shares @ x)

@@ -15,7 +15,7 @@ def crosstab(a: Array, b: Array, shape: tuple[int, int], weights: Array | None) 
     b_bits = int(shape[1]).bit_length()
     pair_bits = int(shape[0]).bit_length() + b_bits
     row_bits = 0 if weights is None else n.bit_length()
-    keys = a.astype(np.uint32 if pair_bits + row_bits <= 32 else np.int64)
+    keys: Array = a.astype(np.uint32 if pair_bits + row_bits <= 32 else np.int64)
     keys <<= b_bits
     np.bitwise_or(keys, b, out=keys, dtype=keys.dtype, casting="unsafe")
     if weights is None:

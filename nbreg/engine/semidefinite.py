@@ -5,11 +5,12 @@ put up with both. `mass` is each level's total weight: the scale of the rounding
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 from numpy import ndarray as Array
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
@@ -18,9 +19,11 @@ Operator = Callable[[Array], Array]
 MAX_STEPS = 10_000
 _NULL = 1e-14  # x'Sx under this share of x' mass x is rounding
 _PIVOT = 1e-12  # the same for a pivot, which gathers more of it
-_RIDGE = 1e-10  # makes S definite, for a factor that serves only as a preconditioner
-_FACTOR_WORK = 3e9  # operations that a sparse factorisation may take
-_SMALL = 1000  # levels that are factorised whatever their pattern
+_RIDGE = 1e-11  # makes S definite, for a factor that serves only as a preconditioner
+_FACTOR_WORK = 1e9  # operations that a sparse factorisation may take
+_DENSE_SPEED = 20  # LAPACK's operations in the time of one of SuperLU's
+_SMALL = 1000  # levels that are quick to factorise whatever their pattern
+_ROUNDS = 40  # a round takes a third of every chain
 
 
 def reciprocal(diagonal: Array, mass: Array) -> Array:
@@ -34,16 +37,24 @@ def dots(u: Array, v: Array) -> Array:
 
 
 def iterate(
-    apply: Operator, precondition: Operator, mass: Array, b: Array, goal: Array, steps: int
+    apply: Operator,
+    precondition: Operator,
+    mass: Array,
+    b: Array,
+    goal: Array,
+    steps: int,
+    gain: float = np.inf,
 ) -> Array | None:
     """Preconditioned conjugate residuals on all columns at once; None if the steps run out.
 
     A column is done when r'M⁻¹r reaches its goal, or when what is left of it lies in the null
-    space, where conjugate gradients would diverge.
+    space, where conjugate gradients would diverge. It also gives up at a step that leaves more
+    than the share `gain` of a column's r'M⁻¹r.
     """
     x, p, sp = np.zeros_like(b), np.zeros_like(b), np.zeros_like(b)
     r, z = b.copy(), precondition(b)
-    energy, active = np.ones(b.shape[1]), dots(r, z) > goal
+    energy, left = np.ones(b.shape[1]), dots(r, z)
+    active = left > goal
     for _ in range(steps):
         if not active.any():
             break
@@ -60,7 +71,10 @@ def iterate(
         x += step * p
         r -= step * sp
         z -= step * msp
-        active &= dots(r, z) > goal
+        left, before = dots(r, z), left
+        active &= left > goal
+        if (left[active] > gain * before[active]).any():
+            break
     return None if active.any() else x
 
 
@@ -68,25 +82,27 @@ class Elimination:
     """Solves a badly connected system: thin levels exactly, and the core that is left by steps.
 
     The core is preconditioned by its own sparse factor where that is cheap, as on a chain or a
-    ring, and by its diagonal where it is not, which is when it is well mixed.
+    ring. Failing that each `effect` (a sorted label for each level) gets the factor of its own
+    block, or its diagonal where that too is costly, which is when it is well mixed.
     """
 
-    def __init__(self, matrix: sparse.csr_array, mass: Array) -> None:
+    def __init__(self, matrix: sparse.csr_array, mass: Array, effect: Array) -> None:
         self._rounds: list[tuple[Array, Array, sparse.csr_array]] = []
         # Levels such as years touch most others. They go last, and fill only their own rows.
         hub = np.diff(matrix.indptr) > 10 * np.sqrt(len(mass))
         random = np.random.default_rng(0)
-        while len(mass) > _SMALL:
+        while len(mass) > _SMALL and len(self._rounds) < _ROUNDS:
             go = _thin(matrix, hub, random)
-            if go.mean() < 0.01:
+            if go.sum() < 5:
                 break
             inverse, rest = reciprocal(matrix.diagonal()[go], mass[go]), matrix[~go]
             links = rest[:, go]
             shares = (links * inverse).T.tocsr()
             self._rounds.append((go, inverse[:, None], shares))
-            matrix, mass, hub = rest[:, ~go] - links @ shares, mass[~go], hub[~go]
+            matrix = rest[:, ~go] - links @ shares
+            mass, hub, effect = mass[~go], hub[~go], effect[~go]
         self._core, self._mass = matrix, mass
-        self._precondition = _preconditioner(matrix, mass, hub)
+        self._precondition = _preconditioner(matrix, mass, hub, effect)
 
     def solve(self, b: Array, goal: Array) -> Array | None:
         own = []
@@ -120,7 +136,7 @@ def _thin(matrix: sparse.csr_array, hub: Array, random: np.random.Generator) -> 
 
 def _factor_work(matrix: sparse.csr_array, hub: Array) -> float:
     """A bound on the work of factorising: the squared envelope in Cuthill-McKee order."""
-    if len(hub) <= _SMALL or hub.all():
+    if hub.all():
         return len(hub) ** 3 / 3
     body = matrix[~hub][:, ~hub] if hub.any() else matrix
     place = np.argsort(csgraph.reverse_cuthill_mckee(body, symmetric_mode=True))
@@ -128,16 +144,34 @@ def _factor_work(matrix: sparse.csr_array, hub: Array) -> float:
     return widths @ widths + float(hub.sum()) ** 3 / 3
 
 
-def _preconditioner(matrix: sparse.csr_array, mass: Array, hub: Array) -> Operator:
+def _preconditioner(matrix: sparse.csr_array, mass: Array, hub: Array, effect: Array) -> Operator:
     inverse = reciprocal(matrix.diagonal(), mass)[:, None]
-    if not inverse.any() or _factor_work(matrix, hub) > _FACTOR_WORK:
+    parts = [slice(*ends) for ends in pairwise([0, *np.flatnonzero(np.diff(effect)) + 1, None])]
+    sparse_work, dense_work = _factor_work(matrix, hub), len(mass) ** 3 / 3 / _DENSE_SPEED
+    if min(sparse_work, dense_work) <= _FACTOR_WORK:
+        # Tying down one level of each connected group spares the ridge the null vectors that we
+        # know of, along which it would magnify rounding.
+        tied = np.concatenate([_first_of_group(matrix[part, part]) for part in parts])
+        definite = matrix + sparse.diags_array((tied + _RIDGE) * mass + (mass == 0))
+        solve, live = _factorise(definite, dense=dense_work < sparse_work), inverse > 0
+        return lambda r: live * solve(live * r)
+    if len(parts) == 1:
         return lambda r: inverse * r
-    live = inverse > 0
-    definite = matrix + sparse.diags_array(_RIDGE * mass + (mass == 0))
-    factor = splu(
-        definite.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-    )
-    return lambda r: live * factor.solve(live * r)
+    blocks = [(_preconditioner(matrix[p, p], mass[p], hub[p], effect[p]), p) for p in parts]
+    return lambda r: np.concatenate([block(r[part]) for block, part in blocks])
+
+
+def _first_of_group(matrix: sparse.csr_array) -> Array:
+    group = csgraph.connected_components(matrix, directed=False)[1]
+    return np.bincount(np.unique(group, return_index=True)[1], minlength=len(group))
+
+
+def _factorise(definite: sparse.csr_array, dense: bool) -> Operator:
+    if dense:
+        factor = cho_factor(definite.toarray(order="F"), overwrite_a=True, check_finite=False)
+        return lambda r: cho_solve(factor, r, check_finite=False)
+    options = {"SymmetricMode": True}
+    return splu(definite.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
 
 
 def pivoted_cholesky(matrix: sparse.csr_array, mass: Array) -> tuple[Array, Array]:
