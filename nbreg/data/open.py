@@ -1,9 +1,14 @@
 """From what the user calls the data to a Source."""
 
+import os
 from collections.abc import Callable, Collection
 
 import pandas as pd
 
+from nbreg.data.arrow import NarwhalsSource
+from nbreg.data.dask import DaskSource
+from nbreg.data.files import nearby_files, open_file
+from nbreg.data.files.address import Address
 from nbreg.data.frames import PandasSource
 from nbreg.data.source import Source
 from nbreg.data.textbook import open_textbook, textbook_names
@@ -13,19 +18,62 @@ from nbreg.errors import NbregError, suggest
 def open_data(
     data: object, wanted: Collection[str], variable: Callable[[str], object | None]
 ) -> Source:
-    """A Source for a frame, a path, or a name: a notebook variable, a file or textbook data."""
+    """A Source for a frame, a path, or a name: a notebook variable, a file or textbook data.
+
+    `wanted` are the names that the model uses, by which a file's header row is found.
+    `variable` gives the notebook variable of a name, or None.
+    """
     if isinstance(data, Source):
         return data
-    if isinstance(data, pd.DataFrame):
-        return PandasSource(data, "a data frame")
-    name = str(data)
-    if isinstance(frame := variable(name), pd.DataFrame):
-        source = PandasSource(frame, f"{name} (notebook variable)")
-        source.reference = name
-        return source
-    if name in textbook_names():
-        return open_textbook(name)
+    if isinstance(data, os.PathLike):
+        return _open_path(os.fspath(data), wanted)
+    if not isinstance(data, str):
+        return _open_frame(data, "a data frame", "The data")
+    value = variable(data)
+    if value is None:
+        return _open_name(data, wanted)
+    if isinstance(value, str | os.PathLike | Source):
+        return open_data(value, wanted, lambda name: None)
+    source = _open_frame(value, f"{data} (notebook variable)", f"The notebook variable {data}")
+    source.reference = data
+    return source
+
+
+def _open_frame(frame: object, title: str, subject: str) -> Source:
+    if isinstance(frame, pd.DataFrame):
+        return PandasSource(frame, title)
+    import narwhals as nw
+
+    try:
+        wrapped = nw.from_native(frame, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        raise NbregError(f"{subject} has columns that share a name. Rename all but one.") from None
+    if isinstance(wrapped, nw.DataFrame):
+        return NarwhalsSource(wrapped, title)
+    if not isinstance(wrapped, nw.LazyFrame):
+        raise NbregError(
+            f"{subject} is of type {type(frame).__name__}, not a data frame. Give a pandas, "
+            "polars, Arrow or Dask frame, a file's path, or the name of a textbook data set."
+        )
+    if wrapped.implementation.is_dask():
+        return DaskSource(wrapped.to_native(), title)
     raise NbregError(
-        f"No notebook variable, file or textbook data set is called {name}"
-        + suggest(name, textbook_names())
+        f"{subject} is a lazy query, which may give other rows each time that it runs. Run it "
+        "first, as with .collect(), or write it to a Parquet file and give that file's path."
     )
+
+
+def _open_name(name: str, wanted: Collection[str]) -> Source:
+    # A folder of exercises may well be called after its data set.
+    if name in textbook_names() and not Address.parse(name).files():
+        return open_textbook(name)
+    if name.replace("_", "").isalnum() and not os.path.exists(name):
+        raise NbregError(
+            f"No notebook variable, file or textbook data set is called {name}"
+            + suggest(name, [*textbook_names(), *nearby_files(Address.parse(name).path)])
+        )
+    return _open_path(name, wanted)
+
+
+def _open_path(text: str, wanted: Collection[str]) -> Source:
+    return open_file(Address.parse(text), wanted)

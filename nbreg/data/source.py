@@ -38,6 +38,10 @@ class Source(ABC):
         """Whether `name` means one of the columns."""
         return name in self.names
 
+    def doubt(self, name: str) -> str | None:
+        """Why a text column, once read, may have been meant as numbers: the row and the fix."""
+        return None
+
     @abstractmethod
     def fold(
         self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
@@ -56,5 +60,5 @@ class Source(ABC):
         return pd.RangeIndex(n)
 
     def time_index(self) -> tuple[str, ...]:
-        """The columns that serve where a model has no `panel` or `time`: (unit, time) or (time,)."""
+        """The columns that serve a model with no `panel` or `time`: (unit, time) or (time,)."""
         return ()

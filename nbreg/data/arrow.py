@@ -1,0 +1,63 @@
+"""polars and Arrow data. Only the columns that are used get converted."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from nbreg.data.columns import Column, Labels, from_pandas
+from nbreg.data.frames import MemorySource
+from nbreg.errors import NbregError
+
+
+class NarwhalsSource(MemorySource):
+    """A snapshot of a frame that narwhals has wrapped."""
+
+    def __init__(self, frame: Any, title: str) -> None:
+        super().__init__()
+        self.title = title
+        self._arrow = frame.implementation.is_pyarrow()
+        self._frame = frame if self._arrow else frame.clone()  # Arrow tables cannot be changed
+        self.names = list(frame.columns)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def read(self, names: Collection[str]) -> Mapping[str, Column]:
+        if self._arrow:
+            table = self._frame.to_native()
+            return {name: from_arrow(table[name], name, table.schema) for name in names}
+        return {name: _from_narwhals(self._frame[name], name) for name in names}
+
+
+def _from_narwhals(series: Any, name: str) -> Column:
+    """By way of numpy, as polars' own `to_pandas` needs pyarrow."""
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise NbregError(f"The column {name} holds neither numbers, text nor dates.")
+    if dtype == nw.Datetime:
+        series = series.dt.replace_time_zone(None)
+    if dtype.is_integer() and series.null_count():
+        whole, missing = series.fill_null(0).to_numpy(), series.is_null().to_numpy()
+        values = pd.arrays.IntegerArray(whole, missing)
+    elif dtype == nw.Enum:
+        values = pd.Categorical(series.to_numpy(), dtype.categories)
+    else:
+        values = series.to_numpy()
+    return from_pandas(pd.Series(values, dtype=values.dtype, copy=False), name)
+
+
+def from_arrow(array: Any, name: str, schema: Any) -> Column:
+    """A column of an Arrow table or batch with this schema."""
+    import pyarrow as pa
+
+    if pa.types.is_integer(array.type) and array.null_count:
+        return from_pandas(array.to_pandas(types_mapper=pd.ArrowDtype), name)
+    column = from_pandas(array.to_pandas(date_as_object=False), name)
+    # Other writers than pandas fill a dictionary in order of appearance, which means nothing.
+    if isinstance(column, Labels) and pa.types.is_dictionary(array.type):
+        return replace(column, ordered=array.type.ordered or b"pandas" in (schema.metadata or ()))
+    return column

@@ -1,0 +1,116 @@
+"""How a file is named: its path, then a sheet or options in brackets, as in `firms.xlsx[2023]`."""
+
+import codecs
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbreg.errors import NbregError, listing, suggest
+
+CHUNK_ROWS = 131_072
+_BRACKETS = re.compile(r"(.+)\[([^\[\]]*)\]")
+_OPTIONS = {
+    "sheet": (r".+", "sheet=2023"),
+    "rows": (r"[1-9]\d{0,14}-(\d{1,15})?", "rows=3-250 or rows=3-"),
+    "decimal": (r"point|comma", "decimal=point or decimal=comma"),
+    "dates": (r"day-first|month-first", "dates=day-first or dates=month-first"),
+    "encoding": (r"[\w-]+", "encoding=cp1252"),
+    "stream": (r"([1-9]\d{0,8})?", "stream, or stream=100000 for the rows in each part"),
+    "memory": (r"", "memory"),
+}
+
+Stamp = list[tuple[Path, int, int, int]]
+
+
+@dataclass(frozen=True)
+class Address:
+    """A file or folder, and how to read it."""
+
+    name: str
+    """The path as it was written."""
+    path: Path
+    options: dict[str, str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        match = None if os.path.exists(text) else _BRACKETS.fullmatch(text)
+        name, options = (match[1], _options(match[2])) if match else (text, {})
+        return cls(name, Path(os.path.expanduser(name)).absolute(), options)
+
+    def written(self, **changes: Any) -> str:
+        """The text that names this address with some options changed."""
+        options = {**self.options, **changes}
+        items = [
+            value if key == "sheet" and _options(value) == {key: value} else f"{key}={value}"
+            for key, value in options.items()
+        ]
+        inside = ", ".join(item.removesuffix("=") for item in items)
+        return f"{self.name}[{inside}]" if inside else self.name
+
+    def quoted(self, **changes: Any) -> str:
+        """The same as it stands after `%%regress`."""
+        text = self.written(**changes)
+        if re.fullmatch(r"[\w./~-]+", text):
+            return text
+        return f"'{text}'" if '"' in text else f'"{text}"'
+
+    @property
+    def rows(self) -> range:
+        """The file's rows that hold the data, counted from 1 as a spreadsheet does."""
+        first, _, last = self.options.get("rows", "1-").partition("-")
+        return range(int(first), int(last or 10**15) + 1)
+
+    @property
+    def chunk_rows(self) -> int:
+        return int(self.options.get("stream") or CHUNK_ROWS)
+
+    def files(self) -> list[Path]:
+        """The file itself, or the Parquet files in a folder, with part.9 before part.10."""
+        if not os.path.isdir(self.path):
+            return [self.path] if os.path.isfile(self.path) else []
+        found = [
+            path
+            for path in self.path.rglob("*")
+            if path.suffix.lower() in (".parquet", ".parq", ".pq")
+            and not any(part[0] in "._" for part in path.relative_to(self.path).parts)
+            and path.is_file()
+        ]
+        return sorted(found, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
+
+    def stamp(self) -> Stamp:
+        """What changes when any of the files does."""
+        states = ((path, path.stat()) for path in self.files())
+        return [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in states]
+
+
+def _options(text: str) -> dict[str, str]:
+    """`key=value` and flags. What remains is the name of a sheet, which may hold commas."""
+    options, sheet = {}, []
+    for item in text.split(","):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        key = key.lower()
+        if key in ("stream", "memory") or (equals and key in _OPTIONS):
+            pattern, example = _OPTIONS[key]
+            if not re.fullmatch(pattern, value):
+                raise NbregError(f"Cannot read the file option {item.strip()}. Write {example}.")
+            options[key] = value
+        elif equals and key.isalpha():
+            raise NbregError(
+                f"A file has no option {key}{suggest(key, _OPTIONS)} "
+                f"The options are {listing(_OPTIONS)}."
+            )
+        else:
+            sheet.append(item)
+    if "stream" in options and "memory" in options:
+        raise NbregError("A file is read either with stream or with memory. Leave one out.")
+    try:
+        "".encode(codecs.lookup(options.get("encoding", "utf-8")).name)
+    except LookupError:
+        raise NbregError(
+            f"There is no text encoding called {options['encoding']}. "
+            "Common ones are cp1252, utf-16 and shift_jis."
+        ) from None
+    name = ",".join(sheet).strip()
+    return {"sheet": name, **options} if name else options
