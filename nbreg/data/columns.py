@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ class Labels:
     ordered: bool = False
     values: Array | None = None
     text: bool = False
+    _parsed: list[Array] = field(default_factory=list, repr=False)  # shared by all slices
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -36,14 +36,16 @@ class Labels:
     def __getitem__(self, rows: slice | Array) -> "Labels":
         return replace(self, codes=self.codes[rows])
 
-    @cached_property
+    @property
     def numbers(self) -> Array:
         """Each level as a number, or NaN where it is a word."""
         if self.values is not None:
             return self.values
         if self.levels.dtype.kind in "biuf":
             return self.levels.to_numpy(float)
-        return np.array([_number(level) for level in self.levels], float)
+        if not self._parsed:
+            self._parsed.append(np.array([read_number(level) for level in self.levels], float))
+        return self._parsed[0]
 
     def spread(self, per_level: Array, missing: float = np.nan) -> Array:
         """One value for each row, from one for each level."""
@@ -63,7 +65,8 @@ class Labels:
 Column = Array | Labels
 
 
-def _number(level: object) -> float:
+def read_number(level: object) -> float:
+    """The number that a label spells, or NaN."""
     text = str(level).replace("−", "-")
     try:
         return np.nan if "_" in text or text.isalpha() else float(text)
@@ -129,3 +132,12 @@ def _whole_numbers(series: pd.Series) -> Column:
         return numbers
     codes, levels = pd.factorize(series)
     return Labels(codes, pd.Index(levels.tolist(), dtype=object), text=True)
+
+
+def level_text(level: object) -> str:
+    """A level as it stands in a coefficient's name: 1981, not 1981.0."""
+    if isinstance(level, tuple):
+        return ", ".join(map(level_text, level))
+    if isinstance(level, float | np.floating):
+        return str(level).removesuffix(".0")
+    return str(level).removesuffix(" 00:00:00") if isinstance(level, pd.Timestamp) else str(level)

@@ -222,7 +222,9 @@ class Parser:
             return Name(unquote(token), at=at)
         if self.accept("("):
             return self._call(token)
-        return Literal(TRUTHS[token.text], at=at) if token.text in TRUTHS else Name(token.text, at=at)
+        return (
+            Literal(TRUTHS[token.text], at=at) if token.text in TRUTHS else Name(token.text, at=at)
+        )
 
     def _call(self, name: Token) -> Expr:
         function = name.text.removeprefix("np.")

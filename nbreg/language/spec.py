@@ -34,6 +34,14 @@ class Request:
     def __str__(self) -> str:
         return f"{self.verb}: {self.text}" if self.text else self.verb
 
+    def locate(self, at: Span | None) -> Span | None:
+        """A span of the request's own text as a span of the cell; no span is the whole request."""
+        if self.at is None or (at and at.text != self.text):
+            return at
+        if at is None:
+            return self.at
+        return Span(self.at.text, self.at.start + at.start, self.at.start + at.end)
+
 
 @dataclass(frozen=True, repr=False)
 class Spec:

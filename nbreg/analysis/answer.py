@@ -1,0 +1,39 @@
+"""What a request returns."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import pandas as pd
+
+from nbreg.display.shown import Shown
+from nbreg.display.table import Report
+from nbreg.inference.distributions import Statistic
+from nbreg.inference.estimates import Estimates
+
+
+class Answer(Shown):
+    """Numbers for `tidy()`, and a report that is written when first shown.
+
+    `estimates` and `tests` are what a comparison sets in rows under its columns.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        write: Callable[[], Report],
+        estimates: Estimates | None = None,
+        tests: dict[str, Statistic] | None = None,
+    ) -> None:
+        self._frame, self._write = frame, write
+        self.estimates, self.tests = estimates, tests or {}
+
+    def tidy(self) -> pd.DataFrame:
+        """The numbers, as a frame of their own."""
+        return self._frame.copy()
+
+    @cached_property
+    def _report(self) -> Report:
+        return self._write()
+
+    def report(self) -> Report:
+        return self._report

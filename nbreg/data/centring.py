@@ -1,0 +1,87 @@
+"""Centring as algebra: a model centred at one point is an exact linear map of any other."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
+from math import comb, prod
+
+import numpy as np
+
+from nbreg.data.coding import CONSTANT, Regressor, Shape
+from nbreg.data.columns import Array
+from nbreg.data.sample import Sample
+from nbreg.errors import NbregError
+from nbreg.language.expressions import Binary, Expr, Literal
+from nbreg.language.spec import Spec
+from nbreg.language.terms import Term, powers, without_c
+
+
+def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, float]:
+    """The `center` option as numbers. A centring that would change the fit is refused."""
+    found = {}
+    for base, where in spec.center:
+        if base in categories:
+            message = f"{base} is a category, and has no centre. Choose its base group with base."
+            raise NbregError(message, base.at)
+        if obstacle := centring_obstacle(spec, base, categories):
+            raise NbregError(obstacle, base.at)
+        if isinstance(where, str):
+            where = sample.summary(base).mean if where == "mean" else sample.median(base)
+        found[base] = where
+    return found
+
+
+def centring_obstacle(spec: Spec, base: Expr, categories: Collection[Expr]) -> str:
+    """Why centring `base` would change the fit, or "" if it would not."""
+    formula = spec.formula
+    has_constant = formula.intercept or formula.effects
+    has_constant = has_constant or any(set(t.factors) <= set(categories) for t in formula.terms)
+    absorbed = [Counter(map(without_c, effect.factors)) for effect in formula.effects]
+    for terms in (formula.terms, formula.regressors):
+        shapes = [sum(map(powers, term.factors), Counter[Expr]()) for term in terms]
+        for term, shape in zip(terms, shapes, strict=True):
+            lower = shape - Counter([base])
+            if base not in shape or lower in shapes or (not lower and has_constant):
+                continue
+            if (
+                lower
+                and set(lower) <= set(categories)
+                and Counter(map(without_c, lower)) in absorbed
+            ):
+                continue
+            factors = (b if p == 1 else Binary("^", b, Literal(float(p))) for b, p in lower.items())
+            missing = f"the term {Term(tuple(factors))}" if lower else "an intercept"
+            return (
+                f"Centring {base} would change the fit, because the model has {term} without "
+                f"{missing}. Add {missing}."
+            )
+    return ""
+
+
+def movable(columns: Sequence[Regressor], constant: bool) -> list[Expr]:
+    """The numbers whose every lower-order column comes earlier, so any centre maps to any other."""
+    seen = {CONSTANT} if constant else set()
+    verdicts: dict[Expr, bool] = {}
+    for column in columns:
+        shape = column.shape
+        for base, power in column.powers:
+            verdicts[base] = verdicts.get(base, True) and shape.lowered(base, power - 1) in seen
+        seen.add(shape)
+    return [base for base, verdict in verdicts.items() if verdict]
+
+
+def expansion(columns: Sequence[Regressor], gaps: Mapping[Expr, float]) -> Array:
+    """A, with [1, columns of x + gap] = [1, columns of x] A, by the binomial theorem."""
+    places: dict[Shape, int] = {CONSTANT: 0}
+    matrix = np.eye(len(columns) + 1)
+    for j, column in enumerate(columns if gaps else (), 1):
+        moved = [(base, power) for base, power in column.powers if base in gaps]
+        for lower in product(*(range(power + 1) for _, power in moved)):
+            shape, pairs = column.shape, list(zip(moved, lower, strict=True))
+            for (base, _), power in pairs:
+                shape = shape.lowered(base, power)
+            if shape != column.shape:
+                terms = (comb(p, q) * np.float64(gaps[base]) ** (p - q) for (base, p), q in pairs)
+                matrix[places[shape], j] = prod(terms)
+        places.setdefault(column.shape, j)
+    return matrix

@@ -1,0 +1,184 @@
+"""From terms to columns: which factors are categories, and which dummies each one gets."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from nbreg.data.checks import check_letter_case, spells_numbers
+from nbreg.data.columns import Labels
+from nbreg.data.sample import Sample
+from nbreg.errors import NbregError, count
+from nbreg.language.expressions import MINUS, Binary, Expr, Name, is_call
+from nbreg.language.functions import CATEGORIES, SHIFTS
+from nbreg.language.spec import Spec
+from nbreg.language.terms import Term, powers, subject, without_c
+
+MAX_COLUMNS = 2_000
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Category:
+    """A factor's levels in the sample. Places are those of `Rows.codes(factor)`."""
+
+    factor: Expr
+    texts: Sequence[str]
+    order: Sequence[int]
+    base: int
+    chosen: bool
+    """Whether the user named the base."""
+
+    @property
+    def name(self) -> str:
+        return subject(self.factor).label
+
+    def places(self, full: bool) -> list[int]:
+        """The levels that get a dummy. A chosen base comes last, to be the one that is omitted."""
+        others = [place for place in self.order if place != self.base]
+        return others if not full else [*others, self.base] if self.chosen else list(self.order)
+
+
+class Shape(NamedTuple):
+    """What a column or a term is a product of, in no order: the key to find it by."""
+
+    powers: frozenset[tuple[Expr, int]]
+    dummies: frozenset[tuple[Expr, int]]
+
+    def lowered(self, base: Expr, power: int) -> "Shape":
+        """With another power of `base`."""
+        others = {pair for pair in self.powers if pair[0] != base}
+        return Shape(frozenset(others | {(base, power)} if power else others), self.dummies)
+
+
+CONSTANT = Shape(frozenset(), frozenset())
+
+
+@dataclass(frozen=True, eq=False)
+class Regressor:
+    """One column of the design: a product of whole `powers` of numbers, and of `dummies`.
+
+    A dummy is a category's factor and the place of a level. The intercept has neither.
+    """
+
+    name: str
+    term: Term
+    powers: tuple[tuple[Expr, int], ...] = ()
+    dummies: tuple[tuple[Expr, int], ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(frozenset(self.powers), frozenset(self.dummies))
+
+
+class Coding:
+    """Learns each factor's kind from the sample, and expands terms as R does."""
+
+    def __init__(self, spec: Spec, sample: Sample) -> None:
+        self.spec, self.sample, self.head = spec, sample, sample.head
+        self.categories: dict[Expr, Category] = {}
+        self.contrasted: dict[Expr, Category] = {}
+        """The categories that are measured against their base somewhere."""
+        self.from_text: list[Expr] = []
+        formula = spec.formula
+        terms = (*formula.regressors, *formula.instruments)
+        for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
+            if self._is_category(factor):
+                self.categories[factor] = self._category(factor)
+            else:
+                self._check_number(factor)
+        self._check_number(formula.outcome, outcome=True)
+        for target, _ in spec.base:
+            if not any(target in (f, subject(f), without_c(f)) for f in self.categories):
+                message = f"{target} is a number, and has no base group. Write C({target})."
+                raise NbregError(message, target.at)
+
+    def expand(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> list[Regressor]:
+        """A category loses its base level where the term without it is in the model too."""
+        formula = self.spec.formula
+        present = {frozenset(term.factors) for term in (*terms, *beside)}
+        # Without an intercept, the first category that stands alone takes its place.
+        alone = (
+            t for t in (*beside, *terms) if len(t.factors) == 1 and t.factors[0] in self.categories
+        )
+        stand_in = None if formula.intercept or formula.effects else next(alone, None)
+        columns: list[Regressor] = []
+        for term in terms:
+            choices = []
+            for factor in term.factors:
+                if category := self.categories.get(factor):
+                    rest = frozenset(term.factors) - {factor}
+                    full = rest not in present if rest else term == stand_in
+                    choices.append([(factor, place) for place in category.places(full)])
+                    if not full:
+                        self.contrasted[factor] = category
+            if len(columns) + prod(map(len, choices)) > MAX_COLUMNS:
+                raise _too_many(term, len(columns) + prod(map(len, choices)))
+            columns.extend(self._columns(term, choices))
+        return columns
+
+    def _columns(self, term: Term, choices: list[list[tuple[Expr, int]]]) -> Iterator[Regressor]:
+        numbers = (powers(factor) for factor in term.factors if factor not in self.categories)
+        own = tuple(sum(numbers, Counter[Expr]()).items())
+        for backwards in product(*reversed(choices)):  # the first category varies fastest
+            dummies = backwards[::-1]
+            yield Regressor(self._name(term, dict(dummies)), term, own, dummies)
+
+    def _name(self, term: Term, places: dict[Expr, int]) -> str:
+        if not places:
+            return term.label
+        return ":".join(
+            f"{c.name}[{c.texts[places[f]]}]"
+            if (c := self.categories.get(f))
+            else f.within(MINUS, str)
+            for f in term.factors
+        )
+
+    def _is_category(self, node: Expr) -> bool:
+        if not isinstance(node, Name) and not is_call(node, SHIFTS):
+            return is_call(node, CATEGORIES)
+        column = self.head.column(node)
+        if not isinstance(column, Labels):
+            return False
+        return not (column.text and spells_numbers(self.sample.groups(node), node))
+
+    def _check_number(self, factor: Expr, outcome: bool = False) -> None:
+        if isinstance(factor, Binary) and not outcome:
+            for operand in factor.children:
+                if self._is_category(operand):
+                    raise NbregError(
+                        f"{factor} has two readings, as {operand} is a category: one slope within "
+                        "each group, written a + a:b, or arithmetic, written inside I().",
+                        factor.at,
+                    )
+        self.head.numbers(factor)
+        for name in factor.variables:
+            column = self.head.column(name) if name in self.sample.needs.stored else None
+            text = isinstance(column, Labels) and column.text and name not in self.from_text
+            if text and not np.isnan(self.sample.groups(name).numbers).any():
+                self.from_text.append(name)
+
+    def _category(self, factor: Expr) -> Category:
+        groups = self.sample.groups(factor)
+        if len(groups) > MAX_COLUMNS or len(groups) == self.sample.n > 2:
+            raise _too_many(Term((factor,)), len(groups))
+        if isinstance(factor, Name):
+            check_letter_case(groups, factor)
+        order = self.sample.order(factor)
+        for target, value in self.spec.base:
+            if target in (factor, subject(factor), without_c(factor)):
+                return Category(factor, groups.texts, order, groups.find(value, target), True)
+        return Category(factor, groups.texts, order, order[0], False)
+
+
+def _too_many(term: Term, n: int) -> NbregError:
+    limit = f"the limit is {MAX_COLUMNS:,}" if n > MAX_COLUMNS else "that is one for every row"
+    return NbregError(
+        f"{term} would take the model to {count(n, 'column')}, and {limit}. If it is an id, leave "
+        f"it out, cluster by it, or absorb it: y ~ x | {subject(term.factors[0])}.",
+        term.factors[0].at,
+    )

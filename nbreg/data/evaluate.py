@@ -1,0 +1,248 @@
+"""The value of an expression in each row. Arithmetic is float64, and NaN is missing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbreg.data.columns import Array, Column, Labels, as_labels, clean, level_text, read_number
+from nbreg.errors import NbregError
+from nbreg.language.expressions import (
+    Binary,
+    Call,
+    Computed,
+    Expr,
+    Literal,
+    Name,
+    Unary,
+    is_call,
+    number_of,
+    write_constant,
+)
+from nbreg.language.functions import ARITHMETIC, CATEGORIES, DATE_PARTS, SHIFTS, SMOOTH
+
+_COMPARE: dict[str, Callable[[Any, Any], Any]] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+_MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Scope(ABC):
+    """`n` rows, in which expressions have values."""
+
+    n: int
+
+    @abstractmethod
+    def stored(self, node: Expr) -> Column:
+        """A column or a lag."""
+
+    @abstractmethod
+    def statistic(self, node: Call) -> Array:
+        """`zscore` or `mean`."""
+
+    def column(self, node: Expr) -> Column:
+        """Any expression: numbers, dates or labels."""
+        if isinstance(node, Name) or is_call(node, SHIFTS):
+            return self.stored(node)
+        if isinstance(node, Call) and node.function in CATEGORIES:
+            return _categories(self, node)
+        with np.errstate(all="ignore"):
+            values = self._compute(node)
+        return values if np.ndim(values) else np.full(self.n, values)
+
+    def numbers(self, node: Expr) -> Array:
+        """An expression as float64. Text and dates are refused. Never write to the array."""
+        if is_call(node, CATEGORIES):
+            raise NbregError(f"{node} is a category, and a number is needed here.", node.at)
+        return as_numbers(self.column(node), node)
+
+    def truth(self, node: Expr) -> Array:
+        """A condition: 1, 0, or NaN where it cannot be told."""
+        values = self.numbers(node)
+        if not is_condition(node) and (np.isfinite(values) & (values != 0) & (values != 1)).any():
+            raise NbregError(f"{node} is not true or false. Compare it: {node} > 0.", node.at)
+        return values
+
+    def _operand(self, node: Expr) -> Any:
+        return self.numbers(node) if (number := number_of(node)) is None else np.float64(number)
+
+    def _compute(self, node: Expr) -> Any:
+        match node:
+            case Computed(_, function):
+                return function(self)
+            case Literal(float(number)):
+                return number
+            case Unary("-", operand):
+                return -self._operand(operand)
+            case Unary("not", operand):
+                return 1 - self.truth(operand)
+            case Binary("and" | "or" as op, left, right):
+                # One side may settle the answer although the other is missing.
+                a, b, settles = self.truth(left), self.truth(right), float(op == "or")
+                return np.where((a == settles) | (b == settles), settles, a * b)
+            case Binary("^", left, right) if number_of(right) == 2:
+                return np.square(self._operand(left))
+            case Binary(op, left, right) if op in ARITHMETIC:
+                return ARITHMETIC[op](self._operand(left), self._operand(right))
+            case Binary(op, left, right):
+                return _compare(self, op, left, right)
+            case Call("missing", (operand,)):
+                return absent(self.column(operand)).astype(float)
+            case Call(function, (operand,)) if function in SMOOTH:
+                return SMOOTH[function].value(self._operand(operand))
+            case Call(function, (operand,)) if function in DATE_PARTS:
+                return getattr(as_dates(self.column(operand), operand), function).to_numpy(float)
+            case Call():
+                return self.statistic(node)
+        raise NbregError(f"{node} stands where a number is needed.", node.at)
+
+
+def is_condition(node: Expr) -> bool:
+    """Whether the node is 0 or 1 by its form."""
+    if isinstance(node, Call):
+        return node.function == "missing" or (node.function == "I" and is_condition(node.args[0]))
+    return isinstance(node, Unary | Binary) and node.op not in ARITHMETIC
+
+
+def absent(column: Column) -> Array:
+    """Where a value is missing or infinite."""
+    return column.codes < 0 if isinstance(column, Labels) else ~np.isfinite(column)
+
+
+def as_numbers(column: Column, node: Expr) -> Array:
+    if isinstance(column, Labels):
+        values = column.spread(column.numbers)
+        if (words := np.isnan(values) & (column.codes >= 0)).any():
+            word = level_text(column.levels[column.codes[words.argmax()]])
+            raise NbregError(
+                f'{node} holds text, such as "{word}", and a number is needed here. Mend the '
+                f'column, leave those rows out with where: {node} != "{word}", or make a dummy: '
+                f'I({node} == "{word}").',
+                node.at,
+            )
+        return values
+    if column.dtype.kind in "Mm":
+        raise NbregError(
+            f"{node} holds dates or durations, which have no unit for a slope. Use a number such "
+            f"as year({node}), or C({node}) for a dummy for each.",
+            node.at,
+        )
+    return column.astype(float, copy=False)
+
+
+def as_dates(column: Column, node: Expr) -> pd.DatetimeIndex:
+    """Dates, periods, or text in the one unambiguous order: year first."""
+    if not isinstance(column, Labels):
+        if column.dtype.kind != "M":
+            raise NbregError(f"{node} holds numbers, and dates are needed here.", node.at)
+        return pd.DatetimeIndex(column)
+    levels = column.levels
+    dates = levels.to_timestamp() if isinstance(levels, pd.PeriodIndex) else _dates(levels, node)
+    return dates.take(column.codes, allow_fill=True, fill_value=pd.NaT)
+
+
+def _dates(texts: Any, node: Expr) -> pd.DatetimeIndex:
+    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).tz_localize(None)
+    if dates.hasnans:
+        raise NbregError(
+            f'"{texts[dates.isna().argmax()]}" is not a date written as 2024-03-31. Write it so, '
+            "or convert the column with pandas.to_datetime.",
+            node.at,
+        )
+    return dates
+
+
+def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
+    if isinstance(left, Literal) and not isinstance(right, Literal):
+        op, left, right = _MIRROR.get(op, op), right, left
+    column = scope.column(left)
+    if (missing := absent(column)).all():  # a chunk without values does not know its kind
+        return np.full(scope.n, np.nan)
+    if isinstance(right, Literal):
+        if isinstance(right.value, tuple) and op != "in":
+            raise NbregError(f"A list follows in: {left} in {right}.", right.at)
+        holds = _against(column, op, left, right)
+    else:
+        other = scope.column(right)
+        missing = missing | absent(other)
+        if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
+            twins = column.spread(other.levels.get_indexer(column.levels), -1)
+            holds = _COMPARE[op](twins, other.codes)
+        elif _is_dates(column) and _is_dates(other):
+            holds = _COMPARE[op](column, other)
+        else:
+            holds = _COMPARE[op](as_numbers(column, left), as_numbers(other, right))
+    return np.where(missing, np.nan, holds)
+
+
+def _is_dates(column: Column) -> bool:
+    return not isinstance(column, Labels) and column.dtype.kind == "M"
+
+
+def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
+    """A column against a number, a text or a list."""
+    values: Any = list(right.value) if isinstance(right.value, tuple) else [right.value]
+    if not any(isinstance(value, str) for value in values):
+        # A float32 0.1 is not the float64 0.1 that the user typed.
+        single = not isinstance(column, Labels) and column.dtype == np.float32
+        own, values = as_numbers(column, left), np.array(values, np.float32 if single else float)
+    elif isinstance(column, Labels):
+        return column.spread(_levels_against(column, op, left, values), False)
+    elif _is_dates(column):
+        own, values = column, _dates([str(value) for value in values], right).to_numpy()
+    else:
+        raise NbregError(f"{left} holds numbers, not text. Take the quotes off {right}.", right.at)
+    return np.isin(own, values) if op == "in" else _COMPARE[op](own, values[0])
+
+
+def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> Array:
+    texts = pd.Index([level_text(level) for level in column.levels], dtype=object)
+    wanted = [clean(level_text(value)) or "" for value in values]
+    if op in ("in", "==", "!="):
+        return texts.isin(wanted) ^ (op == "!=")
+    if column.ordered and wanted[0] in texts:
+        return _COMPARE[op](np.arange(len(texts)), texts.get_loc(wanted[0]))
+    if np.isfinite(number := read_number(wanted[0])) and np.isfinite(column.numbers).all():
+        return _COMPARE[op](column.numbers, number)
+    if isinstance(column.levels, pd.PeriodIndex) or wanted[0][:4].isdigit():
+        each = as_dates(Labels(np.arange(len(texts)), column.levels), left)
+        return np.asarray(_COMPARE[op](each, _dates(wanted, left)[0]))
+    raise NbregError(f'{left} has no order in which "{wanted[0]}" stands. Use == or in.', left.at)
+
+
+def _categories(scope: Scope, node: Call) -> Labels:
+    if node.function == "cut":
+        edges = [number_of(arg) or 0.0 for arg in node.args[1:]]
+        values = scope.numbers(node.args[0])
+        codes = np.where(np.isfinite(values), np.searchsorted(edges, values), -1)
+        ends = ["-inf", *map(write_constant, edges)]
+        bands = [f"({a}, {b}]" for a, b in pairwise(ends)]
+        return Labels(codes, pd.Index([*bands, f"({ends[-1]}, inf)"], dtype=object), ordered=True)
+    parts = [as_labels(scope.column(arg)) for arg in node.args]
+    if node.function == "lower":
+        return parts[0].relabel(lambda level: level_text(level).lower())
+    return replace(parts[0], text=False) if len(parts) == 1 else combine(parts)
+
+
+def combine(parts: list[Labels]) -> Labels:
+    """A level for each combination of the parts' levels."""
+    codes, members = parts[0].codes, [np.arange(len(parts[0].levels))]
+    for part in parts[1:]:
+        width, missing = max(len(part.levels), 1), (codes < 0) | (part.codes < 0)
+        pairs = as_labels(np.where(missing, 0, codes.astype(np.int64) * width + part.codes))
+        outer, inner = np.divmod(pairs.levels.to_numpy(), width)
+        if missing.all():
+            outer = inner = outer[:0]
+        members = [*(member[outer] for member in members), inner]
+        codes = np.where(missing, -1, pairs.codes)
+    levels = [part.levels.to_flat_index() for part in parts]
+    return Labels(codes, pd.MultiIndex(levels, members, verify_integrity=False))

@@ -1,0 +1,90 @@
+"""A block of rows in which expressions have values, by what the sample has learnt."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nbreg.data.columns import Array, Column, Labels, as_labels
+from nbreg.data.evaluate import Scope, absent
+from nbreg.data.survey import Selection
+from nbreg.language.expressions import Call, Expr, Name
+
+if TYPE_CHECKING:
+    from nbreg.data.sample import Sample
+
+
+class Rows(Scope):
+    """Rows of the sample, the same rows with some values changed, or new ones.
+
+    `at` is their place among the sample's rows, where the sample is in memory.
+    """
+
+    def __init__(
+        self, sample: "Sample", n: int, stored: Callable[[Expr], Column], at: slice | None = None
+    ) -> None:
+        self.sample = sample
+        self.n = n
+        self.at = at
+        self._stored = stored
+        self._known: dict[Expr, Column] = {}
+
+    def stored(self, node: Expr) -> Column:
+        return self._stored(node)
+
+    def column(self, node: Expr) -> Column:
+        if type(node) is Name:
+            return self._stored(node)
+        if (column := self._known.get(node)) is None:
+            column = self._known[node] = super().column(node)
+        return column
+
+    def statistic(self, node: Call) -> Array:
+        operand = node.args[0]
+        if len(node.args) == 2:
+            codes = self.codes(node.args[1])
+            return np.where(codes < 0, np.nan, self.sample.group_means(*node.args)[codes])
+        summary = self.sample.summary(operand)
+        if node.function == "mean":
+            return np.full(self.n, summary.mean)
+        return (self.numbers(operand) - summary.mean) / summary.sd
+
+    def codes(self, key: Expr) -> Array:
+        """Each row's place in `sample.groups(key).levels`, or -1. A new level is an error."""
+        return self.sample.groups(key).locate(as_labels(self.column(key)), key)
+
+    def changed(self, values: Mapping[Expr, Column]) -> "Rows":
+        """These rows with other values of some columns or lags."""
+
+        def stored(node: Expr) -> Column:
+            return values[node] if node in values else self._stored(node)
+
+        return Rows(self.sample, self.n, stored, self.at)
+
+    def complete(self, nodes: list[Expr]) -> Array:
+        """Where all of these have a value."""
+        return ~np.any([absent(self.column(node)) for node in nodes], axis=0)
+
+
+class SampleRows(Rows):
+    """A slice of a chunk's kept rows. Groupings are coded once for the whole chunk."""
+
+    def __init__(self, sample: "Sample", selection: Selection, at: slice) -> None:
+        pick = at if selection.positions is None else selection.positions[at]
+        stored = selection.scope.stored
+        n = len(range(*at.indices(selection.n)))
+        super().__init__(sample, n, lambda node: stored(node)[pick], at)
+        self.selection = selection
+
+    def labels(self, key: Expr) -> Labels:
+        """The grouping of all the chunk's kept rows."""
+        keys = self.selection.keys
+        if key not in keys:
+            keys[key] = as_labels(SampleRows(self.sample, self.selection, slice(None)).column(key))
+        return keys[key]
+
+    def codes(self, key: Expr) -> Array:
+        coded = self.selection.codes
+        if key not in coded:
+            coded[key] = self.sample.groups(key).locate(self.labels(key), key)
+        return coded[key][self.at or slice(None)]

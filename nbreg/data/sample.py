@@ -1,0 +1,259 @@
+"""The estimation sample: its rows, block by block, and what is learnt from them."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nbreg.data.checks import check_labels, check_names
+from nbreg.data.columns import Array, Column
+from nbreg.data.groups import Groups
+from nbreg.data.rows import Rows, SampleRows
+from nbreg.data.source import Chunk, Source
+from nbreg.data.survey import Cause, Exclusion, Needs, Selection, select
+from nbreg.data.timeline import Timeline, check_unique
+from nbreg.errors import NbregError, count, listing
+from nbreg.language.expressions import Call, Expr
+from nbreg.language.spec import Spec
+
+T = TypeVar("T")
+
+BLOCK = 8192
+"""Rows that are worked on together: few enough for the processor's cache."""
+_HEAD = 128
+
+
+class Summary(NamedTuple):
+    """Unweighted moments. `ss` is the sum of squares about the mean."""
+
+    n: int
+    mean: float
+    ss: float
+    min: float
+    max: float
+    binary: bool
+
+    @property
+    def sd(self) -> float:
+        return float(np.sqrt(self.ss / (self.n - 1))) if self.n > 1 else np.nan
+
+    @classmethod
+    def of(cls, values: Array) -> "Summary":
+        mean, low, high = float(values.mean()), float(values.min()), float(values.max())
+        binary = low >= 0 and high <= 1 and not (values * (1 - values)).any()
+        return cls(len(values), mean, float(np.square(values - mean).sum()), low, high, binary)
+
+    def merge(self, other: "Summary") -> "Summary":
+        n, gap = self.n + other.n, other.mean - self.mean
+        return Summary(
+            n,
+            self.mean + gap * other.n / n,
+            self.ss + other.ss + gap * gap * self.n * other.n / n,
+            min(self.min, other.min),
+            max(self.max, other.max),
+            self.binary and other.binary,
+        )
+
+
+@dataclass
+class _Tally:
+    total: int
+    n: int
+    filtered: int
+    causes: Counter[Cause]
+    head: dict[Expr, Column]
+
+    def merge(self, other: "_Tally") -> "_Tally":
+        counts = self.total + other.total, self.n + other.n, self.filtered + other.filtered
+        return _Tally(*counts, self.causes + other.causes, self.head or other.head)
+
+
+class Sample:
+    """The rows of a source that serve all of `specs`.
+
+    `n` of `total` rows are in it; `where` left out `filtered`, and `causes` cost the rest.
+    Whatever is learnt from it (levels, means) is learnt once, when first asked for.
+    """
+
+    def __init__(
+        self, source: Source, specs: Sequence[Spec], exclusions: Sequence[Exclusion] = ()
+    ) -> None:
+        self.source, self.specs, self.exclusions = source, tuple(specs), tuple(exclusions)
+        self.needs = needs = Needs.of(specs, source.time_index())
+        check_names(source, needs.names)
+        self._names = [name.name for name in needs.names]
+        self._learnt: dict[Hashable, Any] = {}
+        self._selection: Selection | None = None
+        if source.in_memory or needs.whole or needs.index:
+            chunk = source.whole(self._names, str(needs.whole or "A time or panel index"))
+            self._selection = select(chunk, needs, exclusions)
+        tally = self._fold_selections(self._tally, _Tally.merge)
+        self.total, self.n, self.filtered = tally.total, tally.n, tally.filtered
+        self.causes, self._head = tally.causes, tally.head
+        check_labels(source, needs.conditions)
+        if not self.n:
+            raise NbregError(f"No row is left to fit. {self.losses or 'The data has none.'}")
+        if self._selection and needs.index:
+            self._check_time()
+
+    def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
+        """This sample less whole groups: for each key, those that a mask of its levels marks."""
+        more = [(key, self.groups(key).levels[mask], cause) for key, mask in groups if mask.any()]
+        return Sample(self.source, self.specs, (*self.exclusions, *more))
+
+    def serves(self, spec: Spec) -> bool:
+        """Whether every row has what `spec` needs."""
+        return Needs.of([spec], self.source.time_index()).within(self.needs)
+
+    @property
+    def losses(self) -> str:
+        """Which variable cost how many rows, as sentences."""
+        sentences = []
+        if self.filtered:
+            where = listing(condition.label for condition in self.needs.conditions)
+            sentences.append(
+                f"The filter {where} leaves out {self.filtered:,} of {self.total:,} rows."
+            )
+        if lost := self.total - self.filtered - self.n:
+            causes = [f"{cause} in {n:,}" for cause, n in self.causes.most_common()]
+            sentences.append(f"{count(lost, 'row')} dropped: {listing(causes, most=30)}.")
+        return " ".join(sentences)
+
+    # Passes over the rows
+
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T:
+        """Merge `per_chunk` of each chunk's blocks, in order. Chunks without rows are skipped.
+
+        `per_chunk` may run in another process, so it returns all that it finds. What it needs the
+        sample to have learnt is learnt beforehand by a trial on `head`.
+        """
+
+        def run(selection: Selection) -> list[T]:
+            starts = range(0, selection.n, BLOCK)
+            blocks = (SampleRows(self, selection, slice(at, at + BLOCK)) for at in starts)
+            with np.errstate(all="ignore"):
+                return [per_chunk(blocks)] if starts else []
+
+        return self._fold_selections(run, lambda a, b: [merge(*a, *b)] if a and b else a or b)[0]
+
+    def reduce(self, per_block: Callable[[Rows], T], merge: Callable[[T, T], T] = np.add) -> T:  # type: ignore[assignment]
+        """The sum, or another `merge`, of `per_block` over all blocks."""
+        if not self._selection:
+            per_block(self.head)
+        return self.fold(lambda blocks: reduce(merge, map(per_block, blocks)), merge)
+
+    def collect(self, per_block: Callable[[Rows], Array], purpose: str) -> Array:
+        """A value or a row of values for every row. Data past memory refuses `purpose` by name."""
+        self._in_memory(purpose)
+        return np.concatenate(self.fold(lambda blocks: list(map(per_block, blocks)), list.__add__))
+
+    def rows(self, purpose: str) -> Rows:
+        """All rows as one block."""
+        return SampleRows(self, self._in_memory(purpose), slice(None))
+
+    @property
+    def head(self) -> Rows:
+        """About a hundred rows, spread over the first chunk that has any."""
+        if self._selection:
+            return SampleRows(self, self._selection, slice(0, None, 1 + self.n // _HEAD))
+        return Rows(self, len(next(iter(self._head.values()))), self._head.__getitem__)
+
+    def index(self, purpose: str) -> pd.Index:
+        """The data's own labels of the sample's rows."""
+        positions = self._in_memory(purpose).positions
+        index = self.source.index(self.total)
+        return index if positions is None else index[positions]
+
+    def _in_memory(self, purpose: str) -> Selection:
+        if self._selection is None:
+            self._selection = self._select(self.source.whole(self._names, purpose))
+        return self._selection
+
+    def _select(self, chunk: Chunk) -> Selection:
+        return select(chunk, self.needs, self.exclusions)
+
+    def _fold_selections(self, run: Callable[[Selection], T], merge: Callable[[T, T], T]) -> T:
+        if self._selection:
+            return run(self._selection)
+        return self.source.fold(self._names, lambda chunk: run(self._select(chunk)), merge)
+
+    def _tally(self, selection: Selection) -> _Tally:
+        head = {}
+        if selection.n and not self._selection:
+            rows = np.arange(0, selection.n, 1 + selection.n // _HEAD)
+            rows = rows if selection.positions is None else selection.positions[rows]
+            head = {node: column[rows] for node, column in selection.scope.columns.items()}
+        return _Tally(selection.scope.n, selection.n, selection.filtered, selection.causes, head)
+
+    # What is learnt
+
+    def _once(self, key: Hashable, learn: Callable[[], T]) -> T:
+        if key not in self._learnt:
+            self._learnt[key] = learn()
+        return self._learnt[key]
+
+    def groups(self, key: Expr) -> Groups:
+        """The levels of any expression read as a category."""
+
+        def per_chunk(blocks: Iterator[Any]) -> Groups:
+            return Groups.count(next(blocks).labels(key))
+
+        def learn() -> Groups:
+            if not self._selection:
+                self.head.column(key)
+            return self.fold(per_chunk, Groups.merge).present()
+
+        return self._once(("groups", key), learn)
+
+    def order(self, key: Expr) -> list[int]:
+        """The places of the levels from first to last: in the category's own order, else sorted."""
+        groups = self.groups(key)
+        ranks: Any = range(len(groups))
+        if isinstance(key, Call) and key.function == "group" and len(key.args) > 1:
+            each = [
+                {self.groups(arg).levels[at]: rank for rank, at in enumerate(self.order(arg))}
+                for arg in key.args
+            ]
+            ranks = [tuple(map(dict.get, each, level)) for level in groups.levels]
+        elif not groups.ordered:
+            ranks = groups.numbers if np.isfinite(groups.numbers).all() else groups.texts
+        return sorted(range(len(groups)), key=ranks.__getitem__)
+
+    def summary(self, node: Expr) -> Summary:
+        return self._once(
+            ("summary", node),
+            lambda: self.reduce(lambda rows: Summary.of(rows.numbers(node)), Summary.merge),
+        )
+
+    def median(self, node: Expr) -> float:
+        def learn() -> float:
+            values = self.collect(lambda rows: rows.numbers(node), f"The median of {node}")
+            return float(np.median(values, overwrite_input=True))
+
+        return self._once(("median", node), learn)
+
+    def group_means(self, node: Expr, key: Expr) -> Array:
+        def learn() -> Array:
+            counts = self.groups(key).counts
+            sums = self.reduce(lambda r: np.bincount(r.codes(key), r.numbers(node), len(counts)))
+            return sums / counts
+
+        return self._once(("group means", node, key), learn)
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """The place in time of each row of the sample, where the model has a time index."""
+        if not self.needs.index:
+            return None
+        selection = self._in_memory("A time index")
+        line = selection.scope.timeline
+        return line if selection.positions is None else line[selection.positions]
+
+    def _check_time(self) -> None:
+        rows, names = self.rows("A time index"), self.needs.index
+        assert self.timeline is not None
+        check_unique(self.timeline, names, [rows.column(name) for name in names])

@@ -1,0 +1,122 @@
+"""Fixed effects: their coefficients for every column, taken off each block as it is made."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, add_by_group
+
+if TYPE_CHECKING:
+    from nbreg.engine.crossed import Crossed
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbed:
+    """The regression of each column of a Tall, but the constant, on the effects' dummies."""
+
+    effects: Sequence[Grouping]
+    coefficients: Sequence[Array]
+    """For each effect, levels × columns."""
+    between: Array
+    """The sum of squares about its mean that the effects explain of each column."""
+    solver: "Crossed | _Single"
+
+    @property
+    def precision(self) -> float:
+        """The share of a column that may be left when it is wholly absorbed."""
+        return 1e-12 if len(self.effects) == 1 else 1e-7
+
+    def within(self, tall: Tall) -> Tall:
+        def fill(rows: Rows, out: Array) -> Array | None:
+            weights = tall.fill(rows, out)
+            for effect, coefficients in zip(self.effects, self.coefficients, strict=True):
+                out -= coefficients.take(rows.codes(effect.key), axis=0)
+            return weights
+
+        return Tall(tall.sample, tall.width, fill)
+
+    def part(self, combination: Array) -> Callable[[Rows], Array]:
+        """For any rows, the effects' share of a combination of the columns."""
+        each = [
+            (e.key, c @ combination) for e, c in zip(self.effects, self.coefficients, strict=True)
+        ]
+        return lambda rows: np.sum([values.take(rows.codes(key)) for key, values in each], axis=0)
+
+    def leverage(self, block: Block) -> Array:
+        own = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])
+        return own if block.weights is None else own * block.weights
+
+
+class _Single:
+    """One effect needs only its groups' weights, so it works on data past memory."""
+
+    components = 1
+
+    def __init__(self, weights: Array) -> None:
+        self.inverse = np.divide(1, weights, out=np.zeros(len(weights)), where=weights > 0)
+        self.rank = len(weights)
+
+    def solve(self, sums: Sequence[Array]) -> list[Array]:
+        return [sums[0] * self.inverse[:, None]]
+
+    def leverage(self, codes: Sequence[Array]) -> Array:
+        return self.inverse.take(codes[0])
+
+
+def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Absorbed:
+    """One pass. `all_rows` is the sample as one block, which two or more effects need."""
+
+    def per_chunk(blocks: Iterator[Block]) -> tuple[list[Array], list[Array]]:
+        sums, weights = [np.zeros((tall.width, effect.size)) for effect in effects], []
+        for values, own, rows in blocks:
+            if own is not None:
+                values *= own[:, None]
+                weights += [own] * (len(effects) > 1)
+            for effect, total in zip(effects, sums, strict=True):
+                add_by_group(total, rows.codes(effect.key), values)
+        return sums, weights
+
+    totals, weights = tall.fold(
+        per_chunk, lambda a, b: (list(map(np.add, a[0], b[0])), a[1] + b[1])
+    )
+    sums = [np.ascontiguousarray(total.T) for total in totals]
+    solver: Crossed | _Single
+    if len(effects) == 1:
+        solver = _Single(totals[0][0])
+    else:
+        from nbreg.engine.crossed import Crossed
+
+        assert all_rows is not None
+        codes, sizes = [all_rows.codes(e.key) for e in effects], [e.size for e in effects]
+        solver = Crossed(codes, sizes, np.concatenate(weights) if weights else None)
+    grand = totals[0].sum(axis=1)
+    for own in sums:
+        own[:, 0] = 0
+    coefficients = [np.ascontiguousarray(own) for own in solver.solve(sums)]
+    explained = sum(np.einsum("gj,gj->j", a, s) for a, s in zip(coefficients, sums, strict=True))
+    return Absorbed(effects, coefficients, np.maximum(explained - grand**2 / grand[0], 0), solver)
+
+
+def is_nested(tall: Tall, inner: Grouping, outer: Grouping) -> bool:
+    """Whether all rows of each inner group lie in one outer group."""
+    if inner.key == outer.key or inner.size < outer.size:
+        return inner.key == outer.key
+
+    def per_chunk(blocks: Iterator[Rows]) -> Array | None:
+        owners = np.full(inner.size, -1)
+        for rows in blocks:
+            own, theirs = rows.codes(inner.key), rows.codes(outer.key)
+            before = owners[own]
+            owners[own] = theirs
+            if ((owners[own] != theirs) | ((before >= 0) & (before != theirs))).any():
+                return None
+        return owners
+
+    def merge(a: Array | None, b: Array | None) -> Array | None:
+        if a is None or b is None or ((a != b) & (a >= 0) & (b >= 0)).any():
+            return None
+        return np.maximum(a, b)
+
+    return tall.sample.fold(per_chunk, merge) is not None

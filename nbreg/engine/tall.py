@@ -1,0 +1,115 @@
+"""A matrix too tall to hold, and its triangular factor by blocked QR."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas, lapack
+
+Array = NDArray[Any]
+Rows = Any
+"""A block of rows as the data layer gives it: the engine uses its `n` and `codes(key)`."""
+T = TypeVar("T")
+
+
+class Folder(Protocol):
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T: ...
+
+
+class Grouping(NamedTuple):
+    """`rows.codes(key)` puts each row in one of `size` groups."""
+
+    key: Any
+    size: int
+
+
+class Block(NamedTuple):
+    """`values` are unweighted, and the next block overwrites them. None is equal weights."""
+
+    values: Array
+    weights: Array | None
+    rows: Rows
+
+    def weighted(self) -> Array:
+        """The values times the root of the weights, in place."""
+        if self.weights is not None:
+            np.multiply(self.values, np.sqrt(self.weights)[:, None], out=self.values)
+        return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class Tall:
+    """`fill(rows, out)` writes the `width` columns of a block of rows, and returns its weights."""
+
+    sample: Folder
+    width: int
+    fill: Callable[[Rows, Array], Array | None]
+
+    def block(self, rows: Rows) -> Block:
+        out = np.empty((rows.n, self.width), order="F")
+        return Block(out, self.fill(rows, out), rows)
+
+    def fold(self, per_chunk: Callable[[Iterator[Block]], T], merge: Callable[[T, T], T]) -> T:
+        """One pass. All blocks of a chunk share one column-major buffer, which stays in cache."""
+
+        def blocks(each: Iterator[Rows]) -> Iterator[Block]:
+            out = np.empty((0, 0))
+            for rows in each:
+                if len(out) != rows.n:
+                    out = np.empty((rows.n, self.width), order="F")
+                yield Block(out, self.fill(rows, out), rows)
+
+        return self.sample.fold(lambda each: per_chunk(blocks(each)), merge)
+
+    def total(self, per_block: Callable[[Block], Array]) -> Array:
+        """The sum of `per_block` over all blocks."""
+        return self.fold(lambda blocks: sum(map(per_block, blocks), np.zeros(())), np.add)
+
+    def triangle(self) -> Array:
+        """The square R with R'R = X'WX. The R of stacked Rs is the R of all their rows."""
+
+        def per_chunk(blocks: Iterator[Block]) -> Array:
+            parts: list[Array] = []
+            for block in blocks:
+                parts.append(upper(block.weighted()))
+                if len(parts) * self.width > 4096:
+                    parts = [stacked(*parts)]
+            return stacked(*parts)
+
+        return self.fold(per_chunk, stacked)
+
+
+def upper(matrix: Array) -> Array:
+    """The square R of a QR decomposition, which overwrites `matrix`.
+
+    dgeqrt, because numpy's dgeqrf takes up to 50 times as long under a threaded BLAS.
+    """
+    rows, width = matrix.shape
+    panel = min(4 if width < 30 else 16, rows, width)
+    top = np.triu(lapack.dgeqrt(panel, matrix, overwrite_a=1)[0][:width])
+    return top if rows >= width else np.vstack([top, np.zeros((width - rows, width))])
+
+
+def stacked(*triangles: Array) -> Array:
+    return triangles[0] if len(triangles) == 1 else upper(np.vstack(triangles))
+
+
+def times(block: Array, matrix: Array) -> Array:
+    """block @ matrix, column-major, in the same BLAS as the QR: two thread pools would fight."""
+    if matrix.ndim == 1:
+        return blas.dgemv(1.0, block, matrix)
+    return blas.dgemm(1.0, block, matrix)
+
+
+def gram(block: Array, other: Array | None = None) -> Array:
+    """block'block, or block'other."""
+    return blas.dgemm(1.0, block, block if other is None else other, trans_a=1)
+
+
+def add_by_group(sums: Array, codes: Array, values: Array) -> None:
+    """Add each column of `values` into a row of `sums`, group by group."""
+    codes = codes.astype(np.intp, copy=False)
+    for row, column in zip(sums, values.T, strict=True):
+        np.add.at(row, codes, column)

@@ -1,0 +1,85 @@
+"""How well a solution fits: sums of squares, R² and the test of all slopes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbreg.engine.least_squares import Solution
+from nbreg.errors import NbregError
+from nbreg.inference.distributions import Statistic
+from nbreg.inference.estimates import Covariance, Estimates
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """`statistics` are the entries of `glance()` that apply. `overall` tests all slopes."""
+
+    statistics: dict[str, float]
+    overall: Statistic | None
+    note: str = ""
+
+    def __getitem__(self, name: str) -> float:
+        return self.statistics[name]
+
+
+def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
+    """Weights count as scaled to a mean of one. R² is centred if the columns span a constant."""
+    triangle, df = solution.triangle, n - solution.rank
+    scale = n / solution.total_weight
+    within = float(np.square(triangle[1:, -1]).sum())
+    about_mean = within + (solution.absorbed.between[-1] if solution.absorbed else 0)
+    centred = _spans_constant(solution)
+    outcome = triangle @ solution.problem.pick([-1])[:, 0]
+    total = about_mean if centred else float(np.square(outcome).sum())
+    resid = solution.ss_resid
+    resid = total if centred and solution.rank == 1 else resid
+    overall = _overall(solution, covariance, centred)
+    statistics = {
+        "n": n,
+        "df_resid": df,
+        "r2": 1 - resid / total,
+        "adj_r2": 1 - resid / total * (n - centred) / df,
+        "sigma": float(np.sqrt(scale * resid / df)),
+        "ss_total": scale * total,
+        "ss_model": scale * (total - resid),
+        "ss_resid": scale * resid,
+        "f": overall.value if overall else np.nan,
+        "f_p_value": overall.p_value if overall else np.nan,
+    }
+    if solution.absorbed:
+        statistics["within_r2"] = 1 - resid / within if within else np.nan
+    if covariance.clusters:
+        statistics["clusters"] = covariance.clusters
+    if centred:
+        return Goodness(statistics, overall)
+    fitted = (outcome - triangle @ solution.residual)[1:]
+    spread = fitted @ fitted
+    squared = (fitted @ outcome[1:]) ** 2 / spread / about_mean if spread else np.nan
+    note = (
+        f"With no intercept R² is uncentred. The centred R² is {1 - resid / about_mean:.3f}, and "
+        f"corr(y, ŷ)² is {squared:.3f}."
+    )
+    return Goodness(statistics, overall, note.replace("-", "−"))
+
+
+def _spans_constant(solution: Solution) -> bool:
+    if solution.absorbed or 0 in solution.problem.regressors:
+        return True
+    triangle = solution.triangle
+    left = triangle[:, 0] - triangle @ (solution.to_q @ solution.coordinates[:, 0])
+    return bool(np.linalg.norm(left) < 1e-10 * abs(triangle[0, 0]))
+
+
+def _overall(solution: Solution, covariance: Covariance, centred: bool) -> Statistic | None:
+    """All slopes are zero if the fit has no part outside the constant's direction."""
+    directions = np.eye(len(solution.kept))
+    if 0 in solution.problem.regressors:
+        directions = directions[1:]
+    elif centred and not solution.absorbed:
+        directions = np.linalg.qr(solution.coordinates[:, :1], "complete")[0].T[1:]
+    if not len(directions):
+        return None
+    try:
+        return Estimates([], directions @ solution.target, directions, covariance).wald()
+    except NbregError:  # too few clusters, or a perfect fit: the notes say so
+        return None

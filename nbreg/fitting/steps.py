@@ -1,0 +1,162 @@
+"""Sample, design, weights, solution, covariance: the steps from a Spec to a Fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nbreg.data.design import Design, learn_design
+from nbreg.data.rows import Rows
+from nbreg.data.sample import Sample
+from nbreg.data.source import Source
+from nbreg.data.survey import Cause, Needs
+from nbreg.engine.least_squares import Problem, Solution, least_squares
+from nbreg.engine.singletons import surviving
+from nbreg.engine.tall import Array, Tall
+from nbreg.errors import NbregError, count, listing
+from nbreg.fitting.covariances import covariance, grouping
+from nbreg.fitting.fit import Fit, Weighting
+from nbreg.fitting.support import check_model
+from nbreg.fitting.weights import weighting_of
+from nbreg.language.expressions import Expr
+from nbreg.language.options import Errors
+from nbreg.language.spec import Spec
+from nbreg.language.terms import Formula
+
+_SEVERAL = "Absorbing several fixed effects"
+
+
+def fit(spec: Spec, source: Source, previous: Fit | None = None) -> Fit:
+    """Fit a spec. What it has in common with a `previous` fit to that source is not redone."""
+    if previous is None or previous.sample.needs != Needs.of([spec], source.time_index()):
+        return fit_on(spec, draw_sample([spec], source))
+    check_model(spec)
+    same = _solved_for(spec) == _solved_for(previous.spec)
+    design = previous.design.recentred(spec, previous.sample) if same else None
+    if design is None:
+        return fit_on(spec, previous.sample)
+    errors = previous.covariance
+    if spec.se != previous.spec.se:
+        errors = covariance(spec, previous.sample, previous.solution)
+    return replace(previous, spec=spec, design=design, covariance=errors)
+
+
+def _solved_for(spec: Spec) -> tuple[object, ...]:
+    return str(spec.formula), spec.weights, spec.base, spec.family, spec.reliability
+
+
+def draw_sample(specs: Sequence[Spec], source: Source) -> Sample:
+    """The rows that serve all the specs, less the singletons of their fixed effects."""
+    for spec in specs:
+        check_model(spec)
+    sample = Sample(source, specs)
+    while (smaller := _without_singletons(sample)) is not sample:
+        sample = smaller
+    return sample
+
+
+def _without_singletons(sample: Sample) -> Sample:
+    for keys in sample.needs.effects:
+        if not any((sample.groups(key).counts == 1).any() for key in keys):
+            continue
+        stay: Any = [sample.groups(keys[0]).counts > 1]
+        if len(keys) > 1:
+            codes = [sample.rows(_SEVERAL).codes(key) for key in keys]
+            stay = surviving(codes, [len(sample.groups(key)) for key in keys])
+        cause = Cause(listing((key.label for key in keys), "or"), "is a singleton")
+        return sample.without([(k, ~own) for k, own in zip(keys, stay, strict=True)], cause)
+    return sample
+
+
+def fit_on(spec: Spec, sample: Sample, design: Design | None = None) -> Fit:
+    """Fit a spec to a sample that serves it."""
+
+    def pilot(formula: Formula, weighting: Weighting | None) -> Fit:
+        plain = replace(spec, formula=formula, se=Errors(), weights=None).pruned()
+        return _estimate(plain, sample, learn_design(plain, sample), weighting)
+
+    design = design or learn_design(spec, sample)
+    return _estimate(spec, sample, design, weighting_of(spec, sample, pilot))
+
+
+def refit(original: Fit, formula: Formula, **options: Any) -> Fit:
+    """Another formula on the same rows, with the same weights and, unless changed, options.
+
+    The formula may hold `Computed` columns. One that needs more of a row than the sample
+    ensures takes a `widened` fit. `weights=None` drops the weights.
+    """
+    spec = replace(original.spec, formula=formula, requests=(), **options).pruned()
+    check_model(spec)
+    assert original.sample.serves(spec)
+    weighting = original.weighting if spec.weights else None
+    return _estimate(spec, original.sample, learn_design(spec, original.sample), weighting)
+
+
+def widened(original: Fit, formula: Formula) -> Fit:
+    """The same model on those of its rows that also have all that `formula` needs."""
+    sample, other = original.sample, replace(original.spec, formula=formula).pruned()
+    if sample.serves(other):
+        return original
+    return fit_on(original.spec, draw_sample([*sample.specs, other], sample.source))
+
+
+def _estimate(spec: Spec, sample: Sample, design: Design, weighting: Weighting | None) -> Fit:
+    solution = least_squares(_problem(spec, sample, design, weighting))
+    _check(spec, sample, design, solution)
+    return Fit(spec, sample, design, weighting, solution, covariance(spec, sample, solution))
+
+
+def _problem(spec: Spec, sample: Sample, design: Design, weighting: Weighting | None) -> Problem:
+    def fill(rows: Rows, out: Array) -> Array | None:
+        design.fill(rows, out)
+        return weighting.of(rows) if weighting else None
+
+    keys: list[Expr] = [effect.key for effect in spec.formula.effects]
+    all_rows = sample.rows(_SEVERAL) if len(keys) > 1 else None
+    k = len(design.slopes) + 1
+    regressors, instruments = range(1 - design.intercept, k), None
+    if design.endogenous:
+        if len(design.instruments) < design.endogenous:
+            raise _too_few_instruments(len(design.instruments), design.endogenous)
+        instruments = [*regressors[: -design.endogenous], *range(k, design.width - 1)]
+    tall, effects = Tall(sample, design.width, fill), [grouping(sample, key) for key in keys]
+    return Problem(tall, design.shift, design.rounding, regressors, instruments, effects, all_rows)
+
+
+def _check(spec: Spec, sample: Sample, design: Design, solution: Solution) -> None:
+    outcome = spec.formula.outcome
+    if sample.n <= solution.rank:
+        k = len(design.columns) + solution.rank - len(solution.kept)
+        raise NbregError(
+            f"The sample has {count(sample.n, 'row')}, too few for {count(k, 'coefficient')}. "
+            + (sample.losses or "Take out some terms.")
+        )
+    between = solution.absorbed.between[-1] if solution.absorbed else 0
+    if np.sqrt(np.square(solution.triangle[1:, -1]).sum() + between) <= solution.noise[-1]:
+        raise NbregError(
+            f"The outcome {outcome} has the same value in all {sample.n:,} rows of the sample, "
+            "so there is nothing to explain.",
+            outcome.at,
+        )
+    if design.endogenous:
+        _check_identified(design, solution)
+    if not solution.kept:
+        effects = listing(spec.formula.effects)
+        why = f"the {effects} fixed effects absorb them" if effects else "they are always zero"
+        names = listing(column.name for column in design.columns) or "no regressor that varies"
+        raise NbregError(f"Nothing is left to estimate. The model has {names}, and {why}.")
+
+
+def _check_identified(design: Design, solution: Solution) -> None:
+    """A regressor may be omitted as collinear, but not because no instrument moves it."""
+    if (lost := solution.unidentified) > 0:
+        kept = sum(at >= len(design.columns) - design.endogenous for at in solution.kept)
+        raise _too_few_instruments(kept, kept + lost, " that add to the other regressors")
+
+
+def _too_few_instruments(instruments: int, endogenous: int, which: str = "") -> NbregError:
+    return NbregError(
+        f"The model has {count(endogenous, 'endogenous regressor')} but "
+        f"{count(instruments, 'instrument')}{which}. It needs at least one for each."
+    )

@@ -1,0 +1,74 @@
+"""What goes with what. A pair outside this table is refused, never approximated."""
+
+from nbreg.errors import NbregError
+from nbreg.language.spec import Spec
+
+TRAITS = {
+    "effects": "absorbed fixed effects",
+    "instruments": "two-stage least squares",
+    "binary": "logit or probit",
+    "poisson": "a Poisson model",
+    "reliability": "reliability",
+}
+"""The ways in which a model can differ from least squares."""
+
+
+def _each(traits: str, reason: str) -> dict[str, str]:
+    return dict.fromkeys(traits.split(), reason)
+
+
+_NOT_PLAIN = "instruments binary poisson reliability"
+_LEVERAGE = _each("instruments reliability", "leverage is not defined there. Use se: robust.")
+
+REFUSED: dict[str, dict[str, str]] = {
+    "fixed effects": {
+        "binary": "their estimates would bias the slopes. Use dummies, C(x), if the groups are "
+        "large, or a linear probability model."
+    },
+    "instruments": _each(
+        "binary poisson reliability", "two stages are consistent only for the plain linear model."
+    ),
+    "reliability": _each("binary poisson", "the correction holds for a linear model only."),
+    "weights: fgls": _each(_NOT_PLAIN, "it models least-squares residuals. Use se: robust."),
+    "se: hc2": _LEVERAGE,
+    "se: hc3": _LEVERAGE,
+}
+"""For a feature or a request, the traits that rule it out, each with the reason."""
+
+
+def traits(spec: Spec) -> list[str]:
+    has = {
+        "effects": spec.formula.effects,
+        "instruments": spec.formula.endogenous,
+        "binary": spec.family in ("logit", "probit"),
+        "poisson": spec.family == "poisson",
+        "reliability": spec.reliability,
+    }
+    return [trait for trait in TRAITS if has[trait]]
+
+
+def refusal(feature: str, spec: Spec) -> str:
+    """Why the model cannot have this feature or answer this request, or "" if it can."""
+    reasons = REFUSED.get(feature, {})
+    for trait in traits(spec):
+        if trait in reasons:
+            return f"{feature} cannot go with {TRAITS[trait]}: {reasons[trait]}"
+    return ""
+
+
+def require_support(feature: str, spec: Spec) -> None:
+    if reason := refusal(feature, spec):
+        raise NbregError(reason)
+
+
+def check_model(spec: Spec) -> None:
+    features = {
+        "fixed effects": spec.formula.effects,
+        "instruments": spec.formula.endogenous,
+        "reliability": spec.reliability,
+        "weights: fgls": isinstance(spec.weights, str),
+        f"se: {spec.se.kind}": True,
+    }
+    for feature, used in features.items():
+        if used:
+            require_support(feature, spec)

@@ -1,0 +1,65 @@
+"""t, F and chi². Infinite denominator degrees of freedom give the normal and chi²/df."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+
+def t_tail(statistic: Any, df: float) -> Any:
+    """P(T > statistic)."""
+    return special.ndtr(-statistic) if np.isinf(df) else special.stdtr(df, -statistic)
+
+
+def t_critical(tail: float, df: float) -> float:
+    """The value that T exceeds with probability `tail`."""
+    return -float(special.ndtri(tail) if np.isinf(df) else special.stdtrit(df, tail))
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A test statistic with its distribution under the null: "t", "F" or "chi2".
+
+    `df1` counts the restrictions. `side` is a t test's alternative: 0 for either side, 1 for
+    above and -1 for below.
+    """
+
+    value: float
+    distribution: str
+    df1: int = 1
+    df2: float = np.nan
+    side: int = 0
+
+    @property
+    def p_value(self) -> float:
+        if self.distribution == "chi2":
+            return float(special.chdtrc(self.df1, max(self.value, 0)))
+        if self.distribution == "F":
+            return float(special.fdtrc(self.df1, self.df2, max(self.value, 0)))
+        if self.side:
+            return float(t_tail(self.side * self.value, self.df2))
+        return float(2 * t_tail(abs(self.value), self.df2))
+
+    def critical(self, alpha: float) -> float:
+        if self.distribution == "chi2":
+            return float(special.chdtri(self.df1, alpha))
+        if self.distribution == "F":
+            return float(special.fdtri(self.df1, self.df2, 1 - alpha))
+        return (self.side or 1) * t_critical(alpha if self.side else alpha / 2, self.df2)
+
+    @property
+    def name(self) -> str:
+        """With its degrees of freedom: "F(2, 520)"."""
+        if self.distribution == "chi2":
+            return f"χ²({self.df1})"
+        if self.distribution == "F":
+            return f"F({self.df1}, {self.df2:.0f})"
+        return "z" if np.isinf(self.df2) else f"t({self.df2:.0f})"
+
+
+def tidy_tests(tests: dict[str, Statistic]) -> pd.DataFrame:
+    """A row of the test columns for each."""
+    rows = [(t.value, t.distribution, t.df1, t.df2, t.p_value) for t in tests.values()]
+    return pd.DataFrame(rows, list(tests), ["statistic", "distribution", "df1", "df2", "p_value"])

@@ -1,0 +1,132 @@
+"""The one place for standard errors, intervals, p-values, Wald tests and the delta method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nbreg.errors import NbregError, count
+from nbreg.inference.distributions import Statistic, t_critical, t_tail
+
+Array = NDArray[Any]
+_COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+_SINGULAR = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The covariance of the coefficients on an orthonormal basis. NaN after a perfect fit."""
+
+    matrix: Array
+    df: float
+    """For t and F. Infinite for z and chi²."""
+    description: str
+    """The sentence for a table's footer."""
+    clusters: int | None = None
+    cluster_name: str = ""
+    blind: Array | None = None
+    """The projection on the directions that one row decides, whose variance is unknown."""
+    indefinite: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Functions of the coefficients, with their Jacobian in the covariance's basis."""
+
+    names: Sequence[str]
+    values: Array
+    jacobian: Array
+    covariance: Covariance
+    level: float = 0.95
+
+    def transform(self, names: Sequence[str], values: Array, gradient: Array) -> "Estimates":
+        """The delta method: functions of these estimates, with a row of `gradient` for each."""
+        jacobian = np.atleast_2d(gradient) @ self.jacobian
+        return replace(self, names=names, values=np.atleast_1d(values), jacobian=jacobian)
+
+    def take(self, places: Sequence[int]) -> "Estimates":
+        names, places = [self.names[at] for at in places], list(places)
+        return replace(
+            self, names=names, values=self.values[places], jacobian=self.jacobian[places]
+        )
+
+    @cached_property
+    def _directions(self) -> tuple[Array, Array]:
+        """The Jacobian's rows as lengths and unit vectors, whose squares cannot overflow."""
+        lengths = np.hypot.reduce(self.jacobian, axis=1, initial=0.0)
+        return lengths, self.jacobian / np.where(lengths > 0, lengths, 1)[:, None]
+
+    @cached_property
+    def std_errors(self) -> Array:
+        lengths, units = self._directions
+        variances = ((units @ self.covariance.matrix) * units).sum(axis=1)
+        errors = lengths * np.sqrt(np.maximum(variances, 0))
+        if (blind := self.covariance.blind) is not None:
+            errors[((units @ blind) * units).sum(axis=1) > 1e-12] = np.nan
+        return errors
+
+    @cached_property
+    def statistics(self) -> Array:
+        return self.values / np.where(self.std_errors > 0, self.std_errors, np.nan)
+
+    @cached_property
+    def p_values(self) -> Array:
+        return 2 * t_tail(np.abs(self.statistics), self.covariance.df)
+
+    @property
+    def critical(self) -> float:
+        """The t by which an interval at `level` reaches out."""
+        return t_critical((1 - self.level) / 2, self.covariance.df)
+
+    @cached_property
+    def interval(self) -> tuple[Array, Array]:
+        reach = self.critical * self.std_errors
+        return self.values - reach, self.values + reach
+
+    @property
+    def vcov(self) -> Array:
+        vcov = self.jacobian @ self.covariance.matrix @ self.jacobian.T
+        unknown = np.isnan(self.std_errors)
+        return np.where(unknown | unknown[:, None], np.nan, (vcov + vcov.T) / 2)
+
+    def tidy(self) -> pd.DataFrame:
+        """The estimate columns."""
+        columns = (self.values, self.std_errors, self.statistics, self.p_values, *self.interval)
+        return pd.DataFrame(np.array(columns).T, list(self.names), _COLUMNS, copy=False)
+
+    def wald(self, chi2: bool = False) -> Statistic:
+        """The joint test that all are zero: F, or chi² on request and where errors are z.
+
+        The rows must be independent. They are made orthonormal first, so nothing ill-conditioned
+        is inverted.
+        """
+        covariance, m = self.covariance, len(self.values)
+        if np.isnan(covariance.matrix).any():
+            raise NbregError("The fit is perfect, so there is no sampling error to test against.")
+        if covariance.clusters and m >= covariance.clusters:
+            raise NbregError(
+                f"{count(covariance.clusters, 'cluster')} of {covariance.cluster_name} can test at "
+                f"most {count(covariance.clusters - 1, 'restriction')} at once, not {m}."
+            )
+        if np.isnan(self.std_errors).any():
+            raise NbregError(
+                "This rests on a row of leverage one, whose variance hc2 and hc3 cannot tell. "
+                "Leave that row's dummy out of the test, or use se: robust."
+            )
+        lengths, units = self._directions
+        q, r = np.linalg.qr(units.T)
+        variances, axes = np.linalg.eigh(q.T @ covariance.matrix @ q)
+        if variances[0] <= _SINGULAR * variances[-1] or not r.diagonal().all():
+            raise NbregError(
+                "These restrictions cannot be tested together: with this kind of errors some "
+                "combination of them has no variance. Test fewer, or change se."
+            )
+        distances = axes.T @ np.linalg.solve(r.T, self.values / lengths)
+        value = float(distances**2 @ (1 / variances))
+        if chi2 or np.isinf(covariance.df):
+            return Statistic(value, "chi2", m)
+        return Statistic(value / m, "F", m, covariance.df)

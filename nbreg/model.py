@@ -1,0 +1,60 @@
+"""The Model, before it is fitted, and `regress`."""
+
+from typing import Any
+
+from nbreg import fitting
+from nbreg.comparison import Comparison
+from nbreg.data.design import learn_design
+from nbreg.data.open import open_data
+from nbreg.display.shown import Shown
+from nbreg.display.table import Report
+from nbreg.errors import NbregError
+from nbreg.language import variables
+from nbreg.language.cells import parse
+from nbreg.language.spec import Cell, Spec
+from nbreg.result import Result
+from nbreg.tables.model import model_report
+
+
+class Model(Shown):
+    """A model on its sample, not yet fitted. It takes what `regress` takes.
+
+    It keeps the data and the `@name` values as they are now: later edits do not reach it.
+    """
+
+    def __init__(self, text: str | Spec | Cell, data: Any = None, **options: object) -> None:
+        self._cell = cell = parse(str(text) if isinstance(text, Spec | Cell) else text, options)
+        if data is None:
+            raise NbregError('Name the data too: regress("wage ~ educ", "wage1").')
+        wanted = dict.fromkeys(name.name for spec in cell.specs for name in spec.variables)
+        source = open_data(data, list(wanted), variables.lookup)
+        sharing = [spec for spec in cell.specs if spec.sample == "common"]
+        common = fitting.draw_sample(sharing, source) if sharing else None
+        self._columns = []
+        for spec in cell.specs:
+            sample = common if common and spec in sharing else fitting.draw_sample([spec], source)
+            self._columns.append((spec, sample, learn_design(spec, sample)))
+
+    @property
+    def spec(self) -> Spec | Cell:
+        """The model as a value. It prints as the cell that makes it."""
+        return self._cell if len(self._columns) > 1 else self._cell.specs[0]
+
+    def fit(self) -> Any:
+        """The Result, or for several formulas the Comparison."""
+        results = [Result(fitting.fit_on(*column)) for column in self._columns]
+        return Comparison(results, self._cell.requests) if len(results) > 1 else results[0]
+
+    def report(self) -> Report:
+        return model_report(self._columns)
+
+
+def regress(text: str | Spec | Cell, data: Any = None, **options: object) -> Any:
+    """Fit a formula, or the whole body of a `%%regress` cell.
+
+    `data` is a frame, a file's path or the name of a textbook data set. An option line
+    `key: text` is the keyword `key="text"`. Several formulas give a Comparison, else a Result.
+
+    >>> regress("log(wage) ~ female*educ", "wage1", se="robust", center={"educ": 12})
+    """
+    return Model(text, data, **options).fit()

@@ -1,0 +1,138 @@
+"""The Result: a fitted model, with each request as a method."""
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import pandas as pd
+
+from nbreg import fitting
+from nbreg.analysis.describe import describe
+from nbreg.data.rows import Rows
+from nbreg.display.shown import Shown
+from nbreg.display.table import Report
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.fitting.notes import notes
+from nbreg.fitting.support import require_support
+from nbreg.language.cells import parse
+from nbreg.language.spec import Request, Spec
+from nbreg.language.variables import namespace
+from nbreg.tables.result import result_report
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _request(function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate["Result", P], T]:
+    """A function of a Fit as a method, refused where the support table says so."""
+
+    @wraps(function)
+    def method(self: "Result", /, *args: P.args, **keywords: P.kwargs) -> T:
+        require_support(function.__name__, self.spec)
+        return function(self.fit, *args, **keywords)
+
+    return method
+
+
+class Result(Shown):
+    """A fitted model. It never changes: `update` gives a new one."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
+        """What the cell's requests gave, in order."""
+
+    describe = _request(describe)
+
+    def ask(self, request: Request) -> Any:
+        """Answer a request line. An error points into the cell that it came from."""
+        method = getattr(self, request.verb)
+        arguments = [request.text] if request.text else []
+        try:
+            _check_arguments(request, method.__wrapped__)
+            with namespace(request.values):
+                return method(*arguments)
+        except NbregError as error:
+            error.at = request.locate(error.at)
+            raise
+
+    @property
+    def spec(self) -> Spec:
+        """The model as a value. It prints as the cell that makes it."""
+        return self.fit.spec
+
+    def tidy(self) -> pd.DataFrame:
+        """By coefficient: estimate, std_error, statistic, p_value, conf_low and conf_high."""
+        return self.fit.estimates.tidy()
+
+    def glance(self) -> pd.Series:
+        """n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies."""
+        return pd.Series(self.fit.goodness.statistics, dtype=float)
+
+    @property
+    def coef(self) -> pd.Series:
+        return self.tidy()["estimate"]
+
+    @property
+    def se(self) -> pd.Series:
+        return self.tidy()["std_error"]
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        estimates = self.fit.estimates
+        return pd.DataFrame(estimates.vcov, list(estimates.names), list(estimates.names))
+
+    @property
+    def residuals(self) -> pd.Series:
+        """The outcome less the fitted value, unweighted, for the rows of the sample."""
+        return self._by_row(self.fit.residuals, "residuals")
+
+    @property
+    def fitted(self) -> pd.Series:
+        """The fitted values, with any fixed effects, for the rows of the sample."""
+        return self._by_row(self.fit.fitted, "fitted")
+
+    def _by_row(self, values: Callable[[Rows], Array], name: str) -> pd.Series:
+        sample = self.fit.sample
+        return pd.Series(sample.collect(values, name), sample.index(name), name=name, copy=False)
+
+    @property
+    def omitted(self) -> dict[str, str]:
+        """Each coefficient that cannot be estimated, and why."""
+        return dict(self.fit.omitted)
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences under the table."""
+        return notes(self.fit)
+
+    def update(self, text: str | None = None, **options: object) -> "Result":
+        """A new result on the same data: `m.update(". ~ . + tenure", se="robust")`.
+
+        None takes an option back to its default. A new formula leaves the cell's requests behind.
+        """
+        specs = parse(text or "", options, self.spec).specs
+        if len(specs) > 1:
+            raise NbregError("update takes one formula. Set results side by side with compare.")
+        fit = self.fit
+        if specs[0].sample == "common" and fit.sample.serves(specs[0]):
+            return Result(fitting.fit_on(specs[0], fit.sample))
+        return Result(fitting.fit(specs[0], fit.sample.source, fit))
+
+    @cached_property
+    def _report(self) -> Report:
+        return result_report(self.fit, [answer.report() for answer in self.answers])
+
+    def report(self) -> Report:
+        return self._report
+
+
+def _check_arguments(request: Request, function: Any) -> None:
+    """A request's text is its function's argument after the fit."""
+    takes = function.__code__.co_argcount - 1
+    if request.text and not takes:
+        raise NbregError(f"{request.verb} stands alone on its line, with nothing after it.")
+    if not request.text and takes > len(function.__defaults__ or ()):
+        raise NbregError(f"{request.verb} needs something after it. %%regress? shows examples.")
