@@ -1,5 +1,7 @@
 """Regression analysis that lives in a Jupyter notebook. Start with `%load_ext nbreg`."""
 
+from typing import Any
+
 from nbreg.comparison import Comparison, compare
 from nbreg.errors import NbregError
 from nbreg.language.spec import Spec
@@ -7,3 +9,10 @@ from nbreg.model import Model, regress
 from nbreg.result import Result
 
 __all__ = ["Comparison", "Model", "NbregError", "Result", "Spec", "compare", "regress"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext nbreg`."""
+    from nbreg.notebook.extension import load
+
+    load(shell)

@@ -1,0 +1,9 @@
+"""What `%load_ext nbreg` sets up."""
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from nbreg.notebook.magics import RegressMagics
+
+
+def load(shell: InteractiveShell) -> None:
+    shell.register_magics(RegressMagics)

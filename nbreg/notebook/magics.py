@@ -1,0 +1,103 @@
+"""`%%regress` and `%regress`."""
+
+import keyword
+import re
+from typing import Any, NamedTuple
+
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+
+from nbreg.errors import NbregError, Span
+from nbreg.language import variables
+from nbreg.model import regress
+
+_LINE = re.compile(
+    r"""\s*(?: "(?P<double>[^"]*)" | '(?P<single>[^']*)' | (?P<bare>(?!["'\#]).*?) )
+        (?: \s+as(?: \s+(?P<name>[^\s:]+) | (?P<nameless>) ) )?
+        \s*(?: (?::(?![\\/])(?P<formula>.*)) | (?<!\S)\#.* )?""",
+    re.VERBOSE,
+)
+
+
+class Line(NamedTuple):
+    """What follows the magic's name: `DATA [as NAME] [: FORMULA]`."""
+
+    data: str
+    name: str
+    formula: str
+
+
+def read_line(line: str) -> Line:
+    """DATA is a name or a path, in quotes or not. The colon of a Windows drive is part of it."""
+    found = _LINE.fullmatch(line.strip())
+    data = found and (found["double"] or found["single"] or found["bare"])
+    if not found or not data or data.startswith("as ") or (found["bare"] and " ~" in data):
+        raise NbregError(
+            "Name the data first, and only the data: %%regress wage1 as m, with the formula on the "
+            "next line, or %regress wage1: wage ~ educ. A path with spaces goes in quotes."
+        )
+    name = found["name"] or ""
+    if found["nameless"] is not None:
+        raise NbregError("A name for the result follows as: %%regress wage1 as m")
+    if name:
+        at = Span(found.string, *found.span("name"))
+        check_name(name, at)
+        if name == data:
+            message = f"The result would replace the data {name}. Give it another name, such as m."
+            raise NbregError(message, at)
+    return Line(data, name, (found["formula"] or "").strip())
+
+
+def check_name(name: str, at: Span | None = None) -> None:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise NbregError(f"{name} cannot name a Python variable. Try m or model_1.", at)
+
+
+@magics_class
+class RegressMagics(Magics):
+    @no_var_expand
+    @line_cell_magic
+    def regress(self, line: str, cell: str | None = None) -> Any:
+        """Fit a regression. DATA is a variable, a file's path or a textbook data set.
+
+        %%regress wage1 as m              or on one line: %regress wage1: wage ~ educ
+        log(wage) ~ female*educ + exper + exper^2
+        se: robust
+        test: female = female:educ = 0
+
+        Formulas    a + b   a:b   a*b   x^2   log(x)   C(x)   cut(x, 10, 25)   I(a + b)   - 1
+                    `net sales`   @variable   lag(x)   y ~ x | firm + year   y ~ x | educ ~ z
+                    Several formulas give a column each:  "OLS": y ~ x   and   . ~ . + tenure
+
+        Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2
+                    where: age < 65       weights: 1/inc | fgls    center: educ = 12, exper
+                    base: job = "clerk"   panel: firm, year        time: year
+                    sample: common        reliability: educ = 0.8  family: logit | probit | poisson
+                    level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
+                    keep: educ            drop: Intercept          labels: educ = "Schooling"
+                    digits: 4             title: Returns to schooling
+
+        Requests    explore               explain                  describe
+                    test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z
+                    turning: exper        crossing: female over educ
+                    predict: educ = 12    effect: female at educ = [12, 16]
+                    diagnose              influence                chow: female
+                    partial: educ         omit: IQ                 sensitivity: educ
+                    collinearity          standardize              first_stage    fixed_effects
+                    plot: residuals | fit | coefficients | effect educ | partial educ
+
+        In Python   m.tidy()   m.glance()   m.test("educ = 0")   m.save("table.tex")
+        Tab completes columns, keys and values. # starts a comment.
+        """
+        data, name, formula = read_line(line)
+        if cell is None and not formula:
+            raise NbregError(
+                "A colon and the formula follow the data: %regress wage1: wage ~ educ. "
+                "For a model on several lines, start the cell with %%regress."
+            )
+        assert self.shell is not None
+        with variables.namespace(self.shell.user_ns):
+            result = regress("\n".join(filter(None, [formula, cell])), data)
+        result.report()  # what cannot be shown must fail before a variable is set
+        if name:
+            self.shell.user_ns[name] = result
+        return result
