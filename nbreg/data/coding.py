@@ -11,6 +11,7 @@ import numpy as np
 
 from nbreg.data.checks import check_letter_case, spells_numbers
 from nbreg.data.columns import Labels
+from nbreg.data.evaluate import category_in_arithmetic
 from nbreg.data.sample import Sample
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import MINUS, Binary, Expr, Name, is_call
@@ -144,17 +145,13 @@ class Coding:
         column = self.head.column(node)
         if not isinstance(column, Labels):
             return False
-        return not (column.text and spells_numbers(self.sample.groups(node), node))
+        return not (column.text and spells_numbers(self.sample.groups(node), node, column.doubt))
 
     def _check_number(self, factor: Expr, outcome: bool = False) -> None:
         if isinstance(factor, Binary) and not outcome:
             for operand in factor.children:
                 if self._is_category(operand):
-                    raise NbregError(
-                        f"{factor} has two readings, as {operand} is a category: one slope within "
-                        "each group, written a + a:b, or arithmetic, written inside I().",
-                        factor.at,
-                    )
+                    raise category_in_arithmetic(factor, operand)
         self.head.numbers(factor)
         for name in factor.variables:
             column = self.head.column(name) if name in self.sample.needs.stored else None

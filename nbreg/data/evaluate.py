@@ -75,6 +75,14 @@ class Scope(ABC):
     def _operand(self, node: Expr) -> Any:
         return self.numbers(node) if (number := number_of(node)) is None else np.float64(number)
 
+    def _is_words(self, node: Expr) -> bool:
+        if not isinstance(node, Name):
+            return is_call(node, CATEGORIES)
+        column = self.stored(node)
+        return isinstance(column, Labels) and 0 < np.isnan(column.numbers).sum() == len(
+            column.levels
+        )
+
     def _compute(self, node: Expr) -> Any:
         match node:
             case Computed(_, function):
@@ -91,6 +99,8 @@ class Scope(ABC):
                 return np.where((a == settles) | (b == settles), settles, a * b)
             case Binary("^", left, right) if number_of(right) == 2:
                 return np.square(self._operand(left))
+            case Binary("/", left, _) if self._is_words(left):
+                raise category_in_arithmetic(node, left)
             case Binary(op, left, right) if op in ARITHMETIC:
                 return ARITHMETIC[op](self._operand(left), self._operand(right))
             case Binary(op, left, right):
@@ -104,6 +114,14 @@ class Scope(ABC):
             case Call():
                 return self.statistic(node)
         raise NbregError(f"{node} stands where a number is needed.", node.at)
+
+
+def category_in_arithmetic(node: Expr, category: Expr) -> NbregError:
+    return NbregError(
+        f"{node} has two readings, as {category} is a category: a slope within each group, written "
+        "a + a:b, or arithmetic on numbers, written inside I().",
+        node.at,
+    )
 
 
 def is_condition(node: Expr) -> bool:
@@ -124,7 +142,8 @@ def as_numbers(column: Column, node: Expr) -> Array:
         if (words := np.isnan(values) & (column.codes >= 0)).any():
             word = level_text(column.levels[column.codes[words.argmax()]])
             raise NbregError(
-                f'{node} holds text, such as "{word}", and a number is needed here. Mend the '
+                column.doubt
+                or f'{node} holds text, such as "{word}", and a number is needed here. Mend the '
                 f'column, leave those rows out with where: {node} != "{word}", or make a dummy: '
                 f'I({node} == "{word}").',
                 node.at,

@@ -50,9 +50,10 @@ def _feasible(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting:
         return np.exp(-variance.index(rows))
 
     spread = sample.reduce(lambda rows: Summary.of(weights(rows)), Summary.merge)
+    low, high = (text(end / spread.mean, 3) for end in (spread.min, spread.max))
     on = "ŷ and ŷ²" if spec.weights == "fgls fitted" else "the regressors"
     return Weighting(
         weights,
         f"Feasible GLS, with the variance fitted from log(û²) on {on}. The weights run from "
-        f"{text(spread.min / spread.mean, 3)} to {text(spread.max / spread.mean, 3)} times their mean.",
+        f"{low} to {high} times their mean.",
     )

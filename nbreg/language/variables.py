@@ -14,6 +14,7 @@ from nbreg.errors import NbregError, Span
 from nbreg.language.expressions import Constant
 
 MAX_LIST = 100_000
+_OURS = ("nbreg", "contextlib", "functools")  # the last two wrap nbreg's functions
 _current: ContextVar[Mapping[str, Any] | None] = ContextVar("variables", default=None)
 
 
@@ -32,7 +33,7 @@ def lookup(name: str) -> Any:
     if (variables := _current.get()) is not None:
         return variables.get(name)
     frame: FrameType | None = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] == "nbreg":
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _OURS:
         frame = frame.f_back
     return frame.f_locals.get(name, frame.f_globals.get(name)) if frame else None
 

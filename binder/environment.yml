@@ -1,0 +1,6 @@
+name: nbreg
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip

@@ -1,0 +1,167 @@
+"""Which rows and levels a model uses, and what it leaves of the user's data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import nbreg
+from nbreg import NbregError
+
+
+@pytest.fixture
+def d():
+    rng = np.random.default_rng(0)
+    n = 60
+    return pd.DataFrame(
+        {
+            "y": rng.normal(size=n),
+            "x": rng.normal(size=n),
+            "g": np.resize(["north", "south", "west"], n),
+            "flag": rng.random(n) < 0.5,
+            "day": pd.date_range("2020-01-01", periods=n, freq="20D"),
+        },
+        index=np.arange(n) * 10,
+    )
+
+
+def ols(y, *columns):
+    return np.linalg.lstsq(np.column_stack([np.ones(len(y)), *columns]), y)[0]
+
+
+def test_the_note_counts_what_each_variable_cost(d):
+    d.iloc[:3, 0], d.iloc[2:6, 1] = np.nan, np.inf
+    m = nbreg.regress("y ~ x", d)
+    assert "6 rows dropped: x is missing or infinite in 4 and y is missing in 3." in m.notes
+    assert m.residuals.index.equals(d.index[6:])
+
+
+def test_a_model_keeps_its_data_and_values(d):
+    cutoff, original = -0.5, d.copy()
+    model = nbreg.Model("y ~ x\nwhere: x > @cutoff", d)
+    kept = original[original.x > cutoff]
+    pd.testing.assert_frame_equal(d, original)
+    d.loc[:, "x"], d.iloc[0, 0], cutoff = 0.0, 99.0, 5
+    m = model.fit()
+    np.testing.assert_allclose(m.coef, ols(kept.y, kept.x))
+    np.testing.assert_allclose(m.update(". ~ . + flag").coef, ols(kept.y, kept.x, kept.flag))
+
+
+def test_what_a_result_hands_out_is_the_users_own(d):
+    m = nbreg.regress("y ~ x", d)
+    before, frame = str(m.tidy()), m.tidy()
+    frame.iloc[:] = 0
+    assert str(m.tidy()) == before
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [
+        ('g != "west" and not flag', lambda d: (d.g != "west") & ~d.flag),
+        ('g not in ["west", "north"]', lambda d: d.g == "south"),
+        ("-1 < x <= 1", lambda d: d.x.between(-1, 1)),
+        ('day >= "2021-06-01"', lambda d: d.day >= "2021-06-01"),
+        ("year(day) == 2021 | flag == True", lambda d: (d.day.dt.year == 2021) | d.flag),
+        ("x > mean(x, by=g)", lambda d: d.x > d.groupby("g").x.transform("mean")),
+    ],
+)
+def test_where(d, where, rows):
+    assert nbreg.regress("y ~ x", d, where=where).fitted.index.equals(d.index[rows(d)])
+
+
+def test_a_condition_on_a_missing_value_is_missing_unless_the_rest_settles_it(d):
+    d["z"] = np.where(np.arange(60) < 20, np.nan, 1)
+    assert nbreg.regress("y ~ x", d, where="z != 2").glance().n == 40
+    assert nbreg.regress("y ~ x", d, where="z == 1 or flag").glance().n == 40 + d.flag[:20].sum()
+    assert nbreg.regress("y ~ x", d, where="missing(z)").glance().n == 20
+
+
+def test_a_float32_equals_the_number_that_was_typed(d):
+    d["dose"] = np.resize([0.1, 0.2], 60).astype("float32")
+    assert nbreg.regress("y ~ x", d, where="dose == 0.1").glance().n == 30
+
+
+def test_group_means_come_from_the_final_sample(d):
+    d.iloc[::7, 0] = np.nan
+    kept = d.dropna()
+    means = kept.groupby("g").x.transform("mean")
+    m = nbreg.regress("y ~ x + mean(x, by=g)", d)
+    np.testing.assert_allclose(m.coef, ols(kept.y, kept.x, means))
+
+
+def test_group_gives_a_category_for_each_combination(d):
+    m = nbreg.regress("y ~ group(flag, g)", d)
+    means = d.groupby(["flag", "g"]).y.mean()
+    np.testing.assert_allclose(m.coef, [means.iloc[0], *(means.iloc[1:] - means.iloc[0])])
+    assert m.coef.index[-1] == "group(flag, g)[True, west]"
+
+
+def test_bands_are_closed_on_the_right(d):
+    d["k"] = np.resize([1, 2, 3], 60)
+    m = nbreg.regress("y ~ cut(k, 1, 2)", d)
+    assert list(m.coef.index) == ["Intercept", "k[(1, 2]]", "k[(2, inf)]"]
+    assert m.coef.iloc[0] == pytest.approx(d.y[d.k == 1].mean())
+
+
+def test_labels_lose_outer_spaces_and_are_nfc(d):
+    d["town"] = np.resize([" Köln", "Ko\u0308ln ", "Bonn", " "], 60)
+    m = nbreg.regress("y ~ town", d)
+    assert list(m.coef.index) == ["Intercept", "town[Köln]"]
+    assert m.glance().n == 45
+
+
+def test_labels_that_differ_in_case_alone_need_a_choice(d):
+    d.iloc[:6, 2] = "North"
+    with pytest.raises(NbregError, match=r"lower\(g\).*C\(g\)"):
+        nbreg.regress("y ~ g", d)
+    assert [len(nbreg.regress(f"y ~ {term}", d).coef) for term in ("lower(g)", "C(g)")] == [3, 4]
+
+
+def test_where_can_leave_out_the_word_among_numbers(d):
+    d["typed"] = ["n/a", *map(repr, d.x.tolist()[1:])]
+    m = nbreg.regress("y ~ typed", d, where='typed != "n/a"')
+    np.testing.assert_allclose(m.coef, ols(d.y[1:], d.x[1:]))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y ~ id", "one for every row"),
+        ("y ~ price", 'price holds numbers, but also "\\$'),
+        ("g ~ x", "holds text"),
+        ("y ~ log(g)", "holds text"),
+        ("y ~ g/x", "two readings"),
+        ('y ~ x\nwhere: g != "wset"', "did you mean west"),
+        ('y ~ x\nwhere: x == "1"', "holds numbers"),
+        ("y ~ x\nwhere: g == 1", "holds text"),
+        ("y ~ x\nweights: g", "holds text"),
+        ("y ~ g\ncenter: g", "category"),
+        ("y ~ lists", "neither numbers"),
+        ("y ~ I(x*1e300)", "too large"),
+    ],
+)
+def test_unusable_columns(d, text, words):
+    d["id"] = [f"p{i}" for i in range(60)]
+    d["price"] = [f"${i % 20},000" for i in range(60)]
+    d["lists"] = [[i] for i in range(60)]
+    with pytest.raises(NbregError, match=words):
+        nbreg.regress(text, d)
+
+
+def test_too_many_dummies_are_refused_before_they_are_made():
+    n = 50_000
+    d = pd.DataFrame({"y": np.sin(np.arange(n)), "a": np.arange(n) % 1500, "b": np.arange(n) // 40})
+    for right in ("C(y)", "C(a)*C(b)"):
+        with pytest.raises(NbregError, match="limit is 2,000"):
+            nbreg.regress(f"a ~ {right}", d)
+
+
+def test_a_name_that_two_columns_share(d):
+    twice = pd.concat([d, d.x], axis=1)
+    with pytest.raises(NbregError, match="2 columns are called x"):
+        nbreg.regress("y ~ x", twice)
+    assert nbreg.regress("y ~ g", twice).glance().n == 60
+
+
+def test_without_an_intercept_a_full_set_of_dummies_is_the_same_fit(d):
+    with_one, without = nbreg.regress("y ~ x + g", d), nbreg.regress("y ~ x + g - 1", d)
+    pd.testing.assert_series_equal(without.glance(), with_one.glance())
