@@ -264,7 +264,7 @@ def test_mistakes_get_the_cause_and_the_fix(text, words):
     ids=lambda text: text[:12],
 )
 def test_input_past_a_limit_is_refused(right):
-    with pytest.raises(NbregError, match="limit|may hold"):
+    with pytest.raises(NbregError, match=r"limit|may hold"):
         parse(f"y ~ {right}")
 
 
@@ -286,10 +286,8 @@ def test_lines_keywords_and_natural_values_give_one_spec():
 
 
 def test_options_reach_the_columns_that_they_belong_to():
-    m = nbreg.regress(
-        '"short": wage ~ educ\n  se: hc3\n"long": log(.) ~ . + exper\nse: robust\ncenter: exper = 5',
-        "wage1",
-    )
+    formulas = '"short": wage ~ educ\n  se: hc3\n"long": log(.) ~ . + exper'
+    m = nbreg.regress(formulas + "\nse: robust\ncenter: exper = 5", "wage1")
     assert str(m["short"].spec) == '"short": wage ~ educ\nse: hc3'
     assert str(m[1].spec) == '"long": log(wage) ~ educ + exper\nse: robust\ncenter: exper = 5'
 

@@ -34,8 +34,8 @@ def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Ex
 def centring_obstacle(spec: Spec, base: Expr, categories: Collection[Expr]) -> str:
     """Why centring `base` would change the fit, or "" if it would not."""
     formula = spec.formula
-    has_constant = formula.intercept or formula.effects
-    has_constant = has_constant or any(set(t.factors) <= set(categories) for t in formula.terms)
+    dummies = any(set(term.factors) <= set(categories) for term in formula.terms)
+    has_constant = formula.intercept or formula.effects or dummies
     absorbed = [Counter(map(without_c, effect.factors)) for effect in formula.effects]
     for terms in (formula.terms, formula.regressors):
         shapes = [sum(map(powers, term.factors), Counter[Expr]()) for term in terms]

@@ -54,7 +54,7 @@ def check_labels(source: Source, nodes: Sequence[Expr]) -> None:
         text = [(n, c) for n, c in chunk.columns.items() if isinstance(c, Labels)]
         return {(name, level_text(level)) for name, column in text for level in column.levels}
 
-    found = source.fold(names, levels, set.union)
+    found = source.fold(names, levels, lambda a, b: a | b)
     for name, literal, label in typed:
         known = sorted(level for owner, level in found if owner == name.name)
         if known and label not in known:
@@ -63,13 +63,15 @@ def check_labels(source: Source, nodes: Sequence[Expr]) -> None:
             raise NbregError(f'No row of {name} is "{label}"{near}{rest}', literal.at)
 
 
-def spells_numbers(groups: Groups, node: Expr) -> bool:
+def spells_numbers(groups: Groups, node: Expr, doubt: str | None = None) -> bool:
     """Whether a regressor's text is numbers rather than categories."""
     if any(_CODE.fullmatch(text) for text in groups.texts):
         return False
     numeric = np.isfinite(groups.numbers)
     if numeric.all():
         return True
+    if doubt:
+        raise NbregError(f"{doubt} If it holds categories, write C({node}).", node.at)
     word = groups.texts[numeric.argmin()]
     if sum(bool(_FORMATTED.fullmatch(text)) for text in groups.texts) >= MANY_NUMBERS or (
         numeric.sum() >= MANY_NUMBERS

@@ -106,9 +106,19 @@ def learn_design(spec: Spec, sample: Sample) -> Design:
             pivots[base] = float(_middle(values))
     width = len(slopes) + len(instruments) + 2
     design = Design(
-        *(formula.outcome, intercept, slopes, len(slopes) - len(exogenous), instruments),
-        *(coding.categories, contrasted, coding.from_text, centres, movable, pivots),
-        *(np.zeros(width), np.zeros(width)),
+        outcome=formula.outcome,
+        intercept=intercept,
+        slopes=slopes,
+        endogenous=len(slopes) - len(exogenous),
+        instruments=instruments,
+        categories=coding.categories,
+        contrasted=contrasted,
+        from_text=coding.from_text,
+        centres=centres,
+        movable=movable,
+        pivots=pivots,
+        shift=np.zeros(width),
+        rounding=np.zeros(width),
     )
     return _shifted(design, head)
 

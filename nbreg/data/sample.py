@@ -12,6 +12,7 @@ import pandas as pd
 from nbreg.data.checks import check_labels, check_names
 from nbreg.data.columns import Array, Column
 from nbreg.data.groups import Groups
+from nbreg.data.progress import working
 from nbreg.data.rows import Rows, SampleRows
 from nbreg.data.source import Chunk, Source
 from nbreg.data.survey import Cause, Exclusion, Needs, Selection, select
@@ -138,7 +139,10 @@ class Sample:
             with np.errstate(all="ignore"):
                 return [per_chunk(blocks)] if starts else []
 
-        return self._fold_selections(run, lambda a, b: [merge(*a, *b)] if a and b else a or b)[0]
+        def join(a: list[T], b: list[T]) -> list[T]:
+            return [merge(a[0], b[0])] if a and b else a or b
+
+        return self._fold_selections(run, join)[0]
 
     def reduce(self, per_block: Callable[[Rows], T], merge: Callable[[T, T], T] = np.add) -> T:  # type: ignore[assignment]
         """The sum, or another `merge`, of `per_block` over all blocks."""
@@ -178,7 +182,8 @@ class Sample:
 
     def _fold_selections(self, run: Callable[[Selection], T], merge: Callable[[T, T], T]) -> T:
         if self._selection:
-            return run(self._selection)
+            with working(self.source.title if self._selection.n > BLOCK else ""):
+                return run(self._selection)
         return self.source.fold(self._names, lambda chunk: run(self._select(chunk)), merge)
 
     def _tally(self, selection: Selection) -> _Tally:

@@ -33,17 +33,21 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
     old = above if above and reader.repeated else Formula(outcome)
     effects, endogenous, instruments = old.effects, old.endogenous, old.instruments
     seen = False
+
+    def part(name: str) -> Terms:
+        return _Reader(parser, _Sum(getattr(above, name)) if above else None).sum().terms
+
     while parser.accept("|"):
         first = parser.token
         ahead = [t.text for t in parser.tokens[parser.position :] if t.text in ("|", "~")]
         if ahead[:1] == ["~"]:
-            endogenous = _Reader(parser, above and _Sum(above.endogenous)).sum().terms
+            endogenous = part("endogenous")
             parser.expect("~")
-            instruments = _Reader(parser, above and _Sum(above.instruments)).sum().terms
+            instruments = part("instruments")
             break
         if seen:
             raise NbregError("Put + between fixed effects: y ~ x | firm + year.", parser.span())
-        effects, seen = _Reader(parser, above and _Sum(above.effects)).sum().terms, True
+        effects, seen = part("effects"), True
         if len(effects) > MAX_FACTORS:
             raise NbregError(f"A model may absorb {MAX_FACTORS} effects.", parser.span(first))
     return checked(Formula(outcome, terms, intercept, effects, endogenous, instruments))
