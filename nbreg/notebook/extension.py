@@ -2,8 +2,10 @@
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from nbreg.notebook import completion
 from nbreg.notebook.magics import RegressMagics
 
 
 def load(shell: InteractiveShell) -> None:
     shell.register_magics(RegressMagics)
+    completion.register(shell)
