@@ -6,6 +6,7 @@ from nbreg import fitting
 from nbreg.comparison import Comparison
 from nbreg.data.design import learn_design
 from nbreg.data.open import open_data
+from nbreg.data.progress import working
 from nbreg.display.shown import Shown
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
@@ -57,4 +58,5 @@ def regress(text: str | Spec | Cell, data: Any = None, **options: object) -> Any
 
     >>> regress("log(wage) ~ female*educ", "wage1", se="robust", center={"educ": 12})
     """
-    return Model(text, data, **options).fit()
+    with working():
+        return Model(text, data, **options).fit()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nbreg import fitting
 from nbreg.analysis.describe import describe
+from nbreg.data.progress import working
 from nbreg.data.rows import Rows
 from nbreg.display.shown import Shown
 from nbreg.display.table import Report
@@ -31,7 +32,8 @@ def _request(function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate
     @wraps(function)
     def method(self: "Result", /, *args: P.args, **keywords: P.kwargs) -> T:
         require_support(function.__name__, self.spec)
-        return function(self.fit, *args, **keywords)
+        with working():
+            return function(self.fit, *args, **keywords)
 
     return method
 

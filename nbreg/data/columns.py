@@ -21,6 +21,7 @@ class Labels:
     `ordered` says that the levels stand in an order of their own, which is otherwise sorted.
     `values` holds the number behind each level, where it has one (True is 1).
     `text` marks plain text, which may turn out to spell numbers.
+    `doubt` is a file reader's error for text that was likely meant as numbers, with its row.
     """
 
     codes: Array
@@ -28,6 +29,7 @@ class Labels:
     ordered: bool = False
     values: Array | None = None
     text: bool = False
+    doubt: str | None = None
     _parsed: list[Array] = field(default_factory=list, repr=False)  # shared by all slices
 
     def __len__(self) -> int:

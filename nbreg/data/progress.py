@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,50 +17,62 @@ _UNMEASURED = "{desc}: working, {elapsed}"
 class Progress:
     """How far the work has come. A thread draws it, so the bar shows during a long step too."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self) -> None:
+        self.title = ""
         self.passes = 0
         self.done: float | None = None
-        """The share of the present pass that is done, or None outside a pass."""
-        self.finished = threading.Event()
+        """The share of the present pass that is done, where that is known."""
+        self._began = time.time()
+        self._painter: threading.Thread | None = None
 
-    def draw(self) -> None:
-        if self.finished.wait(_DELAY):
+    def watch(self, title: str) -> None:
+        self.title = title
+        if not self._painter and sys.platform != "emscripten":  # JupyterLite has no threads
+            self._finished = threading.Event()
+            self._painter = threading.Thread(target=self._draw, daemon=True)
+            self._painter.start()
+
+    def finish(self) -> None:
+        if self._painter:
+            self._finished.set()
+            self._painter.join()
+
+    def _draw(self) -> None:
+        if self._finished.wait(self._began + _DELAY - time.time()):
             return
         with warnings.catch_warnings(action="ignore"):  # tqdm's advice about ipywidgets
             from tqdm.auto import tqdm
         with tqdm(desc=self.title, total=1, leave=False, bar_format=_UNMEASURED) as bar:
-            bar.start_t -= _DELAY
-            while not self.finished.is_set():
+            bar.start_t = self._began
+            while not self._finished.is_set():
                 done = self.done
                 bar.n, bar.bar_format = done or 0, _UNMEASURED if done is None else _MEASURED
                 bar.set_description_str(
                     self.title if done is None else f"{self.title}, pass {self.passes}"
                 )
-                self.finished.wait(_REFRESH)
+                self._finished.wait(_REFRESH)
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
-def working(title: str) -> Iterator[Progress]:
-    """Show a bar if this block lasts. Blocks inside it share that bar."""
-    if progress := _current.get():
-        yield progress
-        return
-    progress = Progress(title)
-    painter = threading.Thread(target=progress.draw, daemon=True)
+def working(title: str = "") -> Iterator[Progress]:
+    """One job, whose inner blocks share a clock and a bar.
+
+    Only a block with a `title` can bring the bar up, so work on small data never starts a thread.
+    """
+    outer = _current.get()
+    progress = outer or Progress()
     token = _current.set(progress)
     try:
-        if sys.platform != "emscripten":  # JupyterLite has no threads
-            painter.start()
+        if title:
+            progress.watch(title)
         yield progress
     finally:
         _current.reset(token)
-        progress.finished.set()
-        if painter.is_alive():
-            painter.join()
+        if not outer:
+            progress.finish()
 
 
 @contextmanager

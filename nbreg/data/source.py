@@ -38,10 +38,6 @@ class Source(ABC):
         """Whether `name` means one of the columns."""
         return name in self.names
 
-    def doubt(self, name: str) -> str | None:
-        """Why a text column, once read, may have been meant as numbers: the row and the fix."""
-        return None
-
     @abstractmethod
     def fold(
         self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]

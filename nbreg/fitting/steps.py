@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nbreg.data.design import Design, learn_design
+from nbreg.data.progress import working
 from nbreg.data.rows import Rows
 from nbreg.data.sample import Sample
 from nbreg.data.source import Source
@@ -16,7 +17,9 @@ from nbreg.engine.singletons import surviving
 from nbreg.engine.tall import Array, Tall
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting.covariances import covariance, grouping
+from nbreg.fitting.families import constant_outcome, glm_of, maximum, without_zero_groups
 from nbreg.fitting.fit import Fit, Weighting
+from nbreg.fitting.reliability import corrected
 from nbreg.fitting.support import check_model
 from nbreg.fitting.weights import weighting_of
 from nbreg.language.expressions import Expr
@@ -27,6 +30,7 @@ from nbreg.language.terms import Formula
 _SEVERAL = "Absorbing several fixed effects"
 
 
+@working()
 def fit(spec: Spec, source: Source, previous: Fit | None = None) -> Fit:
     """Fit a spec. What it has in common with a `previous` fit to that source is not redone."""
     if previous is None or previous.sample.needs != Needs.of([spec], source.time_index()):
@@ -47,11 +51,11 @@ def _solved_for(spec: Spec) -> tuple[object, ...]:
 
 
 def draw_sample(specs: Sequence[Spec], source: Source) -> Sample:
-    """The rows that serve all the specs, less the singletons of their fixed effects."""
+    """The rows that serve all the specs, less those that their fixed effects fit exactly."""
     for spec in specs:
         check_model(spec)
     sample = Sample(source, specs)
-    while (smaller := _without_singletons(sample)) is not sample:
+    while (smaller := _without_singletons(without_zero_groups(sample))) is not sample:
         sample = smaller
     return sample
 
@@ -102,8 +106,15 @@ def widened(original: Fit, formula: Formula) -> Fit:
 
 
 def _estimate(spec: Spec, sample: Sample, design: Design, weighting: Weighting | None) -> Fit:
-    solution = least_squares(_problem(spec, sample, design, weighting))
+    """Every estimator starts from one regression, which shows whether there is anything to fit."""
+    problem = _problem(spec, sample, design, weighting)
+    glm = None if spec.family == "linear" else glm_of(spec, sample, problem, weighting)
+    solution = glm.start() if glm else least_squares(problem)
     _check(spec, sample, design, solution)
+    if glm:
+        solution = maximum(spec, sample, design, glm, solution)
+    elif spec.reliability:
+        solution = corrected(spec, design, solution)
     return Fit(spec, sample, design, weighting, solution, covariance(spec, sample, solution))
 
 
@@ -134,11 +145,7 @@ def _check(spec: Spec, sample: Sample, design: Design, solution: Solution) -> No
         )
     between = solution.absorbed.between[-1] if solution.absorbed else 0
     if np.sqrt(np.square(solution.triangle[1:, -1]).sum() + between) <= solution.noise[-1]:
-        raise NbregError(
-            f"The outcome {outcome} has the same value in all {sample.n:,} rows of the sample, "
-            "so there is nothing to explain.",
-            outcome.at,
-        )
+        raise constant_outcome(outcome, sample.n)
     if design.endogenous:
         _check_identified(design, solution)
     if not solution.kept:

@@ -31,7 +31,7 @@ class Cells:
     def __init__(self, cells: Iterable[Any], rows: Array) -> None:
         self.rows = rows
         self.codes, found = pd.factorize(np.asarray(cells, object))
-        self.levels = [cell.strip() if isinstance(cell, str) else cell for cell in found]
+        self.levels = [spelling.bare(cell) for cell in found]
         self.present = np.array([cell not in spelling.MISSING_NUMBER for cell in self.levels], bool)
 
     @cached_property
@@ -66,7 +66,7 @@ class Evidence:
         self.two_ways: Cell | None = None
         self.symbols: set[str] = set()
         self.values: set[float] = set()
-        self.has_codes = False
+        self.has_codes = self.has_fractions = False
         self.all_truth = self.all_quantities = True
         self.styles = list(spelling.DATES)
 
@@ -82,9 +82,11 @@ class Evidence:
         # Where commas part the cells, only a comma in a number can be in doubt.
         differ = abs(point) > abs(comma) if self.commas else point != comma
         self.two_ways = self.two_ways or cells.first(~misfits.any(axis=1) & differ)
+        values = np.fmin(point, comma)
+        values = values[np.isfinite(values)]
+        self.has_fractions |= bool((values % 1).any())
         if len(self.values) < _MANY:
-            values = np.fmin(point, comma)
-            self.values.update(np.unique(values[np.isfinite(values)])[:_MANY].tolist())
+            self.values.update(np.unique(values)[:_MANY].tolist())
         self.has_codes = self.has_codes or any(map(spelling.is_code, cells.levels))
         texts = [str(cell) for cell, kept in zip(cells.levels, cells.present, strict=True) if kept]
         self.symbols.update(spelling.CURRENCY.findall("".join(texts)))
@@ -109,7 +111,7 @@ class Evidence:
     def marks(self) -> list[str]:
         """The decimal marks under which every cell is a number."""
         marks = [mark for mark in MARKS if not self.against[mark]]
-        if self.has_codes or len(self.symbols) > 1:
+        if (self.has_codes and not self.has_fractions) or len(self.symbols) > 1:
             return []
         if marks == ["comma"] and self.mark == "point":  # "1,2" may be a list of answers
             return []
@@ -121,7 +123,7 @@ class Evidence:
         marks = self.marks
         return marks[:1] == [self.mark or "point"] and not (len(marks) > 1 and self.two_ways)
 
-    def convert(self, cells: Cells) -> Column:
+    def convert(self, cells: Cells, first_row: int) -> Column:
         """A part of the column, once every part has been added."""
         if marks := self.marks:
             if len(marks) > 1 and self.two_ways:
@@ -133,12 +135,23 @@ class Evidence:
             return Labels(spread, pd.Index([False, True]), True, np.array([0.0, 1.0]))
         if self.styles:
             return cells.spread(cells.dates(self._date_style()), np.datetime64("NaT", "us"))
+        return self._text(cells, self._doubt(first_row))
+
+    def _text(self, cells: Cells, doubt: str | None) -> Labels:
+        """With the numbers among the text, as `where` may leave the words out."""
         coded = self.has_codes and not self.against["point"]
-        missing = spelling.MISSING_NUMBER if coded else spelling.MISSING_TEXT
+        missing = spelling.MISSING_NUMBER if coded or doubt else spelling.MISSING_TEXT
         texts = [None if cell in missing else clean(cell) for cell in cells.levels]
         merged, levels = pd.factorize(np.array(texts, object))
         codes = np.append(merged, -1).take(cells.codes).astype(np.int32)
-        return Labels(codes, pd.Index(levels, dtype=object), text=True)
+        if not self.values:
+            return Labels(codes, pd.Index(levels, dtype=object), text=True, doubt=doubt)
+        point, comma = cells.numbers.T
+        either = np.where(np.isnan(point - comma) | (point == comma), np.fmin(point, comma), np.nan)
+        values = np.full(len(levels) + 1, np.nan)  # the last is for the missing cells
+        if len(self.symbols) < 2:
+            values[merged] = cells.numbers[:, MARKS.index(self.mark)] if self.mark else either
+        return Labels(codes, pd.Index(levels, dtype=object), False, values[:-1], True, doubt)
 
     def _two_numbers(self, cell: Cell) -> NbregError:
         point, comma = spelling.numbers(cell.text)
@@ -160,10 +173,8 @@ class Evidence:
             )
         return styles[0]
 
-    def doubt(self, first_row: int) -> str | None:
+    def _doubt(self, first_row: int) -> str | None:
         """Why a column that was read as text may have been meant as numbers, with the fix."""
-        if self.marks or self.all_truth or self.styles or self.top is None:
-            return None
         if len(self.symbols) > 1 and self.all_quantities:
             return f"{self._subject} mixes currencies. Convert it to one."
         if self.all_quantities and self.against["comma"]:
@@ -182,8 +193,8 @@ class Evidence:
             word = self.against["point"]
         if word.row == first_row and self.misfits.min() == 1 and len(self.values) > 1:
             return (
-                f"{self._subject} holds numbers below {word}. If that is a row of units, delete it "
-                f"or name the data {self.address.quoted(rows=self._from(word.row + 1))}."
+                f"{self._subject} holds numbers below {word}. Correct that cell. If it is in a row "
+                f"of units, name the data {self.address.quoted(rows=self._from(word.row + 1))}."
             )
         if len(self.values) >= _MANY:
             return (

@@ -167,7 +167,7 @@ class DelimitedSource(GridSource):
     def _check_width(self, number: int, cells: list[str]) -> None:
         """pandas would pad a short row, and cut a long one, in silence."""
         if len(cells) < self._width:
-            first = self.head[0][0] if self.head else number
+            first = self.first_row
             rows = f"{first}-{number - 1}" if number > first else f"{number + 1}-"
             fix = (
                 "If the file is cut off, save or download it again. "

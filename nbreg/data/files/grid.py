@@ -56,6 +56,7 @@ class GridSource(FileSource):
         rows = self.address.rows
         self.rows = range(max(rows.start, head[at][0] + 1), rows.stop)
         self.head = [row for row in head if row[0] in self.rows]
+        self.first_row = self.head[0][0] if self.head else self.rows.start
         if len(head) == at + 1 < HEAD_ROWS:
             raise NbregError(f"{self.address.name} has no rows below its header.")
         self.mark = self.address.options.get("decimal") or _decimal_mark(self.head)
@@ -81,7 +82,7 @@ class GridSource(FileSource):
         for i in places if guess else ():
             head = self._evidence(i)
             head.add(self.head_cells(i))
-            if head.marks == [self.mark] and any(value % 1 for value in head.values):
+            if head.marks == [self.mark] and head.has_fractions:
                 found[i] = head
                 self.quick.add(i)
         kept = []
@@ -101,7 +102,7 @@ class GridSource(FileSource):
         n, parts, done = batch
         for i, part in parts.items():
             if isinstance(part, Cells):
-                parts[i] = self.evidence[i].convert(part)
+                parts[i] = self.evidence[i].convert(part, self.first_row)
         return n, parts, done
 
     def load(self, places: Sequence[int]) -> list[Batch]:
@@ -112,10 +113,6 @@ class GridSource(FileSource):
             self._weigh(new, keep=False)
         for batch in self.chunks(places):
             yield self._convert(batch)
-
-    def doubt(self, name: str) -> str | None:
-        evidence = self.evidence.get(self.place(name))
-        return evidence.doubt(self.head[0][0] if self.head else 0) if evidence else None
 
     def check_last(self, last: Row) -> None:
         """Refuse a row of totals, unless the user has said where the data ends."""
@@ -128,7 +125,7 @@ class GridSource(FileSource):
             label in row[place : place + 1] for row in above
         )
         if named or (len(above) == len(self.head) - 1 and self._adds_up(cells, above)):
-            first = self.head[0][0] if self.head else self.rows.start
+            first = self.first_row
             raise NbregError(
                 f"The last row of {self.address.name}, with {Cell(number, str(label))}, looks like "
                 f"totals. Name the data {self.address.quoted(rows=f'{first}-{number - 1}')} to "
@@ -141,15 +138,13 @@ class GridSource(FileSource):
         sums = []
         for i, cell in enumerate(cells):
             if not is_blank(cell):
-                values = [spelling.numbers(_bare(row[i]))[side] for row in above if i < len(row)]
+                values = [
+                    spelling.numbers(spelling.bare(row[i]))[side] for row in above if i < len(row)
+                ]
                 values = [value for value in values if value and not isnan(value)]
-                total = spelling.numbers(_bare(cell))[side]
+                total = spelling.numbers(spelling.bare(cell))[side]
                 sums.append(len(values) > 3 and isclose(total, sum(values), rel_tol=1e-6))
         return len(sums) < len(cells) and all(sums)
-
-
-def _bare(cell: Any) -> Any:
-    return cell.strip() if isinstance(cell, str) else cell
 
 
 def _decimal_mark(head: Sequence[Row]) -> str | None:

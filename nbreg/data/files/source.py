@@ -172,4 +172,8 @@ def _join(parts: list[Column]) -> Column:
     renumbered = np.split(merged, np.cumsum([len(part) for part in found[:-1]]))[1:]
     codes = [part.spread(new, -1) for part, new in zip(labelled, renumbered, strict=True)]
     joined = np.concatenate(codes).astype(np.int32)
-    return replace(model, codes=joined, levels=pd.Index(levels, dtype=object))
+    values = None
+    if model.values is not None:
+        values = np.empty(len(levels))
+        values[merged] = np.concatenate([part.numbers for part in (model, *labelled)])
+    return replace(model, codes=joined, levels=pd.Index(levels, dtype=object), values=values)

@@ -42,6 +42,11 @@ _STYLES = (
 )
 
 
+def bare(cell: str | float) -> str | float:
+    """The cell without its padding, which fixed-width exports make of NULs."""
+    return cell.strip("\0").strip() if isinstance(cell, str) else cell
+
+
 def numbers(cell: str | float) -> tuple[float, float]:
     """The cell's value with a decimal point, and with a decimal comma. NaN where it has none."""
     if not isinstance(cell, str) or cell.isdecimal() or _INFINITE.fullmatch(cell):

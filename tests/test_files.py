@@ -1,0 +1,193 @@
+"""Naming the data, and Stata, Excel and Parquet files."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from sources import assert_same, refusal, survey
+
+import nbreg
+from nbreg.data.open import open_data
+
+MODEL = "wage ~ educ + log(sales) + region\nse: cluster firm"
+FRAME = survey()
+WRITERS = {
+    "d.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "d.dta": lambda frame, path: frame.to_stata(path, write_index=False, version=118),
+    "d.xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "d.parquet": lambda frame, path: frame.to_parquet(path),
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=WRITERS)
+def file(request):
+    WRITERS[request.param](FRAME, request.param)
+    return request.param
+
+
+def opened(data, **variables):
+    return open_data(data, ["wage"], variables.get)
+
+
+def test_every_kind_gives_the_frames_result(file):
+    assert_same(nbreg.regress(MODEL, file), nbreg.regress(MODEL, FRAME))
+    assert nbreg.regress("Wage ~ EDUC", Path(file)).coef["EDUC"] == pytest.approx(
+        np.polyfit(FRAME.educ, FRAME.wage, 1)[0]
+    )
+
+
+def test_empty_cut_off_and_wrong_files(file):
+    whole = Path(file).read_bytes()
+    for content in (b"", whole[: len(whole) * 3 // 4], b"\x89PNG\r\n\x1a\n" + bytes(range(256))):
+        Path(file).write_bytes(content)
+        assert file in refusal(MODEL, file)
+
+
+def test_a_model_keeps_its_data_or_says_that_the_file_changed(file, monkeypatch):
+    model = nbreg.Model("wage ~ educ", file)
+    unmoved = nbreg.regress("wage ~ educ", file)
+    monkeypatch.chdir("..")
+    assert "size" in unmoved.update(". ~ . + size").coef
+    WRITERS[file](survey(seed=1), unmoved.fit.sample.source.address.path)
+    result = model.fit()
+    assert_same(result, nbreg.regress("wage ~ educ", FRAME))
+    with pytest.raises(nbreg.NbregError, match="has changed"):
+        result.update(". ~ . + size")
+
+
+def test_a_name_is_a_variable_then_a_file_then_textbook_data():
+    Path("wage1").mkdir()
+    assert opened("wage1").title == "wage1 (textbook data)"
+    assert opened("wage1").labels["educ"] == "years of education"
+    FRAME.to_parquet("wage1/0.parquet")
+    assert opened("wage1").title == "wage1 (file)"
+    assert opened("wage1", wage1=FRAME).title == "wage1 (notebook variable)"
+    assert opened("path", path=Path("wage1/0.parquet")).title.endswith("0.parquet (file)")
+    assert opened(FRAME).reference == "df"
+
+
+def test_textbook_dots_are_missing():
+    assert nbreg.regress("math12 ~ hsgrad", "catholic").glance()["n"] == 5970
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("wage3", "did you mean wage2"),
+        ("e.csv", "did you mean d.csv?"),
+        ("d.csv[decimal=dot]", "decimal=point or decimal=comma"),
+        ("d.csv[decimals=comma]", "did you mean decimal?"),
+        ("d.csv[encoding=klingon]", "no text encoding"),
+        ("d.csv[2023]", "no sheet"),
+        ("d.csv[stream, memory]", "either"),
+        ("d.pkl", "can run code"),
+        (".", "no Parquet files"),
+        ("https://localhost/d.csv", "web address"),
+        ([1, 2], "list"),
+    ],
+)
+def test_data_that_cannot_be_opened(data, cause):
+    FRAME.to_csv("d.csv")
+    FRAME.to_pickle("d.pkl")
+    assert cause in refusal(MODEL, data)
+
+
+@pytest.mark.parametrize(("name", "package"), [("d.xlsx", "openpyxl"), ("d.parquet", "pyarrow")])
+def test_a_missing_extra_gives_the_install_command(name, package, monkeypatch):
+    WRITERS[name](FRAME, name)
+    monkeypatch.setitem(sys.modules, package, None)
+    assert f"pip install {package}" in refusal(MODEL, name)
+
+
+def test_stata_labels():
+    FRAME.assign(
+        job=np.resize([30, 10, 20, np.nan], 60),
+        year=pd.to_datetime(FRAME["size"] + 2000, format="%Y"),
+    ).to_stata(
+        "d.dta",
+        version=118,
+        convert_dates={"year": "ty"},
+        variable_labels={"wage": "Hourly wage"},
+        value_labels={"job": {10: "shop", 20: "farm", 30: "desk"}, "educ": {6: "six or fewer"}},
+    )
+    m = nbreg.regress("wage ~ job + educ + year", "d.dta")
+    assert list(m.coef.index) == ["Intercept", "job[farm]", "job[desk]", "educ", "year"]
+    assert m.glance()["n"] == 45
+    for where in ("job >= 20", 'job != "shop"'):
+        assert nbreg.regress("wage ~ educ", "d.dta", where=where).glance()["n"] == 30
+    assert "Hourly wage" in m.describe().to_html()
+
+
+def test_stata_in_several_parts(monkeypatch):
+    monkeypatch.setattr("nbreg.data.files.stata._CELLS", 100)
+    FRAME.to_stata("d.dta", version=118, convert_strl=["region"])
+    assert_same(nbreg.regress(MODEL, "d.dta"), nbreg.regress(MODEL, FRAME))
+
+
+def test_sheets():
+    later = survey(seed=1)
+    with pd.ExcelWriter("Firm data.xlsx") as book:
+        pd.DataFrame({"Notes": ["wage is hourly"]}).to_excel(book, sheet_name="Read me")
+        FRAME.to_excel(book, sheet_name="2022", startrow=3, startcol=2)
+        later.to_excel(book, sheet_name="2023, final")
+    assert_same(nbreg.regress(MODEL, "Firm data.xlsx"), nbreg.regress(MODEL, FRAME))
+    assert opened("Firm data.xlsx").title == "Firm data.xlsx[2022] (file)"
+    (again,) = shlex.split(opened("Firm data.xlsx[2023, FINAL]").reference)
+    assert_same(nbreg.regress(MODEL, again), nbreg.regress(MODEL, later))
+    assert "Read me, 2022 and 2023, final" in refusal(MODEL, "Firm data.xlsx[2024]")
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "cause"),
+    [
+        ("E9", "#DIV/0!", '"#DIV/0!" in row 9'),
+        ("E9", "?", '"?" in row 9'),
+        ("A62", "Total", "totals"),
+    ],
+)
+def test_cells_of_a_sheet_that_are_not_data(cell, value, cause):
+    FRAME.to_excel("d.xlsx", index=False)
+    book = openpyxl.load_workbook("d.xlsx")
+    book.active[cell] = value
+    book.save("d.xlsx")
+    assert cause in refusal(MODEL, "d.xlsx")
+
+
+@pytest.mark.parametrize("option", ["", "[stream=7]"])
+def test_a_partitioned_folder(option):
+    FRAME.to_parquet("parts", partition_cols=["size", "region"])
+    Path("parts/_SUCCESS").touch()
+    model = "wage ~ educ + size + region"
+    assert_same(nbreg.regress(model, f"parts{option}"), nbreg.regress(model, FRAME))
+
+
+@pytest.mark.parametrize("option", ["", "[stream=7]"])
+def test_a_folder_whose_files_differ(option):
+    Path("parts").mkdir()
+    FRAME[:10].drop(columns="region").to_parquet("parts/0.parquet")
+    FRAME[10:30].to_parquet("parts/1.parquet")
+    FRAME[30:].astype({"educ": float}).to_parquet("parts/2.parquet")
+    assert_same(nbreg.regress(MODEL, f"parts{option}"), nbreg.regress(MODEL, FRAME[10:]))
+    FRAME.astype({"educ": str}).to_parquet("parts/3.parquet")
+    assert "do not hold one table" in refusal(MODEL, f"parts{option}")
+
+
+@pytest.mark.parametrize("option", ["", "[stream=7]"])
+def test_parquet_keeps_the_order_of_categories(option):
+    frame = FRAME.astype({"region": pd.CategoricalDtype(["Süd", "NA", "None"])})
+    frame.to_parquet("d.parquet", row_group_size=11)
+    assert_same(nbreg.regress(MODEL, f"d.parquet{option}"), nbreg.regress(MODEL, frame))
+
+
+def test_parquet_without_rows():
+    FRAME[:0].to_parquet("d.parquet")
+    assert "No row" in refusal(MODEL, "d.parquet")

@@ -1,0 +1,226 @@
+"""CSV files as people save them: the clean file's result, or a message that names the cause."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sources import assert_same, refusal, survey
+
+import nbreg
+
+MODEL = "wage ~ educ + log(sales) + region + union\nse: cluster firm"
+FRAME = survey()
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+LINES = CLEAN.splitlines(keepends=True)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["d.csv", "d.csv[stream=7]"])
+def name(request):
+    return request.param
+
+
+def save(text, encoding="utf-8"):
+    Path("d.csv").write_bytes(text.encode(encoding))
+
+
+def styled(column, style, sep=",", **options):
+    return FRAME.assign(**{column: FRAME[column].map(style)}).to_csv(
+        index=False, sep=sep, **options
+    )
+
+
+def with_cell(column, row, text):
+    """The clean file with another text in a row, counted as a spreadsheet does."""
+    frame = FRAME.astype({column: object})
+    frame.loc[row - 2, column] = text
+    return frame.to_csv(index=False)
+
+
+def offered(message):
+    """The names of the data that a message proposes."""
+    return re.findall(r'"(d\.csv\[.*?\])"', message)
+
+
+def german(number):
+    return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+SAME = {
+    "clean": CLEAN,
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "bars": FRAME.to_csv(index=False, sep="|"),
+    "BOM": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "sep line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "empty rows": "".join([*LINES[:5], "\n  \n,,,,,,\n", *LINES[5:], "\n,,,,,,\n"]),
+    "title": "Wages, by firm; 2023\nwage\n\n" + CLEAN,
+    "two header rows": "Who,,,What,,,\n" + CLEAN,
+    "letter case and spaces": LINES[0].upper().replace(",", " , ") + "".join(LINES[1:]),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "index column": FRAME.to_csv(),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    "line break in a cell": FRAME.assign(note='a,\n"b"\n').to_csv(index=False),
+    "thousands commas": styled("sales", "{:,.2f}".format),
+    "thousands points": styled("sales", german, ";", decimal=","),
+    "thousands spaces": styled("sales", lambda x: f"{x:,.2f}".replace(",", "\xa0")),
+    "currency": styled("sales", "${:,.2f}".format),
+    "brackets": styled("wage", lambda x: f"({-x})" if x < 0 else x),
+    "true minus": styled("wage", lambda x: str(x).replace("-", "−")),
+    "capital truth": styled("union", lambda x: str(x).upper()),
+    "padded text": styled("region", lambda x: f" {x} \0"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_saved_forms_give_the_clean_result(form, name):
+    save(SAME[form])
+    found, expected = nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME)
+    assert_same(found, expected)
+    assert found.notes == expected.notes
+    assert "region[None]" in found.coef
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed(suffix):
+    FRAME.to_csv(f"d.csv.{suffix}", index=False)
+    assert_same(nbreg.regress(MODEL, f"d.csv.{suffix}"), nbreg.regress(MODEL, FRAME))
+    Path(f"cut.csv.{suffix}").write_bytes(Path(f"d.csv.{suffix}").read_bytes()[:-40])
+    assert "cut off" in refusal(MODEL, f"cut.csv.{suffix}")
+
+
+@pytest.mark.parametrize("column", ["educ", "sales", "union"])
+@pytest.mark.parametrize("word", ["", "NA", "n/a", ".", " NA "])
+def test_missing(column, word, name):
+    save(with_cell(column, 30, word))
+    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME.drop(28)))
+
+
+def test_bare_na_is_missing_where_all_text_is_quoted(name):
+    lines = FRAME.to_csv(index=False, quoting=2).replace("True", "TRUE").replace("False", "FALSE")
+    save(lines.replace('"None"', "NA"))
+    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME[FRAME.region != "None"]))
+
+
+def test_numbers_keep_every_digit(name):
+    frame = FRAME.assign(sales=FRAME.sales / 7e18)
+    frame.to_csv("d.csv", index=False, float_format="%.40f")
+    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, frame), 1e-12)
+
+
+def test_codes_stay_codes(name):
+    zips = ["10115"] * 20 + ["1234", "01234"] * 20
+    ids = [str(2**60 + i % 6) for i in range(60)]
+    FRAME.assign(zip=zips, id=ids).to_csv("d.csv", index=False)
+    m = nbreg.regress("wage ~ zip", name, se="cluster id")
+    assert len(m.coef) == 3 and m.glance()["clusters"] == 6
+
+
+@pytest.mark.parametrize("model", ["wage ~ educ | firm", "wage ~ C(firm)"])
+def test_ids_may_mix_numbers_and_words(model, name):
+    save(CLEAN)
+    assert_same(nbreg.regress(model, name), nbreg.regress(model, FRAME))
+
+
+@pytest.mark.parametrize("term", ["sales", "log(sales)"])
+@pytest.mark.parametrize("word", ["#DIV/0!", "unknown", "12,5"])
+def test_a_word_among_numbers_is_named_with_its_row(term, word, name):
+    save(with_cell("sales", 41, word))
+    message = refusal(f"wage ~ {term}", name)
+    assert "sales" in message and f'"{word}" in row 41' in message
+
+
+def test_a_word_far_below_the_first_rows(name):
+    frame = survey(300).astype({"sales": object})
+    frame.loc[280, "sales"] = "tbc"
+    frame.to_csv("d.csv", index=False, sep=";")
+    save(Path("d.csv").read_text("utf-8").replace(".", ","))
+    assert '"tbc" in row 282' in refusal("wage ~ sales", name)
+    found = nbreg.regress("wage ~ sales", name, where='sales != "tbc"')
+    assert_same(found, nbreg.regress("wage ~ sales", survey(300).drop(280)))
+
+
+@pytest.mark.parametrize(("sep", "cell"), [(",", '"1,{:03}"'), (";", "1,{:03}"), (";", "1.{:03}")])
+def test_a_number_with_two_readings(sep, cell, name):
+    save(f"y{sep}x\n" + "".join(f"{3 * i}{sep}{cell.format(i)}\n" for i in range(1, 20)))
+    message = refusal("y ~ x", name)
+    assert "two readings" in message and "row 2" in message
+    slopes = [nbreg.regress("y ~ x", each).coef["x"] for each in offered(message)]
+    assert slopes == pytest.approx([3, 3000] if "," in cell else [3000, 3])
+
+
+def test_other_columns_settle_the_decimal_mark(name):
+    save("y;x\n" + "".join(f"{3 * i},5;1.{i:03}\n" for i in range(1, 20)))
+    assert nbreg.regress("y ~ x", name).coef["x"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("".join([LINES[0], ",,,years,USD,,USD\n", *LINES[1:]]), "units"),
+        (CLEAN + "Total,,,1,2,3,4\n", "totals"),
+        (CLEAN + f",,,{FRAME.educ.sum()},{FRAME.sales.sum()},,{FRAME.wage.sum()}\n", "totals"),
+        (CLEAN + "Source: own survey\n", "Row 62"),
+    ],
+    ids=["units", "totals", "bare totals", "note"],
+)
+def test_rows_that_are_not_data(text, cause, name):
+    save(text)
+    message = refusal("wage ~ educ + sales", name)
+    assert cause in message
+    found = nbreg.regress("wage ~ educ + sales", offered(message)[0])
+    assert_same(found, nbreg.regress("wage ~ educ + sales", FRAME))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("\n \n", "empty"),
+        (LINES[0], "no rows"),
+        (CLEAN[:-12], "Row 61 of d.csv has 5 cells"),
+        ("".join([*LINES[:9], "1,2,3,4,5,6,7,8\n", *LINES[9:]]), "Row 10 of d.csv has 8 cells"),
+        ("".join([*LINES[:9], '"', *LINES[9:]]), "Row 10 of d.csv opens a quotation"),
+        (styled("sales", "{}%".format), "percentages"),
+        (styled("sales", lambda x: f"{'$€'[x > 3000]}{x}"), "currencies"),
+        (CLEAN.replace("size", "educ"), "2 columns of d.csv are called educ"),
+        (CLEAN.replace("educ", "educa"), "did you mean educa?"),
+    ],
+    ids=lambda value: value[:20] if len(value) < 50 else "",
+)
+def test_broken_files(text, cause, name):
+    save(text)
+    assert cause in refusal(MODEL, name)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_has_to_be_named(encoding):
+    save(CLEAN, encoding)
+    assert "not text in UTF-8" in refusal(MODEL, "d.csv")
+    assert_same(nbreg.regress(MODEL, f"d.csv[encoding={encoding}]"), nbreg.regress(MODEL, FRAME))
+
+
+@pytest.mark.parametrize("style", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"])
+def test_dates(style, name):
+    frame = FRAME.assign(day=pd.date_range("2020-01-01", periods=60, freq="5D"))
+    frame.to_csv("d.csv", index=False, date_format=style)
+    found = nbreg.regress("wage ~ educ", name, where='day >= "2020-03-02"')
+    assert_same(found, nbreg.regress("wage ~ educ", frame[13:]))
+
+
+def test_dates_with_two_readings():
+    frame = FRAME.assign(day=pd.date_range("2020-01-01", periods=60, freq="MS"))
+    frame.to_csv("d.csv", index=False, date_format="%m/%d/%Y")
+    month_first = offered(refusal("wage ~ month(day)", "d.csv"))[1]
+    slope = np.polyfit(frame.day.dt.month, frame.wage, 1)[0]
+    assert nbreg.regress("wage ~ month(day)", month_first).coef.iloc[1] == pytest.approx(slope)
