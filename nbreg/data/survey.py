@@ -47,6 +47,8 @@ class Needs:
     """Every column that is read."""
     whole: Expr | None
     """Something that cannot be computed a chunk at a time."""
+    counts: tuple[tuple[Expr, Expr], ...]
+    """A Poisson outcome, and a fixed effect in whose groups it must not be zero throughout."""
 
     @classmethod
     def of(cls, specs: Sequence[Spec], default_index: Sequence[str] = ()) -> "Needs":
@@ -68,6 +70,7 @@ class Needs:
                 lags[0].at if lags else None,
             )
         statistics = [node for node in filters if is_call(node, STATISTICS)]
+        counted = [spec.formula for spec in specs if spec.family == "poisson"]
         return cls(
             conditions,
             _once([*(n for n in nodes if isinstance(n, Name) or is_call(n, SHIFTS)), *index]),
@@ -77,12 +80,13 @@ class Needs:
             index,
             _once([*(name for node in values + conditions for name in node.variables), *index]),
             next(iter(lags + statistics), None),
+            _once((f.outcome, e.key) for f in counted for e in f.effects),
         )
 
     def within(self, other: "Needs") -> bool:
         """Whether every row of `other`'s sample has what this needs."""
         parts = ("conditions", "stored", "partial", "weights", "effects", "index", "names")
-        return all(set(getattr(self, part)) <= set(getattr(other, part)) for part in parts)
+        return all(set(getattr(self, p)) <= set(getattr(other, p)) for p in (*parts, "counts"))
 
 
 def _once(items: Iterable) -> tuple:

@@ -1,6 +1,6 @@
 """Fixed effects: their coefficients for every column, taken off each block as it is made."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -36,13 +36,6 @@ class Absorbed:
             return weights
 
         return Tall(tall.sample, tall.width, fill)
-
-    def part(self, combination: Array) -> Callable[[Rows], Array]:
-        """For any rows, the effects' share of a combination of the columns."""
-        each = [
-            (e.key, c @ combination) for e, c in zip(self.effects, self.coefficients, strict=True)
-        ]
-        return lambda rows: np.sum([values.take(rows.codes(key)) for key, values in each], axis=0)
 
     def leverage(self, block: Block) -> Array:
         own = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])

@@ -1,8 +1,9 @@
 """Least squares, and two-stage least squares, from the triangle of one pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from nbreg.engine.absorb import Absorbed, absorb
 from nbreg.engine.rank import independent
 from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, times
 from nbreg.errors import NbregError
+
+S = TypeVar("S", bound="Solution")
 
 _QR_PRECISION = 1e-13
 _LARGEST = 1e150
@@ -65,6 +68,22 @@ class Solution:
     """The outcome's coordinates, without any shift that a constant carries."""
     residual: Array
     """block · residual = the residuals."""
+
+    asymptotic: ClassVar[bool] = False
+    """Whether tests are z and chi², not t and F."""
+
+    def extended(self, kind: type[S], **changes: Any) -> S:
+        """The solution of an estimator that builds on this one."""
+        return kind(**{field.name: getattr(self, field.name) for field in fields(self)} | changes)
+
+    def variance(self, n: int) -> float | None:
+        """The classical variance of each coefficient on Q, if the estimator has one."""
+        return self.ss_resid / (n - self.rank)
+
+    @property
+    def effects(self) -> Sequence[Array]:
+        """For each fixed effect the value of each level, given the shifted columns."""
+        return [own @ self.residual for own in self.absorbed.coefficients] if self.absorbed else []
 
     @cached_property
     def _to_scores(self) -> Array:

@@ -14,11 +14,13 @@ from nbreg.engine.tall import Grouping, gram
 from nbreg.errors import NbregError, count, listing
 from nbreg.inference.estimates import Covariance
 from nbreg.language.expressions import Call, Expr
+from nbreg.language.options import Errors
 from nbreg.language.spec import Spec
 
 
 def covariance(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     found = _KINDS[spec.se.kind](spec, sample, solution)
+    found = replace(found, df=np.inf) if solution.asymptotic else found
     return replace(found, matrix=found.matrix * np.nan) if solution.is_perfect else found
 
 
@@ -27,9 +29,10 @@ def grouping(sample: Sample, key: Expr) -> Grouping:
 
 
 def _classical(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
-    df = sample.n - solution.rank
-    matrix = np.eye(len(solution.kept)) * (solution.ss_resid / df)
-    return Covariance(matrix, df, "Classical standard errors.")
+    if (variance := solution.variance(sample.n)) is None:
+        return _robust(replace(spec, se=Errors("hc1")), sample, solution)
+    matrix = np.eye(len(solution.kept)) * variance
+    return Covariance(matrix, sample.n - solution.rank, "Classical standard errors.")
 
 
 def _robust(spec: Spec, sample: Sample, solution: Solution) -> Covariance:

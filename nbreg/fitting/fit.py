@@ -185,14 +185,14 @@ class Fit:
 
     def absorbed(self, rows: Rows) -> Array | float:
         """The fixed effects' part of the index."""
-        return self._effects(rows) if self.solution.absorbed else 0.0
+        pairs = zip(self.solution.problem.effects, self.effects, strict=True)
+        return sum((values.take(rows.codes(effect.key)) for effect, values in pairs), 0.0)
 
     @cached_property
-    def _effects(self) -> Callable[[Rows], Array]:
-        assert self.solution.absorbed is not None
-        part = self.solution.absorbed.part(self.solution.residual)
+    def effects(self) -> list[Array]:
+        """For each fixed effect the value of each level. Only their sum in a row is unique."""
         constant = self.solution.problem.shift[-1] - self._reading[0] @ self.beta
-        return lambda rows: part(rows) + constant
+        return [own if j else own + constant for j, own in enumerate(self.solution.effects)]
 
     def residuals(self, rows: Rows) -> Array:
         """The outcome less its fitted mean, unweighted, for rows of the sample."""

@@ -1,9 +1,11 @@
 """How well a solution fits: sums of squares, R² and the test of all slopes."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
+from nbreg.engine.glm import Maximum
 from nbreg.engine.least_squares import Solution
 from nbreg.errors import NbregError
 from nbreg.inference.distributions import Statistic
@@ -22,6 +24,7 @@ class Goodness:
         return self.statistics[name]
 
 
+@singledispatch
 def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
     """Weights count as scaled to a mean of one. R² is centred if the columns span a constant."""
     triangle, df = solution.triangle, n - solution.rank
@@ -60,6 +63,24 @@ def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
         f"corr(y, ŷ)² is {squared:.3f}."
     )
     return Goodness(statistics, overall, note.replace("-", "−"))
+
+
+@goodness.register
+def _by_likelihood(solution: Maximum, covariance: Covariance, n: int) -> Goodness:
+    """McFadden's pseudo-R² is 1 - ℓ/ℓ₀, with ℓ₀ from a constant alone."""
+    own, null = solution.log_likelihoods * (n / solution.total_weight)
+    overall = _overall(solution, covariance, _spans_constant(solution))
+    statistics = {
+        "n": n,
+        "df_resid": n - solution.rank,
+        "log_likelihood": own,
+        "pseudo_r2": 1 - own / null,
+        "chi2": overall.value if overall else np.nan,
+        "chi2_p_value": overall.p_value if overall else np.nan,
+    }
+    if covariance.clusters:
+        statistics["clusters"] = covariance.clusters
+    return Goodness(statistics, overall)
 
 
 def _spans_constant(solution: Solution) -> bool:

@@ -9,6 +9,7 @@ from nbreg.data.sample import Sample
 from nbreg.display.numbers import text
 from nbreg.errors import count, listing
 from nbreg.fitting.fit import Fit
+from nbreg.fitting.reliability import reliability_note
 from nbreg.language.spec import Spec
 
 FEW_CLUSTERS = 30
@@ -23,7 +24,7 @@ def notes(fit: Fit) -> list[str]:
 
 def design_notes(spec: Spec, design: Design, sample: Sample) -> list[str]:
     """What is known before fitting."""
-    found = []
+    found = [reliability_note(spec)]
     if bases := [f"{c.name} = {c.texts[c.base]}" for c in design.contrasted]:
         found.append(f"Base group{'s' * (len(bases) > 1)}: {'; '.join(bases)}.")
     if centres := centre_phrases(spec, design):

@@ -28,7 +28,10 @@ REFUSED: dict[str, dict[str, str]] = {
     "instruments": _each(
         "binary poisson reliability", "two stages are consistent only for the plain linear model."
     ),
-    "reliability": _each("binary poisson", "the correction holds for a linear model only."),
+    "reliability": {
+        **_each("binary poisson", "the correction holds for a linear model only."),
+        "effects": "they take out an unknown share of the noise. Use an instrument.",
+    },
     "weights: fgls": _each(_NOT_PLAIN, "it models least-squares residuals. Use se: robust."),
     "se: hc2": _LEVERAGE,
     "se: hc3": _LEVERAGE,

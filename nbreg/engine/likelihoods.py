@@ -1,0 +1,75 @@
+"""Each family's log-likelihood ℓ(y, η), row by row, with what Newton's method needs of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from nbreg.engine.families import FAMILIES, Family
+from nbreg.engine.tall import Array
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    family: Family
+    link: Callable[[Array], Array]
+    """η for a mean."""
+    kernel: Callable[[Array, Array], Array]
+    """The part of ℓ that depends on η."""
+    derivatives: Callable[[Array, Array], tuple[Array, Array]]
+    """The score ∂ℓ/∂η and the observed information -∂²ℓ/∂η²."""
+    side: Callable[[Array], Array]
+    """1 where ℓ rises for ever with η, -1 where it does so as η falls, else 0."""
+    constant: Callable[[Array], Array] = np.zeros_like
+    """The rest of ℓ."""
+    binary: bool = True
+
+
+def _sign(y: Array) -> Array:
+    return 2 * y - 1
+
+
+def _logit_kernel(y: Array, index: Array) -> Array:
+    margin = _sign(y) * index
+    return np.minimum(margin, 0) - np.log1p(np.exp(-np.abs(margin)))
+
+
+def _logit_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
+    sign = _sign(y)
+    odds = np.exp(np.clip(sign * index, -700, 700))  # of the outcome that was seen
+    miss = 1 / (1 + odds)
+    return sign * miss, odds * miss * miss
+
+
+def _probit_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
+    sign = _sign(y)
+    margin = sign * index
+    mills = np.sqrt(2 / np.pi) / special.erfcx(-margin / np.sqrt(2))  # φ/Φ, in either tail
+    return sign * mills, mills * (mills + margin)
+
+
+def _poisson_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
+    mean = np.exp(index)
+    return y - mean, mean
+
+
+LIKELIHOODS = {
+    "logit": Likelihood(FAMILIES["logit"], special.logit, _logit_kernel, _logit_derivatives, _sign),
+    "probit": Likelihood(
+        FAMILIES["probit"],
+        special.ndtri,
+        lambda y, index: special.log_ndtr(_sign(y) * index),
+        _probit_derivatives,
+        _sign,
+    ),
+    "poisson": Likelihood(
+        FAMILIES["poisson"],
+        np.log,
+        lambda y, index: y * index - np.exp(index),
+        _poisson_derivatives,
+        lambda y: np.sign(y) - 1,
+        constant=lambda y: -special.gammaln(y + 1),
+        binary=False,
+    ),
+}
