@@ -1,22 +1,53 @@
 """The Comparison: results side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from operator import methodcaller
+from typing import Any
 
+import pandas as pd
+
+from nbreg import fitting
+from nbreg.analysis.answer import Answer
 from nbreg.display.shown import Shown
-from nbreg.display.table import Report
-from nbreg.errors import NbregError, listing
-from nbreg.language.spec import Cell, Request
+from nbreg.display.table import Part, Report, Table
+from nbreg.errors import NbregError, listing, suggest
+from nbreg.language.spec import PRESENTATION, REQUESTS, Cell, Request, settled
 from nbreg.result import Result
-from nbreg.tables.comparison import comparison_report
+from nbreg.tables.comparison import Asked, comparison_table
+from nbreg.tables.differences import columns_named
+from nbreg.tables.naming import check_changes
+from nbreg.tables.result import headed
+
+_AS_ROWS = ("test", "estimate")
+Replies = dict[int, Any]
+"""By column, the answer to one request, or the error of a column that it does not apply to."""
 
 
 class Comparison(Shown):
-    """A column for each result. `m[0]` and `m["OLS"]` are the results."""
+    """A column for each result. `m[0]` and `m["OLS"]` are the results.
 
-    def __init__(self, results: Sequence[Result], requests: Sequence[Request] = ()) -> None:
+    A request, such as `m.test("educ = 0")`, asks every column that it applies to.
+    """
+
+    def __init__(
+        self, results: Sequence[Result], requests: Sequence[Request] = (), table_only: bool = False
+    ) -> None:
         self.results = tuple(results)
         self.spec = Cell(tuple(result.spec for result in results), tuple(requests))
-        self.names = [result.spec.name or f"({at})" for at, result in enumerate(results, 1)]
+        given = [result.spec.name for result in results]
+        self.names = [
+            name if name and given.count(name) == 1 else f"{name} ({at})".strip()
+            for at, name in enumerate(given, 1)
+        ]
+        self._table_only = table_only
+        self._replies: list[tuple[Request, Replies]] = [
+            (request, {at: answer})
+            for at, result in enumerate(results)
+            for request, answer in zip(_answered(result.spec.requests), result.answers, strict=True)
+        ]
+        self._replies += [(r, self._each(methodcaller("ask", r))) for r in _answered(requests)]
 
     def __len__(self) -> int:
         return len(self.results)
@@ -27,14 +58,163 @@ class Comparison(Shown):
     def __getitem__(self, column: int | str) -> Result:
         if column in self.names:
             return self.results[self.names.index(column)]
-        if isinstance(column, str) or not -len(self) <= column < len(self):
-            raise NbregError(f"There is no column {column}. There are {listing(self.names)}.")
+        if isinstance(column, str) or column not in range(-len(self), len(self)):
+            raise NbregError(
+                f"There is no column {column}. There are {listing(self.names)}, or by position "
+                f"0 to {len(self) - 1}."
+            )
         return self.results[column]
 
+    def __getattr__(self, verb: str) -> Callable[..., Answer]:
+        if verb not in REQUESTS or verb == "explore":
+            if hasattr(Result, verb) and not verb.startswith("_"):
+                raise AttributeError(f"{verb} belongs to one column, as in m[0].{verb}")
+            raise AttributeError(f"A Comparison has no {verb}{suggest(verb, dir(self))}")
+
+        def request(*args: Any, **keywords: Any) -> Answer:
+            replies = self._each(methodcaller(verb, *args, **keywords))
+            text = args[0] if args and isinstance(args[0], str) else "the restrictions"
+            return self._joined(Request(verb, text), replies)
+
+        return request
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(verb for verb in REQUESTS if verb != "explore")]
+
+    def tidy(self) -> pd.DataFrame:
+        """The estimate columns, by model and coefficient."""
+        return self._stacked(dict(enumerate(self.results)))
+
+    def glance(self) -> pd.DataFrame:
+        """The statistics of fit, with a column for each model."""
+        return pd.concat([result.glance() for result in self], axis=1, keys=self.names)
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences under the table."""
+        return [*self._table.notes, *self._table.hints]
+
+    def update(self, **options: object) -> "Comparison":
+        """A new comparison with these options in every column: `m.update(show="t")`."""
+        specs = settled(result.spec.with_options(options) for result in self)
+        fits = [result.fit for result in self]
+        check_changes(specs[0], fits)
+        sharing = [at for at, spec in enumerate(specs) if spec.sample == "common"]
+        sources = {fits[at].sample.source for at in sharing}
+        if options.keys() <= set(PRESENTATION):
+            fits = [replace(fit, spec=spec) for fit, spec in zip(fits, specs, strict=True)]
+        elif len(sources) > 1:
+            raise NbregError(
+                "These results were fitted apart, each to its own copy of the data. For a common "
+                "sample, write their formulas in one cell with the line sample: common."
+            )
+        else:
+            common = sources and fitting.draw_sample([specs[at] for at in sharing], *sources)
+            fits = [
+                fitting.fit_on(spec, common)
+                if common and at in sharing
+                else fitting.fit(spec, fit.sample.source, fit)
+                for at, (fit, spec) in enumerate(zip(fits, specs, strict=True))
+            ]
+        return Comparison([Result(fit) for fit in fits], self.spec.requests, self._table_only)
+
+    def _each(self, ask: Callable[[Result], Any]) -> Replies:
+        """Ask every column. It is an error only if none can answer."""
+        replies: Replies = {}
+        for at, result in enumerate(self):
+            try:
+                replies[at] = ask(result)
+            except NbregError as error:
+                replies[at] = error
+        if not _answers(replies):
+            raise replies[len(self) - 1]
+        return replies
+
+    def _stacked(self, answers: Replies) -> pd.DataFrame:
+        frames = {self.names[at]: answer.tidy() for at, answer in answers.items()}
+        return pd.concat(frames, names=["model", None])
+
+    def _joined(self, request: Request, replies: Replies) -> Answer:
+        """The columns' answers as one."""
+
+        def write() -> Report:
+            if request.verb in _AS_ROWS:
+                return Report([self._tabled([*self._replies, (request, replies)])])
+            return Report(list(self._parts(replies)))
+
+        return Answer(self._stacked(_answers(replies)), write)
+
+    def _tabled(self, asked: Sequence[tuple[Request, Replies]]) -> Table:
+        rows, blanks = Asked(), list[str]()
+        for request, replies in asked:
+            for at, answer in _answers(replies).items() if request.verb in _AS_ROWS else ():
+                if request.verb == "test":
+                    for test in answer.tests.values():
+                        rows.tests.setdefault(request.text, {})[at] = test
+                    continue
+                for place, name in enumerate(answer.estimates.names):
+                    rows.estimates.setdefault(name, {})[at] = (answer.estimates, place)
+            blanks += self._unanswered(request, replies)
+        table = comparison_table([result.fit for result in self], self.names, asked=rows)
+        return replace(table, hints=[*blanks, *table.hints])
+
+    def _unanswered(self, request: Request, replies: Replies) -> Iterator[str]:
+        reasons: dict[str, list[str]] = {}
+        for at, reply in replies.items():
+            if isinstance(reply, NbregError):
+                reasons.setdefault(reply.message, []).append(self.names[at])
+        for reason, names in reasons.items():
+            yield f"{request} does not apply to {columns_named(names)}. {reason}"
+
+    def _parts(self, replies: Replies) -> Iterator[Part]:
+        """Each answer under the names of the columns that give it."""
+        reports = {at: answer.report() for at, answer in _answers(replies).items()}
+        for at, report in reports.items():
+            same = [other for other in reports if reports[other] == report]
+            if at == same[0]:
+                heading = columns_named([self.names[other] for other in same])
+                heading = heading.replace("column", "Column", heading.startswith("column"))
+                yield from headed(report, heading if len(same) < len(self) else "")
+
+    @cached_property
+    def _table(self) -> Table:
+        return self._tabled(self._replies)
+
     def report(self) -> Report:
-        return comparison_report([result.fit for result in self.results], self.names)
+        others = [] if self._table_only else [r for q, r in self._replies if q.verb not in _AS_ROWS]
+        return Report([self._table, *(part for replies in others for part in self._parts(replies))])
 
 
-def compare(*results: Result) -> Comparison:
-    """Set fitted results side by side."""
-    return Comparison(results)
+def _answered(requests: Sequence[Request]) -> list[Request]:
+    return [request for request in requests if request.verb != "explore"]
+
+
+def _answers(replies: Replies) -> Replies:
+    return {at: reply for at, reply in replies.items() if not isinstance(reply, NbregError)}
+
+
+def compare(
+    *results: Result | Comparison | Sequence[Result] | Mapping[str, Result], **options: object
+) -> Comparison:
+    """Set fitted results side by side. A dict names the columns, and options apply to them all.
+
+    >>> compare({"OLS": m1, "WLS": m2}, show="t", drop="Intercept")
+    """
+    columns: list[Result] = []
+    for given in results:
+        pairs: Any = [("", given)]
+        if isinstance(given, Mapping):
+            pairs = given.items()
+        elif isinstance(given, Comparison | list | tuple):
+            pairs = (("", result) for result in given)
+        for name, result in pairs:
+            if not isinstance(result, Result):
+                kind = type(result).__name__
+                fix = "Call its .fit() first." if kind == "Model" else "They come from regress."
+                raise NbregError(f"compare takes fitted results, not a {kind}. {fix}")
+            spec = replace(result.spec, name=str(name))
+            columns.append(Result(replace(result.fit, spec=spec)) if name != "" else result)
+    if not columns:
+        raise NbregError("compare needs results to set side by side: compare(m1, m2).")
+    comparison = Comparison(columns, table_only=True)
+    return comparison.update(**options) if options else comparison

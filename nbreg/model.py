@@ -15,6 +15,7 @@ from nbreg.language.cells import parse
 from nbreg.language.spec import Cell, Spec
 from nbreg.result import Result
 from nbreg.tables.model import model_report
+from nbreg.tables.naming import check_entries, shared_style
 
 
 class Model(Shown):
@@ -35,6 +36,7 @@ class Model(Shown):
         for spec in cell.specs:
             sample = common if common and spec in sharing else fitting.draw_sample([spec], source)
             self._columns.append((spec, sample, learn_design(spec, sample)))
+        check_entries(shared_style(cell.specs), [design for *_, design in self._columns], [source])
 
     @property
     def spec(self) -> Spec | Cell:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from nbreg import fitting
 from nbreg.analysis.describe import describe
+from nbreg.analysis.estimate import estimate
+from nbreg.analysis.test import test
 from nbreg.data.progress import working
 from nbreg.data.rows import Rows
 from nbreg.display.shown import Shown
@@ -20,6 +22,7 @@ from nbreg.fitting.support import require_support
 from nbreg.language.cells import parse
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
+from nbreg.tables.naming import check_changes
 from nbreg.tables.result import result_report
 
 P = ParamSpec("P")
@@ -46,6 +49,8 @@ class Result(Shown):
         self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
         """What the cell's requests gave, in order."""
 
+    test = _request(test)
+    estimate = _request(estimate)
     describe = _request(describe)
 
     def ask(self, request: Request) -> Any:
@@ -120,8 +125,11 @@ class Result(Shown):
             raise NbregError("update takes one formula. Set results side by side with compare.")
         fit = self.fit
         if specs[0].sample == "common" and fit.sample.serves(specs[0]):
-            return Result(fitting.fit_on(specs[0], fit.sample))
-        return Result(fitting.fit(specs[0], fit.sample.source, fit))
+            new = fitting.fit_on(specs[0], fit.sample)
+        else:
+            new = fitting.fit(specs[0], fit.sample.source, fit)
+        check_changes(new.spec, [fit], [new])
+        return Result(new)
 
     @cached_property
     def _report(self) -> Report:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import jinja2
@@ -12,6 +12,7 @@ from nbreg.display.table import Cell, Folded, Part, Row, Table
 
 _WHOLE_PART = re.compile(r"[^\d]*[\d,]*")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)  # digits are equally wide
 _WORDS = 24  # characters from which a column without numbers is set flush left
 _PROSE = 44  # and from which its lines may break
 
@@ -38,6 +39,17 @@ def split(text: str) -> tuple[str, str]:
     if end < 0:
         end = _WHOLE_PART.match(text).end()  # type: ignore[union-attr]
     return text[:end], text[end:]
+
+
+def sides(text: str, measure: Callable[[str], float]) -> tuple[float, float]:
+    """The widths of a number before its point and from it on."""
+    return _sides(text.encode().translate(_ZEROS), measure)
+
+
+@lru_cache(maxsize=1024)
+def _sides(shape: bytes, measure: Callable[[str], float]) -> tuple[float, float]:
+    before, after = split(shape.decode())
+    return measure(before), measure(after)
 
 
 def ruler(widths: dict[str, float]) -> Callable[[str], float]:
@@ -70,11 +82,14 @@ def columns(table: Table, measure: Callable[[str], float] = len, star: float = 1
         for at, cell in placed(row, 0):
             column = found[at]
             if at and on_point(cell):
-                before, after = split(cell.text)
-                column.before = max(column.before, measure(before))
-                column.after = max(column.after, measure(after) + star * len(cell.stars))
-            elif cell.span == 1:
-                column.longest = max(column.longest, len(cell.text))
+                before, after = sides(cell.text, measure)
+                after += star * len(cell.stars)
+                if before > column.before:
+                    column.before = before
+                if after > column.after:
+                    column.after = after
+            elif cell.span == 1 and len(cell.text) > column.longest:
+                column.longest = len(cell.text)
     for at, column in enumerate(found):
         column.left = at == 0 or (not column.before and column.longest > _WORDS)
         column.wraps = column.left and column.longest > _PROSE

@@ -39,6 +39,7 @@ class Table:
     subtitle: str = ""
     notes: Sequence[str] = ()
     hints: Sequence[str] = ()
+    hover: str = ""
 
 
 @dataclass(frozen=True)

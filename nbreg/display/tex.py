@@ -128,12 +128,14 @@ def _image(picture: Picture) -> dict[str, Any]:
 
 
 def latex(report: Report, floating: bool = True, label: str = "") -> str:
-    """The report as LaTeX. A table that is alone in it floats, under its title as a caption."""
+    """The report as LaTeX. A table that opens it floats, under its title as a caption."""
     parts = list(unfolded(report.parts, keep=False))
     return template("report.tex.j2", **_SYNTAX).render(
         title=report.title,
         parts=parts,
-        floating=floating and len(parts) == 1 and isinstance(parts[0], Table),
+        floating=floating
+        and isinstance(next(iter(parts), None), Table)
+        and not (report.title and parts[1:]),
         label=label,
         tex=escape,
         table=_table,

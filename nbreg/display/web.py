@@ -2,36 +2,84 @@
 
 An untrusted notebook drops the stylesheet, so rules, padding and alignment are inline. A number
 stays one run of text, in a box whose right margin makes up for the decimals that it lacks.
+Cells are written here and not in the template, which took three times as long over them.
 """
 
-from typing import Any
+from functools import lru_cache
+from html import escape
 
-from nbreg.display.layout import Column, columns, on_point, placed, ruler, split, template
+from nbreg.display.layout import Column, columns, on_point, placed, ruler, sides, template
 from nbreg.display.table import Cell, Report, Row, Table
 
 # Widths in digits. They differ little from one sans-serif font to the next.
 _width = ruler({".,": 0.5, "()[] ": 0.6, "−<+": 1.3, "%": 1.5})
 _STAR = 0.8
+_HEADING = "padding:0.25em 0.6em;vertical-align:bottom;font-weight:normal;white-space:nowrap;"
+_UPPER = "padding:0.25em 0.6em 0.1em;vertical-align:top;"
+_LOWER = "padding:0 0.6em 0.25em;vertical-align:top;"
+_CHANGED = ";background-color:rgba(255,190,0,0.25)"
 
 
-def _set(cell: Cell, at: int, column: Column) -> tuple[Cell, str, str, str]:
-    """A cell with its alignment and, for a number, the width and the margin of its box."""
-    if at and on_point(cell):
-        after = _width(split(cell.text)[1])
-        return cell, "center", f"{column.before + after + 0.2:.2f}", f"{column.after - after:.2f}"
-    return cell, "left" if column.left and (cell.span == 1 or not at) else "center", "", ""
+def _attributes(cell: Cell) -> str:
+    found = f' colspan="{cell.span}"' if cell.span > 1 else ""
+    found += f' title="{escape(cell.hover)}"' if cell.hover else ""
+    return found + ' class="nbreg-changed"' if cell.changed else found
 
 
-def _rows(table: Table) -> dict[str, Any]:
+def _text(cell: Cell) -> str:
+    text = escape(cell.text, quote=False)
+    return f"<u>{text}</u>" if cell.changed else text
+
+
+@lru_cache(maxsize=1024)
+def _box(width: float, margin: float) -> str:
+    style = f"display:inline-block;text-align:right;min-width:{width:.2f}ch"
+    return f'<span style="{style};margin-right:{margin:.2f}ch">'
+
+
+def _number(cell: Cell, column: Column) -> str:
+    after = sides(cell.text, _width)[1]
+    stars = cell.stars and f'<span style="display:inline-block;width:0">{cell.stars}</span>'
+    return f"{_box(column.before + after + 0.2, column.after - after)}{_text(cell)}{stars}</span>"
+
+
+def _align(cell: Cell, at: int, column: Column) -> str:
+    return "text-align:left" if column.left and (cell.span == 1 or not at) else "text-align:center"
+
+
+def _heading(row: Row, found: list[Column]) -> str:
+    cells = []
+    for at, cell in placed(row, len(found)):
+        text, style = _text(cell), _HEADING + _align(cell, at, found[at])
+        if cell.span > 1 and text:
+            text = f'<div style="border-bottom:1px solid;padding-bottom:0.1em">{text}</div>'
+        cells.append(f'<th scope="col"{_attributes(cell)} style="{style}">{text}</th>')
+    return "".join(cells)
+
+
+def _row(row: Row, found: list[Column]) -> str:
+    cells, padding = [], _UPPER if row and row[0].text else _LOWER
+    for at, cell in placed(row, len(found)):
+        column = found[at]
+        if at and not (cell.text or cell.span > 1):
+            cells.append('<td style="padding:0"></td>')
+            continue
+        breaks = "min-width:18em;max-width:46em" if column.wraps else "white-space:nowrap"
+        style = f"{padding}{breaks};{_align(cell, at, column)}{_CHANGED * cell.changed}"
+        text = _number(cell, column) if at and on_point(cell) else _text(cell) + cell.stars
+        cells.append(
+            f'<td{_attributes(cell)} style="{style}">{text}</td>'
+            if at
+            else f'<th scope="row"{_attributes(cell)} style="{style};font-weight:normal">{text}</th>'
+        )
+    return "".join(cells)
+
+
+def _rows(table: Table) -> tuple[list[str], list[list[str]]]:
+    """The cells of each row of the header, and of each section, already escaped."""
     found = columns(table, _width, _STAR)
-
-    def row(cells: Row) -> list[tuple[Any, ...]]:
-        return [(*_set(c, at, found[at]), found[at].wraps) for at, c in placed(cells, len(found))]
-
-    return {
-        "header": [row(cells) for cells in table.header],
-        "sections": [[row(cells) for cells in section] for section in table.sections if section],
-    }
+    sections = [[_row(row, found) for row in section] for section in table.sections if section]
+    return [_heading(row, found) for row in table.header], sections
 
 
 def html(report: Report, page: bool = False) -> str:

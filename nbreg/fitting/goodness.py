@@ -19,6 +19,8 @@ class Goodness:
     statistics: dict[str, float]
     overall: Statistic | None
     note: str = ""
+    centred: bool = True
+    """Whether R² and the total sum of squares are about the mean."""
 
     def __getitem__(self, name: str) -> float:
         return self.statistics[name]
@@ -62,7 +64,7 @@ def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
         f"With no intercept R² is uncentred. The centred R² is {1 - resid / about_mean:.3f}, and "
         f"corr(y, ŷ)² is {squared:.3f}."
     )
-    return Goodness(statistics, overall, note.replace("-", "−"))
+    return Goodness(statistics, overall, note.replace("-", "−"), centred=False)
 
 
 @goodness.register

@@ -1,6 +1,6 @@
 """The sentences under a table: what the reader must know to trust its numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -10,22 +10,28 @@ from nbreg.display.numbers import text
 from nbreg.errors import count, listing
 from nbreg.fitting.fit import Fit
 from nbreg.fitting.reliability import reliability_note
+from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 
 FEW_CLUSTERS = 30
 
 
-def notes(fit: Fit) -> list[str]:
+def notes(fit: Fit, shown: Mapping[Expr, str] | None = None) -> list[str]:
+    """`shown` names the categories that a table has rows for. The others need no base group."""
     weights = fit.weighting.note if fit.weighting else ""
-    design = design_notes(fit.spec, fit.design, fit.sample)
+    design = design_notes(fit.spec, fit.design, fit.sample, shown)
     found = [fit.covariance.description, weights, *design, *_omitted(fit), *_warnings(fit)]
     return [note for note in found if note]
 
 
-def design_notes(spec: Spec, design: Design, sample: Sample) -> list[str]:
+def design_notes(
+    spec: Spec, design: Design, sample: Sample, shown: Mapping[Expr, str] | None = None
+) -> list[str]:
     """What is known before fitting."""
     found = [reliability_note(spec)]
-    if bases := [f"{c.name} = {c.texts[c.base]}" for c in design.contrasted]:
+    names = {c.factor: c.name for c in design.contrasted} if shown is None else shown
+    listed = (c for c in design.contrasted if c.factor in names)
+    if bases := [f"{names[c.factor]} = {c.texts[c.base]}" for c in listed]:
         found.append(f"Base group{'s' * (len(bases) > 1)}: {'; '.join(bases)}.")
     if centres := centre_phrases(spec, design):
         found.append(f"Centred: {listing(centres, most=30)}.")

@@ -1,11 +1,92 @@
-"""The table of several fits."""
+"""The table of several fits, as a paper prints it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
-from nbreg.display.table import Report
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Report, Row, Table
 from nbreg.fitting import Fit
-from nbreg.tables.result import result_report
+from nbreg.inference.distributions import Statistic
+from nbreg.language.spec import Spec
+from nbreg.tables import differences, stacked
+from nbreg.tables.naming import Naming, shared_style
+from nbreg.tables.stacked import Entry, Listed
+from nbreg.tables.summary import LEADING, statistics
 
 
-def comparison_report(fits: Sequence[Fit], names: Sequence[str]) -> Report:
-    return Report([part for fit in fits for part in result_report(fit).parts])
+@dataclass
+class Asked:
+    """The answers to `estimate` and `test` lines, by their label and then by column."""
+
+    estimates: dict[str, dict[int, Entry]] = field(default_factory=dict)
+    tests: dict[str, dict[int, Statistic]] = field(default_factory=dict)
+
+
+def comparison_report(
+    fits: Sequence[Fit], names: Sequence[str], against: Mapping[int, int] | None = None
+) -> Report:
+    """`comparison_table` as an output of its own."""
+    return Report([comparison_table(fits, names, against)])
+
+
+def comparison_table(
+    fits: Sequence[Fit],
+    names: Sequence[str],
+    against: Mapping[int, int] | None = None,
+    asked: Asked | None = None,
+    effects: Sequence[Listed] | None = None,
+) -> Table:
+    """A column for each fit, with its coefficients or, if they are given, its `effects`.
+
+    `against={1: 0}` marks the cells of the second column that differ from the first's.
+    """
+    style = shared_style([fit.spec for fit in fits])
+    naming, asked = Naming(style, [fit.sample.source for fit in fits]), asked or Asked()
+    body = stacked.Body(fits, effects or [stacked.coefficients(fit) for fit in fits], naming)
+    indicators, controls = body.indicators()
+    sections = [
+        list(body.rows({} if effects else differences.shared_centres(fits))),
+        list(_asked_rows(asked, len(fits), style)),
+        [*indicators, *differences.setting_rows(fits, names, naming)],
+        _statistic_rows(fits, style),
+    ]
+    outcomes = groupby(fit.design.outcome for fit in fits)
+    header = [
+        [Cell(), *(naming.cell(outcome, len(list(own))) for outcome, own in outcomes)],
+        [Cell(), *(Cell(n, hover=str(f.spec.formula)) for n, f in zip(names, fits, strict=True))],
+    ]
+    what = "average marginal effects" if effects else "estimates"
+    tests = "Tests have their p-values in brackets." if asked.tests else ""
+    notes = [*differences.footer(body, names, what), *controls, tests]
+    sources = dict.fromkeys(fit.sample.source.title for fit in fits)
+    return Table(
+        header,
+        [[_marked(row, against or {}) for row in section] for section in sections if section],
+        style.title,
+        notes=[note for note in (*notes, numbers.stars_legend(style.stars)) if note],
+        hints=[*differences.sample_hint(fits, names), f"Data: {'; '.join(sources)}."],
+    )
+
+
+def _asked_rows(asked: Asked, width: int, style: Spec) -> Iterator[Row]:
+    for label, entries in asked.estimates.items():
+        each = [entries.get(at, "") for at in range(width)]
+        yield from stacked.estimate_rows(Cell(label), each, style)
+    for null, tests in asked.tests.items():
+        yield from stacked.test_rows(null, [tests.get(at) for at in range(width)], style)
+
+
+def _statistic_rows(fits: Sequence[Fit], style: Spec) -> list[Row]:
+    found = [statistics(fit, style.digits or stacked.DIGITS, "mean" in style.show) for fit in fits]
+    labels = sorted({label: 0 for own in found for label in own}, key=lambda x: x not in LEADING)
+    return [[Cell(label), *(own.get(label, Cell()) for own in found)] for label in labels]
+
+
+def _marked(row: Row, against: Mapping[int, int]) -> Row:
+    cells = list(row)
+    for column, reference in against.items():
+        new, old = row[column + 1], row[reference + 1]
+        if (new.text, new.stars) != (old.text, old.stars):
+            cells[column + 1] = replace(new, text=new.text or numbers.MISSING, changed=True)
+    return cells

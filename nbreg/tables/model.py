@@ -1,12 +1,99 @@
 """What a model shows before it is fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
+from nbreg.data.coding import Regressor
 from nbreg.data.design import Design
 from nbreg.data.sample import Sample
-from nbreg.display.table import Code, Report
+from nbreg.display.table import Cell, Paragraph, Part, Report, Row, Table
+from nbreg.errors import count, listing
+from nbreg.fitting.notes import design_notes
 from nbreg.language.spec import Spec
+from nbreg.language.terms import Term
+from nbreg.tables.naming import Naming, levels
+from nbreg.tables.summary import estimator
+
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_WRITTEN_OUT = 4  # dummies of one term that the equation spells out
+_LINKS = {"logit": "P({} = 1) = Λ({})", "probit": "P({} = 1) = Φ({})", "poisson": "E({}) = exp({})"}
+Block = list[tuple[str, Regressor]]
+"""The columns of one term, each with its symbol."""
 
 
 def model_report(columns: Sequence[tuple[Spec, Sample, Design]]) -> Report:
-    return Report([Code(str(spec)) for spec, _, _ in columns])
+    """For each formula: its equation, its terms with their base groups, and its sample."""
+    parts: list[Part] = []
+    for number, (spec, sample, design) in enumerate(columns, 1):
+        naming = Naming(spec, [sample.source])
+        symbols = (
+            (f"β{str(at).translate(_LOWERED)}", column)
+            for at, column in enumerate(design.columns, not design.intercept)
+        )
+        blocks = [list(own) for _, own in groupby(symbols, lambda pair: pair[1].term)]
+        name = spec.name or f"({number})" * (len(columns) > 1)
+        outcome = naming.of(design.outcome)
+        rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
+        used = f"{sample.n:,} of {count(sample.total, 'row')} of {sample.source.title}"
+        parts += [
+            Paragraph("", f"{name} {estimator(spec)} model of {outcome}, not yet fitted".strip()),
+            Paragraph(_equation(spec, design, blocks, naming)),
+            Table(
+                [[Cell("Term"), Cell("Coefficient"), Cell("Kind")]],
+                [rows],
+                notes=[f"Sample: {used}.", *design_notes(spec, design, sample), *_settings(spec)],
+            ),
+        ]
+    return Report(parts)
+
+
+def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Naming) -> str:
+    def summand(symbol: str, column: Regressor) -> str:
+        if not column.term.factors:
+            return symbol
+        label = naming.term(column.term, levels(column, design), design.centres)
+        is_sum = " × " not in label and (" − " in label or " + " in label) and label[0] != "("
+        return f"{symbol}·({label})" if is_sum else f"{symbol}·{label}"
+
+    summands = []
+    for block in blocks:
+        each = [summand(*pair) for pair in block]
+        summands += each if len(each) <= _WRITTEN_OUT else [each[0], "…", each[-1]]
+    summands += [f"α[{naming.term(effect, {}, {})}]" for effect in spec.formula.effects]
+    return _LINKS.get(spec.family, "{} = {} + u").format(
+        naming.of(design.outcome), " + ".join(summands)
+    )
+
+
+def _term_row(block: Block, design: Design, naming: Naming) -> Row:
+    column, term = block[0][1], block[0][1].term
+    label = naming.term(term, {}, design.centres)
+    symbols = block[0][0] + f" to {block[-1][0]}" * (len(block) > 1)
+    endogenous = column in design.columns[len(design.columns) - design.endogenous :]
+    return [
+        Cell(label, hover=naming.hover(term.label or label, label, term.variables)),
+        Cell(symbols),
+        Cell(_kind(term, column, design) + ", instrumented" * endogenous),
+    ]
+
+
+def _kind(term: Term, column: Regressor, design: Design) -> str:
+    if len(term.factors) != 1:
+        return "product" if term.factors else "constant"
+    if category := design.categories.get(term.factors[0]):
+        base = f", base {category.texts[category.base]}" if category in design.contrasted else ""
+        return f"category of {count(len(category.order), 'level')}{base}"
+    return "power" if column.powers[0][1] > 1 else "number"
+
+
+def _other_rows(spec: Spec, sample: Sample) -> Iterator[Row]:
+    for effect in spec.formula.effects:
+        size = count(len(sample.groups(effect.key)), "level")
+        yield [Cell(effect.label), Cell("α"), Cell(f"fixed effect of {size}")]
+    for instrument in spec.formula.instruments:
+        yield [Cell(instrument.label), Cell(), Cell("instrument")]
+
+
+def _settings(spec: Spec) -> list[str]:
+    lines = [f"se: {spec.se}", *([f"weights: {spec.weights}"] if spec.weights else [])]
+    return [f"To be fitted with {listing(lines)}."]

@@ -1,20 +1,123 @@
 """The table of one fit."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Report, Table
+from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Table
+from nbreg.errors import count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.notes import notes
+from nbreg.tables.naming import Naming
+from nbreg.tables.summary import estimator, statistics
+
+DIGITS = 4
 
 
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
-    estimates = fit.estimates
+    """The fit's table, its sums of squares folded away, and the answers to its requests."""
+    parts: list[Part] = [result_table(fit)]
+    if fit.spec.family == "linear":
+        parts.append(Folded("Sums of squares", [_sums_of_squares(fit)]))
+    return Report([*parts, *(part for answer in answers for part in headed(answer))])
+
+
+def headed(report: Report, heading: str = "") -> list[Part]:
+    """A report as parts of a longer one, with `heading` before its own title."""
+    lead = ": ".join(filter(None, (heading, report.title)))
+    return [*([Paragraph("", lead)] if lead else []), *report.parts]
+
+
+def result_table(fit: Fit) -> Table:
+    """Each coefficient with its error, test and interval, then how well the model fits."""
+    spec, source = fit.spec, fit.sample.source
+    naming, digits = Naming(spec, [source]), spec.digits or DIGITS
+    ranks = [naming.rank(column, fit.design) for column in fit.design.columns]
+    shown = sorted((rank, at) for at, rank in enumerate(ranks) if rank is not None)
+    statistic = "z" if math.isinf(fit.covariance.df) else "t"
+    header = [*map(Cell, ("", "Estimate", "Std. error", statistic, "p"))]
+    header.append(Cell(f"{numbers.text(100 * spec.level)}% interval", span=2))
+    heading = f"{estimator(spec)} regression of {naming.of(fit.design.outcome)}"
+    described = naming.hover("", "", fit.design.outcome.variables)
+    categories = naming.categories(fit.design.columns[at] for _, at in shown)
+    footer = [
+        *notes(fit, categories),
+        *_unlisted(fit, naming, ranks),
+        numbers.stars_legend(spec.stars),
+    ]
+    return Table(
+        [header],
+        [list(_coefficients(fit, naming, [at for _, at in shown], digits)), _fit_rows(fit, digits)],
+        spec.title or heading,
+        f"{f'{heading}. ' if spec.title else ''}Data: {source.title}",
+        [note for note in footer if note],
+        hover=described,
+    )
+
+
+def _coefficients(fit: Fit, naming: Naming, places: Sequence[int], digits: int) -> Iterator[Row]:
+    own, design = fit.estimates, fit.design
+    columns = (own.statistics, own.p_values, own.values, own.std_errors, *own.interval)
+    by_place = dict(zip(fit.kept, zip(*(c.tolist() for c in columns), strict=True), strict=True))
+    for at in places:
+        column = design.columns[at]
+        label = naming.coefficient(column, design, design.centres)
+        if at not in by_place:
+            yield [label, Cell("omitted", hover=fit.omitted[column.name])]
+            continue
+        t, p, *values = by_place[at]
+        estimate, error, low, high = numbers.alike(values, digits, numbers.stars(p, fit.spec.stars))
+        yield [label, estimate, error, numbers.decimal(t), numbers.p_cell(p), low, high]
+
+
+def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator[str]:
+    """What is in the model and has no row."""
+    if effects := fit.spec.formula.effects:
+        each = (
+            f"{naming.term(effect, {}, {})} ({count(len(fit.sample.groups(effect.key)), 'level')})"
+            for effect in effects
+        )
+        yield f"Fixed effects: {listing(each)}."
+    if None in ranks:
+        ranked = list(zip(fit.design.columns, ranks, strict=True))
+        partly = {column.term for column, rank in ranked if rank is not None}
+        hidden = dict.fromkeys(
+            column.name if column.term in partly else naming.term(column.term, {}, {})
+            for column, rank in ranked
+            if rank is None
+        )
+        yield f"Not shown: {listing(hidden, most=20)}."
+
+
+def _fit_rows(fit: Fit, digits: int) -> list[Row]:
+    found = statistics(fit, digits, "mean" in fit.spec.show)
+    if fit.spec.family == "linear":
+        found["Residual std. error"] = numbers.number(fit.goodness["sigma"], digits)
+    rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
+    if test := fit.goodness.overall:
+        label = Cell(test.name, hover="The test that all slopes are zero")
+        rows.append(
+            [label, numbers.decimal(test.value), Cell(), Cell(), numbers.p_cell(test.p_value)]
+        )
+    return rows
+
+
+def _sums_of_squares(fit: Fit) -> Table:
+    goodness, digits = fit.goodness, max(fit.spec.digits or 0, 5)
+    total = fit.n - goodness.centred
     rows = [
-        [Cell(name), *numbers.alike([value, error])]
-        for name, value, error in zip(
-            estimates.names, estimates.values, estimates.std_errors, strict=True
+        [
+            Cell(label),
+            numbers.number(goodness[key], digits),
+            numbers.whole(df),
+            numbers.number(goodness[key] / df if df else math.nan, digits),
+        ]
+        for label, key, df in (
+            ("Model", "ss_model", total - fit.df_resid),
+            ("Residual", "ss_resid", fit.df_resid),
+            ("Total", "ss_total", total),
         )
     ]
-    table = Table([[Cell(), Cell("Estimate"), Cell("Std. error")]], [rows], notes=notes(fit))
-    return Report([table, *(part for answer in answers for part in answer.parts)])
+    header = [*map(Cell, ("", "Sum of squares", "df", "Mean square"))]
+    notes = ["The weights are scaled to a mean of one."] if fit.weighting else []
+    return Table([header], [rows[:2], rows[2:]], notes=notes)

@@ -1,0 +1,209 @@
+"""How a table reads: what its rows are called, and which of them it shows."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from nbreg.data.coding import INTERCEPT, Regressor
+from nbreg.data.design import Design
+from nbreg.data.source import Source
+from nbreg.display import numbers
+from nbreg.display.table import Cell
+from nbreg.errors import NbregError, suggest
+from nbreg.fitting import Fit
+from nbreg.language.expressions import ATOM, PRODUCT, Binary, Expr, Level, Name, is_call
+from nbreg.language.spec import PRESENTATION, Spec
+from nbreg.language.terms import Term, powers, subject, without_c
+
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_LISTS = ("labels", "keep", "drop")
+_INTERCEPT = Name(INTERCEPT)
+
+
+def shared_style(specs: Sequence[Spec]) -> Spec:
+    """One table's options: the columns' lists joined, and else the first value that is set."""
+    if len(specs) == 1:
+        return specs[0]
+    default, changes = Spec(specs[0].formula), dict[str, Any]()
+    for key in PRESENTATION:
+        stated = [
+            getattr(spec, key) for spec in specs if getattr(spec, key) != getattr(default, key)
+        ]
+        if stated and key in _LISTS:
+            changes[key] = tuple(dict.fromkeys(entry for own in stated for entry in own))
+        elif stated:
+            changes[key] = stated[0]
+    return replace(default, **changes)
+
+
+def levels(column: Regressor, design: Design) -> dict[Expr, str]:
+    """The level of each category in a column."""
+    return {factor: design.categories[factor].texts[at] for factor, at in column.dummies}
+
+
+def identity(column: Regressor, design: Design) -> Hashable:
+    """What makes columns of two models the same row: neither a centre nor the factors' order."""
+    dummies = ((subject(factor), text) for factor, text in levels(column, design).items())
+    return frozenset(column.powers), frozenset(dummies)
+
+
+def _pieces(entry: Expr) -> list[Expr]:
+    if isinstance(entry, Binary) and entry.op == ":":
+        return _pieces(entry.left) + _pieces(entry.right)
+    return [entry]
+
+
+def _names(piece: Expr, factor: Expr, level: str | None, loosely: bool) -> bool:
+    if isinstance(piece, Level):
+        return piece.text.strip("\"' ") == level and _names(piece.owner, factor, level, False)
+    own = piece in (factor, without_c(factor), subject(factor))
+    return own or (loosely and factor.variables == [piece])
+
+
+def picks(entry: Expr, term: Term, level: Mapping[Expr, str], loosely: bool = True) -> bool:
+    """Whether an entry of an option names a coefficient.
+
+    `loosely`, exper stands for exper^2 and log(exper) too. It never stands for a product.
+    """
+    if not term.factors:
+        return entry == _INTERCEPT
+    pieces = _pieces(entry)
+    grid = [[_names(p, f, level.get(f), loosely) for p in pieces] for f in term.factors]
+    return all(map(any, grid)) and all(map(any, zip(*grid, strict=True)))
+
+
+def check_entries(style: Spec, designs: Sequence[Design], sources: Sequence[Source]) -> None:
+    """Refuse an entry of `keep` or `drop` that names no coefficient, or a label of nothing."""
+    entries = [("keep", e) for e in style.keep] + [("drop", e) for e in style.drop]
+    entries += [("labels", entry) for entry, _ in style.labels]
+    if not entries:
+        return
+    columns = [(column, levels(column, design)) for design in designs for column in design.columns]
+    for key, entry in entries:
+        if entry == _INTERCEPT or any(picks(entry, c.term, level) for c, level in columns):
+            continue
+        known = [name for c, _ in columns for name in (c.name, *map(str, c.term.variables))]
+        if key != "labels":
+            message = f"{key} names {entry}, which has no coefficient{suggest(str(entry), known)}"
+            raise NbregError(message, entry.at)
+        for name in entry.variables:
+            if not any(source.has(name.name) for source in sources):
+                near = suggest(name.name, [*known, *sources[0].names])
+                raise NbregError(f"labels names {name}, which is not in the data{near}", name.at)
+
+
+def check_changes(spec: Spec, old: Sequence[Fit], new: Sequence[Fit] = ()) -> None:
+    """`check_entries` of what an update adds. Older entries may outlive the terms they name."""
+    added: dict[str, Any] = {
+        key: tuple(e for e in getattr(spec, key) if e not in getattr(old[0].spec, key))
+        for key in _LISTS
+    }
+    if any(added.values()):
+        fits = new or old
+        designs, sources = [f.design for f in fits], [f.sample.source for f in fits]
+        check_entries(replace(spec, **added), designs, sources)
+
+
+class Naming:
+    """The user's `labels`, `keep` and `drop`, and the data's own descriptions of its variables."""
+
+    def __init__(self, style: Spec, sources: Iterable[Source]) -> None:
+        self.style = style
+        self._labels = dict(reversed(style.labels))
+        self._described = [source.labels for source in sources]
+
+    def rank(self, column: Regressor, design: Design) -> int | None:
+        """A coefficient's place in the list of `keep`, or None if it is not shown."""
+        keep, drop = self.style.keep, self.style.drop
+        if not keep and not drop:
+            return 0
+        term, level = column.term, levels(column, design)
+        if any(picks(entry, term, level) for entry in drop):
+            return None
+        places = (
+            at
+            for loosely in (False, True)
+            for at, entry in enumerate(keep)
+            if picks(entry, term, level, loosely)
+        )
+        return next(places, None if keep else 0)
+
+    def of(self, node: Expr, precedence: int = 0) -> str:
+        """An expression, with labels in the place of its variables."""
+        if not self._labels:
+            return node.within(precedence, str)
+        if node in self._labels:
+            return self._labels[node]
+        return node.within(precedence, lambda name: self._labels.get(Name(name), name))
+
+    def hover(self, name: str, label: str, variables: Sequence[Name]) -> str:
+        """What to type for a row, where it reads otherwise, and what its variables are."""
+        lines = [name] * (name != label)
+        for variable in variables:
+            said = (own[variable.name] for own in self._described if variable.name in own)
+            if text := next(said, ""):
+                lines.append(f"{variable.name}: {text}")
+        return "\n".join(lines)
+
+    def cell(self, node: Expr, span: int = 1) -> Cell:
+        label = self.of(node)
+        return Cell(label, hover=self.hover(node.label, label, node.variables), span=span)
+
+    def coefficient(self, column: Regressor, design: Design, centres: Mapping[Expr, float]) -> Cell:
+        """The label of a coefficient's row: "female × (educ − 12)"."""
+        label = self.term(column.term, levels(column, design), centres)
+        return Cell(label, hover=self.hover(column.name, label, column.term.variables))
+
+    def term(self, term: Term, level: Mapping[Expr, str], centres: Mapping[Expr, float]) -> str:
+        if not term.factors:
+            return self._labels.get(_INTERCEPT, INTERCEPT)
+        if len(term.factors) > 1:
+            for entry, label in self._labels.items():
+                exact = not level or any(isinstance(piece, Level) for piece in _pieces(entry))
+                if exact and picks(entry, term, level, loosely=False):
+                    return label
+        alone = len(term.factors) == 1
+        return " × ".join(
+            self._dummy(factor, level[factor], alone)
+            if factor in level
+            else self._number(factor, centres, alone)
+            for factor in term.factors
+        )
+
+    def _dummy(self, factor: Expr, level: str, alone: bool) -> str:
+        for entry, label in self._labels.items():
+            if isinstance(entry, Level) and _names(entry, factor, level, False):
+                return label
+        name = self.category(factor)
+        if is_call(factor, ["cut"]):
+            low, high = level[1:-1].replace("-", "−").split(", ")
+            band = f"{name} > {low}" if high == "inf" else f"{low} < {name} ≤ {high}"
+            band = band.removeprefix("−inf < ")
+            return band if alone else f"({band})"
+        return f"{name}[{level}]" if name == subject(factor).label else f"{name}: {level}"
+
+    def category(self, factor: Expr) -> str:
+        return self._labels.get(factor) or self.of(subject(factor))
+
+    def categories(self, columns: Iterable[Regressor]) -> dict[Expr, str]:
+        """The name of each category that these columns have a dummy of."""
+        return {factor: self.category(factor) for c in columns for factor, _ in c.dummies}
+
+    def _number(self, factor: Expr, centres: Mapping[Expr, float], alone: bool) -> str:
+        bases = powers(factor)
+        if factor in self._labels and factor not in bases:
+            return self._labels[factor]
+        parts = []
+        for base, power in bases.items():
+            bare = alone and power == 1 and len(bases) == 1
+            text = self.of(subject(base), 0 if bare else ATOM if power > 1 else PRODUCT)
+            if centre := centres.get(base):
+                text = f"{text} {'−' if centre > 0 else '+'} {centre_text(abs(centre))}"
+                text = text if bare else f"({text})"
+            parts.append(text + str(power).translate(_RAISED) * (power > 1))
+        return " × ".join(parts)
+
+
+def centre_text(centre: float) -> str:
+    """In full if it is as short as what a user types, and else rounded, as for a mean."""
+    return numbers.text(centre, 7 if float(f"{centre:.7g}") == centre else 4)

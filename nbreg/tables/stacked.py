@@ -1,0 +1,189 @@
+"""The body of a comparison: estimates with their errors under them, and rows of Yes and No."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from nbreg.data.coding import Regressor
+from nbreg.data.design import Design
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Row
+from nbreg.errors import listing
+from nbreg.fitting import Fit
+from nbreg.inference.distributions import Statistic
+from nbreg.inference.estimates import Estimates
+from nbreg.language.expressions import Expr
+from nbreg.language.options import UNDER_COEFFICIENT
+from nbreg.language.spec import Spec
+from nbreg.language.terms import Term, without_c
+from nbreg.tables.naming import Naming, identity
+
+DIGITS = 3
+LONG_BLOCK = 7
+"""From so many dummies on, a category folds into a row of Yes and No."""
+_LONG_PRODUCT = 25  # more for a product, whose coefficients are often what the table is for
+_UNDER = {"se": "std. error", "t": "statistic", "p": "p-value", "ci": "interval"}
+Entry = tuple[Estimates, int] | str
+"""What a column has in a row: one of some estimates, or a word such as "omitted"."""
+
+
+def under(style: Spec) -> list[str]:
+    """What stands under a coefficient: the first in parentheses, and any more in brackets."""
+    return [kind for kind in style.show if kind in UNDER_COEFFICIENT] or ["se"]
+
+
+def brackets(kind: str, place: int) -> str:
+    return "[]" if place or kind == "ci" else "()"
+
+
+def _enclosed(cell: Cell, pair: str) -> Cell:
+    return replace(cell, text=f"{pair[0]}{cell.text}{pair[1]}")
+
+
+def _stack(entry: Entry, style: Spec) -> list[Cell]:
+    if isinstance(entry, str):
+        return [Cell(entry), *(Cell() for _ in under(style))]
+    own, at = entry
+    values = [float(v[at]) for v in (own.values, own.std_errors, *own.interval)]
+    p, digits = own.p_values[at], style.digits or DIGITS
+    estimate, error, low, high = numbers.alike(values, digits, numbers.stars(p, style.stars))
+    cells = {
+        "se": error,
+        "t": numbers.decimal(own.statistics[at]),
+        "p": numbers.p_cell(p),
+        "ci": Cell(f"{low.text}, {high.text}"),
+    }
+    return [estimate, *(_enclosed(cells[k], brackets(k, i)) for i, k in enumerate(under(style)))]
+
+
+def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Row]:
+    """A row of estimates, and a row for each thing that `show` puts under them."""
+    labels = [label, *(Cell(hover=f"{label.text}: {_UNDER[kind]}") for kind in under(style))]
+    return list(zip(labels, *(_stack(entry, style) for entry in entries), strict=True))
+
+
+def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> list[Row]:
+    """A row of statistics, named after their null hypothesis, and a row of p-values."""
+    kinds = dict.fromkeys(test.name.partition("(")[0] for test in tests if test)
+    top = [Cell(f"{' or '.join(kinds)} test: {null}")]
+    bottom = [Cell(hover=f"{null}: p-value")]
+    for test in tests:
+        if test is None:
+            top.append(Cell())
+            bottom.append(Cell())
+            continue
+        stars = numbers.stars(test.p_value, style.stars)
+        top.append(replace(numbers.decimal(test.value), stars=stars, hover=test.name))
+        bottom.append(_enclosed(numbers.p_cell(test.p_value), "[]"))
+    return [top, bottom]
+
+
+@dataclass
+class Line:
+    """One coefficient across the columns, with the regressor of the first that has it."""
+
+    column: Regressor
+    design: Design
+    entries: dict[int, Entry] = field(default_factory=dict)
+
+
+Listed = Sequence[tuple[Regressor, Entry]]
+"""What one column has to show."""
+
+
+def coefficients(fit: Fit) -> Listed:
+    places = {at: place for place, at in enumerate(fit.kept)}
+    return [
+        (column, (fit.estimates, places[at]) if at in places else "omitted")
+        for at, column in enumerate(fit.design.columns)
+    ]
+
+
+def _grouping(term: Term) -> frozenset[Expr]:
+    return frozenset(map(without_c, term.factors))
+
+
+class Body:
+    """Sorts the coefficients of several fits into those that get a row and those that do not."""
+
+    def __init__(self, fits: Sequence[Fit], listed: Sequence[Listed], naming: Naming) -> None:
+        self.fits, self.naming = fits, naming
+        lines: dict[Hashable, Line] = {}
+        for at, (fit, own) in enumerate(zip(fits, listed, strict=True)):
+            for column, entry in own:
+                key = identity(column, fit.design)
+                lines.setdefault(key, Line(column, fit.design)).entries[at] = entry
+        terms = Counter(line.column.term for line in lines.values())
+        order = {term: (not term.factors, at) for at, term in enumerate(terms)}
+        long = {
+            t for t, n in terms.items() if n >= (_LONG_PRODUCT if t.factors[1:] else LONG_BLOCK)
+        }
+        if naming.style.keep or all(term in long or not term.factors for term in terms):
+            long = set()
+        ranked, self.hidden = [], list[Line]()
+        for line in lines.values():
+            rank = None if line.column.term in long else naming.rank(line.column, line.design)
+            if rank is not None:
+                ranked.append(((rank, order[line.column.term]), line))
+            elif line.column.term.factors:
+                self.hidden.append(line)
+        self.shown = [line for _, line in sorted(ranked, key=lambda pair: pair[0])]
+
+    def rows(self, centres: Mapping[Expr, float]) -> Iterator[Row]:
+        """The intercept comes last, as in a paper."""
+        for line in self.shown:
+            label = self.naming.coefficient(line.column, line.design, centres)
+            entries = [line.entries.get(at, "") for at in range(len(self.fits))]
+            yield from estimate_rows(label, entries, self.naming.style)
+
+    def indicators(self) -> tuple[list[Row], list[str]]:
+        """Rows of Yes and No for controls, blocks of dummies and fixed effects, and their notes."""
+        partly = {line.column.term for line in self.shown}
+        absorbed = {_grouping(e): e for fit in self.fits for e in fit.spec.formula.effects}
+        blocks: dict[frozenset[Expr], Term] = {}
+        controls: dict[str, set[int]] = {}
+        for line in self.hidden:
+            column, term = line.column, line.column.term
+            if term in partly:
+                controls[self.naming.coefficient(column, line.design, {}).text] = set(line.entries)
+            elif column.powers:
+                controls.setdefault(self.naming.term(term, {}, {}), set()).update(line.entries)
+            else:
+                blocks.setdefault(_grouping(term), term)
+        rows, notes = self._controls(controls)
+        for key, term in (blocks | absorbed).items():
+            kind = "fixed effects" if key in absorbed else "dummies"
+            label = f"{self.naming.term(term, {}, {})} {kind}"
+            hover = self.naming.hover("", "", term.variables)
+            rows.append(self._yes_no(Cell(label, hover=hover), self._having(key)))
+        return rows, notes
+
+    def _having(self, key: frozenset[Expr]) -> set[int]:
+        """The columns that allow for these groups, whether absorbed or by dummies."""
+        return {
+            at
+            for at, fit in enumerate(self.fits)
+            for term in {
+                *fit.spec.formula.effects,
+                *(c.term for c in fit.design.slopes if not c.powers),
+            }
+            if _grouping(term) == key
+        }
+
+    def _controls(self, controls: Mapping[str, set[int]]) -> tuple[list[Row], list[str]]:
+        """Terms that come and go together share a row."""
+        together: dict[frozenset[int], list[str]] = {}
+        for label, places in controls.items():
+            together.setdefault(frozenset(places), []).append(label)
+        several = sum(len(labels) > 1 for labels in together.values())
+        rows, notes = [], list[str]()
+        for columns, labels in together.items():
+            label = labels[0]
+            if len(labels) > 1:
+                label = "Controls" + f" {len(notes) + 1}" * (several > 1)
+                notes.append(f"{label}: {listing(labels, most=30)}.")
+            rows.append(self._yes_no(Cell(label), columns))
+        return rows, notes
+
+    def _yes_no(self, label: Cell, columns: set[int] | frozenset[int]) -> Row:
+        return [label, *(Cell("Yes" if at in columns else "No") for at in range(len(self.fits)))]

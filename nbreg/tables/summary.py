@@ -1,0 +1,58 @@
+"""What stands under the coefficients: the estimator's name and the statistics of the fit."""
+
+from dataclasses import replace
+
+from nbreg.display import numbers
+from nbreg.display.table import Cell
+from nbreg.fitting import Fit
+from nbreg.language.spec import Spec
+
+MEAN = "Mean of outcome"
+LEADING = (MEAN, "N", "Clusters")
+"""The statistics that describe the sample, which come before those of the fit."""
+_SHARES = {
+    "r2": "R²",
+    "adj_r2": "Adjusted R²",
+    "within_r2": "Within R²",
+    "pseudo_r2": "Pseudo R²",
+}
+
+
+def estimator(spec: Spec) -> str:
+    """As a paper names it."""
+    if spec.family != "linear":
+        return spec.family.title()
+    if spec.formula.endogenous:
+        return "2SLS"
+    if spec.reliability:
+        return "Errors-in-variables"
+    return "FGLS" if isinstance(spec.weights, str) else "WLS" if spec.weights else "OLS"
+
+
+def count_cell(n: float) -> Cell:
+    """A count, centred so that its thousands do not push the other numbers aside."""
+    return Cell(numbers.fixed(n, 0), float(n), centred=True)
+
+
+def _share(value: float, digits: int) -> Cell:
+    tiny = 1e-12 < abs(value) < 10**-digits
+    return numbers.number(value, 2) if tiny else numbers.decimal(value, digits)
+
+
+def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
+    """By label, those that apply to the fit and that a paper's table has."""
+    known, found = fit.goodness.statistics, {}
+    if mean:
+        found[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
+    found["N"] = count_cell(fit.n)
+    if "clusters" in known:
+        found["Clusters"] = count_cell(known["clusters"])
+    for key, label in _SHARES.items():
+        if key in known and (fit.spec.family == "linear" or key == "pseudo_r2"):
+            found[label + " (uncentred)" * (not fit.goodness.centred)] = _share(known[key], digits)
+    if "log_likelihood" in known:
+        value = known["log_likelihood"]
+        found["Log likelihood"] = Cell(numbers.fixed(value, 1), value, centred=True)
+    if "first_stage_f" in known:
+        found["First-stage F"] = replace(numbers.decimal(known["first_stage_f"]), centred=True)
+    return found
