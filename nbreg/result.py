@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 
 from nbreg import fitting
+from nbreg.analysis.crossing import crossing
 from nbreg.analysis.describe import describe
+from nbreg.analysis.effect import effect
 from nbreg.analysis.estimate import estimate
+from nbreg.analysis.predict import predict
+from nbreg.analysis.standardize import standardize
 from nbreg.analysis.test import test
+from nbreg.analysis.turning import turning
 from nbreg.data.progress import working
 from nbreg.data.rows import Rows
 from nbreg.display.shown import Shown
@@ -24,6 +29,10 @@ from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
 from nbreg.tables.naming import check_changes
 from nbreg.tables.result import result_report
+
+if TYPE_CHECKING:
+    from nbreg.comparison import Comparison
+    from nbreg.notebook.explorer import Explorer
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,6 +60,11 @@ class Result(Shown):
 
     test = _request(test)
     estimate = _request(estimate)
+    effect = _request(effect)
+    turning = _request(turning)
+    crossing = _request(crossing)
+    standardize = _request(standardize)
+    predict = _request(predict)
     describe = _request(describe)
 
     def ask(self, request: Request) -> Any:
@@ -130,6 +144,16 @@ class Result(Shown):
             new = fitting.fit(specs[0], fit.sample.source, fit)
         check_changes(new.spec, [fit], [new])
         return Result(new)
+
+    def explore(self, among: "Comparison | None" = None) -> "Explorer":
+        """Controls that turn this model over, and one table of it as written and as it stands.
+
+        The explorer has a current `.result` and `.spec`. This result never changes. The other
+        columns of a comparison that it stands `among` stay in the table.
+        """
+        from nbreg.notebook.explorer import Explorer
+
+        return Explorer(self, among)
 
     @cached_property
     def _report(self) -> Report:

@@ -35,7 +35,7 @@ def cluster_sums(solution: Solution, *groupings: Grouping) -> list[Array]:
     """For each grouping, the scores summed within its groups: groups × coefficients."""
 
     def per_chunk(blocks: Iterator[Block]) -> list[Array]:
-        sums = [np.zeros((len(solution.kept), grouping.size)) for grouping in groupings]
+        sums = [np.zeros((solution.to_q.shape[1], grouping.size)) for grouping in groupings]
         for block in blocks:
             scores = solution.scores(block)
             for grouping, total in zip(groupings, sums, strict=True):

@@ -31,8 +31,8 @@ def grouping(sample: Sample, key: Expr) -> Grouping:
 def _classical(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     if (variance := solution.variance(sample.n)) is None:
         return _robust(replace(spec, se=Errors("hc1")), sample, solution)
-    matrix = np.eye(len(solution.kept)) * variance
-    return Covariance(matrix, sample.n - solution.rank, "Classical standard errors.")
+    matrix, df = np.eye(solution.to_q.shape[1]) * variance, sample.n - solution.rank
+    return Covariance(matrix, df, "Classical standard errors.", scale=sample.n / df)
 
 
 def _robust(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
@@ -40,7 +40,7 @@ def _robust(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     description = f"Heteroskedasticity-robust standard errors ({kind.upper()})."
     if kind in ("hc0", "hc1"):
         scale = sample.n / df if kind == "hc1" else 1
-        return Covariance(meats.heteroskedastic(solution) * scale, df, description)
+        return Covariance(meats.heteroskedastic(solution) * scale, df, description, scale=scale)
     meat, blind = meats.leverage_adjusted(solution, 1 if kind == "hc2" else 2)
     return Covariance(meat, df, description, blind=blind if blind.any() else None)
 
@@ -59,12 +59,12 @@ def _clustered(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     sums = meats.cluster_sums(solution, *ways, *both)
     meat = sum(sign * gram(own) for sign, own in zip((1, 1, -1), sums, strict=False))
     assert isinstance(meat, np.ndarray)
-    meat *= _cluster_scale(solution, sample.n, size, ways)
+    meat *= (scale := _cluster_scale(solution, sample.n, size, ways))
     extremes = np.linalg.eigvalsh(meat)[[0, -1]] if both else (0, 0)
     each = (f"{t.label} ({count(w.size, 'cluster')})" for t, w in zip(terms, ways, strict=True))
     description = f"Standard errors clustered by {listing(each)}."
     indefinite = bool(extremes[0] < -1e-10 * extremes[1])
-    return Covariance(meat, size - 1, description, size, name, indefinite=indefinite)
+    return Covariance(meat, size - 1, description, size, name, indefinite=indefinite, scale=scale)
 
 
 def _cluster_scale(solution: Solution, n: int, size: int, ways: list[Grouping]) -> float:
@@ -80,7 +80,8 @@ def _newey_west(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     line, lags, df = _timeline(spec, sample), spec.se.lags, sample.n - solution.rank
     scores = sample.collect(lambda rows: solution.scores(solution.tall.block(rows)), "se: hac")
     meat = meats.bartlett(scores, line.earlier, lags) * (sample.n / df)
-    return Covariance(meat, df, f"Newey-West standard errors with {count(lags, 'lag')}.")
+    description = f"Newey-West standard errors with {count(lags, 'lag')}."
+    return Covariance(meat, df, description, scale=sample.n / df)
 
 
 def _driscoll_kraay(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
@@ -89,12 +90,12 @@ def _driscoll_kraay(spec: Spec, sample: Sample, solution: Solution) -> Covarianc
     ticks = np.empty(periods.size, np.int64)
     ticks[sample.rows("se: driscoll-kraay").codes(time)] = line.ticks
     distinct, places = np.unique(ticks, return_inverse=True)
-    sums = np.zeros((len(distinct), len(solution.kept)))
+    sums = np.zeros((len(distinct), solution.to_q.shape[1]))
     np.add.at(sums, places, meats.cluster_sums(solution, periods)[0])
     meat = meats.bartlett(sums, Timeline(np.zeros_like(distinct), distinct).earlier, lags)
-    meat *= _cluster_scale(solution, sample.n, len(distinct), [periods])
+    meat *= (scale := _cluster_scale(solution, sample.n, len(distinct), [periods]))
     description = f"Driscoll-Kraay standard errors with {count(lags, 'lag')}."
-    return Covariance(meat, len(distinct) - 1, description)
+    return Covariance(meat, len(distinct) - 1, description, scale=scale)
 
 
 def _timeline(spec: Spec, sample: Sample) -> Timeline:

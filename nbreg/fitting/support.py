@@ -35,6 +35,34 @@ REFUSED: dict[str, dict[str, str]] = {
     "weights: fgls": _each(_NOT_PLAIN, "it models least-squares residuals. Use se: robust."),
     "se: hc2": _LEVERAGE,
     "se: hc3": _LEVERAGE,
+    "effect of an absorbed variable": {
+        "effects": "its levels have no coefficients. Move it left of the |, as C(x)."
+    },
+    "effect on a family's mean": {
+        "effects": "its standard error needs those of the effects. Ask for it as percent or as "
+        "elasticity, or write the effects as dummies, C(x)."
+    },
+    "effect relative to a level": {
+        "effects": "its standard error needs those of the effects. Model the outcome's log, or "
+        "write the effects as dummies, C(x)."
+    },
+    "predict": {
+        "effects": "its intervals need the effects' own standard errors. Write the effects as "
+        "dummies, C(x). The sample's fitted values are m.fitted.",
+        "reliability": "the corrected slopes are for true values, and the data holds noisy ones. "
+        "Take out reliability to predict from those, or ask effect.",
+    },
+    "standardize": {
+        **_each(
+            "binary poisson", "the slopes are not in the outcome's units. Ask effect: x += sd."
+        ),
+        "reliability": "noise inflates the standard deviations. Ask effect: x += 1.",
+    },
+    "test using F": _each("binary poisson", "its tests are chi². Take out using F."),
+    "test using lm": {
+        "effects": "n·R² overstates when the effects use up many rows. Take out using lm.",
+        **_each(_NOT_PLAIN, "it rests on least-squares residuals. Take out using lm."),
+    },
 }
 """For a feature or a request, the traits that rule it out, each with the reason."""
 

@@ -13,7 +13,8 @@ from nbreg.errors import NbregError, count
 from nbreg.inference.distributions import Statistic, t_critical, t_tail
 
 Array = NDArray[Any]
-_COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+_NAMES = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+_COLUMNS = pd.Index(_NAMES)
 _SINGULAR = 1e-11
 
 
@@ -31,6 +32,8 @@ class Covariance:
     blind: Array | None = None
     """The projection on the directions that one row decides, whose variance is unknown."""
     indefinite: bool = False
+    scale: float = 1.0
+    """The small-sample factor that `matrix` includes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,10 @@ class Estimates:
         """The delta method: functions of these estimates, with a row of `gradient` for each."""
         jacobian = np.atleast_2d(gradient) @ self.jacobian
         return replace(self, names=names, values=np.atleast_1d(values), jacobian=jacobian)
+
+    def each(self, values: Array, slopes: Array | float) -> "Estimates":
+        """The delta method for a function of each estimate alone, from its values and slopes."""
+        return replace(self, values=values, jacobian=self.jacobian * np.reshape(slopes, (-1, 1)))
 
     def take(self, places: Sequence[int]) -> "Estimates":
         names, places = [self.names[at] for at in places], list(places)
@@ -93,10 +100,14 @@ class Estimates:
         unknown = np.isnan(self.std_errors)
         return np.where(unknown | unknown[:, None], np.nan, (vcov + vcov.T) / 2)
 
-    def tidy(self) -> pd.DataFrame:
+    def columns(self) -> dict[str, Array]:
         """The estimate columns."""
         columns = (self.values, self.std_errors, self.statistics, self.p_values, *self.interval)
-        return pd.DataFrame(np.array(columns).T, list(self.names), _COLUMNS, copy=False)
+        return dict(zip(_NAMES, columns, strict=True))
+
+    def tidy(self) -> pd.DataFrame:
+        values = np.array(list(self.columns().values()))
+        return pd.DataFrame(values.T, list(self.names), _COLUMNS, copy=False)
 
     def wald(self, chi2: bool = False) -> Statistic:
         """The joint test that all are zero: F, or chi² on request and where errors are z.

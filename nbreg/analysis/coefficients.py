@@ -1,0 +1,208 @@
+"""Expressions in which a name stands for a coefficient, as in `test` and `estimate`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations
+
+import numpy as np
+
+from nbreg.data.coding import INTERCEPT, Shape
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError, listing, suggest
+from nbreg.fitting import Fit
+from nbreg.fitting.notes import centre_phrases
+from nbreg.language.expressions import Binary, Call, Expr, Level, Name, Unary, number_of, quote_name
+from nbreg.language.functions import SMOOTH, Dual, differentiate
+from nbreg.language.parser import Parser
+from nbreg.language.terms import powers, subject
+from nbreg.language.tokens import Token
+
+_CONSTANT_NAMES = ("intercept", "_cons", "const", "constant")
+
+
+class Coefficients:
+    """The coefficients of a fit, found by name. A place is one in `fit.estimates`."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self._by_name = {column.name: column for column in fit.design.columns}
+        self._by_shape = {column.shape: column for column in reversed(fit.design.columns)}
+        self._places = {column.name: at for at, column in enumerate(fit.columns)}
+
+    def join_ratios(self, parser: Parser) -> None:
+        """Make one token of each name such as sales/1000, or 2*sales/1000 would split it."""
+        ratios = {name.replace(" ", ""): name for name in self._by_name if "/" in name}
+        tokens, longest, start = parser.tokens, max(map(len, ratios), default=0), 0
+        while ratios and start < len(tokens):
+            for end in range(min(start + longest, len(tokens) - 1), start + 2, -1):
+                spelt = "".join(token.text.strip("`") for token in tokens[start:end])
+                if spelt in ratios and tokens[end].text != "^":
+                    text = quote_name(ratios[spelt])
+                    span = tokens[start].start, tokens[end - 1].end
+                    tokens[start:end] = [Token("quoted", text, *span)]
+                    break
+            start += 1
+
+    def evaluate(self, node: Expr, values: Array) -> Dual:
+        """The expression and its gradient, where the coefficients have these values."""
+
+        def known(part: Expr) -> Dual | None:
+            if (place := self.place(part)) is None:
+                return None
+            return values[place], np.eye(1, len(values), place)[0]
+
+        value, gradient = differentiate(node, known)
+        return float(value), gradient + np.zeros(len(values))
+
+    def at_estimates(self, node: Expr) -> Dual:
+        value, gradient = self.evaluate(node, self.fit.estimates.values)
+        if not np.isfinite([value, *gradient]).all():
+            raise NbregError(
+                f"{node.label} has no finite value or slope at the estimates. Look for a division "
+                "by zero, or the log or root of a negative number.",
+                node.at,
+            )
+        return value, gradient
+
+    def involving(self, node: Expr) -> list[str]:
+        """The names of the coefficients whose terms hold this variable, or all of this product."""
+        wanted = {part.label for part in _operands(node, ":")}
+        return [
+            column.name
+            for column in self.fit.design.columns
+            if wanted <= {part.label for f in column.term.factors for part in f.walk()}
+        ]
+
+    def place(self, node: Expr) -> int | None:
+        """Of the coefficient that the node names, or None where it is arithmetic."""
+        name = self._name(node)
+        if name is None:
+            if self._is_a_name(node):
+                raise self._unknown(node)
+            self._check_product(node)
+            return None
+        if name not in self._places:
+            raise NbregError(
+                f"{name} has no coefficient. It is omitted: {self.fit.omitted[name]}.", node.at
+            )
+        return self._places[name]
+
+    def centre_notes(self, gradient: Array) -> list[str]:
+        """Where the coefficients that `gradient` uses are centred, if that matters to them."""
+        fit = self.fit
+        used = {fit.columns[at].shape for at in np.flatnonzero(np.any(gradient, axis=0))}
+        moved = {
+            base
+            for column in fit.design.columns
+            for base, power in column.powers
+            if any(column.shape.lowered(base, lower) in used for lower in range(power + 1))
+        }
+        pairs = zip(fit.spec.center, centre_phrases(fit.spec, fit.design), strict=True)
+        phrases = [phrase for (base, _), phrase in pairs if base in moved]
+        note = f"Centred: {listing(phrases, most=30)}. The coefficients are measured from there."
+        return [note] * bool(phrases)
+
+    def _name(self, node: Expr) -> str | None:
+        if node.label in self._by_name:
+            return node.label
+        if isinstance(node, Name) and node.name.lower() in _CONSTANT_NAMES:
+            return INTERCEPT if INTERCEPT in self._by_name else None
+        if (inner := self._bracketed(node)) is not None:
+            return self._name(inner)
+        if isinstance(node, Binary) and node.op == "*":
+            return None
+        column = self._by_shape.get(self._shape(_operands(node, ":")))
+        return column.name if column else None
+
+    def _bracketed(self, node: Expr) -> Expr | None:
+        """The x of b[x]."""
+        if not isinstance(node, Level) or node.owner.label not in ("b", "_b"):
+            return None
+        if self._dummy(node):
+            return None
+        try:
+            return Parser.read(node.text, Parser.expression)
+        except NbregError:
+            return Name(node.text)
+
+    def _shape(self, factors: list[Expr]) -> Shape:
+        numbers, dummies = Counter[Expr](), set()
+        for factor in factors:
+            if dummy := self._dummy(factor):
+                dummies.add(dummy)
+            elif isinstance(factor, Name) and factor.name in self._by_name:
+                numbers += Counter(dict(self._by_name[factor.name].powers) or [factor])
+            else:
+                numbers += powers(factor)
+        return Shape(frozenset(numbers.items()), frozenset(dummies))
+
+    def _dummy(self, node: Expr) -> tuple[Expr, int] | None:
+        """The category and the level of occupation[clerical], with or without quotes and spaces."""
+        if not isinstance(node, Level):
+            return None
+        for factor, category in self.fit.design.categories.items():
+            if subject(node.owner) != subject(factor):
+                continue
+            for spell in (str, lambda text: text.replace(" ", "")):
+                if spell(node.text) in (texts := list(map(spell, category.texts))):
+                    return factor, texts.index(spell(node.text))
+            with suppress(NbregError):
+                value = Parser.read(node.text, Parser.value)
+                return factor, self.fit.sample.groups(factor).find(value, factor)
+        return None
+
+    def _is_a_name(self, node: Expr) -> bool:
+        """Whether the node is spelt as a term is, and so is never read as arithmetic."""
+        match node:
+            case Name() | Level() | Binary(":"):
+                return True
+            case Binary("^", base, exponent) if number_of(exponent) is not None:
+                return isinstance(base, Name | Call) and self._is_a_name(base)
+            case Call(function, args):
+                if function == "I" or function not in SMOOTH:
+                    return True
+                return function != "exp" and isinstance(args[0], Name)
+        return False
+
+    def _check_product(self, node: Expr) -> None:
+        names = [part for part in _operands(node, "*") if self._name(part)]
+        for a, b in combinations(names, 2):
+            if column := self._by_shape.get(self._shape([a, b])):
+                raise NbregError(
+                    f"{a}*{b} has two readings. Write {column.name} for the coefficient of that "
+                    f"term, or b[{a}]*b[{b}] for the product of two coefficients.",
+                    node.at,
+                )
+
+    def _unknown(self, node: Expr) -> NbregError:
+        named = self._bracketed(node) or node
+        reason = next(self._reasons(named), "")
+        if not reason:
+            near = suggest(named.label, self._places)
+            reason = near if near != "." else f". It has {listing(self._places, most=12)}."
+        return NbregError(f"The model has no coefficient {named.label}{reason}", node.at)
+
+    def _reasons(self, node: Expr) -> Iterator[str]:
+        """What the user may have meant, as the end of a sentence."""
+        formula, categories = self.fit.spec.formula, self.fit.design.categories
+        for factor, place in filter(None, map(self._dummy, _operands(node, ":"))):
+            if place == categories[factor].base:
+                yield ": that is the base group, which the others are measured against. Write 0."
+        if formula.effects and node.label.lower() in _CONSTANT_NAMES:
+            yield ": the fixed effects take its place."
+        if any(node.label == effect.label for effect in formula.effects):
+            yield ": it is absorbed. To test fixed effects, ask versus for the model without them."
+        if names := self.involving(node):
+            yield f". It enters as {listing(names)}, and test: {node} tests all that hold it."
+        if isinstance(node, Binary) and node.op == "^" and self._name(node.left):
+            yield f". For a power of a coefficient write b[{node.left}]^{node.right}."
+        if isinstance(node, Call) and node.function in SMOOTH and self._name(node.args[0]):
+            yield f". For a function of a coefficient write {node.function}(b[{node.args[0]}])."
+
+
+def _operands(node: Expr, op: str) -> list[Expr]:
+    """The factors of a:b:c, or of -a*b*c."""
+    if isinstance(node, Binary) and node.op == op:
+        return _operands(node.left, op) + _operands(node.right, op)
+    return _operands(node.operand, op) if isinstance(node, Unary) and op == "*" else [node]

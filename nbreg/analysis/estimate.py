@@ -1,0 +1,45 @@
+"""`estimate`: functions of the coefficients, by the delta method."""
+
+import numpy as np
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.coefficients import Coefficients
+from nbreg.analysis.verdicts import estimates_table
+from nbreg.display.table import Report
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Expr
+from nbreg.language.parser import Parser
+
+
+def estimate(fit: Fit, text: str) -> Answer:
+    """Any functions of the coefficients, with commas between: "jc - univ, 100*(exp(female) - 1)".
+
+    The variance of g(b) is G·V·G', for the exact gradient G and the model's covariance V.
+    exper^2 and log(sales) name terms; b[exper]^2 is the square of a coefficient.
+    """
+    coefficients = Coefficients(fit)
+
+    def read(parser: Parser) -> list[Expr]:
+        coefficients.join_ratios(parser)
+        nodes = parser.separated(parser.expression)
+        if parser.sees("="):
+            raise NbregError("estimate takes no equation. To test one, write test.", parser.span())
+        return nodes
+
+    nodes = list(dict.fromkeys(Parser.read(text, read)))
+    values, gradients = map(np.array, zip(*map(coefficients.at_estimates, nodes), strict=True))
+    for node, gradient in zip(nodes, gradients, strict=True):
+        if not gradient.any():
+            raise NbregError(f"{node.label} does not depend on any coefficient.", node.at)
+    estimates = fit.estimates.transform([node.label for node in nodes], values, gradients)
+
+    def write() -> Report:
+        nowhere = np.full(len(fit.columns), np.nan)
+        linear = all(np.isfinite(coefficients.evaluate(node, nowhere)[1]).all() for node in nodes)
+        notes = [fit.covariance.description, *["By the delta method."] * (not linear)]
+        notes += coefficients.centre_notes(gradients)
+        title = "Estimate" + "s" * (len(nodes) > 1)
+        return Report([estimates_table(fit, estimates, title, notes)])
+
+    return Answer(estimates.tidy(), write, estimates)

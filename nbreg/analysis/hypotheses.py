@@ -1,0 +1,250 @@
+"""Reading a null hypothesis into independent restrictions on the coefficients."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.coefficients import Coefficients
+from nbreg.display import numbers
+from nbreg.engine.rank import independent
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError, Span, count, listing
+from nbreg.language.expressions import COMPARISON, Binary, Expr, Literal, Name
+from nbreg.language.functions import Dual
+from nbreg.language.parser import Parser
+
+METHODS = ("lm", "chi2", "f", "wald")
+_SIDES = {"<=": 1, ">=": -1, ">": 1, "<": -1, "!=": 0}
+"""The alternative that each sign stands for, in a null or after `against`."""
+_CLOSE = 1e-9
+_NEWTON_STEPS = 50
+_MOST_NONLINEAR = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Restriction:
+    """left = right. `gap` gives left - right and its gradient, for any coefficients."""
+
+    left: str
+    right: str
+    gap: Callable[[Array], Dual]
+    linear: bool = True
+    at: Span | None = None
+
+    def __str__(self) -> str:
+        return f"{self.left} = {self.right}"
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """`side` is the alternative, as in a Statistic. `relation` is the null's sign as written."""
+
+    restrictions: Sequence[Restriction]
+    side: int = 0
+    relation: str = "="
+    method: str = ""
+    notes: Sequence[str] = ()
+
+
+def read_hypothesis(text: str, coefficients: Coefficients) -> Hypothesis:
+    return _settled(Parser.read(text, lambda p: _Reader(p, coefficients).read()), coefficients)
+
+
+def matrix_hypothesis(matrix: Any, q: Any, coefficients: Coefficients) -> Hypothesis:
+    """R·b = q. The columns of a DataFrame name their coefficients."""
+    names = list(coefficients.fit.estimates.names)
+    try:
+        rows = np.atleast_2d(np.array(matrix, float))
+        targets = np.array(0 if q is None else q, float).ravel()
+    except (TypeError, ValueError):
+        raise NbregError('test takes text, such as "a = b = 0", or numbers R and q.') from None
+    if isinstance(matrix, pd.DataFrame) and all(isinstance(c, str) for c in matrix.columns):
+        rows = rows @ np.eye(len(names))[[coefficients.place(Name(c)) for c in matrix.columns]]
+    if rows.ndim != 2 or not len(rows) or rows.shape[1] != len(names):
+        raise NbregError(
+            f"R has shape {rows.shape}. It needs a row for each restriction and "
+            f"{count(len(names), 'column')}, for {listing(names)}."
+        )
+    if len(targets) != len(rows) and np.ndim(q):
+        raise NbregError(f"R has {count(len(rows), 'row')}, but q has {len(targets)} values.")
+    if not (np.isfinite(rows).all() and np.isfinite(targets).all()):
+        raise NbregError("R or q holds a value that is missing or infinite.")
+    restrictions = [
+        Restriction(_sum_text(row, names), numbers.text(target, 10), partial(_linear, row, target))
+        for row, target in zip(rows, np.broadcast_to(targets, len(rows)), strict=True)
+    ]
+    return _settled(Hypothesis(restrictions), coefficients)
+
+
+def gaps(restrictions: Sequence[Restriction], values: Array) -> tuple[Array, Array]:
+    """Left - right of each, and a row of its gradient."""
+    each = [restriction.gap(values) for restriction in restrictions]
+    return np.array([d[0] for d in each]), np.reshape([d[1] for d in each], (-1, len(values)))
+
+
+def _linear(row: Array, target: float, values: Array) -> Dual:
+    return row @ values - target, row
+
+
+def _sum_text(row: Array, names: Sequence[str]) -> str:
+    parts = (
+        f"{'-' if w < 0 else '+'} {'' if abs(w) == 1 else numbers.text(abs(w), 10) + '*'}{name}"
+        for w, name in zip(row, names, strict=True)
+        if w
+    )
+    return " ".join(parts).removeprefix("+ ") or "0"
+
+
+class _Reader:
+    def __init__(self, parser: Parser, coefficients: Coefficients) -> None:
+        self.parser, self.coefficients = parser, coefficients
+        self.relation, self.left_out = "=", list[str]()
+        coefficients.join_ratios(parser)
+
+    def read(self) -> Hypothesis:
+        parser, restrictions = self.parser, self._part()
+        while parser.accept(",", "and", "&"):
+            restrictions += self._part()
+        side, at = _SIDES.get(self.relation, 0), parser.span()
+        if len(restrictions) > 1 and (side or parser.sees("against")):
+            raise NbregError("A one-sided test takes one restriction. Write a test for each.")
+        if parser.accept("against"):
+            stated = self._alternative(restrictions[0])
+            if side and stated != side:
+                raise NbregError("The alternative overlaps the null. Turn one of them round.", at)
+            side = stated
+        method = ""
+        if parser.accept("using") and not (method := parser.accept(*METHODS)):
+            raise parser.unexpected("lm, chi2 or F")
+        if side and method not in ("", "wald"):
+            raise NbregError(f"A test using {method} has no sign, so it cannot be one-sided.")
+        notes = [f"Omitted from the model, and so from the test: {listing(self.left_out)}."]
+        return Hypothesis(restrictions, side, self.relation, method, notes * bool(self.left_out))
+
+    def _side(self) -> Expr:
+        return self.parser.expression(COMPARISON)
+
+    def _part(self) -> list[Restriction]:
+        parser, first = self.parser, self.parser.token
+        sides = [self._side()]
+        if sign := parser.accept("<", ">", "!="):
+            raise _bare_alternative(sides[0], sign, self._side(), parser.span(first))
+        if sign := parser.accept("<=", ">="):
+            self.relation = sign
+            sides.append(self._side())
+        while not sign and parser.accept("=", "=="):
+            sides.append(self._side())
+        if parser.sees("=", "==", *_SIDES):
+            raise NbregError("A one-sided test takes one restriction.", parser.span())
+        at = parser.span(first)
+        if len(sides) == 1:
+            return self._all_zero(sides[0], at)
+        return [self._restriction(left, sides[-1], at) for left in sides[:-1]]
+
+    def _all_zero(self, node: Expr, at: Span) -> list[Restriction]:
+        """A variable alone stands for every coefficient that involves it."""
+        names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
+        kept = [name for name in names if name not in omitted]
+        self.left_out += [name for name in names if name in omitted]
+        nodes = [Name(name, at=at) for name in kept or names] or [node]
+        return [self._restriction(each, Literal(0.0), at) for each in nodes]
+
+    def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:
+        coefficients = self.coefficients
+        gradient = coefficients.at_estimates(left)[1] - coefficients.at_estimates(right)[1]
+        gap = partial(coefficients.evaluate, Binary("-", left, right))
+        # Only a linear function has a gradient without knowing the coefficients.
+        linear = bool(np.isfinite(gap(gradient * np.nan)[1]).all())
+        return Restriction(left.label, right.label, gap, linear, at)
+
+    def _alternative(self, null: Restriction) -> int:
+        parser, first = self.parser, self.parser.token
+        left = self._side()
+        if not (sign := parser.accept("<", ">", "!=")):
+            raise parser.unexpected(">, < or !=, as in educ = 0 against educ > 0")
+        stated = self._restriction(left, self._side(), parser.span(first))
+        both = np.column_stack(gaps([null, stated], self.coefficients.fit.estimates.values))
+        for direction in (1, -1):
+            if np.allclose(both[0], direction * both[1], rtol=_CLOSE, atol=0):
+                return direction * _SIDES[sign]
+        raise NbregError(
+            f"The alternative must compare what the null does: {null.left} {sign} {null.right}.",
+            stated.at,
+        )
+
+
+def _bare_alternative(left: Expr, sign: str, right: Expr, at: Span) -> NbregError:
+    if sign == "!=":
+        return NbregError(f"test takes the null hypothesis. Write {left} = {right}.", at)
+    return NbregError(
+        f"{left} {sign} {right} has two readings: test takes the null, and courses write the "
+        f"alternative so. If it is the alternative, write {left} = {right} against {left} {sign} "
+        f"{right}. If it is the null, write {left} {sign}= {right}.",
+        at,
+    )
+
+
+def _settled(hypothesis: Hypothesis, coefficients: Coefficients) -> Hypothesis:
+    """Without the restrictions that follow from others. Any that contradicts them is refused."""
+    estimates, given = coefficients.fit.estimates, hypothesis.restrictions
+    curved = [each for each in given if not each.linear]
+    if len(curved) > _MOST_NONLINEAR:
+        raise NbregError(f"One test may hold {_MOST_NONLINEAR} nonlinear restrictions.")
+    kept = _independent([each for each in given if each.linear], 0 * estimates.values)
+    scales = np.hypot.reduce(estimates.jacobian, axis=1)
+    for each in curved:
+        # a/b = 1 repeats a = b, but their gradients show it only where a = b.
+        point = _satisfying(kept, estimates.values, scales)
+        if not np.isfinite(each.gap(point)[0]):
+            raise _contradiction(each, kept)
+        kept = _independent([*kept, each], point)
+    if not kept:
+        raise NbregError(f"{given[0]} holds whatever the coefficients are.", given[0].at)
+    notes = list(hypothesis.notes)
+    if spare := [each for each in given if each not in kept]:
+        notes.append(f"Implied by the rest, and not counted again: {listing(spare)}.")
+    return replace(hypothesis, restrictions=[r for r in given if r in kept], notes=notes)
+
+
+def _independent(restrictions: list[Restriction], point: Array) -> list[Restriction]:
+    if not restrictions:
+        return []
+    values, gradients = gaps(restrictions, point)
+    sizes = np.abs(values) + np.abs(gradients) @ np.abs(point)
+    widest = np.abs(gradients).max(axis=0)
+    columns = (gradients / np.where(widest > 0, widest, 1)).T
+    kept, q, inverse = independent(columns, 1e-12 * np.hypot.reduce(columns, axis=0))
+    for at in sorted(set(range(len(restrictions))) - set(kept)):
+        weights = inverse @ (q.T @ columns[:, at])
+        weights[np.abs(weights) < 1e-13 * np.abs(weights).max(initial=0)] = 0
+        allowed = _CLOSE * (sizes[at] + np.abs(weights) @ sizes[kept])
+        if abs(values[at] - weights @ values[kept]) > allowed:
+            others = [restrictions[kept[j]] for j in np.flatnonzero(weights)]
+            raise _contradiction(restrictions[at], others)
+    return [restrictions[at] for at in kept]
+
+
+def _satisfying(restrictions: list[Restriction], start: Array, scales: Array) -> Array:
+    """A point near `start` where the restrictions hold, by Newton's method; else `start`."""
+    point = start
+    for _ in range(_NEWTON_STEPS if restrictions else 0):
+        values, gradients = gaps(restrictions, point)
+        lengths = np.hypot.reduce(gradients * scales, axis=1)
+        if not (np.isfinite(values + lengths).all() and lengths.all()):
+            break
+        if (np.abs(values) <= 1e-13 * (np.abs(gradients) @ np.abs(start) + lengths)).all():
+            return np.where(np.abs(point) < 1e-12 * np.abs(start), 0, point)
+        units = gradients * scales / lengths[:, None]
+        point = point - scales * np.linalg.lstsq(units, values / lengths)[0]
+    return start
+
+
+def _contradiction(restriction: Restriction, others: Sequence[Restriction]) -> NbregError:
+    if not others:
+        return NbregError(f"{restriction} cannot hold for any coefficients.", restriction.at)
+    message = f"{restriction} contradicts {listing(others)}. Take one of them out."
+    return NbregError(message, restriction.at)

@@ -1,0 +1,128 @@
+"""`test`: hypotheses about the coefficients."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.coefficients import Coefficients
+from nbreg.analysis.hypotheses import Hypothesis, gaps, matrix_hypothesis, read_hypothesis
+from nbreg.analysis.verdicts import one_test
+from nbreg.display import numbers
+from nbreg.display.table import Report
+from nbreg.errors import NbregError, listing
+from nbreg.fitting import Fit
+from nbreg.fitting.scores import score_test
+from nbreg.fitting.support import require_support
+from nbreg.inference.distributions import Statistic, tidy_tests
+from nbreg.inference.estimates import Estimates
+
+_SIGNS = {"=": "=", "<=": "≤", ">=": "≥"}
+_ALTERNATIVES = {0: ("≠", "differs from"), 1: (">", "is above"), -1: ("<", "is below")}
+
+
+def test(fit: Fit, null: Any, q: Any = None) -> Answer:
+    """Test a null hypothesis: "jc = univ", "a = b = 0", "a/b = 2", "educ <= 0", "occupation".
+
+    For g(b) = left - right, one restriction gives t = g/se(g), and J of them give the Wald
+    F = g'(G·V·G')⁻¹g/J, with the gradient G and the model's covariance V. "... using chi2" is
+    J·F, and "... using lm" is the LM test. "educ = 0 against educ > 0" names the alternative.
+    `test(R, q)` tests R·b = q.
+    """
+    coefficients = Coefficients(fit)
+    if not isinstance(null, str):
+        hypothesis = matrix_hypothesis(null, q, coefficients)
+    elif q is None:
+        hypothesis = read_hypothesis(null, coefficients)
+    else:
+        raise NbregError('q goes with a matrix R. In text, write the values in: "a = 1, b = 0".')
+    values, gradients = gaps(hypothesis.restrictions, fit.estimates.values)
+    gap = fit.estimates.transform(list(map(str, hypothesis.restrictions)), values, gradients)
+    statistic = _statistic(fit, hypothesis, gap)
+    tests = {_null(hypothesis): statistic}
+
+    def write() -> Report:
+        notes = [*_notes(fit, hypothesis, gap), *coefficients.centre_notes(gradients)]
+        alternative, finding = _alternative(hypothesis)
+        hypotheses, title = (_null(hypothesis), alternative), _title(fit, hypothesis, statistic)
+        return Report(one_test(fit, statistic, title, hypotheses, finding, notes))
+
+    return Answer(tidy_tests(tests), write, tests=tests)
+
+
+def _statistic(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
+    if hypothesis.method == "f":
+        require_support("test using F", fit.spec)
+    if hypothesis.method == "lm" and not fit.solution.is_perfect:
+        return _lagrange_multiplier(fit, hypothesis, gap)
+    wald = gap.wald(chi2=hypothesis.method == "chi2")
+    signed = wald.df1 == 1 and wald.distribution == "F" and hypothesis.method != "f"
+    if signed or hypothesis.side:
+        return Statistic(float(gap.statistics[0]), "t", 1, gap.covariance.df, hypothesis.side)
+    return wald
+
+
+def _lagrange_multiplier(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
+    """The restricted residuals against the directions that the null takes out of the model.
+
+    With classical errors this is n·R². Otherwise it is Wooldridge's robust form.
+    """
+    require_support("test using lm", fit.spec)
+    if curved := [each for each in hypothesis.restrictions if not each.linear]:
+        message = "The LM test takes linear restrictions. Take out using lm for the Wald test."
+        raise NbregError(message, curved[0].at)
+    basis, triangle = np.linalg.qr(gap.jacobian.T)
+    solution, directions = fit.solution, fit.solution.to_q @ basis
+    restricted = solution.residual + directions @ np.linalg.solve(triangle.T, gap.values)
+    return score_test(fit.spec, fit.sample, replace(solution, residual=restricted), directions)
+
+
+def _null(hypothesis: Hypothesis) -> str:
+    restrictions = hypothesis.restrictions
+    if len(rights := {each.right for each in restrictions}) > 1:
+        return listing(restrictions, most=30)
+    lefts = [each.left for each in restrictions]
+    if len(lefts) > 12:
+        lefts = [*lefts[:2], "…", lefts[-1]]
+    return f"{' = '.join(lefts)} {_SIGNS[hypothesis.relation]} {rights.pop()}"
+
+
+def _alternative(hypothesis: Hypothesis) -> tuple[str, str]:
+    """As a formula, and as the end of "there is evidence that"."""
+    first, *others = hypothesis.restrictions
+    if not others:
+        sign, words = _ALTERNATIVES[hypothesis.side]
+        return f"{first.left} {sign} {first.right}", f"{_subject(first.left)} {words} {first.right}"
+    if all(each.right == "0" for each in hypothesis.restrictions):
+        return "at least one of them is not 0", f"at least one of these {len(others) + 1} is not 0"
+    return "at least one of these fails", "at least one of the restrictions fails"
+
+
+def _subject(left: str) -> str:
+    return f"the coefficient of {left}" if left.isidentifier() and left != "Intercept" else left
+
+
+def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
+    if hypothesis.method == "lm":
+        return "LM test" if fit.spec.se.kind == "classical" else "Robust LM test"
+    if statistic.distribution == "t":
+        return f"{'One' if hypothesis.side else 'Two'}-sided {statistic.name[0]} test"
+    return "F test" if statistic.distribution == "F" else "Wald test"
+
+
+def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
+    first, *others = hypothesis.restrictions
+    notes = [fit.covariance.description]
+    if hypothesis.method == "lm":
+        notes = ["From the residuals of the restricted model."]
+    elif not others:
+        right = f"({first.right})" if " " in first.right or first.right[0] == "-" else first.right
+        name = first.left if right == "0" else f"{first.left} − {right}"
+        value, error = numbers.alike([gap.values[0], gap.std_errors[0]], fit.spec.digits or 4)
+        notes.insert(
+            0, f"The estimate of {name} is {value.text}, with standard error {error.text}."
+        )
+    if not all(each.linear for each in hypothesis.restrictions):
+        notes.append("By the delta method: another way to write the null can give another p.")
+    return [*notes, *hypothesis.notes]
