@@ -1,6 +1,7 @@
 """Figures in the house style: dark ink on a white card, which reads in any theme and in print."""
 
 import io
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,6 +32,18 @@ def new_figure(
         for label in (panel.xaxis.label, panel.yaxis.label, panel.title):
             label.set(color=INK, fontsize=10)
     return figure, axes
+
+
+def colour(at: int) -> str:
+    """The colour of the series at this place."""
+    return COLOURS[at % len(COLOURS)]
+
+
+def legend(figure: "Figure", keys: Sequence[Any], names: Sequence[str]) -> None:
+    """A key above the panels, where it hides no data. Long names get fewer to a line."""
+    room = int(figure.get_figwidth() * 13 / (max(map(len, names)) + 7))
+    style: Any = {"frameon": False, "fontsize": 9, "labelcolor": INK, "loc": "outside upper center"}
+    figure.legend(keys, names, ncols=max(1, min(len(names), room)), **style)
 
 
 def png(figure: "Figure") -> bytes:

@@ -96,6 +96,12 @@ def columns(table: Table, measure: Callable[[str], float] = len, star: float = 1
     return found
 
 
+def footnote(table: Table) -> str:
+    """The notes as one paragraph, in which no line breaks inside "** p < 0.01"."""
+    text = tidy(" ".join(table.notes))
+    return re.sub(r"\* p < ", lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), text)
+
+
 def unfolded(parts: Sequence[Part], keep: bool) -> Iterator[Part]:
     """The parts of a page that cannot fold: what is folded is opened if `keep`, else left out."""
     for part in parts:

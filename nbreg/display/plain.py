@@ -61,7 +61,8 @@ def _table(table: Table) -> list[str]:
     for block in filter(None, (table.header, *table.sections)):
         body += ["─" * total if body else "━" * total]
         body += [line for row in block for line in lines(row)]
-    above = [line for text in (table.title, table.subtitle) for line in _wrap(text, total)]
+    source = table.source and f"Data: {table.source}"
+    above = [line for text in (table.title, table.subtitle, source) for line in _wrap(text, total)]
     below = [line for note in (*table.notes, *table.hints) for line in _wrap(note, total)]
     return [*above, *body, "━" * total, *below]
 

@@ -9,7 +9,8 @@ from typing import Any
 from nbreg.display import figures
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, since a frozen one takes four times as long to make and a table has a hundred.
+@dataclass(slots=True)
 class Cell:
     """Plain text. With a `value` it is a number: on its decimal point, unless `centred`."""
 
@@ -30,7 +31,8 @@ Row = Sequence[Cell]
 class Table:
     """Header rows, then sections of rows with a rule between them, then notes.
 
-    `hints` are notes for whoever sits at the notebook. They stay out of a table for a paper.
+    `hints` and the data's `source` are for whoever sits at the notebook, and stay out of a table
+    for a paper. `hover` belongs to the title.
     """
 
     header: Sequence[Row]
@@ -39,6 +41,7 @@ class Table:
     subtitle: str = ""
     notes: Sequence[str] = ()
     hints: Sequence[str] = ()
+    source: str = ""
     hover: str = ""
 
 

@@ -10,7 +10,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from nbreg.display.layout import Column, columns, on_point, placed, split, template, unfolded
+from nbreg.display.layout import (
+    Column,
+    columns,
+    footnote,
+    on_point,
+    placed,
+    split,
+    template,
+    unfolded,
+)
 from nbreg.display.table import Cell, Picture, Report, Row, Table
 from nbreg.display.tex_text import escape
 
@@ -79,7 +88,7 @@ class _Setter:
         return " & ".join(self.cell(*pair) for pair in placed(row, len(self.columns))) + r" \\"
 
     def heading(self, row: Row) -> str:
-        spans = [(at + 1, at + c.span) for at, c in placed(row, 0) if c.span > 1 and c.text]
+        spans = [(at + 1, at + c.span) for at, c in placed(row, 0) if at and c.text]
         return self.row(row) + "".join(rf" \cmidrule(lr){{{a}-{b}}}" for a, b in spans)
 
     def pages(self, table: Table) -> Iterator[list[str]]:
@@ -105,7 +114,8 @@ def _table(table: Table) -> dict[str, Any]:
     setter = _Setter(table)
     return {
         "preamble": setter.preamble(),
-        "header": [setter.heading(row) for row in table.header],
+        "header": [*map(setter.heading, table.header[:-1]), *map(setter.row, table.header[-1:])],
+        "notes": escape(footnote(table)),
         "pages": list(setter.pages(table)),
     }
 

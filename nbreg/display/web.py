@@ -1,8 +1,8 @@
 """A report as HTML.
 
 An untrusted notebook drops the stylesheet, so rules, padding and alignment are inline. A number
-stays one run of text, in a box whose right margin makes up for the decimals that it lacks.
-Cells are written here and not in the template, which took three times as long over them.
+stays one run of text, flush right in a box, with a figure space for each decimal that it lacks.
+Cells are written here and not in the template, which takes twice as long over them.
 """
 
 from functools import lru_cache
@@ -14,8 +14,9 @@ from nbreg.display.table import Cell, Report, Row, Table
 # Widths in digits. They differ little from one sans-serif font to the next.
 _width = ruler({".,": 0.5, "()[] ": 0.6, "−<+": 1.3, "%": 1.5})
 _STAR = 0.8
+_DIGIT, _WIDEST_DIGIT = 0.6, 0.66  # in em, since an untrusted notebook drops lengths in ch
 _HEADING = "padding:0.25em 0.6em;vertical-align:bottom;font-weight:normal;white-space:nowrap;"
-_UPPER = "padding:0.25em 0.6em 0.1em;vertical-align:top;"
+_UPPER = "padding:0.25em 0.6em 0.15em;vertical-align:top;"
 _LOWER = "padding:0 0.6em 0.25em;vertical-align:top;"
 _CHANGED = ";background-color:rgba(255,190,0,0.25)"
 
@@ -32,26 +33,32 @@ def _text(cell: Cell) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _box(width: float, margin: float) -> str:
-    style = f"display:inline-block;text-align:right;min-width:{width:.2f}ch"
-    return f'<span style="{style};margin-right:{margin:.2f}ch">'
+def _box(width: float, lacks: float) -> tuple[str, str]:
+    """What goes before and after a number that `lacks` so many digits, in a box `width` wide."""
+    spaces, rest = divmod(round(lacks, 2), 1)
+    margin = round(rest * _DIGIT, 2)
+    style = f"min-width:{width * _WIDEST_DIGIT - margin:.2f}em;margin-right:{margin:.2f}em"
+    opening = f'<span style="display:inline-block;text-align:right;{style}">'
+    return opening, "\N{FIGURE SPACE}" * int(spaces) + "</span>"
 
 
 def _number(cell: Cell, column: Column) -> str:
-    after = sides(cell.text, _width)[1]
+    opening, closing = _box(
+        column.before + column.after, column.after - sides(cell.text, _width)[1]
+    )
     stars = cell.stars and f'<span style="display:inline-block;width:0">{cell.stars}</span>'
-    return f"{_box(column.before + after + 0.2, column.after - after)}{_text(cell)}{stars}</span>"
+    return f"{opening}{_text(cell)}{stars}{closing}"
 
 
 def _align(cell: Cell, at: int, column: Column) -> str:
     return "text-align:left" if column.left and (cell.span == 1 or not at) else "text-align:center"
 
 
-def _heading(row: Row, found: list[Column]) -> str:
+def _heading(row: Row, found: list[Column], last: bool) -> str:
     cells = []
     for at, cell in placed(row, len(found)):
         text, style = _text(cell), _HEADING + _align(cell, at, found[at])
-        if cell.span > 1 and text:
+        if at and text and not last:
             text = f'<div style="border-bottom:1px solid;padding-bottom:0.1em">{text}</div>'
         cells.append(f'<th scope="col"{_attributes(cell)} style="{style}">{text}</th>')
     return "".join(cells)
@@ -79,7 +86,7 @@ def _rows(table: Table) -> tuple[list[str], list[list[str]]]:
     """The cells of each row of the header, and of each section, already escaped."""
     found = columns(table, _width, _STAR)
     sections = [[_row(row, found) for row in section] for section in table.sections if section]
-    return [_heading(row, found) for row in table.header], sections
+    return [_heading(row, found, row is table.header[-1]) for row in table.header], sections
 
 
 def html(report: Report, page: bool = False) -> str:

@@ -15,7 +15,17 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Inches, Pt
 
-from nbreg.display.layout import Column, columns, on_point, placed, ruler, split, tidy, unfolded
+from nbreg.display.layout import (
+    Column,
+    columns,
+    footnote,
+    on_point,
+    placed,
+    ruler,
+    sides,
+    tidy,
+    unfolded,
+)
 from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Table
 
 # Times New Roman, in digits, which are half an em wide.
@@ -24,6 +34,7 @@ _width = ruler(
 )
 _STAR = 0.66
 _SIZE, _SMALLEST = 10.0, 7.0  # points
+_PAGE = 45  # rows that stay together on a page
 _GAP = 2.2  # digits between columns
 _PROSE = 56  # digits in a line of a cell that wraps
 _PORTRAIT, _LANDSCAPE, _NARROWEST = 468, 648, 240  # points between the margins
@@ -64,14 +75,26 @@ def _rule(target: Any, top: int, bottom: int) -> None:
                 _element(borders, side, val="single", sz=weight, space=0, color="000000")
 
 
-def _grid(document: Any, table: Table, room: float) -> float:
-    """Add the table's rows, and give the points that it leaves free on either side."""
-    found = columns(table, _width, _STAR)
-    digits = _widths(table, found)
-    size = max(_SMALLEST, min(_SIZE, int(4 * room / sum(digits)) / 2))
-    total = min(room, max(_NARROWEST, sum(digits) * size / 2))
-    widths = [total * width / sum(digits) for width in digits]
-    grid = document.add_table(0, len(found))
+def _spanner(paragraph: Any) -> None:
+    """A rule under an upper heading, which stops short of the next one's."""
+    style, borders = paragraph.paragraph_format, OxmlElement("w:pBdr")
+    style.left_indent = style.right_indent = Pt(3)
+    paragraph._p.pPr.find(qn("w:spacing")).addprevious(borders)
+    _element(borders, "bottom", val="single", sz=4, space=2, color="000000")
+
+
+def _align(style: Any, cell: Cell, column: Column, width: float, size: float) -> None:
+    if on_point(cell) and column.before:
+        spare = width - (column.before + column.after) * size / 2
+        lacks = column.after - sides(cell.text, _width)[1] - _STAR * len(cell.stars)
+        style.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+        style.right_indent = Pt(max(0, spare / 2) + lacks * size / 2)
+    elif not column.left:
+        style.alignment = WD_ALIGN_PARAGRAPH.CENTER
+
+
+def _empty_grid(document: Any, widths: list[float]) -> Any:
+    grid = document.add_table(0, len(widths))
     grid.alignment, grid.autofit = WD_TABLE_ALIGNMENT.CENTER, False
     margins = OxmlElement("w:tblCellMar")
     grid._tbl.tblPr.find(qn("w:tblLook")).addprevious(margins)
@@ -79,33 +102,38 @@ def _grid(document: Any, table: Table, room: float) -> float:
         _element(margins, side, w=0, type="dxa")
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = Pt(width)
-    blocks = [block for block in (table.header, *table.sections) if block]
-    rows = [(row, block, i) for block in blocks for i, row in enumerate(block)]
-    for number, (row, block, i) in enumerate(rows):
-        line = grid.add_row()
-        _element(line._tr.get_or_add_trPr(), "cantSplit")
-        if block is table.header:
-            _element(line._tr.trPr, "tblHeader")
-        targets = line.cells
+    return grid
+
+
+def _grid(document: Any, table: Table, room: float) -> float:
+    """Add the table's rows, and give the points that it leaves free on either side."""
+    found = columns(table, _width, _STAR)
+    digits = _widths(table, found)
+    size = max(_SMALLEST, min(_SIZE, int(4 * room / sum(digits)) / 2))
+    total = min(room, max(_NARROWEST, sum(digits) * size / 2))
+    widths = [total * width / sum(digits) for width in digits]
+    grid = _empty_grid(document, widths)
+    blocks = (table.header, *table.sections)
+    rows = [(row, i == 0, i == len(block) - 1) for block in blocks for i, row in enumerate(block)]
+    for number, (row, opens, closes) in enumerate(rows):
+        line, heading = grid.add_row(), number < len(table.header)
+        for tag in ("cantSplit", "tblHeader")[: 1 + heading]:
+            _element(line._tr.get_or_add_trPr(), tag)
+        targets, labelled = line.cells, bool(row and row[0].text)
         for at, cell in placed(row, len(found)):
-            target, column = targets[at], found[at]
-            if cell.span > 1:
-                target = target.merge(targets[at + cell.span - 1])
-            spanner = block is table.header and cell.span > 1 and bool(cell.text)
-            bottom = 8 if number == len(rows) - 1 else 4 * (spanner or i == len(block) - 1)
-            _rule(target, 0 if number else 8, bottom)
-            _fill(target.paragraphs[0], cell, size)
-            style = target.paragraphs[0].paragraph_format
-            style.space_before = Pt(2.5 if row and (row[0].text or not i) else 0)
-            style.space_after = Pt(2.5 if i == len(block) - 1 or block is table.header else 0)
-            style.keep_with_next = len(rows) < 45 or bool(row and row[0].text)
-            if at and on_point(cell):
-                spare = widths[at] - (column.before + column.after) * size / 2
-                lacks = column.after - _width(split(cell.text)[1]) - _STAR * len(cell.stars)
-                style.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-                style.right_indent = Pt(max(0, spare / 2) + lacks * size / 2)
-            elif not column.left:
-                style.alignment = WD_ALIGN_PARAGRAPH.CENTER
+            target = (
+                targets[at].merge(targets[at + cell.span - 1]) if cell.span > 1 else targets[at]
+            )
+            _rule(target, 0 if number else 8, 8 if number == len(rows) - 1 else 4 * closes)
+            paragraph = target.paragraphs[0]
+            _fill(paragraph, cell, size)
+            style = paragraph.paragraph_format
+            style.space_before = Pt(2.5 * (labelled or opens or heading))
+            style.space_after = Pt(2.5 * closes)
+            style.keep_with_next = len(rows) < _PAGE or labelled
+            _align(style, cell, found[at], widths[at], size)
+            if heading and at and cell.text and not closes:
+                _spanner(paragraph)
     return (room - total) / 2
 
 
@@ -128,7 +156,7 @@ def _table(document: Any, table: Table, room: float) -> None:
     style.space_before, style.space_after = Pt(4), Pt(12)
     if table.notes:
         notes.add_run("Notes: ").italic = True
-        notes.add_run(tidy(" ".join(table.notes)))
+        notes.add_run(footnote(table))
     for run in notes.runs:
         run.font.size = Pt(9)
 

@@ -65,7 +65,8 @@ def comparison_table(
         [[_marked(row, against or {}) for row in section] for section in sections if section],
         style.title,
         notes=[note for note in (*notes, numbers.stars_legend(style.stars)) if note],
-        hints=[*differences.sample_hint(fits, names), f"Data: {'; '.join(sources)}."],
+        hints=list(differences.sample_hint(fits, names)),
+        source="; ".join(sources),
     )
 
 

@@ -110,7 +110,7 @@ class Naming:
     def __init__(self, style: Spec, sources: Iterable[Source]) -> None:
         self.style = style
         self._labels = dict(reversed(style.labels))
-        self._described = [source.labels for source in sources]
+        self._described = next(filter(None, (source.labels for source in sources)), {})
 
     def rank(self, column: Regressor, design: Design) -> int | None:
         """A coefficient's place in the list of `keep`, or None if it is not shown."""
@@ -139,10 +139,9 @@ class Naming:
     def hover(self, name: str, label: str, variables: Sequence[Name]) -> str:
         """What to type for a row, where it reads otherwise, and what its variables are."""
         lines = [name] * (name != label)
-        for variable in variables:
-            said = (own[variable.name] for own in self._described if variable.name in own)
-            if text := next(said, ""):
-                lines.append(f"{variable.name}: {text}")
+        if described := self._described:
+            each = (variable.name for variable in variables)
+            lines += [f"{own}: {described[own]}" for own in each if own in described]
         return "\n".join(lines)
 
     def cell(self, node: Expr, span: int = 1) -> Cell:
@@ -157,7 +156,7 @@ class Naming:
     def term(self, term: Term, level: Mapping[Expr, str], centres: Mapping[Expr, float]) -> str:
         if not term.factors:
             return self._labels.get(_INTERCEPT, INTERCEPT)
-        if len(term.factors) > 1:
+        if self._labels and len(term.factors) > 1:
             for entry, label in self._labels.items():
                 exact = not level or any(isinstance(piece, Level) for piece in _pieces(entry))
                 if exact and picks(entry, term, level, loosely=False):
@@ -190,7 +189,7 @@ class Naming:
         return {factor: self.category(factor) for c in columns for factor, _ in c.dummies}
 
     def _number(self, factor: Expr, centres: Mapping[Expr, float], alone: bool) -> str:
-        bases = powers(factor)
+        bases = {factor: 1} if isinstance(factor, Name) else powers(factor)
         if factor in self._labels and factor not in bases:
             return self._labels[factor]
         parts = []
@@ -200,7 +199,7 @@ class Naming:
             if centre := centres.get(base):
                 text = f"{text} {'−' if centre > 0 else '+'} {centre_text(abs(centre))}"
                 text = text if bare else f"({text})"
-            parts.append(text + str(power).translate(_RAISED) * (power > 1))
+            parts.append(text + str(power).translate(_RAISED) if power > 1 else text)
         return " × ".join(parts)
 
 

@@ -9,7 +9,7 @@ from nbreg.errors import count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.notes import notes
 from nbreg.tables.naming import Naming
-from nbreg.tables.summary import estimator, statistics
+from nbreg.tables.summary import centred, estimator, statistics
 
 DIGITS = 4
 
@@ -49,8 +49,9 @@ def result_table(fit: Fit) -> Table:
         [header],
         [list(_coefficients(fit, naming, [at for _, at in shown], digits)), _fit_rows(fit, digits)],
         spec.title or heading,
-        f"{f'{heading}. ' if spec.title else ''}Data: {source.title}",
+        heading if spec.title else "",
         [note for note in footer if note],
+        source=source.title,
         hover=described,
     )
 
@@ -92,12 +93,18 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
 def _fit_rows(fit: Fit, digits: int) -> list[Row]:
     found = statistics(fit, digits, "mean" in fit.spec.show)
     if fit.spec.family == "linear":
-        found["Residual std. error"] = numbers.number(fit.goodness["sigma"], digits)
+        found["Residual std. error"] = centred(numbers.number(fit.goodness["sigma"], digits))
     rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
     if test := fit.goodness.overall:
         label = Cell(test.name, hover="The test that all slopes are zero")
         rows.append(
-            [label, numbers.decimal(test.value), Cell(), Cell(), numbers.p_cell(test.p_value)]
+            [
+                label,
+                centred(numbers.decimal(test.value)),
+                Cell(),
+                Cell(),
+                numbers.p_cell(test.p_value),
+            ]
         )
     return rows
 

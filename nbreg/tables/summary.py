@@ -1,7 +1,5 @@
 """What stands under the coefficients: the estimator's name and the statistics of the fit."""
 
-from dataclasses import replace
-
 from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.fitting import Fit
@@ -29,9 +27,10 @@ def estimator(spec: Spec) -> str:
     return "FGLS" if isinstance(spec.weights, str) else "WLS" if spec.weights else "OLS"
 
 
-def count_cell(n: float) -> Cell:
-    """A count, centred so that its thousands do not push the other numbers aside."""
-    return Cell(numbers.fixed(n, 0), float(n), centred=True)
+def centred(cell: Cell) -> Cell:
+    """Statistics are not in the coefficients' units, so they do not share their decimal point."""
+    cell.centred = True
+    return cell
 
 
 def _share(value: float, digits: int) -> Cell:
@@ -44,15 +43,14 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     known, found = fit.goodness.statistics, {}
     if mean:
         found[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
-    found["N"] = count_cell(fit.n)
+    found["N"] = numbers.whole(fit.n)
     if "clusters" in known:
-        found["Clusters"] = count_cell(known["clusters"])
+        found["Clusters"] = numbers.whole(known["clusters"])
     for key, label in _SHARES.items():
         if key in known and (fit.spec.family == "linear" or key == "pseudo_r2"):
             found[label + " (uncentred)" * (not fit.goodness.centred)] = _share(known[key], digits)
     if "log_likelihood" in known:
-        value = known["log_likelihood"]
-        found["Log likelihood"] = Cell(numbers.fixed(value, 1), value, centred=True)
+        found["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
     if "first_stage_f" in known:
-        found["First-stage F"] = replace(numbers.decimal(known["first_stage_f"]), centred=True)
-    return found
+        found["First-stage F"] = numbers.decimal(known["first_stage_f"])
+    return {label: centred(cell) for label, cell in found.items()}
