@@ -7,14 +7,19 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 import pandas as pd
 
 from nbreg import fitting
+from nbreg.analysis.chow import chow
 from nbreg.analysis.crossing import crossing
 from nbreg.analysis.describe import describe
+from nbreg.analysis.diagnose import diagnose
 from nbreg.analysis.effect import effect
 from nbreg.analysis.estimate import estimate
+from nbreg.analysis.first_stage import first_stage
+from nbreg.analysis.influence import influence
 from nbreg.analysis.predict import predict
 from nbreg.analysis.standardize import standardize
 from nbreg.analysis.test import test
 from nbreg.analysis.turning import turning
+from nbreg.analysis.versus import versus
 from nbreg.data.progress import working
 from nbreg.data.rows import Rows
 from nbreg.display.shown import Shown
@@ -60,6 +65,11 @@ class Result(Shown):
 
     test = _request(test)
     estimate = _request(estimate)
+    chow = _request(chow)
+    versus = _request(versus)
+    diagnose = _request(diagnose)
+    influence = _request(influence)
+    first_stage = _request(first_stage)
     effect = _request(effect)
     turning = _request(turning)
     crossing = _request(crossing)

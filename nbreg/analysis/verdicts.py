@@ -22,6 +22,14 @@ def rejects(fit: Fit, statistic: Statistic) -> bool:
     return statistic.p_value < alpha(fit)
 
 
+def lost_rows(fit: Fit, narrower: Fit) -> str:
+    """The note for a test whose other variables cost rows."""
+    note = (
+        f"The test uses the {narrower.n:,} of the model's {fit.n:,} rows that have every variable."
+    )
+    return note * (narrower.n < fit.n)
+
+
 def statistic_cells(fit: Fit, statistic: Statistic) -> list[Cell]:
     """Under `statistic_headings`."""
     critical = numbers.decimal(statistic.critical(alpha(fit)))
@@ -42,7 +50,7 @@ def tests_table(
         [Cell(label), Cell(test.name), *statistic_cells(fit, test)] for label, test in tests.items()
     ]
     header = [Cell(), Cell("Distribution"), *statistic_headings(fit)]
-    return Table([header], [rows], title, notes=notes)
+    return Table([header], [rows], title, notes=[*filter(None, notes)])
 
 
 def one_test(
@@ -65,7 +73,7 @@ def one_test(
     return [
         Paragraph(hypotheses[0], "Null hypothesis"),
         Paragraph(hypotheses[1], "Alternative"),
-        Table([[Cell(title), *statistic_headings(fit)]], [[row]], notes=notes),
+        Table([[Cell(title), *statistic_headings(fit)]], [[row]], notes=[*filter(None, notes)]),
         Paragraph(verdict, "Verdict"),
     ]
 

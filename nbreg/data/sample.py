@@ -159,6 +159,10 @@ class Sample:
         """All rows as one block."""
         return SampleRows(self, self._in_memory(purpose), slice(None))
 
+    def row(self, at: int, purpose: str) -> Rows:
+        """One row, by its place in the sample."""
+        return SampleRows(self, self._in_memory(purpose), slice(at, at + 1))
+
     @property
     def head(self) -> Rows:
         """About a hundred rows, spread over the first chunk that has any."""
@@ -196,7 +200,8 @@ class Sample:
 
     # What is learnt
 
-    def _once(self, key: Hashable, learn: Callable[[], T]) -> T:
+    def once(self, key: Hashable, learn: Callable[[], T]) -> T:
+        """What `learn` gives, kept under `key` for as long as the sample lives."""
         if key not in self._learnt:
             self._learnt[key] = learn()
         return self._learnt[key]
@@ -212,7 +217,7 @@ class Sample:
                 self.head.column(key)
             return self.fold(per_chunk, Groups.merge).present()
 
-        return self._once(("groups", key), learn)
+        return self.once(("groups", key), learn)
 
     def order(self, key: Expr) -> list[int]:
         """The places of the levels from first to last: in the category's own order, else sorted."""
@@ -229,7 +234,7 @@ class Sample:
         return sorted(range(len(groups)), key=ranks.__getitem__)
 
     def summary(self, node: Expr) -> Summary:
-        return self._once(
+        return self.once(
             ("summary", node),
             lambda: self.reduce(lambda rows: Summary.of(rows.numbers(node)), Summary.merge),
         )
@@ -239,7 +244,7 @@ class Sample:
             values = self.collect(lambda rows: rows.numbers(node), f"The median of {node}")
             return float(np.median(values, overwrite_input=True))
 
-        return self._once(("median", node), learn)
+        return self.once(("median", node), learn)
 
     def group_means(self, node: Expr, key: Expr) -> Array:
         def learn() -> Array:
@@ -247,7 +252,7 @@ class Sample:
             sums = self.reduce(lambda r: np.bincount(r.codes(key), r.numbers(node), len(counts)))
             return sums / counts
 
-        return self._once(("group means", node, key), learn)
+        return self.once(("group means", node, key), learn)
 
     @cached_property
     def timeline(self) -> Timeline | None:

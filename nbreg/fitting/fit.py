@@ -17,6 +17,7 @@ from nbreg.engine.least_squares import Solution
 from nbreg.engine.tall import Array, times
 from nbreg.errors import NbregError, listing
 from nbreg.fitting.goodness import Goodness, goodness
+from nbreg.fitting.instruments import FirstStage
 from nbreg.inference.estimates import Covariance, Estimates
 from nbreg.language.spec import Spec
 
@@ -176,6 +177,11 @@ class Fit:
     @cached_property
     def goodness(self) -> Goodness:
         return goodness(self.solution, self.estimates.covariance, self.n)
+
+    @cached_property
+    def first_stage(self) -> FirstStage:
+        """For a model with instruments."""
+        return FirstStage(self)
 
     # Row by row
 

@@ -10,6 +10,7 @@ from nbreg.display.numbers import text
 from nbreg.errors import count, listing
 from nbreg.fitting.fit import Fit
 from nbreg.fitting.reliability import reliability_note
+from nbreg.fitting.strength import strength
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 
@@ -63,6 +64,10 @@ def _omitted(fit: Fit) -> Iterator[str]:
 def _warnings(fit: Fit) -> Iterator[str]:
     covariance, absorbed = fit.covariance, fit.solution.absorbed
     yield fit.goodness.note
+    if endogenous := fit.spec.formula.endogenous:
+        instruments = listing(term.label for term in fit.spec.formula.instruments)
+        yield f"Instruments for {listing(term.label for term in endogenous)}: {instruments}."
+        yield strength(fit) if fit.first_stage.weak else ""
     if fit.solution.is_perfect:
         yield (
             f"The fit is perfect: {fit.design.outcome.label} is an exact function of the "

@@ -19,6 +19,9 @@ def _each(traits: str, reason: str) -> dict[str, str]:
 
 _NOT_PLAIN = "instruments binary poisson reliability"
 _LEVERAGE = _each("instruments reliability", "leverage is not defined there. Use se: robust.")
+_UNCORRECTED = "its regressions would need the correction too. Ask the model without reliability."
+_FAMILY_ERRORS = _each("binary poisson", "the family sets the distribution of the errors.")
+_ENDOGENOUS_FIT = "the fitted values hold the endogenous regressors."
 
 REFUSED: dict[str, dict[str, str]] = {
     "fixed effects": {
@@ -59,6 +62,41 @@ REFUSED: dict[str, dict[str, str]] = {
         "reliability": "noise inflates the standard deviations. Ask effect: x += 1.",
     },
     "test using F": _each("binary poisson", "its tests are chi². Take out using F."),
+    "chow": {
+        "effects": "the groups would need effects of their own. Put the products in the formula, "
+        "as in y ~ x + x:group | firm, and ask test: group.",
+        "reliability": _UNCORRECTED,
+    },
+    "versus": {
+        "instruments": "the two models would rest on different instruments. Fit the larger one, "
+        "and ask test about the terms that it adds.",
+        "reliability": "the rival would need reliabilities of its own. Ask test instead.",
+    },
+    "versus with a rival that is not nested": _each(
+        "binary poisson", "its test is for least squares. Fit the terms of both, and ask test."
+    ),
+    "versus with other fixed effects": {
+        "poisson": "absorbed effects have no standard errors. Write them as dummies: C(year)."
+    },
+    "influence": _each(
+        _NOT_PLAIN,
+        "its measures are those of least squares. Ask the plain linear model, or refit with a "
+        "where line that leaves a row out.",
+    ),
+    "diagnose": {"reliability": _UNCORRECTED},
+    "diagnose: Breusch-Pagan": _FAMILY_ERRORS,
+    "diagnose: White": {
+        **_FAMILY_ERRORS,
+        "effects": "it would need the product of each fixed effect with every regressor.",
+    },
+    "diagnose: White on ŷ": {**_FAMILY_ERRORS, "instruments": _ENDOGENOUS_FIT},
+    "diagnose: RESET": {"instruments": _ENDOGENOUS_FIT},
+    "diagnose: Jarque-Bera": _FAMILY_ERRORS,
+    "diagnose: Breusch-Godfrey": {
+        **_each(_NOT_PLAIN, "it is for least squares. se: hac allows for serial correlation."),
+        "effects": "fixed effects make residuals correlated even if the errors are not. Cluster "
+        "by unit to allow for serial correlation.",
+    },
     "test using lm": {
         "effects": "n·R² overstates when the effects use up many rows. Take out using lm.",
         **_each(_NOT_PLAIN, "it rests on least-squares residuals. Take out using lm."),

@@ -1,0 +1,120 @@
+"""`chow`: whether groups of rows share one equation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.columns import as_terms, dummy, joint_test
+from nbreg.analysis.verdicts import lost_rows, one_test
+from nbreg.data.coding import MAX_COLUMNS
+from nbreg.display.table import Report
+from nbreg.errors import NbregError, count, listing
+from nbreg.fitting import Fit, refit, widened
+from nbreg.inference.distributions import tidy_tests
+from nbreg.language.expressions import COMPARISON, Expr
+from nbreg.language.formulas import check_plain
+from nbreg.language.parser import Parser
+from nbreg.language.terms import Formula, Term, unique, without_c
+
+MOST_GROUPS = 100
+
+
+def chow(fit: Fit, text: str) -> Answer:
+    """Do groups share one equation: "female", "year >= 1990"; or their slopes: "female slopes".
+
+    It is the Wald test, with the model's errors, of a dummy for each group but the first and of
+    its product with every regressor. With classical errors and G groups of k coefficients,
+    F = ((ss_pooled - Σ ss_group)/((G - 1)·k)) / (Σ ss_group/(n - G·k)).
+    """
+    key, slopes = Parser.read(text, _read)
+    formula = fit.spec.formula
+    pooled = widened(fit, replace(formula, terms=unique([*formula.terms, Term((key,))])))
+    _check_groups(pooled, key)
+    separate, tested = _interacted(pooled, key, slopes)
+    statistic = joint_test(refit(pooled, separate, center=()), tested)
+    if statistic is None:
+        raise NbregError(f"The model already lets every coefficient differ by {key}.", key.at)
+    what = "slopes" if slopes else "intercept and slopes" if formula.intercept else "coefficients"
+    null = f"the same {what} in every group of {key.label}"
+
+    def write() -> Report:
+        notes = [_sizes(pooled, key), "Each group has its own intercept." * slopes]
+        notes += [pooled.covariance.description, lost_rows(fit, pooled)]
+        if fit.spec.se.kind == "classical" and fit.spec.family == "linear":
+            notes.append("This assumes one error variance in all groups; se: robust does not.")
+        finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
+        return Report(one_test(fit, statistic, "Chow test", (null, finding), finding, notes))
+
+    tests = {f"Chow: {key.label}{' slopes' * slopes}": statistic}
+    return Answer(tidy_tests(tests), write, tests=tests)
+
+
+def _read(parser: Parser) -> tuple[Expr, bool]:
+    key = without_c(parser.expression())
+    check_plain(key)
+    if not key.variables:
+        raise NbregError("chow takes a column or a condition: chow: year >= 1990.", key.at)
+    return key, bool(parser.accept("slopes"))
+
+
+def _check_groups(fit: Fit, key: Expr) -> None:
+    formula, groups, k = fit.spec.formula, fit.sample.groups(key), len(fit.columns)
+    exogenous = {name for term in formula.terms + formula.instruments for name in term.variables}
+    decided = {name for term in formula.endogenous for name in term.variables}
+    decided = (decided | set(formula.outcome.variables)) - exogenous
+    if own := [name for name in key.variables if name in decided]:
+        raise NbregError(
+            f"Groups made from {own[0]} depend on the error, so their equations differ even if "
+            "the model is right. Split by something that the model takes as given.",
+            key.at,
+        )
+    if len(groups) < 2:
+        raise NbregError(f"{key} has one value in the sample, so there is one group.", key.at)
+    if len(groups) > MOST_GROUPS or len(groups) * k > min(MAX_COLUMNS, fit.n - 1):
+        raise NbregError(
+            f"{key} makes {len(groups):,} groups, too many for {count(k, 'coefficient')} each in "
+            f"{count(fit.n, 'row')}. The limits are {MOST_GROUPS} groups and {MAX_COLUMNS:,} "
+            "coefficients. Split in two by a condition, as in chow: year >= 1990.",
+            key.at,
+        )
+    if groups.counts.min() <= k and fit.spec.se.kind != "classical":
+        raise NbregError(
+            f"One group of {key} has {count(groups.counts.min(), 'row')} for "
+            f"{count(k, 'coefficient')}, so it has no residuals for se: {fit.spec.se} to use. "
+            "Merge it with another, or use se: classical.",
+            key.at,
+        )
+
+
+def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]:
+    """The formula with an equation for each group, and the terms that the null takes out."""
+    design = fit.design
+    dummies = [dummy(key, place) for place in fit.sample.order(key)[1:]]
+
+    def products(terms: Sequence[Term]) -> tuple[Term, ...]:
+        return tuple(Term((d, *t.factors)) for d in dummies for t in terms if d not in t.factors)
+
+    terms, instruments = as_terms(design.slopes), as_terms(design.instruments)
+    first = len(terms) - design.endogenous
+    exogenous, endogenous = terms[:first], terms[first:]
+    intercept = design.intercept or slopes
+    shifts = [term for term in products([Term(())] * intercept) if term not in exogenous]
+    formula = Formula(
+        design.outcome,
+        unique([*exogenous, *shifts, *products(exogenous)]),
+        intercept,
+        endogenous=unique(endogenous + products(endogenous)),
+        instruments=unique(instruments + products(instruments)),
+    )
+    free = {*terms, *(shifts if slopes else ())}
+    return formula, [term for term in formula.regressors if term not in free]
+
+
+def _sizes(fit: Fit, key: Expr) -> str:
+    groups, condition = fit.sample.groups(key), key.precedence <= COMPARISON
+    each = (
+        f"{('false', 'true')[int(groups.numbers[at])] if condition else groups.texts[at]} "
+        f"({count(groups.counts[at], 'row')})"
+        for at in fit.sample.order(key)
+    )
+    return f"Groups: {listing(each)}."

@@ -1,0 +1,45 @@
+"""A design's columns as terms of their own, for models that are built around a fitted one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from nbreg.data.coding import Regressor
+from nbreg.data.rows import Rows
+from nbreg.engine.tall import Array
+from nbreg.fitting import Fit
+from nbreg.inference.distributions import Statistic
+from nbreg.language.expressions import Computed, Expr
+from nbreg.language.terms import Term
+
+
+@dataclass(frozen=True)
+class _Indicator:
+    """A function that compares by value, so that two models share a dummy."""
+
+    key: Expr
+    place: int
+
+    def __call__(self, rows: Rows) -> Array:
+        return (rows.codes(self.key) == self.place).astype(float)
+
+
+def dummy(key: Expr, place: int) -> Expr:
+    """One for the rows in that place of `sample.groups(key)`."""
+    return Computed(f"{key.label}[level {place + 1}]", _Indicator(key, place))
+
+
+def as_terms(columns: Sequence[Regressor]) -> tuple[Term, ...]:
+    """A term for each column. Unlike a category, it means the same whatever stands beside it."""
+
+    def factors(column: Regressor) -> tuple[Expr, ...]:
+        places = dict(column.dummies)
+        return tuple(dummy(f, places[f]) if f in places else f for f in column.term.factors)
+
+    return tuple(Term(factors(column)) for column in columns)
+
+
+def joint_test(fit: Fit, terms: Iterable[Term]) -> Statistic | None:
+    """The Wald test that these terms have no part in the fit, or None if all are omitted."""
+    wanted = set(terms)
+    places = [at for at, column in enumerate(fit.columns) if column.term in wanted]
+    return fit.estimates.take(places).wald() if places else None

@@ -1,0 +1,89 @@
+"""`diagnose`: whether to trust the fit, and what to add to the cell if not."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from nbreg.analysis import findings, instrument_tests, residual_tests
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.residual_tests import Tests
+from nbreg.analysis.verdicts import rejects, statistic_cells, statistic_headings
+from nbreg.display.table import Cell, Report, Row, Table
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.fitting.support import REFUSED, traits
+from nbreg.inference.distributions import tidy_tests
+
+
+class _Check(NamedTuple):
+    name: str
+    null: str
+    run: Callable[[Fit], Tests]
+
+
+_CONSTANT = "constant variance"
+_ERRORS = [
+    _Check("Breusch-Pagan", _CONSTANT, residual_tests.breusch_pagan),
+    _Check("White", _CONSTANT, residual_tests.white),
+    _Check("White on ŷ", _CONSTANT, residual_tests.white_fitted),
+    _Check("RESET", "right functional form", residual_tests.reset),
+    _Check("Jarque-Bera", "normal errors", residual_tests.jarque_bera),
+]
+_SERIAL = _Check("Breusch-Godfrey", "no serial correlation", residual_tests.breusch_godfrey)
+
+
+def diagnose(fit: Fit) -> Answer:
+    """Specification tests, each with a verdict and the line that answers it.
+
+    Breusch-Pagan and White regress û² on the regressors, and on their products too, in F and n·R²
+    forms. RESET adds ŷ² and ŷ³, and Jarque-Bera tests skewness and kurtosis. A time index adds
+    Breusch-Godfrey. Two stages add the first-stage F, Wu-Hausman, and Sargan or Hansen's J.
+    A test that the model cannot have is left out, and a note says why.
+    """
+    if fit.solution.is_perfect:
+        raise NbregError("The fit is perfect, so there are no residuals to examine.")
+    found: dict[_Check, Tests] = {}
+    skipped: dict[str, list[str]] = {}
+    for check in _checks(fit):
+        try:
+            found[check] = _run(check, fit)
+        except NbregError as error:
+            skipped.setdefault(error.message, []).append(check.name)
+    tests = {key: test for own in found.values() for key, test in own.items()}
+
+    def write() -> Report:
+        header = [Cell(), Cell("Null hypothesis"), *statistic_headings(fit), Cell("Verdict")]
+        rows = [row for check, own in found.items() for row in _rows(fit, check, own)]
+        notes = [f"No {' or '.join(names)} test. {why}" for why, names in skipped.items()]
+        notes += ["The residuals are weighted."] * bool(fit.weighting)
+        table = Table([header], [rows], "Diagnostics", notes=notes)
+        return Report([table, *findings.findings(fit, tests)])
+
+    return Answer(tidy_tests(tests), write)
+
+
+def _checks(fit: Fit) -> Iterator[_Check]:
+    if fit.design.endogenous:
+        overidentification = "Sargan" if fit.spec.se.kind == "classical" else "Hansen's J"
+        yield _Check("First stage", "irrelevant instruments", instrument_tests.first_stage_f)
+        yield _Check("Wu-Hausman", "exogenous regressors", instrument_tests.wu_hausman)
+        yield _Check(overidentification, "valid instruments", instrument_tests.sargan)
+    yield from _ERRORS
+    if fit.sample.timeline:
+        yield _SERIAL
+
+
+def _run(check: _Check, fit: Fit) -> Tests:
+    reasons = REFUSED.get(f"diagnose: {check.name}", {})
+    for trait in traits(fit.spec):
+        if reason := reasons.get(trait):
+            raise NbregError(reason[0].upper() + reason[1:])
+    return check.run(fit)
+
+
+def _rows(fit: Fit, check: _Check, tests: Tests) -> Iterator[Row]:
+    for key, test in tests.items():
+        label = (
+            f"{check.name}{key.removeprefix('first_stage_f') if '[' in key else ''}, {test.name}"
+        )
+        verdict = "rejected" if rejects(fit, test) else "not rejected"
+        yield [Cell(label), Cell(check.null), *statistic_cells(fit, test), Cell(verdict)]

@@ -1,0 +1,151 @@
+"""What the diagnostics mean, each with the line to add to the cell."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from nbreg.analysis.residual_tests import Tests
+from nbreg.analysis.verdicts import alpha, rejects, size_text
+from nbreg.display import numbers
+from nbreg.display.table import Code, Paragraph, Part
+from nbreg.errors import NbregError, count, listing
+from nbreg.fitting import Fit, refit
+from nbreg.fitting.covariances import covariance
+from nbreg.fitting.strength import strength
+from nbreg.language.expressions import Binary, Literal
+from nbreg.language.options import Errors
+from nbreg.language.terms import Term
+
+_VARIANCE = {"breusch_pagan": "Breusch-Pagan", "white": "White", "white_fitted": "White on ŷ"}
+_LARGE_SAMPLE = 100
+"""Residual degrees of freedom from which t and F are taken not to rest on normal errors."""
+
+
+def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
+    rejected = {key for key, test in tests.items() if rejects(fit, test)}
+    if fit.design.endogenous:
+        yield from _said("Instruments", strength(fit), "first_stage" * bool(fit.first_stage.weak))
+    yield from _variance(fit, tests, rejected)
+    for key, (lead, passed, failed) in _TOPICS.items():
+        if key in tests:
+            yield from _said(lead, *(failed(fit) if key in rejected else (passed, "")))
+
+
+def _said(lead: str, text: str, line: str) -> list[Part]:
+    return [Paragraph(text, lead), *[Code(line)] * bool(line)]
+
+
+def _variance(fit: Fit, tests: Tests, rejected: set[str]) -> list[Part]:
+    found = [name for key, name in _VARIANCE.items() if rejected & {f"{key}_f", f"{key}_lm"}]
+    text = ""
+    if found:
+        text = f"There is evidence that the error variance is not constant ({listing(found)}). "
+    elif any(f"{key}_f" in tests for key in _VARIANCE):
+        text = "No test finds that the error variance changes. "
+    if fit.spec.se.kind != "classical":
+        text += f"The standard errors (se: {fit.spec.se}) hold either way."
+        return _said("Variance", text, "")
+    if found:
+        text += "The classical standard errors are then wrong, though the estimates stand. "
+    robust = covariance(replace(fit.spec, se=Errors("hc1")), fit.sample, fit.solution)
+    own = fit.estimates
+    pairs = zip(own.names, own.p_values, replace(own, covariance=robust).p_values, strict=True)
+    changes = [
+        f"{name} (p from {numbers.p_text(old)} to {numbers.p_text(new)})"
+        for name, old, new in pairs
+        if (old < alpha(fit)) != (new < alpha(fit))
+    ]
+    which = f"the verdict on {listing(changes)}" if changes else "no coefficient's verdict"
+    text += f"At the {size_text(fit)} level, robust errors would change {which}."
+    return _said("Variance", text, "se: robust" * bool(found or changes))
+
+
+def _form(fit: Fit) -> tuple[str, str]:
+    text = "RESET finds curvature that the model misses. Try logs, squares or products."
+    if square := _best_square(fit):
+        return f"{text} Of the squares, {square} adds most:", f"versus: . ~ . + {square}"
+    return text, "plot: residuals"
+
+
+def _best_square(fit: Fit) -> Term | None:
+    """The square with the largest t when all that the model lacks are added, if it is significant."""
+    formula, columns = fit.spec.formula, fit.columns
+    curved = {base for column in columns for base, power in column.powers if power > 1}
+    plain = [c.powers[0][0] for c in columns if len(c.powers) == 1 and not c.dummies]
+    squares = [Term((Binary("^", b, Literal(2.0)),)) for b in plain if b not in curved]
+    try:
+        wider = refit(fit, replace(formula, terms=(*formula.terms, *squares)), center=())
+    except NbregError:  # too few rows for them all
+        return None
+    pairs = zip(wider.columns, np.nan_to_num(wider.estimates.p_values, nan=1), strict=True)
+    found = {column.term: p for column, p in pairs if column.term in squares and p < alpha(fit)}
+    return min(found, key=found.__getitem__, default=None)
+
+
+def _normality(fit: Fit) -> tuple[str, str]:
+    matters = (
+        "With so many rows t and F tests are still about right, but prediction intervals are not."
+        if fit.df_resid >= _LARGE_SAMPLE
+        else f"With {count(fit.n, 'row')}, p-values and intervals are only approximate."
+    )
+    look = fit.sample.source.in_memory and not fit.design.endogenous
+    text = f"The residuals do not look normal. {matters}"
+    return text + " A few rows may be the cause:" * look, "influence" * look
+
+
+def _serial(fit: Fit) -> tuple[str, str]:
+    se, (*unit, _) = fit.spec.se, fit.sample.needs.index
+    text = "There is evidence that the errors are correlated over time."
+    if se.kind in ("hac", "driscoll-kraay") or any(term.key in unit for term in se.clusters):
+        return f"{text} The standard errors (se: {se}) allow for it.", ""
+    lags = max(1, int(4 * (fit.n / 100) ** (2 / 9)))  # Newey and West's rule
+    line = f"se: cluster {unit[0]}" if unit else f"se: hac {lags}"
+    return f"{text} The standard errors do not allow for it, and these do:", line
+
+
+def _endogenous(fit: Fit) -> tuple[str, str]:
+    return (
+        f"If the instruments are valid, there is evidence that {listing(fit.first_stage.f, 'or')} "
+        "is endogenous, so least squares would be biased.",
+        "",
+    )
+
+
+def _overidentified(fit: Fit) -> tuple[str, str]:
+    formula = fit.spec.formula
+    text = (
+        "The instruments give different answers, so at least one may be correlated with the "
+        "error, or the effect may differ between rows."
+    )
+    if len(formula.instruments) <= fit.design.endogenous:
+        return text, ""
+    fewer = replace(formula, instruments=formula.instruments[:-1])
+    return f"{text} See what happens without one of them:", str(fewer)
+
+
+_TOPICS = {
+    "wu_hausman": (
+        "Endogeneity",
+        "Least squares and two stages do not differ significantly. That does not show that least "
+        "squares is unbiased: the test has little power unless the instruments are strong.",
+        _endogenous,
+    ),
+    "sargan": (
+        "Validity",
+        "The instruments do not disagree significantly. They could still share a fault.",
+        _overidentified,
+    ),
+    "reset": (
+        "Functional form",
+        "RESET finds no missed curvature. It says nothing about omitted variables.",
+        _form,
+    ),
+    "jarque_bera": ("Normality", "No departure from normal errors is found.", _normality),
+    "breusch_godfrey": (
+        "Serial correlation",
+        "No correlation with the previous period's error is found.",
+        _serial,
+    ),
+}
+"""For a test: its topic, what to say if it does not reject, and what if it does."""

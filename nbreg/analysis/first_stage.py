@@ -1,0 +1,51 @@
+"""`first_stage`: each endogenous regressor on the instruments."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.data.centring import centring_obstacle
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Paragraph, Part, Report, Table
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit, refit
+from nbreg.fitting.strength import strength
+from nbreg.language.expressions import Computed
+from nbreg.tables.result import result_table
+
+
+def first_stage(fit: Fit) -> Answer:
+    """Each endogenous regressor on the exogenous ones and the instruments, with the model's errors.
+
+    Its F is the Wald test of the excluded instruments. `tidy()` is by coefficient, and with
+    several endogenous regressors by regressor first.
+    """
+    if not fit.design.endogenous:
+        raise NbregError("The model has no first stage. Give it an instrument: y ~ x | educ ~ z.")
+    stages = {name: _stage(fit, name) for name in fit.first_stage.f}
+    frames = {name: stage.estimates.tidy() for name, stage in stages.items()}
+
+    def write() -> Report:
+        tables: list[Part] = [_table(fit, name, stage) for name, stage in stages.items()]
+        return Report([*tables, Paragraph(strength(fit), "Verdict")])
+
+    return Answer(pd.concat(frames) if len(frames) > 1 else next(iter(frames.values())), write)
+
+
+def _stage(fit: Fit, name: str) -> Fit:
+    design, formula = fit.design, fit.spec.formula
+    at = [column.name for column in design.columns].index(name)
+    outcome = Computed(name, lambda rows: design.matrix(rows)[:, at])
+    terms = formula.terms + formula.instruments
+    formula = replace(formula, outcome=outcome, terms=terms, endogenous=(), instruments=())
+    spec = replace(fit.spec, formula=formula)
+    center = tuple(c for c in spec.center if not centring_obstacle(spec, c[0], design.categories))
+    return refit(fit, formula, center=center, title="", keep=(), drop=())
+
+
+def _table(fit: Fit, name: str, stage: Fit) -> Table:
+    table, f = result_table(stage), fit.first_stage.f[name]
+    row = [Cell(f"Instruments' {f.name}"), numbers.decimal(f.value), Cell(), Cell()]
+    sections = [*table.sections, [[*row, numbers.p_cell(f.p_value)]]]
+    return replace(table, title=f"First stage: {name}", sections=sections)

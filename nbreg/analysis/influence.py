@@ -1,0 +1,114 @@
+"""`influence`: the rows that move the fit."""
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.verdicts import alpha, size_text
+from nbreg.data.rows import Rows
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Code, Paragraph, Part, Report, Table
+from nbreg.engine.meats import LEVERAGE_ONE
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError, count
+from nbreg.fitting import Fit
+from nbreg.inference.distributions import t_tail
+from nbreg.language.expressions import Binary, Expr, Literal, Name
+
+_SHOWN = 10
+_LARGE = 0.5
+"""A Cook's distance at which leaving the row out moves the estimates noticeably."""
+
+
+def influence(fit: Fit) -> Answer:
+    """For every row its leverage h, its studentized residual and Cook's distance.
+
+    student = û/(s·√(1 - h)), with s from the fit without the row, and
+    cooks = û²·h/(k·sigma²·(1 - h)²), where k counts any fixed effects. After weighting û is √w·û.
+    A row of leverage one has neither.
+    """
+    solution, df = fit.solution, fit.df_resid
+    if solution.is_perfect:
+        raise NbregError("The fit is perfect, so no row moves it.")
+
+    def per_block(rows: Rows) -> Array:
+        block = solution.tall.block(rows)
+        q, residuals = solution.factors(block)
+        leverage = np.minimum(solution.leverage(block, q), 1)
+        spare = np.where(leverage > LEVERAGE_ONE, np.nan, 1 - leverage)
+        share = residuals**2 / spare / solution.ss_resid
+        student = np.sign(residuals) * np.sqrt(share * (df - 1) / np.maximum(1 - share, 0))
+        cooks = share * df * leverage / spare / solution.rank
+        return np.column_stack([leverage, student if df > 1 else student * np.nan, cooks])
+
+    values = fit.sample.collect(per_block, "influence")
+    frame = pd.DataFrame(values, fit.sample.index("influence"), ["leverage", "student", "cooks"])
+    return Answer(frame, lambda: _report(fit, frame))
+
+
+def _report(fit: Fit, frame: pd.DataFrame) -> Report:
+    order = np.argsort(-frame["cooks"].fillna(-1).to_numpy(), kind="stable")[:_SHOWN]
+    rows = [
+        [Cell(str(label)), numbers.number(h, 3), numbers.decimal(t), numbers.number(cooks, 3)]
+        for label, h, t, cooks in frame.iloc[order].itertuples()
+    ]
+    header = [*map(Cell, ("Row", "Leverage", "Studentized residual", "Cook's distance"))]
+    notes = [
+        f"The {len(rows)} of {count(fit.n, 'row')} with the largest Cook's distance.",
+        f"The mean leverage is {numbers.text(fit.solution.rank / fit.n, 3)}.",
+    ]
+    if alone := int(frame["cooks"].isna().sum()):
+        notes.append(f"Fitted exactly, with a leverage of one: {count(alone, 'row')}.")
+    table = Table([header], [rows], "Rows that move the fit", notes=notes)
+    return Report([table, _outlier(fit, frame["student"]), *_mover(fit, frame, int(order[0]))])
+
+
+def _outlier(fit: Fit, student: pd.Series) -> Paragraph:
+    at = int(student.abs().fillna(0).argmax())
+    p = min(2 * fit.n * t_tail(abs(student.iloc[at]), fit.df_resid - 1), 1)
+    if np.isnan(p):
+        return Paragraph("There are too few rows to tell.", "Outliers")
+    found = "is larger than" if p < alpha(fit) else "is not clearly larger than"
+    return Paragraph(
+        f"The largest studentized residual, {numbers.fixed(student.iloc[at], 2)} in row "
+        f"{student.index[at]}, {found} normal errors would give among {count(fit.n, 'row')}, at "
+        f"the {size_text(fit)} level (Bonferroni {numbers.p_clause(p)}).",
+        "Outliers",
+    )
+
+
+def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
+    """What leaving out the first row of the table would do: b - (X'X)⁻¹·x·û/(1 - h)."""
+    row = fit.sample.row(at, "influence")
+    q, residual = fit.solution.factors(fit.solution.tall.block(row))
+    leverage, _, cooks = frame.iloc[at]
+    own, digits = fit.estimates, fit.spec.digits or 4
+    moves = own.jacobian @ q[0] * residual[0] / (1 - leverage)
+    sizes = np.nan_to_num(np.abs(moves) / np.where(own.std_errors > 0, own.std_errors, np.nan))
+    first = int(fit.design.intercept and len(sizes) > 1)
+    most = first + int(sizes[first:].argmax())
+    before, after = numbers.alike([own.values[most], own.values[most] - moves[most]], digits)
+    text = (
+        f"Without row {frame.index[at]}, the coefficient of {own.names[most]} would go from "
+        f"{before.text} to {after.text}, a move of {numbers.text(sizes[most], 2)} standard errors."
+    )
+    if cooks < _LARGE and sizes[most] < 1:
+        return [Paragraph(f"No single row moves the fit much. {text}", "Influence")]
+    text += " Check the row for a mistake. If there is none, report the fit with and without it"
+    if (condition := _without(fit, row)) is None:
+        return [Paragraph(f"{text}.", "Influence")]
+    return [Paragraph(f"{text}:", "Influence"), Code(f"where: {condition}")]
+
+
+def _without(fit: Fit, row: Rows) -> Expr | None:
+    """The model's filter, less this row alone, by a value that no other row has."""
+    numeric = (n for n in fit.sample.needs.stored if isinstance(n, Name))
+    for name in numeric:
+        column = row.column(name)
+        if not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf":
+            continue
+        value = float(row.numbers(name)[0])
+        if (fit.sample.rows("influence").numbers(name) == value).sum() == 1:
+            condition = Binary("!=", name, Literal(value))
+            return Binary("and", fit.spec.where, condition) if fit.spec.where else condition
+    return None

@@ -1,0 +1,48 @@
+"""Tests of what two-stage least squares assumes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbreg.analysis.columns import joint_test
+from nbreg.analysis.residual_tests import Tests
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit, refit
+from nbreg.fitting.scores import score_test
+from nbreg.language.expressions import Computed
+from nbreg.language.terms import Term
+
+
+def first_stage_f(fit: Fit) -> Tests:
+    """The Wald F of the excluded instruments, for each endogenous regressor."""
+    tests = fit.first_stage.f
+    if any(np.isnan(f.value) for f in tests.values()):
+        raise NbregError("There are too few clusters or rows to test so many instruments at once.")
+    return {"first_stage_f" + f"[{name}]" * (len(tests) > 1): f for name, f in tests.items()}
+
+
+def wu_hausman(fit: Fit) -> Tests:
+    """The Wald F, with the model's errors, of the first-stage residuals added to least squares."""
+    formula, stage = fit.spec.formula, fit.first_stage
+    added = [
+        Term((Computed(f"v̂[{name}]", stage.regression(mix).residuals),))
+        for name, mix in stage.mixes.items()
+        if not stage.regression(mix).is_perfect
+    ]
+    plain = replace(formula, terms=(*formula.regressors, *added), endogenous=(), instruments=())
+    if (statistic := joint_test(refit(fit, plain, center=()), added)) is None:
+        raise NbregError("The instruments fit the regressors exactly, so this is least squares.")
+    return {"wu_hausman": statistic}
+
+
+def sargan(fit: Fit) -> Tests:
+    """The residuals against the part of the instruments that the second stage did not use.
+
+    With classical errors this is Sargan's n·R². With others it is Hansen's J of two-step GMM.
+    """
+    solution, basis = fit.solution, fit.first_stage.reduced.basis
+    if basis.shape[1] == len(solution.kept):
+        raise NbregError("It needs more instruments than endogenous regressors.")
+    used = (solution.triangle @ basis).T @ (solution.triangle @ solution.to_q)
+    spare = np.linalg.qr(used, "complete")[0][:, len(solution.kept) :]
+    return {"sargan": score_test(fit.spec, fit.sample, solution, basis @ spare)}

@@ -1,0 +1,170 @@
+"""Tests of what least squares assumes of the errors. After weighting they see √w·û."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from nbreg.analysis.columns import joint_test
+from nbreg.data.rows import Rows
+from nbreg.engine.least_squares import Problem, least_squares
+from nbreg.engine.tall import Array, Tall
+from nbreg.errors import NbregError, count
+from nbreg.fitting import Fit, refit
+from nbreg.inference.distributions import Statistic
+from nbreg.language.expressions import Binary, Computed, Expr, Literal
+from nbreg.language.options import Errors
+from nbreg.language.terms import Term
+
+WHITE_MOST = 30
+"""Regressors. With their squares and products they make 495 columns."""
+
+Tests = dict[str, Statistic]
+
+
+def breusch_pagan(fit: Fit) -> Tests:
+    """û² on the regressors, with any fixed effects. After two stages, on the instruments."""
+    products = [(at,) for at in _exogenous(fit)]
+    return _variance_tests("breusch_pagan", fit, *_products(fit, products))
+
+
+def white(fit: Fit) -> Tests:
+    """û² on the regressors, their squares and their products. Repeated columns count once."""
+    columns = _exogenous(fit)
+    if len(columns) > WHITE_MOST:
+        raise NbregError(
+            f"It takes at most {WHITE_MOST} regressors, and the model has {len(columns)}."
+        )
+    products = [*((at,) for at in columns), *combinations_with_replacement(columns, 2)]
+    return _variance_tests("white", fit, *_products(fit, products))
+
+
+def white_fitted(fit: Fit) -> Tests:
+    """û² on ŷ and ŷ²."""
+    fitted = _standard_index(fit, centred=True)
+
+    def fill(rows: Rows, out: Array) -> None:
+        out[:, 0] = rows.numbers(fitted)
+        np.square(out[:, 0], out=out[:, 1])
+
+    return _variance_tests("white_fitted", fit, fill, np.full(2, _index_noise(fit)), absorb=False)
+
+
+def reset(fit: Fit) -> Tests:
+    """The Wald test, with the model's errors, of ŷ² and ŷ³ added to the model."""
+    formula, fitted = fit.spec.formula, _standard_index(fit, fit.goodness.centred)
+    powers = [Term((Binary("^", fitted, Literal(power)),)) for power in (2.0, 3.0)]
+    wider = refit(fit, replace(formula, terms=(*formula.terms, *powers)), center=())
+    if (statistic := joint_test(wider, powers)) is None:
+        raise NbregError("The model already fits the mean of every group, so powers add nothing.")
+    return {"reset": statistic}
+
+
+def jarque_bera(fit: Fit) -> Tests:
+    """n/6 · (skewness² + (kurtosis - 3)²/4), from moments over n."""
+
+    def sums(rows: Rows) -> Array:
+        u = _standard_residuals(fit, rows)
+        square = u * u
+        return np.array([u.sum(), square.sum(), (square * u).sum(), (square * square).sum()])
+
+    mean, m2, m3, m4 = fit.sample.reduce(sums) / fit.n
+    variance = m2 - mean**2
+    skewness = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
+    kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
+    value = fit.n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    return {"jarque_bera": Statistic(float(value), "chi2", 2)}
+
+
+def breusch_godfrey(fit: Fit) -> Tests:
+    """n·R² of û on the regressors and last period's û, which is zero where there is none."""
+    line, formula = fit.sample.timeline, fit.spec.formula
+    assert line is not None
+    u = fit.sample.collect(lambda rows: _standard_residuals(fit, rows), "A time index")
+    before = line.earlier(1)
+    lagged = np.where(before >= 0, u[before], 0)
+    term = Term((Computed("lag(û)", lambda rows: lagged[rows.at] / np.sqrt(fit.weights(rows))),))
+    wider = refit(fit, replace(formula, terms=(*formula.terms, term)), se=Errors(), center=())
+    if wider.solution.rank == fit.solution.rank:
+        raise NbregError("No row of the sample follows another by one period.")
+    r2 = 1 - wider.solution.ss_resid / fit.solution.ss_resid
+    return {"breusch_godfrey": Statistic(fit.n * r2, "chi2", 1)}
+
+
+def _standard_residuals(fit: Fit, rows: Rows) -> Array:
+    """In units of sigma, so that their fourth powers cannot overflow."""
+    return fit.residuals(rows) * np.sqrt(fit.weights(rows)) / fit.goodness["sigma"]
+
+
+def _standard_index(fit: Fit, centred: bool) -> Expr:
+    """ŷ in units of its spread. Less its mean, its powers span the same and keep their digits."""
+    summary = fit.sample.summary(Computed("ŷ", fit.index))
+    if summary.sd <= 1e-12 * abs(summary.mean):
+        raise NbregError("The fitted values do not vary.")
+    centre = summary.mean * centred
+    return Computed("ŷ", lambda rows: (fit.index(rows) - centre) / summary.sd)
+
+
+def _index_noise(fit: Fit) -> float:
+    summary = fit.sample.summary(Computed("ŷ", fit.index))
+    return 1e-14 * abs(summary.mean) / summary.sd
+
+
+def _exogenous(fit: Fit) -> list[int]:
+    """The working columns that the variance may follow."""
+    problem = fit.solution.problem
+    columns = problem.instruments or [problem.regressors[at] for at in fit.kept]
+    return [at for at in columns if at and fit.solution.lengths[at] > fit.solution.noise[at]]
+
+
+def _products(
+    fit: Fit, products: Sequence[tuple[int, ...]]
+) -> tuple[Callable[[Rows, Array], None], Array]:
+    """How to write products of the working columns, each scaled to about one, and their rounding."""
+    solution = fit.solution
+    sizes = np.where(solution.lengths > 0, solution.lengths, 1) / solution.lengths[0]
+
+    def fill(rows: Rows, out: Array) -> None:
+        x = solution.problem.tall.block(rows).values
+        x /= sizes
+        for column, product in zip(out.T, products, strict=True):
+            np.multiply(x[:, product[0]], x[:, product[1]] if product[1:] else 1, out=column)
+
+    rounding = solution.problem.rounding / sizes
+    return fill, np.array([rounding[list(product)].sum() for product in products])
+
+
+def _variance_tests(
+    name: str, fit: Fit, write: Callable[[Rows, Array], None], rounding: Array, absorb: bool = True
+) -> Tests:
+    """F = (R²/q)/((1 - R²)/(n - q - 1)) and n·R², of û² on a constant and q columns, unweighted."""
+
+    def fill(rows: Rows, out: Array) -> None:
+        out[:, 0] = 1
+        write(rows, out[:, 1:-1])
+        np.square(_standard_residuals(fit, rows), out=out[:, -1])
+
+    own, width = fit.solution.problem, len(rounding) + 2
+    effects = own.effects if absorb else ()
+    tall, regressors = Tall(fit.sample, width, fill), range(bool(effects), width - 1)
+    problem = Problem(
+        tall, np.zeros(width), np.pad(rounding, 1), regressors, None, effects, own.all_rows
+    )
+    solution = least_squares(problem)
+    q, df = solution.rank - 1, fit.n - solution.rank
+    between = solution.absorbed.between[-1] if solution.absorbed else 0
+    total = np.square(solution.triangle[1:, -1]).sum() + between
+    if not q:
+        raise NbregError("The model has no regressor for the variance to follow.")
+    if df < 1:
+        raise NbregError(f"It needs more rows than columns, and there are {count(fit.n, 'row')}.")
+    if total < 1e-16 * fit.n:
+        raise NbregError("All residuals have the same size.")
+    explained = max(total - solution.ss_resid, 0)
+    with np.errstate(divide="ignore"):
+        f = float(np.divide(explained / q, solution.ss_resid / df))
+    return {
+        f"{name}_f": Statistic(f, "F", q, df),
+        f"{name}_lm": Statistic(float(fit.n * explained / total), "chi2", q),
+    }

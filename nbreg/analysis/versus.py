@@ -1,0 +1,131 @@
+"""`versus`: this model against a rival."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.columns import as_terms, joint_test
+from nbreg.analysis.verdicts import lost_rows, one_test, rejects, size_text, tests_table
+from nbreg.display import numbers
+from nbreg.display.table import Paragraph, Part, Report
+from nbreg.errors import NbregError, count, listing
+from nbreg.fitting import Fit, refit, widened
+from nbreg.fitting.support import require_support
+from nbreg.inference.distributions import Statistic, tidy_tests
+from nbreg.language.expressions import Computed
+from nbreg.language.formulas import read_formula
+from nbreg.language.parser import Parser
+from nbreg.language.terms import Formula, Term, unique
+
+_CONSTANT = Term((Computed("Intercept", lambda rows: np.ones(rows.n)),))
+_VERDICTS = {
+    (True, True): "Reject both models {at}: each misses something that the other has.",
+    (True, False): "Reject this model {at}, but not the rival. The data favour the rival.",
+    (False, True): "Reject the rival {at}, but not this model. The data favour this model.",
+    (False, False): "Reject neither model {at}. These data cannot tell them apart.",
+}
+
+
+def versus(fit: Fit, text: str) -> Answer:
+    """Test against a rival formula for the same outcome: "wage ~ educ", ". ~ . + tenure".
+
+    Where the columns of one span those of the other, it is the Wald F of what the larger adds.
+    Otherwise each model gets the other's fitted values as a regressor, and their t tests it
+    (Davidson and MacKinnon). Both are fitted to the same rows, with this model's options.
+    """
+    own = fit.spec.formula
+    formula = Parser.read(text, lambda parser: read_formula(parser, own))
+    if formula.outcome != own.outcome:
+        raise NbregError(
+            f"The rival explains {formula.outcome}, and this model {own.outcome}. Models of "
+            "different outcomes cannot be tested against each other. Give both the same one.",
+            formula.outcome.at,
+        )
+    require_support("versus", replace(fit.spec, formula=formula))
+    this = widened(fit, formula)
+    rival = refit(this, formula, center=())
+    small, large = sorted((this, rival), key=lambda each: each.solution.rank)
+    nested = _nested(small, large)
+    tests = {"nested": nested} if nested else _davidson_mackinnon(this, rival)
+
+    def write() -> Report:
+        notes = [this.covariance.description, _goodness(this, rival), lost_rows(fit, this)]
+        if nested:
+            return Report(_nested_parts(small, large, nested, notes))
+        return Report(_rival_parts(this, rival, tests, notes))
+
+    return Answer(tidy_tests(tests), write)
+
+
+def _nested(small: Fit, large: Fit) -> Statistic | None:
+    """The test of what `large` adds, or None if `small` has something that it lacks."""
+    inner, outer = small.spec.formula, large.spec.formula
+    fewer, more = sorted((inner.effects, outer.effects), key=len)
+    if not set(fewer) <= set(more):
+        return None
+    first = as_terms(small.design.slopes)
+    constant = [_CONSTANT] * (outer.intercept and not inner.intercept)
+    terms = unique([*first, *constant, *as_terms(large.design.slopes)])
+    both = refit(large, Formula(inner.outcome, terms, inner.intercept, more), center=())
+    if both.solution.rank > large.solution.rank:
+        return None
+    if not (added := large.solution.rank - small.solution.rank):
+        raise NbregError("The rival is this model in other words: its fitted values are the same.")
+    if len(more) == len(inner.effects):
+        return joint_test(both, terms[len(unique(first)) :])
+    require_support("versus with other fixed effects", large.spec)
+    if large.spec.se.kind != "classical" or large.solution.is_perfect:
+        raise NbregError(
+            "Absorbed effects have no standard errors, so only the classical F on an imperfect "
+            "fit can test them. Use se: classical, or write them as dummies: C(year)."
+        )
+    ratio = small.solution.ss_resid / large.solution.ss_resid
+    return Statistic((ratio - 1) * large.df_resid / added, "F", added, large.df_resid)
+
+
+def _davidson_mackinnon(this: Fit, rival: Fit) -> dict[str, Statistic]:
+    require_support("versus with a rival that is not nested", this.spec)
+
+    def against(model: Fit, other: Fit) -> Statistic:
+        formula, fitted = model.spec.formula, Term((Computed("the other's ŷ", other.index),))
+        wider = refit(model, replace(formula, terms=(*formula.terms, fitted)), center=())
+        if joint_test(wider, [fitted]) is None:
+            raise NbregError(f"The fitted values of {other.spec.formula} add nothing to test.")
+        return Statistic(float(wider.estimates.statistics[-1]), "t", 1, wider.covariance.df)
+
+    return {"this": against(this, rival), "rival": against(rival, this)}
+
+
+def _goodness(this: Fit, rival: Fit) -> str:
+    if "adj_r2" not in this.goodness.statistics or this.goodness.centred != rival.goodness.centred:
+        return ""
+    own, other = (numbers.fixed(each.goodness["adj_r2"], 3) for each in (this, rival))
+    return f"Adjusted R² is {own} for this model and {other} for the rival."
+
+
+def _nested_parts(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> list[Part]:
+    inner, outer = small.spec.formula, large.spec.formula
+    added = [term.label for term in outer.terms if term not in inner.terms]
+    added += [
+        f"the {effect.label} effects" for effect in outer.effects if effect not in inner.effects
+    ]
+    finding = f"the {count(statistic.df1, 'restriction')} of the smaller model cannot stand"
+    if added and set(inner.terms) <= set(outer.terms) and inner.intercept == outer.intercept:
+        finding = f"adding {listing(added)} improves on the smaller model"
+    hypotheses = f"the smaller model, {inner}", f"the larger model, {outer}"
+    return one_test(large, statistic, "Nested models", hypotheses, finding, notes)
+
+
+def _rival_parts(
+    this: Fit, rival: Fit, tests: dict[str, Statistic], notes: list[str]
+) -> list[Part]:
+    rows = {"Null: this model": tests["this"], "Null: the rival": tests["rival"]}
+    method = "Each model gets the other's fitted values. The alternative is that they matter."
+    verdict = _VERDICTS[rejects(this, tests["this"]), rejects(this, tests["rival"])]
+    return [
+        Paragraph(str(this.spec.formula), "This model"),
+        Paragraph(str(rival.spec.formula), "The rival"),
+        tests_table(this, rows, "Davidson-MacKinnon tests", [method, *notes]),
+        Paragraph(verdict.format(at=f"at the {size_text(this)} level"), "Verdict"),
+    ]

@@ -1,0 +1,181 @@
+"""The first stage of two-stage least squares: its F, and the Anderson-Rubin interval."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg import eigvals
+
+from nbreg.engine.least_squares import Solution
+from nbreg.engine.rank import independent
+from nbreg.engine.tall import Array, Block, times
+from nbreg.errors import NbregError
+from nbreg.fitting.covariances import covariance
+from nbreg.inference.distributions import Statistic
+from nbreg.inference.estimates import Covariance, Estimates
+
+if TYPE_CHECKING:
+    from nbreg.fitting.fit import Fit
+
+WEAK = 10
+"""Staiger and Stock's rule of thumb for the first-stage F."""
+MOST_INVERTED = 200
+"""Instruments. The Anderson-Rubin interval takes the eigenvalues of a matrix twice that wide."""
+
+Intervals = list[tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Stacked(Solution):
+    """Several regressions on the same columns. `to_q` repeats their basis, once for each."""
+
+    outcomes: Array
+    """block · outcomes = the residuals of each."""
+
+    def scores(self, block: Block) -> Array:
+        values = block.weighted()
+        width = self.to_q.shape[1] // self.outcomes.shape[1]
+        q, residuals = times(values, self.to_q[:, :width]), times(values, self.outcomes)
+        return (residuals.T[:, None] * q.T).reshape(-1, len(q)).T
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedForm:
+    """Each endogenous working column, and last the residual, regressed on all instruments.
+
+    `basis` is orthonormal, and ends in the `width` directions that the excluded instruments add.
+    """
+
+    basis: Array
+    width: int
+    coefficients: Array
+    """On those directions: regressions × width."""
+    residuals: Array
+    covariance: Covariance
+    """Of all the coefficients together."""
+
+    def gap(self, mix: Array) -> Estimates:
+        """The coefficients of a combination of the regressions."""
+        own = replace(self.covariance, matrix=self.meat(mix, mix))
+        return Estimates([], mix @ self.coefficients, np.eye(self.width), own)
+
+    def meat(self, left: Array, right: Array) -> Array:
+        blocks = self.covariance.matrix.reshape(len(left), self.width, len(right), self.width)
+        return np.einsum("a,aibj,b->ij", left, blocks, right)
+
+
+# Recentring keeps the covariance, so it makes no new pass.
+_KNOWN = WeakKeyDictionary[Covariance, ReducedForm]()
+
+
+def _reduced_form(fit: "Fit") -> ReducedForm:
+    """From the fit's triangle, with one pass for all the meats unless errors are classical."""
+    solution, design = fit.solution, fit.design
+    problem, triangle = solution.problem, solution.triangle
+    assert problem.instruments is not None
+    z = problem.pick(problem.instruments)
+    kept, q, inverse = independent(triangle @ z, solution.noise[list(problem.instruments)])
+    basis = z[:, kept] @ inverse
+    width = sum(at >= z.shape[1] - len(design.instruments) for at in kept)
+    outcomes = np.column_stack(
+        [problem.pick(problem.regressors[-design.endogenous :]), solution.residual]
+    )
+    coefficients = q.T @ triangle @ outcomes
+    residuals = outcomes - basis @ coefficients
+    stacked = solution.extended(
+        _Stacked, kept=kept, to_q=np.tile(basis[:, -width:], outcomes.shape[1]), outcomes=residuals
+    )
+    # The outcome stands in for the residual, or a perfect second stage would void the first.
+    errors = covariance(fit.spec, fit.sample, replace(stacked, residual=problem.pick([-1])[:, 0]))
+    if fit.spec.se.kind == "classical":
+        left = triangle @ residuals
+        errors = replace(errors, matrix=np.kron(left.T @ left / errors.df, np.eye(width)))
+    return ReducedForm(basis, width, coefficients[-width:].T, residuals, errors)
+
+
+class FirstStage:
+    """What the instruments say of the endogenous regressors, with the model's kind of errors."""
+
+    def __init__(self, fit: "Fit") -> None:
+        if fit.covariance not in _KNOWN:
+            _KNOWN[fit.covariance] = _reduced_form(fit)
+        self.fit, self.reduced = fit, _KNOWN[fit.covariance]
+        design = fit.design
+        first, k = len(design.columns) - design.endogenous, len(design.slopes) + 1
+        reading = design.reading()[k - design.endogenous : k]
+        self.mixes = {
+            design.columns[at].name: np.append(reading[:, at], 0) for at in fit.kept if at >= first
+        }
+        """Each endogenous regressor as a combination of the reduced form's regressions."""
+
+    @cached_property
+    def f(self) -> dict[str, Statistic]:
+        """For each endogenous regressor, the Wald F of the excluded instruments.
+
+        It is missing where there are too few clusters or rows for so many instruments.
+        """
+        return {name: self._f(mix) for name, mix in self.mixes.items()}
+
+    def regression(self, mix: Array) -> Solution:
+        """For the residuals of a regressor's first stage."""
+        return replace(self.fit.solution, residual=self.reduced.residuals @ mix)
+
+    def _f(self, mix: Array) -> Statistic:
+        reduced = self.reduced
+        if self.regression(mix).is_perfect:
+            return Statistic(np.inf, "F", reduced.width, reduced.covariance.df)
+        try:
+            return reduced.gap(mix).wald()
+        except NbregError:
+            return Statistic(np.nan, "F", reduced.width, reduced.covariance.df)
+
+    @property
+    def weak(self) -> list[str]:
+        return [name for name, f in self.f.items() if f.value < WEAK]
+
+    @cached_property
+    def anderson_rubin(self) -> Intervals | None:
+        """The b for which an F test does not find the instruments in y - b·x, at the fit's level.
+
+        It may be empty, unbounded or in pieces. None unless there is one endogenous regressor.
+        With g the instruments' coefficients and M their covariance, g is linear and M quadratic
+        in b, so the ends are the real roots of det(c·M - g·g'): a quadratic eigenvalue problem.
+        """
+        reduced, solution = self.reduced, self.fit.solution
+        if len(self.mixes) != 1 or reduced.width > MOST_INVERTED or solution.is_perfect:
+            return None
+        ((name, x),) = self.mixes.items()
+        if np.isnan(self.f[name].value):
+            return None
+        u = np.eye(len(x))[-1] / np.sqrt(solution.ss_resid)
+        length = np.sqrt(self.regression(x).ss_resid + np.square(x @ reduced.coefficients).sum())
+        x = x / length
+        bound = reduced.width * self.f[name].critical(1 - self.fit.spec.level)
+
+        def form(left: Array, right: Array) -> Array:
+            outer = np.outer(left @ reduced.coefficients, right @ reduced.coefficients)
+            return bound * reduced.meat(left, right) - outer
+
+        def inside(step: float) -> bool:
+            gap = reduced.gap(u - step * x)
+            return gap.values @ np.linalg.lstsq(gap.covariance.matrix, gap.values)[0] <= bound
+
+        steps = _real_roots(form(u, u), -form(u, x) - form(x, u), form(x, x))
+        reach = 1 + 2 * np.abs(steps).max(initial=0)
+        flags = [inside((a + b) / 2) for a, b in pairwise([-reach, *steps, reach])]
+        ends = np.array([-np.inf, *steps, np.inf])[np.diff(flags, prepend=0, append=0) != 0]
+        unit = np.sqrt(solution.ss_resid) / length
+        return [(a, b) for a, b in (self.fit.estimates.values[-1] + unit * ends).reshape(-1, 2)]
+
+
+def _real_roots(constant: Array, linear: Array, quadratic: Array) -> Array:
+    """The s at which constant + s·linear + s²·quadratic is singular, in order."""
+    size = max(np.abs(part).max() for part in (constant, linear, quadratic))
+    one, zero = size * np.eye(len(linear)), np.zeros_like(linear)
+    companion = np.block([[zero, one], [-constant, -linear]])
+    roots = eigvals(companion, np.block([[one, zero], [zero, quadratic]]))
+    roots = roots[np.isfinite(roots)]
+    return np.unique(roots.real[np.abs(roots.imag) <= 1e-6 * np.abs(roots)])
