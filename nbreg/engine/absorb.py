@@ -79,11 +79,11 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
     if len(effects) == 1:
         solver = _Single(totals[0][0])
     else:
-        from nbreg.engine.crossed import Crossed
+        from nbreg.engine import crossed
 
         assert all_rows is not None
         codes, sizes = [all_rows.codes(e.key) for e in effects], [e.size for e in effects]
-        solver = Crossed(codes, sizes, np.concatenate(weights) if weights else None)
+        solver = crossed.Crossed(codes, sizes, np.concatenate(weights) if weights else None)
     grand = totals[0].sum(axis=1)
     for own in sums:
         own[:, 0] = 0

@@ -3,22 +3,25 @@
 Nothing is kept for a row between passes, so it runs on any source.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbreg.engine.least_squares import Problem, Solution, least_squares
 from nbreg.engine.likelihoods import Likelihood
-from nbreg.engine.tall import Array, Block, Rows, Tall, times
+from nbreg.engine.tall import Array, Block, Rows, Tall, gram, times
 
 MAX_STEPS = 100
-_SETTLED = 1e-7  # the largest change of any row's η, as a share of 1 + |η|
+PILOT_ROWS = 30_000
+_SHORT = 0.1  # a step that changes no η by more barely moves the weights, so it cannot overshoot
+_SETTLED = 1e-6  # the largest change of any row's η, as a share of 1 + |η|
 _SEPARATED = 1e-9  # the largest change that lowers a row's ℓ, as a share of the largest of all
 _FARTHEST = 1e8  # a working residual beyond this would cost the other rows their digits
 _HALVINGS = 40
+_PILOT_STEPS = 6
 
 
 class Index(NamedTuple):
@@ -46,7 +49,7 @@ class NoMaximum(Exception):
 
 
 class _Trial(NamedTuple):
-    """The likelihood after a step, and the largest values over the rows that tell where it leads."""
+    """The likelihood after a step, and maxima over the rows that tell where the step leads."""
 
     kernel: float
     change: float
@@ -62,10 +65,11 @@ class _Trial(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Glm:
-    """A likelihood on the columns of `problem`, whose weights sum to `total_weight`."""
+    """A likelihood on the `n` rows of `problem`, whose outcome has the weighted `mean`."""
 
     problem: Problem
     likelihood: Likelihood
+    n: int
     mean: float
     total_weight: float
 
@@ -79,45 +83,82 @@ class Glm:
         return result
 
     def start(self) -> Solution:
-        """The regression of the working outcome at means halfway from ȳ to each row's y."""
+        """The first regression: a step from the pilot, or the whole of η near each row's own y."""
+        if self._pilot:
+            return self._newton(self._pilot)
 
         def working(values: Array, rows: Rows) -> tuple[Array, Array]:
-            y = self.outcome(values)
-            index = self.likelihood.link((y + self.mean) / 2)
-            score, information = self.likelihood.derivatives(y, index)
-            return index + score / information, information
+            index = self.likelihood.link((self.outcome(values) + self.mean) / 2)
+            residual, information = self._working(values, index)
+            return index + residual, information
 
         return self._regress(working)
 
     def maximise(self, start: Solution) -> "Maximum":
         """Raises NoMaximum where there is none to be found."""
-        index = self._null()
-        step, best = Index.fitted_by(start).plus(index, -1), self._null_kernel(index)
-        solution = start
-        for _ in range(MAX_STEPS):
-            index, trial = self._climb(index, step, best)
-            if trial.relative_change < _SETTLED and solution is not start:
-                return self._maximum(solution, index, trial.kernel)
-            if trial.miss < 0:
-                raise NoMaximum(index, separated=True)
-            if trial.harm < _SEPARATED * trial.change and trial.change > 1e-3:
-                raise NoMaximum(step, separated=True)
-            solution, best = self._newton(index), trial.kernel
+        solution, index, best = start, self._pilot or self._null(), None
+        step = Index.fitted_by(start).plus(index, 0 if self._pilot else -1)
+        for done in range(MAX_STEPS):
+            if (change := self._bound(step)) < _SHORT:
+                index, best = index.plus(step), None
+            else:
+                index, best, change = self._climb(index, step, best)
+            if change < _SETTLED and (done or self._pilot):
+                target = solution.coordinates @ index.slopes
+                return solution.extended(Maximum, target=target, glm=self, index=index)
+            solution = self._newton(index)
             if solution.kept != start.kept:
                 break
             step = Index.fitted_by(solution)
         raise NoMaximum(step, separated=False)
 
+    @cached_property
+    def _pilot(self) -> Index | None:
+        """For many rows, a start so near the maximum that one regression mostly confirms it.
+
+        It is the fit to a few of the rows, moved by the scores of all and the information of
+        those few. Such a step costs a third of a regression.
+        """
+        if self.problem.effects or self.n < 4 * PILOT_ROWS:
+            return None
+        tall, values, weights = self.problem.tall.thinned(self.n // PILOT_ROWS | 1)
+        y = self.outcome(values)
+        if y.min() == y.max():
+            return None
+        mean, problem = float(np.average(y, weights=weights)), replace(self.problem, tall=tall)
+        few = Glm(problem, self.likelihood, len(y), mean, _total(np.ones(len(y)), weights))
+        try:
+            found = few.maximise(few.start())
+        except NoMaximum:
+            return None
+        index, before, share = found.index, 2.0, few.total_weight / self.total_weight
+        for _ in range(_PILOT_STEPS):
+            step = share * found.to_q @ (found.to_q.T @ self._gradient(index))
+            if not (change := np.abs(times(values, step)).max()) < before:
+                return None
+            index = index.plus(Index(step, []))
+            if change * change / before < _SETTLED / 10:  # what the next step would be
+                break
+            before = change
+        return index
+
+    def _gradient(self, index: Index) -> Array:
+        def per_block(block: Block) -> Array:
+            values, weights, rows = block
+            at = self.index(index, values, rows)
+            score = self.likelihood.derivatives(self.outcome(values), at)[0]
+            return gram(values, (score if weights is None else score * weights)[:, None])[:, 0]
+
+        return self.problem.tall.total(per_block)
+
+    def _working(self, values: Array, index: Array) -> tuple[Array, Array]:
+        score, information = self.likelihood.derivatives(self.outcome(values), index)
+        information = np.maximum(information, np.abs(score) / _FARTHEST + 1e-300)
+        return score / information, information
+
     def _newton(self, index: Index) -> Solution:
         """The regression of score/information, weighted by the information: Newton's step."""
-
-        def working(values: Array, rows: Rows) -> tuple[Array, Array]:
-            at = self.index(index, values, rows)
-            score, information = self.likelihood.derivatives(self.outcome(values), at)
-            information = np.maximum(information, np.abs(score) / _FARTHEST + 1e-300)
-            return score / information, information
-
-        return self._regress(working)
+        return self._regress(lambda x, rows: self._working(x, self.index(index, x, rows)))
 
     def _regress(self, working: Callable[[Array, Rows], tuple[Array, Array]]) -> Solution:
         """Least squares with the outcome and the weights that `working` makes of a block."""
@@ -132,15 +173,32 @@ class Glm:
         tall = Tall(problem.tall.sample, problem.tall.width, fill)
         return least_squares(replace(problem, tall=tall, shift=shift, rounding=rounding))
 
-    def _climb(self, index: Index, step: Index, best: float) -> tuple[Index, _Trial]:
-        """Take the step, or as much of it as raises the likelihood above `best`."""
+    def _bound(self, step: Index) -> float:
+        """The most that a step could change any η, known without a pass."""
+        return np.abs(step.slopes) @ self._extremes + sum(abs(own).max() for own in step.effects)
+
+    @cached_property
+    def _extremes(self) -> Array:
+        def per_block(block: Block) -> Array:
+            return np.abs(block.values, out=block.values).max(axis=0)
+
+        return self.problem.tall.reduce(per_block, np.maximum)
+
+    def _climb(self, index: Index, step: Index, best: float | None) -> tuple[Index, float, float]:
+        """Take as much of a step as raises the kernel from `best`, unless it shows separation.
+
+        Returns where it ends, the kernel there, and the relative change that the whole step makes.
+        """
         whole = trial = self._try(index, step, 1)
-        share = 1.0
-        # A short step is safe, and what it gains may be less than the rounding of the sum.
-        while not (trial.kernel >= best or trial.change < 0.01) and share > 2.0**-_HALVINGS:
+        if whole.miss < 0:
+            raise NoMaximum(index.plus(step), separated=True)
+        if whole.harm < _SEPARATED * whole.change and whole.change > 1e-3:
+            raise NoMaximum(step, separated=True)
+        share, best = 1.0, self._try(index, step, 0).kernel if best is None else best
+        while not (trial.kernel >= best or trial.change < _SHORT) and share > 2.0**-_HALVINGS:
             share /= 2
             trial = self._try(index, step, share)
-        return index.plus(step, share), whole._replace(kernel=trial.kernel, miss=trial.miss)
+        return index.plus(step, share), trial.kernel, whole.relative_change
 
     def _try(self, index: Index, step: Index, share: float) -> _Trial:
         def per_block(block: Block) -> _Trial:
@@ -156,10 +214,7 @@ class Glm:
                 -(side * after).min(),
             )
 
-        def per_chunk(blocks: Iterator[Block]) -> _Trial:
-            return reduce(_Trial.merge, map(per_block, blocks))
-
-        return self.problem.tall.fold(per_chunk, _Trial.merge)
+        return self.problem.tall.reduce(per_block, _Trial.merge)
 
     def _null(self) -> Index:
         """The same mean for all rows: ȳ, if there is a constant to give it."""
@@ -171,19 +226,6 @@ class Glm:
             null.slopes[0] = constant
         return null
 
-    def _null_kernel(self, null: Index) -> float:
-        return self.kernel_at(null.effects[0][0] if null.effects else null.slopes[0])
-
-    def kernel_at(self, constant: float) -> float:
-        """Σ w·kernel where all rows have the same η. The kernel is linear in y."""
-        top = max(self.mean, 1.0)
-        at_zero, at_top = self.likelihood.kernel(np.array([0, top]), np.full(2, constant))
-        return float(self.total_weight * (at_zero + (at_top - at_zero) * self.mean / top))
-
-    def _maximum(self, last: Solution, index: Index, kernel: float) -> "Maximum":
-        target = last.coordinates @ index.slopes
-        return last.extended(Maximum, target=target, glm=self, index=index, kernel=kernel)
-
 
 @dataclass(frozen=True, eq=False)
 class Maximum(Solution):
@@ -191,7 +233,6 @@ class Maximum(Solution):
 
     glm: Glm
     index: Index
-    kernel: float
 
     asymptotic = True
 
@@ -220,13 +261,15 @@ class Maximum(Solution):
     @cached_property
     def log_likelihoods(self) -> Array:
         """Σ wℓ of this model, and of a constant alone."""
-        glm, constant = self.glm, np.zeros(())
-        if not glm.likelihood.binary:
-            constant = glm.problem.tall.total(
-                lambda b: _total(glm.likelihood.constant(glm.outcome(b.values)), b.weights)
-            )
-        null = glm.kernel_at(float(glm.likelihood.link(np.array(glm.mean))))
-        return np.array([self.kernel, null]) + constant
+        glm, likelihood = self.glm, self.glm.likelihood
+
+        def per_block(block: Block) -> Array:
+            y, index = glm.outcome(block.values), glm.index(self.index, block.values, block.rows)
+            parts = likelihood.kernel(y, index), likelihood.constant(y)
+            return np.array([_total(part, block.weights) for part in parts])
+
+        kernel, constant = glm.problem.tall.total(per_block)
+        return np.array([kernel, glm.total_weight * likelihood.null(glm.mean)]) + constant
 
 
 def _total(values: Array, weights: Array | None) -> Any:

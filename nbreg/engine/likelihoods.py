@@ -25,6 +25,11 @@ class Likelihood:
     """The rest of ℓ."""
     binary: bool = True
 
+    def null(self, mean: float) -> float:
+        """The average kernel where each row's mean is ȳ."""
+        rest = special.xlogy(1 - mean, 1 - mean) if self.binary else -mean
+        return float(special.xlogy(mean, mean) + rest)
+
 
 def _sign(y: Array) -> Array:
     return 2 * y - 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -39,6 +40,16 @@ class Block(NamedTuple):
         return self.values
 
 
+class _OneBlock(NamedTuple):
+    """A Folder that is its own only block."""
+
+    n: int
+
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T:
+        with np.errstate(all="ignore"):
+            return per_chunk(iter([self]))
+
+
 @dataclass(frozen=True, eq=False)
 class Tall:
     """`fill(rows, out)` writes the `width` columns of a block of rows, and returns its weights."""
@@ -66,6 +77,26 @@ class Tall:
     def total(self, per_block: Callable[[Block], Array]) -> Array:
         """The sum of `per_block` over all blocks."""
         return self.fold(lambda blocks: sum(map(per_block, blocks), np.zeros(())), np.add)
+
+    def reduce(self, per_block: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        return self.fold(lambda blocks: reduce(merge, map(per_block, blocks)), merge)
+
+    def thinned(self, stride: int) -> tuple["Tall", Array, Array | None]:
+        """Every `stride`th row, held in memory: as a Tall, and as its values and weights."""
+
+        def per_block(block: Block) -> list[tuple[Array, Array | None]]:
+            own = block.weights
+            return [(block.values[::stride].copy(), own if own is None else own[::stride].copy())]
+
+        parts, each = zip(*self.reduce(per_block, list.__add__), strict=True)
+        values = np.asfortranarray(np.concatenate(parts))
+        weights = None if each[0] is None else np.concatenate(each)
+
+        def fill(rows: Rows, out: Array) -> Array | None:
+            out[:] = values
+            return weights
+
+        return Tall(_OneBlock(len(values)), self.width, fill), values, weights
 
     def triangle(self) -> Array:
         """The square R with R'R = X'WX. The R of stacked Rs is the R of all their rows."""

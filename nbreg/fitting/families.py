@@ -52,14 +52,14 @@ def glm_of(spec: Spec, sample: Sample, problem: Problem, weighting: Weighting | 
     if summary.min == summary.max:
         raise constant_outcome(outcome, sample.n)
     if weighting is None:
-        return Glm(problem, likelihood, summary.mean, sample.n)
+        return Glm(problem, likelihood, sample.n, summary.mean, sample.n)
 
     def sums(rows: Rows) -> Array:
         weights = weighting.of(rows)
         return np.array([weights @ rows.numbers(outcome), weights.sum()])
 
     total, weight = sample.reduce(sums)
-    return Glm(problem, likelihood, total / weight, weight)
+    return Glm(problem, likelihood, sample.n, total / weight, weight)
 
 
 def constant_outcome(outcome: Expr, n: int) -> NbregError:

@@ -37,7 +37,8 @@ def corrected(spec: Spec, design: Design, ols: Solution) -> Solution:
 
 def reliability_note(spec: Spec) -> str:
     each = listing(f"{target.label} (reliability {r:g})" for target, r in spec.reliability)
-    return f"Corrected for classical measurement error in {each}." if each else ""
+    note = f"Estimates and standard errors are corrected for classical measurement error in {each}."
+    return note if each else ""
 
 
 def _column(target: Expr, design: Design, ols: Solution) -> int:

@@ -1,0 +1,121 @@
+"""`fixed_effects`: the estimated effect of each level."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Folded, Part, Report, Row, Table
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError, count, listing, suggest
+from nbreg.fitting import Fit
+
+_ENDS = 10
+
+
+def fixed_effects(fit: Fit, text: str = "") -> Answer:
+    """The coefficient of each level of the absorbed effects, or of the one that is named.
+
+    A row's effects and its x'β add up to its fitted value (its log, for Poisson). The first effect
+    carries the constant. Each other one is zero at its first level, in every connected group.
+    """
+    labels = [effect.label for effect in fit.spec.formula.effects]
+    if not labels:
+        raise NbregError("The model has no fixed effects. Absorb some: y ~ x | firm + year.")
+    wanted = text.strip().replace("`", "")
+    if wanted and wanted not in labels:
+        raise NbregError(
+            f"{wanted} is not a fixed effect of the model{suggest(wanted, labels)} "
+            f"It has {listing(labels)}."
+        )
+    sample, keys = fit.sample, [effect.key for effect in fit.spec.formula.effects]
+    orders = [np.array(sample.order(key)) for key in keys]
+    values, ties = _normalised(fit, orders)
+    frames = {}
+    for label, key, order, own in zip(labels, keys, orders, values, strict=True):
+        if wanted in ("", label):
+            groups = sample.groups(key)
+            levels = groups.levels.to_flat_index()[order]
+            frames[label] = pd.DataFrame(
+                {"estimate": own[order], "n": groups.counts[order]}, levels
+            )
+    if wanted:
+        frame = frames[wanted].rename_axis(wanted)
+    else:
+        frame = pd.concat(frames, names=["effect", "level"])
+    return Answer(frame, lambda: _report(fit, frames, _notes(fit, labels, ties)))
+
+
+def _normalised(fit: Fit, orders: Sequence[Array]) -> tuple[list[Array], int]:
+    """The effects with their reference levels at zero, and the number of those."""
+    first, *others = fit.solution.problem.effects
+    values, ties = [own.copy() for own in fit.effects], 0
+    for own, effect, order in zip(values[1:], others, orders[1:], strict=True):
+        from nbreg.engine.levels import connected_groups, crosstab
+
+        rows = fit.sample.rows("fixed_effects")
+        table = crosstab(
+            rows.codes(first.key), rows.codes(effect.key), (first.size, effect.size), None
+        )
+        groups, group = connected_groups(table)
+        references = own[order[np.unique(group[order], return_index=True)[1]]]
+        own -= references[group]
+        values[0] += references[group[table.indices[table.indptr[:-1]]]]
+        ties += groups
+    return values, ties
+
+
+def _notes(fit: Fit, labels: list[str], ties: int) -> list[str]:
+    assert fit.solution.absorbed is not None
+    notes = [f"The {labels[0]} effects include the constant."]
+    if labels[1:]:
+        where = " of each connected group" if ties > len(labels) - 1 else ""
+        notes.append(f"For {listing(labels[1:])}, the first level{where} is the base, at zero.")
+    if (loose := sum(map(len, fit.effects)) - ties - fit.solution.absorbed.solver.rank) > 0:
+        notes.append(
+            f"The effects overlap in {count(loose, 'more way')}, so these values are one solution "
+            "of many. Only their sum in a row is unique."
+        )
+    if fit.omitted:
+        notes.append(f"The omitted {listing(fit.omitted)} counts as zero, and may be part of them.")
+    if fit.spec.family != "linear":
+        notes.append("They are on the scale of the log of the mean.")
+    return notes
+
+
+def _report(fit: Fit, frames: dict[str, pd.DataFrame], notes: list[str]) -> Report:
+    digits, rows = fit.spec.digits or 4, []
+    lists: list[Part] = []
+    for effect in fit.spec.formula.effects:
+        if (frame := frames.get(effect.label)) is not None:
+            own = frame["estimate"]
+            spread = numbers.alike([own.mean(), own.std(), own.min(), own.max()], digits)
+            rows.append([Cell(effect.label), numbers.whole(len(own)), *spread])
+            texts = fit.sample.groups(effect.key).texts
+            named = frame.set_axis([texts[at] for at in fit.sample.order(effect.key)])
+            lists.append(_levels(effect.label, named, digits))
+    header = [Cell(), *map(Cell, ["Levels", "Mean", "Std. dev.", "Min", "Max"])]
+    summary = Table([header], [rows], "Fixed effects", notes=notes)
+    if len(lists) == 1:
+        return Report([summary, *lists])
+    folded = (Folded(f"Levels of {name}", [own]) for name, own in zip(frames, lists, strict=True))
+    return Report([summary, *folded])
+
+
+def _levels(label: str, frame: pd.DataFrame, digits: int) -> Table:
+    """Every level in order or, of many, the highest and the lowest."""
+
+    def section(part: pd.DataFrame) -> list[Row]:
+        cells = numbers.alike(part["estimate"].tolist(), digits)
+        each = zip(part.index, cells, part["n"], strict=True)
+        return [[Cell(level), cell, numbers.whole(n)] for level, cell, n in each]
+
+    header = [[Cell(label), Cell("Estimate"), Cell("N")]]
+    if len(frame) <= 3 * _ENDS:
+        return Table(header, [section(frame)])
+    ranked = frame.sort_values("estimate", ascending=False)
+    note = f"The {_ENDS} highest and lowest of {len(frame):,} levels."
+    ends = [section(ranked.iloc[:_ENDS]), section(ranked.iloc[-_ENDS:])]
+    return Table(header, ends, notes=[note], hints=["tidy() has them all."])
