@@ -8,7 +8,7 @@ from nbreg.analysis.answer import Answer
 from nbreg.analysis.residual_tests import Tests
 from nbreg.analysis.verdicts import rejects, statistic_cells, statistic_headings
 from nbreg.display.table import Cell, Report, Row, Table
-from nbreg.errors import NbregError
+from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import REFUSED, traits
 from nbreg.inference.distributions import tidy_tests
@@ -53,12 +53,23 @@ def diagnose(fit: Fit) -> Answer:
     def write() -> Report:
         header = [Cell(), Cell("Null hypothesis"), *statistic_headings(fit), Cell("Verdict")]
         rows = [row for check, own in found.items() for row in _rows(fit, check, own)]
-        notes = [f"No {' or '.join(names)} test. {why}" for why, names in skipped.items()]
-        notes += ["The residuals are weighted."] * bool(fit.weighting)
+        notes = [f"No {listing(names, 'or')} test. {why}" for why, names in skipped.items()]
+        notes += _cautions(fit)
         table = Table([header], [rows], "Diagnostics", notes=notes)
         return Report([table, *findings.findings(fit, tests)])
 
     return Answer(tidy_tests(tests), write)
+
+
+def _cautions(fit: Fit) -> Iterator[str]:
+    if fit.weighting and fit.spec.family == "linear":
+        yield "The residuals are weighted."
+    absorbed = fit.solution.rank - len(fit.kept)
+    if absorbed > fit.n / 20 and fit.spec.family == "linear":
+        yield (
+            f"The fixed effects use up {absorbed:,} of {fit.n:,} degrees of freedom, so tests that "
+            "do not use the model's standard errors may reject too often."
+        )
 
 
 def _checks(fit: Fit) -> Iterator[_Check]:

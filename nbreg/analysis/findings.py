@@ -58,7 +58,9 @@ def _variance(fit: Fit, tests: Tests, rejected: set[str]) -> list[Part]:
     ]
     which = f"the verdict on {listing(changes)}" if changes else "no coefficient's verdict"
     text += f"At the {size_text(fit)} level, robust errors would change {which}."
-    return _said("Variance", text, "se: robust" * bool(found or changes))
+    # Serial correlation has a line of its own, which answers this too.
+    needed = bool(found or changes) and "breusch_godfrey" not in rejected
+    return _said("Variance", text, "se: robust" * needed)
 
 
 def _form(fit: Fit) -> tuple[str, str]:
@@ -69,7 +71,7 @@ def _form(fit: Fit) -> tuple[str, str]:
 
 
 def _best_square(fit: Fit) -> Term | None:
-    """The square with the largest t when all that the model lacks are added, if it is significant."""
+    """Of the squares that the model lacks, added together, the most significant, if any is."""
     formula, columns = fit.spec.formula, fit.columns
     curved = {base for column in columns for base, power in column.powers if power > 1}
     plain = [c.powers[0][0] for c in columns if len(c.powers) == 1 and not c.dummies]

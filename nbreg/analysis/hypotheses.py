@@ -63,7 +63,7 @@ def matrix_hypothesis(matrix: Any, q: Any, coefficients: Coefficients) -> Hypoth
     except (TypeError, ValueError):
         raise NbregError('test takes text, such as "a = b = 0", or numbers R and q.') from None
     if isinstance(matrix, pd.DataFrame) and all(isinstance(c, str) for c in matrix.columns):
-        rows = rows @ np.eye(len(names))[[coefficients.place(Name(c)) for c in matrix.columns]]
+        rows = rows @ np.array([coefficients.at_estimates(Name(c))[1] for c in matrix.columns])
     if rows.ndim != 2 or not len(rows) or rows.shape[1] != len(names):
         raise NbregError(
             f"R has shape {rows.shape}. It needs a row for each restriction and "
@@ -150,7 +150,7 @@ class _Reader:
         names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
         kept = [name for name in names if name not in omitted]
         self.left_out += [name for name in names if name in omitted]
-        nodes = [Name(name, at=at) for name in kept or names] or [node]
+        nodes: list[Expr] = [Name(name, at=at) for name in kept or names] or [node]
         return [self._restriction(each, Literal(0.0), at) for each in nodes]
 
     def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:

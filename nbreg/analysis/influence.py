@@ -95,15 +95,15 @@ def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
     if cooks < _LARGE and sizes[most] < 1:
         return [Paragraph(f"No single row moves the fit much. {text}", "Influence")]
     text += " Check the row for a mistake. If there is none, report the fit with and without it"
-    if (condition := _without(fit, row)) is None:
+    if (condition := _without(fit, row, fit.columns[most].term.variables)) is None:
         return [Paragraph(f"{text}.", "Influence")]
     return [Paragraph(f"{text}:", "Influence"), Code(f"where: {condition}")]
 
 
-def _without(fit: Fit, row: Rows) -> Expr | None:
+def _without(fit: Fit, row: Rows, suspects: list[Name]) -> Expr | None:
     """The model's filter, less this row alone, by a value that no other row has."""
-    numeric = (n for n in fit.sample.needs.stored if isinstance(n, Name))
-    for name in numeric:
+    stored = [node for node in fit.sample.needs.stored if isinstance(node, Name)]
+    for name in sorted(stored, key=lambda name: name not in suspects):
         column = row.column(name)
         if not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf":
             continue

@@ -24,7 +24,7 @@ Tests = dict[str, Statistic]
 
 
 def breusch_pagan(fit: Fit) -> Tests:
-    """û² on the regressors, with any fixed effects. After two stages, on the instruments."""
+    """û² on the regressors. After two stages, on the instruments."""
     products = [(at,) for at in _exogenous(fit)]
     return _variance_tests("breusch_pagan", fit, *_products(fit, products))
 
@@ -48,7 +48,7 @@ def white_fitted(fit: Fit) -> Tests:
         out[:, 0] = rows.numbers(fitted)
         np.square(out[:, 0], out=out[:, 1])
 
-    return _variance_tests("white_fitted", fit, fill, np.full(2, _index_noise(fit)), absorb=False)
+    return _variance_tests("white_fitted", fit, fill, np.full(2, _index_noise(fit)))
 
 
 def reset(fit: Fit) -> Tests:
@@ -121,12 +121,12 @@ def _exogenous(fit: Fit) -> list[int]:
 def _products(
     fit: Fit, products: Sequence[tuple[int, ...]]
 ) -> tuple[Callable[[Rows, Array], None], Array]:
-    """How to write products of the working columns, each scaled to about one, and their rounding."""
+    """How to write products of the working columns, scaled to about one, and their rounding."""
     solution = fit.solution
     sizes = np.where(solution.lengths > 0, solution.lengths, 1) / solution.lengths[0]
 
     def fill(rows: Rows, out: Array) -> None:
-        x = solution.problem.tall.block(rows).values
+        x = solution.tall.block(rows).values
         x /= sizes
         for column, product in zip(out.T, products, strict=True):
             np.multiply(x[:, product[0]], x[:, product[1]] if product[1:] else 1, out=column)
@@ -136,7 +136,7 @@ def _products(
 
 
 def _variance_tests(
-    name: str, fit: Fit, write: Callable[[Rows, Array], None], rounding: Array, absorb: bool = True
+    name: str, fit: Fit, write: Callable[[Rows, Array], None], rounding: Array
 ) -> Tests:
     """F = (R²/q)/((1 - R²)/(n - q - 1)) and n·R², of û² on a constant and q columns, unweighted."""
 
@@ -145,16 +145,11 @@ def _variance_tests(
         write(rows, out[:, 1:-1])
         np.square(_standard_residuals(fit, rows), out=out[:, -1])
 
-    own, width = fit.solution.problem, len(rounding) + 2
-    effects = own.effects if absorb else ()
-    tall, regressors = Tall(fit.sample, width, fill), range(bool(effects), width - 1)
-    problem = Problem(
-        tall, np.zeros(width), np.pad(rounding, 1), regressors, None, effects, own.all_rows
-    )
-    solution = least_squares(problem)
+    width = len(rounding) + 2
+    tall = Tall(fit.sample, width, fill)
+    solution = least_squares(Problem(tall, np.zeros(width), np.pad(rounding, 1), range(width - 1)))
     q, df = solution.rank - 1, fit.n - solution.rank
-    between = solution.absorbed.between[-1] if solution.absorbed else 0
-    total = np.square(solution.triangle[1:, -1]).sum() + between
+    total = np.square(solution.triangle[1:, -1]).sum()
     if not q:
         raise NbregError("The model has no regressor for the variance to follow.")
     if df < 1:

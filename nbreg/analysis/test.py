@@ -95,7 +95,7 @@ def _alternative(hypothesis: Hypothesis) -> tuple[str, str]:
         sign, words = _ALTERNATIVES[hypothesis.side]
         return f"{first.left} {sign} {first.right}", f"{_subject(first.left)} {words} {first.right}"
     if all(each.right == "0" for each in hypothesis.restrictions):
-        return "at least one of them is not 0", f"at least one of these {len(others) + 1} is not 0"
+        return "at least one of them is not 0", "at least one of them is not 0"
     return "at least one of these fails", "at least one of the restrictions fails"
 
 

@@ -67,7 +67,7 @@ def one_test(
     verdict = (
         f"Reject the null {at}. The data give evidence that {finding}."
         if rejects(fit, statistic)
-        else f"Do not reject the null {at}. There is too little evidence that {finding}, which "
+        else f"Do not reject the null {at}. There is too little evidence that {finding}. That "
         "does not show that the null is true."
     )
     return [

@@ -161,7 +161,8 @@ class FirstStage:
 
         def inside(step: float) -> bool:
             gap = reduced.gap(u - step * x)
-            return gap.values @ np.linalg.lstsq(gap.covariance.matrix, gap.values)[0] <= bound
+            wald = gap.values @ np.linalg.lstsq(gap.covariance.matrix, gap.values)[0]
+            return bool(wald <= bound)
 
         steps = _real_roots(form(u, u), -form(u, x) - form(x, u), form(x, x))
         reach = 1 + 2 * np.abs(steps).max(initial=0)

@@ -21,6 +21,11 @@ _NOT_PLAIN = "instruments binary poisson reliability"
 _LEVERAGE = _each("instruments reliability", "leverage is not defined there. Use se: robust.")
 _UNCORRECTED = "its regressions would need the correction too. Ask the model without reliability."
 _FAMILY_ERRORS = _each("binary poisson", "the family sets the distribution of the errors.")
+_ON_REGRESSORS = {
+    **_FAMILY_ERRORS,
+    "effects": "the fixed effects would explain the squared residuals even if the variance were "
+    "constant. White on ŷ asks the same question.",
+}
 _ENDOGENOUS_FIT = "the fitted values hold the endogenous regressors."
 
 REFUSED: dict[str, dict[str, str]] = {
@@ -84,11 +89,8 @@ REFUSED: dict[str, dict[str, str]] = {
         "where line that leaves a row out.",
     ),
     "diagnose": {"reliability": _UNCORRECTED},
-    "diagnose: Breusch-Pagan": _FAMILY_ERRORS,
-    "diagnose: White": {
-        **_FAMILY_ERRORS,
-        "effects": "it would need the product of each fixed effect with every regressor.",
-    },
+    "diagnose: Breusch-Pagan": _ON_REGRESSORS,
+    "diagnose: White": _ON_REGRESSORS,
     "diagnose: White on ŷ": {**_FAMILY_ERRORS, "instruments": _ENDOGENOUS_FIT},
     "diagnose: RESET": {"instruments": _ENDOGENOUS_FIT},
     "diagnose: Jarque-Bera": _FAMILY_ERRORS,

@@ -8,6 +8,7 @@ from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Tabl
 from nbreg.errors import count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.notes import notes
+from nbreg.tables.instruments import anderson_rubin_rows
 from nbreg.tables.naming import Naming
 from nbreg.tables.summary import centred, estimator, statistics
 
@@ -69,6 +70,8 @@ def _coefficients(fit: Fit, naming: Naming, places: Sequence[int], digits: int) 
         t, p, *values = by_place[at]
         estimate, error, low, high = numbers.alike(values, digits, numbers.stars(p, fit.spec.stars))
         yield [label, estimate, error, numbers.decimal(t), numbers.p_cell(p), low, high]
+        if at == fit.kept[-1]:
+            yield from anderson_rubin_rows(fit, digits)
 
 
 def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.fitting import Fit
 from nbreg.language.spec import Spec
+from nbreg.tables.instruments import first_stage_cells
 
 MEAN = "Mean of outcome"
 LEADING = (MEAN, "N", "Clusters")
@@ -51,6 +52,5 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
             found[label + " (uncentred)" * (not fit.goodness.centred)] = _share(known[key], digits)
     if "log_likelihood" in known:
         found["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
-    if "first_stage_f" in known:
-        found["First-stage F"] = numbers.decimal(known["first_stage_f"])
+    found |= first_stage_cells(fit)
     return {label: centred(cell) for label, cell in found.items()}
