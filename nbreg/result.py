@@ -8,14 +8,21 @@ import pandas as pd
 
 from nbreg import fitting
 from nbreg.analysis.chow import chow
+from nbreg.analysis.collinearity import collinearity
 from nbreg.analysis.crossing import crossing
 from nbreg.analysis.describe import describe
 from nbreg.analysis.diagnose import diagnose
 from nbreg.analysis.effect import effect
 from nbreg.analysis.estimate import estimate
+from nbreg.analysis.explain import explain
 from nbreg.analysis.first_stage import first_stage
+from nbreg.analysis.fixed_effects import fixed_effects
 from nbreg.analysis.influence import influence
+from nbreg.analysis.omit import omit
+from nbreg.analysis.partial import partial
+from nbreg.analysis.plot import plot
 from nbreg.analysis.predict import predict
+from nbreg.analysis.sensitivity import sensitivity
 from nbreg.analysis.standardize import standardize
 from nbreg.analysis.test import test
 from nbreg.analysis.turning import turning
@@ -62,6 +69,8 @@ class Result(Shown):
         self.fit = fit
         self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
         """What the cell's requests gave, in order."""
+        self.effects = self.effect() if "effects" in fit.spec.show else None
+        """The average effects, where `show` asks for them."""
 
     test = _request(test)
     estimate = _request(estimate)
@@ -75,7 +84,14 @@ class Result(Shown):
     crossing = _request(crossing)
     standardize = _request(standardize)
     predict = _request(predict)
+    partial = _request(partial)
+    omit = _request(omit)
+    sensitivity = _request(sensitivity)
+    collinearity = _request(collinearity)
+    plot = _request(plot)
     describe = _request(describe)
+    explain = _request(explain)
+    fixed_effects = _request(fixed_effects)
 
     def ask(self, request: Request) -> Any:
         """Answer a request line. An error points into the cell that it came from."""
@@ -167,7 +183,7 @@ class Result(Shown):
 
     @cached_property
     def _report(self) -> Report:
-        return result_report(self.fit, [answer.report() for answer in self.answers])
+        return result_report(self.fit, [a.report() for a in (self.effects, *self.answers) if a])
 
     def report(self) -> Report:
         return self._report

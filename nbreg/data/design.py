@@ -56,10 +56,11 @@ class Design:
     def width(self) -> int:
         return len(self.slopes) + len(self.instruments) + 2
 
-    def matrix(self, rows: Rows) -> Array:
-        """The `columns` of these rows, as the coefficients are read."""
-        out = np.empty((rows.n, len(self.columns)), order="F")
-        _write(self.columns, rows, self.centres, out, np.zeros(len(self.columns)))
+    def matrix(self, rows: Rows, columns: Sequence[Regressor] | None = None) -> Array:
+        """These rows of all columns, or of some, as the coefficients are read."""
+        columns = self.columns if columns is None else columns
+        out = np.empty((rows.n, len(columns)), order="F")
+        _write(columns, rows, self.centres, out, np.zeros(len(columns)))
         return out
 
     def fill(self, rows: Rows, out: Array) -> None:

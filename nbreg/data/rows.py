@@ -54,12 +54,14 @@ class Rows(Scope):
         return self.sample.groups(key).locate(as_labels(self.column(key)), key)
 
     def changed(self, values: Mapping[Expr, Column]) -> "Rows":
-        """These rows with other values of some columns or lags."""
+        """These rows with other values of some columns, lags or whole expressions."""
 
         def stored(node: Expr) -> Column:
             return values[node] if node in values else self._stored(node)
 
-        return Rows(self.sample, self.n, stored, self.at)
+        rows = Rows(self.sample, self.n, stored, self.at)
+        rows._known.update(values)
+        return rows
 
     def complete(self, nodes: list[Expr]) -> Array:
         """Where all of these have a value."""

@@ -18,6 +18,7 @@ def _each(traits: str, reason: str) -> dict[str, str]:
 
 
 _NOT_PLAIN = "instruments binary poisson reliability"
+_LINEAR = "Take out family to ask it of the linear model."
 _LEVERAGE = _each("instruments reliability", "leverage is not defined there. Use se: robust.")
 _UNCORRECTED = "its regressions would need the correction too. Ask the model without reliability."
 _FAMILY_ERRORS = _each("binary poisson", "the family sets the distribution of the errors.")
@@ -66,6 +67,32 @@ REFUSED: dict[str, dict[str, str]] = {
         ),
         "reliability": "noise inflates the standard deviations. Ask effect: x += 1.",
     },
+    "partial": {
+        "instruments": "the coefficient is a ratio of two slopes. Ask partial of the first stage "
+        "and of the reduced form, each as a model of its own.",
+        **_each("binary poisson", f"only least squares splits into two steps. {_LINEAR}"),
+        "reliability": "the noise is in what is left over too. Take out reliability.",
+    },
+    "omit": _each(
+        _NOT_PLAIN,
+        "short = long + β·δ is an identity of least squares. Write both formulas in one cell, "
+        "with sample: common.",
+    ),
+    "sensitivity": {
+        "instruments": "its bounds are for least squares. Ask it of the instrument in the reduced "
+        "form: what explains that away explains this away.",
+        **_each("binary poisson", f"its bounds are for least squares. {_LINEAR}"),
+        "reliability": "its bounds are for least squares. Take out reliability.",
+    },
+    "collinearity": {
+        "instruments": "precision there rests on the instruments. Ask first_stage.",
+        **_each("binary poisson", f"its variance formula is for least squares. {_LINEAR}"),
+        "reliability": "its variance formula is for least squares. Take out reliability.",
+    },
+    "plot: residuals": _each(
+        "binary poisson",
+        "they are neither normal nor of one variance, even in the right model. Ask plot: fit.",
+    ),
     "test using F": _each("binary poisson", "its tests are chi². Take out using F."),
     "chow": {
         "effects": "the groups would need effects of their own. Put the products in the formula, "

@@ -32,10 +32,21 @@ def lookup(name: str) -> Any:
     """The variable of that name as the caller of nbreg sees it, or None."""
     if (variables := _current.get()) is not None:
         return variables.get(name)
+    frame = _caller()
+    return frame.f_locals.get(name, frame.f_globals.get(name)) if frame else None
+
+
+def name_of(value: object) -> str:
+    """The global variable in which the caller of nbreg holds this very object, or ""."""
+    known = list(frame.f_globals.items()) if (frame := _caller()) else []
+    return next((name for name, held in known if held is value and not name.startswith("_")), "")
+
+
+def _caller() -> FrameType | None:
     frame: FrameType | None = sys._getframe()
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _OURS:
         frame = frame.f_back
-    return frame.f_locals.get(name, frame.f_globals.get(name)) if frame else None
+    return frame
 
 
 def value_of(name: str, at: Span | None) -> Constant | tuple[Constant, ...]:
@@ -43,12 +54,17 @@ def value_of(name: str, at: Span | None) -> Constant | tuple[Constant, ...]:
     value = lookup(name)
     if value is None:
         raise NbregError(f"There is no variable {name}. Set it in a cell that runs earlier.", at)
+    return frozen(value, f"@{name}", at)
+
+
+def frozen(value: Any, name: str, at: Span | None = None) -> Constant | tuple[Constant, ...]:
+    """A Python number, text or list as the language's own value."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Collection):
         return _constant(value, name, at)
     if len(value) > MAX_LIST or getattr(value, "ndim", 1) != 1:
-        raise NbregError(f"@{name} must be a flat list of at most {MAX_LIST:,} values.", at)
+        raise NbregError(f"{name} must be a flat list of at most {MAX_LIST:,} values.", at)
     items = [_constant(item, name, at) for item in value]
     return tuple(sorted(items, key=str) if isinstance(value, set | frozenset) else items)
 
@@ -61,6 +77,6 @@ def _constant(value: object, name: str, at: Span | None) -> Constant:
     if isinstance(value, int | float):
         if abs(value) <= sys.float_info.max:
             return float(value)
-        raise NbregError(f"@{name} holds a value that is missing or infinite.", at)
+        raise NbregError(f"{name} holds a value that is missing or infinite.", at)
     kind = type(value).__name__
-    raise NbregError(f"@{name} holds a {kind}; it must be a number, a text or a list of them.", at)
+    raise NbregError(f"{name} holds a {kind}; it must be a number, a text or a list of them.", at)

@@ -1,0 +1,175 @@
+"""Predictions, slopes and changes, averaged over the sample's rows, with their gradients in β."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nbreg.analysis.inputs import Cases, factors, free, is_step, parts
+from nbreg.data.coding import Regressor
+from nbreg.data.columns import Array, Column
+from nbreg.data.rows import Rows
+from nbreg.engine.families import FAMILIES, Family
+from nbreg.engine.tall import times
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates
+from nbreg.language.expressions import Expr, is_call
+from nbreg.language.functions import Dual, differentiate
+
+INDEX = FAMILIES["linear"]
+"""As a family, the scale of x'β itself."""
+
+Measure = Callable[[Rows, Array], Sequence[Array]]
+"""From rows, and the case that each is in, to arrays that have a row for each."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """From each of the `start` cases: the slope `along` a variable, or else a finite change.
+
+    A change puts variables at `end`, which has a row for each case, and adds `steps` to others.
+    A `relative` slope is per proportional change: x · ∂/∂x.
+    """
+
+    start: Cases
+    along: Expr | None = None
+    relative: bool = False
+    end: Mapping[Expr, Column] = field(default_factory=dict)
+    steps: Mapping[Expr, float] = field(default_factory=dict)
+
+    @property
+    def moved(self) -> list[Expr]:
+        return [self.along] if self.along else [*self.end, *self.steps]
+
+    def after(self, rows: Rows, case: Array) -> Rows:
+        ends = {node: column[case] for node, column in self.end.items()}
+        stepped = {node: rows.numbers(node) + step for node, step in self.steps.items()}
+        return rows.changed({**self.start.pick(case), **ends, **stepped})
+
+
+def touched(fit: Fit, nodes: Collection[Expr]) -> list[int]:
+    """The places of the design's columns that move with any of the nodes."""
+    moving = {b for b in fit.spec.formula.bases if any(part in nodes for part in parts(b))}
+    return [at for at, c in enumerate(fit.design.columns) if moving.intersection(factors(c))]
+
+
+def averaged_over(fit: Fit, move: Move, family: Family) -> list[Expr]:
+    """The variables whose values in each row the effect depends on."""
+    nodes = fit.spec.formula.bases
+    if family is INDEX:
+        columns = [fit.design.columns[at] for at in touched(fit, move.moved)]
+        alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
+        nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
+    return free(nodes, move.start.values)
+
+
+def mean_effect(fit: Fit, move: Move, family: Family) -> Estimates:
+    """The average of μ'(η)·∂η/∂x, or of μ(η after) − μ(η before), with η = x'β."""
+    places = touched(fit, move.moved)
+    columns, beta = [fit.design.columns[at] for at in places], fit.beta[places]
+
+    def on_index(rows: Rows, case: Array) -> list[Array]:
+        if move.along:
+            return [_slopes(fit, columns, rows, move.along, move.relative)]
+        matrix = fit.design.matrix
+        return [matrix(move.after(rows, case), columns) - matrix(rows, columns)]
+
+    def on_mean(rows: Rows, case: Array) -> list[Array]:
+        if not move.along:
+            after, before = means(fit, move.after(rows, case)), means(fit, rows)
+            return [a - b for a, b in zip(after, before, strict=True)]
+        (slopes,), gradient = on_index(rows, case), fit.design.matrix(rows)
+        index, slope = times(gradient, fit.beta), times(slopes, beta)
+        density = family.slope(index)
+        gradient *= (family.curvature(index) * slope)[:, None]
+        gradient[:, places] += density[:, None] * slopes
+        return [density * slope, gradient]
+
+    varies = bool(averaged_over(fit, move, family))
+    if family is not INDEX:
+        return fit.combine(move.start.names, *average(fit, move.start, on_mean, varies))
+    gradient = np.zeros((len(move.start), len(fit.beta)))
+    (gradient[:, places],) = average(fit, move.start, on_index, varies)
+    return fit.combine(move.start.names, gradient @ fit.beta, gradient)
+
+
+def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
+    """The average of μ(x'β)."""
+    varies = bool(free(fit.spec.formula.bases, cases.values))
+    return fit.combine(cases.names, *average(fit, cases, lambda r, _: means(fit, r), varies))
+
+
+def means(fit: Fit, rows: Rows) -> list[Array]:
+    """μ(x'β) in each row, and its gradient."""
+    matrix = fit.design.matrix(rows)
+    index = times(matrix, fit.beta)
+    if fit.family is not INDEX:
+        matrix *= fit.family.slope(index)[:, None]
+    return [fit.family.mean(index), matrix]
+
+
+def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Array]:
+    """For each case, the unweighted mean over the rows. One pass, or none if no row `varies`."""
+
+    def sums(rows: Rows) -> list[Array]:
+        each = []
+        for at in range(len(cases)):
+            case = np.full(rows.n, at)
+            own = rows.changed(cases.pick(case)) if cases.values else rows
+            each.append([part.sum(axis=0) for part in measure(own, case)])
+        return [np.array(part) for part in zip(*each, strict=True)]
+
+    with np.errstate(all="ignore"):
+        if varies:
+            totals = fit.sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
+            found = [total / fit.n for total in totals]
+        else:
+            found = list(measure(cases.rows(fit), np.arange(len(cases))))
+    for part in found:
+        if not (finite := np.isfinite(part).reshape(len(cases), -1).all(axis=1)).all():
+            raise NbregError(
+                f"For {cases.names[finite.argmin()] or 'the sample'} a term of the model has no "
+                "finite value or slope in some rows, as with the log of zero. Stay within the "
+                "range where every term is defined."
+            )
+    return found
+
+
+def _slopes(
+    fit: Fit, columns: Sequence[Regressor], rows: Rows, along: Expr, relative: bool
+) -> Array:
+    """∂/∂x of each column, by the product rule over its powers. A step has slope zero."""
+    seed = rows.numbers(along) if relative else 1.0
+    out = np.zeros((rows.n, len(columns)), order="F")
+    duals: dict[Expr, Dual] = {}
+    for column, target in zip(columns, out.T, strict=True):
+        value, slope = 1.0, 0.0
+        for base, power in column.powers:
+            if base not in duals:
+                x, dx = dual(rows, base, along, seed)
+                duals[base] = x - fit.design.centres.get(base, 0.0), dx
+            x, dx = duals[base]
+            for _ in range(power):
+                value, slope = value * x, slope * x + value * dx
+        target[:] = slope
+        for factor, place in column.dummies:
+            target *= rows.codes(factor) == place
+    return out
+
+
+def dual(rows: Rows, node: Expr, along: Expr, seed: Array | float = 1.0) -> Dual:
+    """A number's value in each row, and its slope in a variable that moves at the rate `seed`."""
+
+    def known(part: Expr) -> Dual | None:
+        if part == along:
+            return rows.numbers(part), seed
+        if along not in parts(part) or is_step(part) or is_call(part, ("mean",)):
+            return rows.numbers(part), 0.0
+        if is_call(part, ("zscore",)):
+            operand = part.children[0]
+            slope = differentiate(operand, known)[1] / rows.sample.summary(operand).sd
+            return rows.numbers(part), slope
+        return None
+
+    return differentiate(node, known)

@@ -1,0 +1,171 @@
+"""`effect`: how the outcome changes with a variable, through every term that holds it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.averages import INDEX, Move, averaged_over, mean_effect, touched
+from nbreg.analysis.inputs import Cases, cases_of, holders, inputs, is_step, outside, read_cases
+from nbreg.analysis.meanings import meaning
+from nbreg.analysis.moves import base_name, move_of, read_steps, read_variable, stepping
+from nbreg.analysis.ready_made import check_moves
+from nbreg.analysis.relative import elasticity, on_log_scale, percent
+from nbreg.analysis.verdicts import estimates_table
+from nbreg.display.table import Report
+from nbreg.errors import NbregError, listing
+from nbreg.fitting import Fit
+from nbreg.fitting.support import require_support
+from nbreg.inference.estimates import Estimates
+from nbreg.language.expressions import Expr, is_call
+from nbreg.language.functions import SHIFTS
+from nbreg.language.parser import Parser
+
+
+def effect(fit: Fit, text: str = "") -> Answer:
+    """The average effect of a variable, through all its terms. With no text, of every variable.
+
+    "exper"                        the mean over rows of ∂ŷ/∂exper
+    "female", "occupation"         the mean of ŷ(that group) − ŷ(the base group)
+    "female at educ = [0, 12]"     with other variables set, in the data's own units
+    "educ += 4, exper -= sd"       the mean of ŷ(after) − ŷ(before)
+    "female as percent"            100·(exp(effect) − 1) for a log outcome or Poisson, and else
+                                   100·effect / the mean prediction
+    "nox as elasticity"            the mean of x·∂ŷ/∂x, over the mean prediction unless ŷ is a log
+
+    ŷ is on the scale of the left-hand side, or of a family's mean. Averages are unweighted, and
+    standard errors are by the delta method.
+    """
+    if isinstance(text, str) and not text.strip():
+        each = average_effects(fit)
+        title = f"Average effects on {outcome_phrase(fit)}"
+        note = "A slope for a number; for a 0/1 variable or a category, the gap to the base group."
+        return _answer(fit, each, title, [note])
+    move, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
+    check_moves(fit, [*move.moved, *cases.values])
+    if not form:
+        found, title = _absolute(fit, move), f"Effect on {outcome_phrase(fit)}"
+    elif form == "percent":
+        found, title = (
+            percent(fit, move),
+            f"Effect on {meaning(fit, fit.design.outcome).noun}, in %",
+        )
+    else:
+        found, title = (
+            elasticity(fit, move),
+            f"Elasticity of {meaning(fit, fit.design.outcome).noun}",
+        )
+    return _answer(fit, found, title, [*_notes(fit, move, form), *outside(fit, cases)])
+
+
+def average_effects(fit: Fit) -> Estimates:
+    """The average effect of every variable that has a coefficient left, on the mean's scale."""
+    absorbed = {name for own in fit.spec.formula.effects for name in own.variables}
+    variables = [
+        node
+        for node in inputs(fit)
+        if node not in absorbed and set(touched(fit, [node])) & set(fit.kept)
+    ]
+    if not variables:
+        raise NbregError("The model has no regressor to give the effect of.")
+    check_moves(fit, variables)
+    each = [_absolute(fit, move_of(fit, node, Cases())) for node in variables]
+    return replace(
+        each[0],
+        names=[name for own in each for name in own.names],
+        values=np.concatenate([own.values for own in each]),
+        jacobian=np.vstack([own.jacobian for own in each]),
+    )
+
+
+def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
+    """The effect of one variable in each case, with a category's contrasts varying fastest."""
+    check_moves(fit, [variable, *cases.values])
+    return _absolute(fit, move_of(fit, variable, cases))
+
+
+def effect_over(fit: Fit, variable: Expr, over: Expr, values: Sequence[float]) -> Estimates:
+    """The effect of one variable at each value of another, or of itself."""
+    check_moves(fit, [variable, over])
+    return _absolute(fit, move_of(fit, variable, cases_of(fit, over, values)))
+
+
+def outcome_phrase(fit: Fit) -> str:
+    """What the scale of `effect` and `predict` measures."""
+    outcome = dict(fit.spec.labels).get(fit.design.outcome, fit.design.outcome.label)
+    if fit.spec.family == "poisson":
+        return f"the mean of {outcome}"
+    return outcome if fit.family is INDEX else f"the probability that {outcome} = 1"
+
+
+def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
+    rows = f"{fit.n:,} rows{', unweighted' * bool(fit.weighting)}"
+    return (
+        f"Averaged over the {rows}, each at its own {listing((v.label for v in varying), most=5)}."
+    )
+
+
+def _absolute(fit: Fit, move: Move) -> Estimates:
+    if fit.family is not INDEX:
+        require_support("effect on a family's mean", fit.spec)
+    return mean_effect(fit, move, fit.family)
+
+
+def _read(parser: Parser, fit: Fit) -> tuple[Move, Cases, str]:
+    """The move, the values after `at`, and the word after `as`, which may come in either order."""
+    node = read_variable(parser, fit)
+    steps = read_steps(parser, fit, node) if parser.sees("+=", "-=") else None
+    if parser.sees(",", "="):
+        raise NbregError(
+            f"An effect is of one variable, or of a change: {node} += 1, z -= 2. To set values, "
+            f"write {node} at {node} = 1.",
+            parser.span(),
+        )
+    form = _read_form(parser)
+    cases = read_cases(parser, fit) if parser.accept("at") else Cases()
+    form = form or _read_form(parser)
+    if not parser.done:
+        raise parser.unexpected("at, as percent, as elasticity or the end of the line")
+    return stepping(fit, steps, cases) if steps else move_of(fit, node, cases), cases, form
+
+
+def _read_form(parser: Parser) -> str:
+    if not parser.accept("as"):
+        return ""
+    if form := parser.accept("percent", "percentage", "%", "elasticity"):
+        return form if form == "elasticity" else "percent"
+    raise parser.unexpected("percent or elasticity")
+
+
+def _answer(fit: Fit, found: Estimates, title: str, notes: Sequence[str]) -> Answer:
+    return Answer(found.tidy(), lambda: Report([estimates_table(fit, found, title, notes)]), found)
+
+
+def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
+    logged = bool(form) and on_log_scale(fit)
+    if form == "elasticity":
+        yield f"The percentage change for a 1% rise in {meaning(fit, move.moved[0]).noun}."
+    elif move.along:
+        yield f"The slope per unit of {move.along.label}."
+    for node in move.end:
+        yield f"Against {base_name(fit, node)}."
+    if form == "percent":
+        yield "Exact: 100·(exp(effect) − 1)." if logged else "Relative to the mean prediction."
+    elif form and not logged:
+        yield "It is that of the mean prediction."
+    varying = averaged_over(fit, move, INDEX if logged else fit.family)
+    if varying:
+        yield averaging_note(fit, varying)
+    if move.along:
+        steps = [b for b in holders(fit, move.along) if any(map(is_step, b.walk()))]
+        if steps:
+            yield f"It leaves out the jumps of {listing(steps)}: {move.along} += 1 counts them."
+    lags = [
+        node
+        for node in inputs(fit)
+        if is_call(node, SHIFTS) and node not in move.moved
+        if any(name in move.moved for name in node.variables)
+    ]
+    if lags:
+        yield f"This is the effect within the period, with {listing(lags)} held fixed."

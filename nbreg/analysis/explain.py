@@ -1,0 +1,63 @@
+"""`explain`: every coefficient in words."""
+
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.inputs import factors
+from nbreg.analysis.readings import Reader
+from nbreg.analysis.ready_made import products, rewrite
+from nbreg.analysis.sentences import told
+from nbreg.display.table import Code, Paragraph, Part, Report
+from nbreg.errors import NbregError, suggest
+from nbreg.fitting import Fit
+from nbreg.tables.naming import Naming
+
+
+def explain(fit: Fit) -> Answer:
+    """Each coefficient as a sentence, in the variables' labels, with its interval and its size.
+
+    Logs give percentages, exact as 100·(exp(β) − 1) where 100·β is off. A dummy is set against its
+    base group, a main effect is read at the centre, a product is a change in slope, and a square
+    gives its turning point. A 0/1 outcome moves in percentage points: for a logit or probit, by
+    the average marginal effect. The `labels` option comes before the data's own labels.
+    """
+    reader = Reader(fit)
+    sentences = [_sentence(reader, at) for at in fit.kept]
+    frame = pd.DataFrame({"sentence": sentences}, list(fit.estimates.names))
+    return Answer(frame, lambda: _report(fit, sentences))
+
+
+def sentence(fit: Fit, name: str) -> str:
+    """What `explain` says of one coefficient. Asked again at another centre, it reads no data."""
+    names = [column.name for column in fit.design.columns]
+    if name not in names:
+        raise NbregError(f"There is no coefficient {name}{suggest(name, names)}")
+    return _sentence(Reader(fit), names.index(name))
+
+
+def _sentence(reader: Reader, at: int) -> str:
+    fit, column = reader.fit, reader.fit.design.columns[at]
+    if at not in fit.kept:
+        return f"It is omitted: {fit.omitted[column.name]}."
+    tied = [str(p) for p in products(fit) if p.involves(factors(column))]
+    if tied:
+        return (
+            f"{tied[0]}, so one cannot move while the other stays fixed, and this coefficient has "
+            f"no reading alone. The same fit can be explained when it is written {rewrite(fit)}"
+        )
+    own = fit.estimates.take([fit.kept.index(at)])
+    return " ".join(filter(None, told(reader, at, reader.reading(at), own)))
+
+
+def _report(fit: Fit, sentences: list[str]) -> Report:
+    naming, design = Naming(fit.spec, [fit.sample.source]), fit.design
+    said = dict(zip(fit.kept, sentences, strict=True))
+    parts: list[Part] = [
+        Paragraph(
+            said.get(at) or sentence(fit, column.name),
+            naming.coefficient(column, design, design.centres).text,
+        )
+        for at, column in enumerate(design.columns)
+        if naming.rank(column, design) is not None
+    ]
+    return Report([*parts, *([Code(rewrite(fit))] if products(fit) else [])], "In words")

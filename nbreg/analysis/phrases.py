@@ -1,0 +1,163 @@
+"""The words for a step in a regressor, for a group of rows, and for a change in the outcome."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nbreg.analysis.meanings import LOGS, meaning
+from nbreg.analysis.moves import is_dummy
+from nbreg.display import numbers
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Binary, Call, Expr, Name, is_call, number_of
+from nbreg.language.terms import subject
+
+DIGITS = 3
+_OFF = 0.02
+"""The relative error from which 100·β no longer passes for the percentage."""
+_COUNTED = re.compile(r"(year|month|week|day|hour)s (?:(of|with|in|as|at|since|per) )?(.+)", re.I)
+_PARTICIPLES = {"live": "living", "belong": "belonging", "own": "owning", "work": "working"}
+_PREDICATE = re.compile(r"[^\W\d_]+$|(?:in|near|on|at|born|eligible|from|very) ")
+_OPPOSITES = {"==": "≠", "!=": "=", "<": "≥", "<=": ">", ">": "≤", ">=": "<", "in": "not in"}
+
+
+class Step(NamedTuple):
+    """A move of a regressor, as the rule of thumb sizes it and exactly."""
+
+    words: str
+    size: float = 1.0
+    exact: float = 1.0
+
+
+def step(fit: Fit, node: Expr) -> Step:
+    own = meaning(fit, node)
+    if own.scale != "level":
+        unit, noun = (
+            LOGS.get(own.scale, 1.0),
+            f"1 + {own.noun}" if own.scale == "log1p" else own.noun,
+        )
+        return Step(f"a 1% rise in {noun}", 0.01 / unit, np.log(1.01) / unit)
+    if counted := _COUNTED.fullmatch(own.noun):
+        return Step(f"one more {counted[1].lower()} {counted[2] or 'of'} {counted[3]}")
+    if own.unit in ("year", "month", "day", "standard deviation"):
+        return Step(f"one more {own.unit} of {own.noun}")
+    if own.unit:
+        return Step(f"a rise of one {_units(own.unit, 1)} in {own.noun}")
+    match node.children[0] if isinstance(node, Call) and node.function == "I" else node:
+        case Binary("/" | "*" as op, Name() as name, right) if (by := number_of(right)) and by > 0:
+            inner, size = meaning(fit, name), by if op == "/" else 1 / by
+            if inner.scale == "level":
+                amount = f"{numbers.text(size)} {_units(inner.unit or 'unit', size)}"
+                return Step(f"a rise of {amount} in {inner.noun} (one unit of {node.label})")
+    return Step(f"a one-unit rise in {own.noun}")
+
+
+def _units(unit: str, amount: float) -> str:
+    """ "one thousand dollars", "one dollar", "2 million"."""
+    if unit in ("hundred", "thousand", "million", "billion"):
+        return unit
+    return unit if amount == 1 and not re.match(r"\w+ dollar", unit) else f"{unit}s"
+
+
+def state(fit: Fit, node: Expr, on: bool) -> str:
+    """What completes "those ..." for a dummy: "female", "not in union", "with x = 0"."""
+    own, no = meaning(fit, node), "" if on else "not "
+    first, _, rest = own.state.partition(" ")
+    if rest and (verb := _PARTICIPLES.get(first.removesuffix("s"))):
+        return f"{no}{verb} {rest}"
+    if _PREDICATE.match(own.state):
+        return no + own.state
+    if own.state or node in dict(fit.spec.labels):
+        return f"{'in' if on else 'outside'} the group “{own.state or own.noun}”"
+    match node:
+        case Call("I", (Binary(op, left, right),)) if op in _OPPOSITES:
+            return (
+                f"with {left.label} {op.replace('==', '=') if on else _OPPOSITES[op]} {right.label}"
+            )
+    return f"with {node.label} = {int(on)}"
+
+
+def level_state(fit: Fit, factor: Expr, place: int) -> str:
+    """As `state`, for a level of a category."""
+    levels = fit.design.categories[factor]
+    node, text = subject(factor), levels.texts[place]
+    own = meaning(fit, node)
+    if own.state and set(levels.texts) in ({"False", "True"}, {"0", "1"}):
+        return state(fit, node, text in ("True", "1"))
+    if own.scale != "level" or node not in dict(fit.spec.labels):
+        return f"with {levels.name} {'in' if is_call(factor, ('cut',)) else '='} {text}"
+    return f"with {own.noun} {'in' if is_call(factor, ('cut',)) else '='} {text}"
+
+
+def being(states: list[str]) -> str:
+    """States as the subject of a sentence: "being married and not female", "having x = 1"."""
+    words, last = [], ""
+    for own in states:
+        verbal = own.removeprefix("not ").partition(" ")[0] in _PARTICIPLES.values()
+        verb = "" if verbal else "having " if own.startswith("with ") else "being "
+        words.append((verb if verb != last else "") + own.removeprefix("with "))
+        last = verb
+    return " and ".join(words)
+
+
+@dataclass(frozen=True)
+class Response:
+    """How changes of x'β are told: times `scale` in a `unit`, or as percentages if `logs`."""
+
+    noun: str
+    unit: str = ""
+    scale: float = 1.0
+    logs: float = 0.0
+    """The natural logs in one unit of x'β."""
+
+    def is_off(self, value: float, by: Step) -> bool:
+        """Whether the rule of thumb misses the exact percentage."""
+        rough, exact = (self.shown(value, by, own) for own in (False, True))
+        return bool(self.logs) and abs(exact - rough) > _OFF * abs(rough)
+
+    def shown(self, value: float, by: Step, exact: bool) -> float:
+        if not self.logs:
+            return self.scale * value * by.size
+        with np.errstate(over="ignore"):
+            return 100 * (
+                np.expm1(self.logs * value * by.exact) if exact else self.logs * value * by.size
+            )
+
+    def amount(self, shown: float, bare: bool = False) -> str:
+        """A shown number with its unit. `bare` leaves off a unit that is a word."""
+        number = numbers.text(shown, DIGITS)
+        if self.logs:
+            return f"{number}%"
+        return number if bare or not self.unit else f"{number} {_units(self.unit, abs(shown))}"
+
+    def change(self, value: float, by: Step) -> str:
+        """ "an increase of 8.63% in wage", with the rough figure too where that is off."""
+        off = self.is_off(value, by)
+        way = "a decrease" if value < 0 else "an increase"
+        words = f"{way} of {self.amount(abs(self.shown(value, by, off)))} in {self.noun}"
+        rough = self.amount(abs(self.shown(value, by, False)))
+        return f"{words} (exactly; the usual approximation gives {rough})" if off else words
+
+
+def response(fit: Fit) -> Response:
+    """For a logit or probit, that of the index."""
+    own, family = meaning(fit, fit.design.outcome), fit.spec.family
+    if family == "poisson":
+        return Response(f"the expected value of {own.noun}", logs=1.0)
+    if family != "linear":
+        return Response(
+            f"the {'log-odds' if family == 'logit' else 'probit index'} of {event(fit)}"
+        )
+    if own.scale != "level":
+        noun = f"1 + {own.noun}" if own.scale == "log1p" else own.noun
+        return Response(noun, logs=LOGS.get(own.scale, 1.0))
+    return probability(fit) if is_dummy(fit, fit.design.outcome) else Response(own.noun, own.unit)
+
+
+def probability(fit: Fit) -> Response:
+    return Response(f"the probability of {event(fit)}", "percentage point", 100.0)
+
+
+def event(fit: Fit) -> str:
+    return being([state(fit, fit.design.outcome, True)])

@@ -1,0 +1,209 @@
+"""`predict`: the mean outcome at given values, and where one outcome is likely to fall."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.averages import INDEX, average, mean_outcome, means
+from nbreg.analysis.effect import averaging_note, outcome_phrase
+from nbreg.analysis.inputs import Cases, cases_of, free, inputs, outside, read_cases
+from nbreg.analysis.meanings import LOGS, meaning
+from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.new_rows import available, cases_in, each_block
+from nbreg.analysis.ready_made import check_moves
+from nbreg.data.open import open_data
+from nbreg.data.rows import Rows
+from nbreg.data.source import Source
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Report, Table
+from nbreg.errors import NbregError, count, listing
+from nbreg.fitting import Fit
+from nbreg.fitting.support import require_support
+from nbreg.inference.estimates import Array, Estimates
+from nbreg.language.expressions import Expr
+from nbreg.language.parser import Parser
+
+_SHOWN = 20
+
+
+class _Logged(NamedTuple):
+    """The outcome is log(offset + level)/unit. `smearing` is the mean of exp(unit·û)."""
+
+    unit: float
+    offset: float
+    smearing: float
+
+    def level(self, growth: Array) -> Array:
+        return self.smearing * growth - self.offset
+
+
+def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
+    """The mean outcome x'β, or a family's μ(x'β), with its interval.
+
+    At "educ = 12, exper = [0, 10]", at a mapping or keywords, or in each row of a frame. Variables
+    that the text or mapping leaves out keep each row's value, and the result is averaged.
+
+    pred_low, pred_high   estimate ± t·√(se² + σ²/w): for one outcome, if its error is normal
+    level                 for a log outcome, mean(exp(û)) · exp(estimate): Duan's smearing
+    level_pred_low, level_pred_high   the interval for one outcome, in levels
+    """
+    if values and at is not None:
+        raise NbregError("Give predict its values either as keywords or in one argument.")
+    at = values or at
+    if isinstance(at, pd.Series):
+        at = at.to_frame().T.infer_objects()
+    if at is None or (isinstance(at, str) and not at.strip()):
+        return _at_cases(fit, Cases(["average"]))
+    if isinstance(at, str):
+        return _at_cases(fit, Parser.read(at, lambda p: read_cases(p, fit, _weighers(fit))))
+    if isinstance(at, Mapping):
+        return _at_cases(fit, cases_in(fit, at, _weighers(fit)))
+    return _in_frame(fit, open_data(at, [node.label for node in inputs(fit)], lambda _: None))
+
+
+def mean_over(fit: Fit, over: Expr, values: Sequence[float]) -> Estimates:
+    """The average prediction at each value of one variable."""
+    require_support("predict", fit.spec)
+    check_moves(fit, [over])
+    return mean_outcome(fit, cases_of(fit, over, values))
+
+
+def _weighers(fit: Fit) -> list[Expr]:
+    """The variables of the weights, on which the variance of one outcome depends."""
+    return free([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
+
+
+def _at_cases(fit: Fit, cases: Cases) -> Answer:
+    rows, logged = cases.rows(fit), _logged(fit)
+    check_moves(fit, list(cases.values), rows)
+    found, unnamed = mean_outcome(fit, cases), free(fit.spec.formula.bases, cases.values)
+    unweighed = free(_weighers(fit), cases.values)
+    frame = found.tidy()
+    if logged:
+
+        def growth(own: Rows, _: Array) -> list[Array]:
+            return [np.exp(logged.unit * fit.index(own))]
+
+        frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
+    if fit.family is INDEX and not unnamed and not unweighed:
+        with np.errstate(all="ignore"):
+            variances = _variances(fit, rows)
+        if np.isnan(variances).any():
+            raise NbregError(f"The weight {fit.spec.weights} must be positive at the values given.")
+        frame = frame.assign(**_one_outcome(found, variances, logged))
+    notes = outside(fit, cases)
+    if unnamed:
+        notes.append(averaging_note(fit, unnamed))
+    if fit.family is INDEX and (lacking := list(dict.fromkeys(unnamed + unweighed))):
+        notes.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
+    return Answer(frame, lambda: _report(fit, frame, logged, notes), found)
+
+
+def _in_frame(fit: Fit, source: Source) -> Answer:
+    """A row for each of the frame's, on its index. One that lacks a value has no prediction."""
+    variables, weighers, logged = inputs(fit), _weighers(fit), _logged(fit)
+    single = fit.family is INDEX and all(available(source, node) for node in weighers)
+    categories = list(fit.design.categories)
+
+    def block(rows: Rows) -> dict[str, Array]:
+        check_moves(fit, variables, rows)
+        values, gradient = means(fit, rows)
+        known = np.isfinite(values) & np.isfinite(gradient.sum(axis=1)) & rows.complete(categories)
+        values[~known], gradient[~known] = np.nan, 0
+        found = fit.combine([], values, gradient)
+        columns = found.columns()
+        columns["std_error"] = np.where(known, found.std_errors, np.nan)
+        if logged:
+            columns["level"] = logged.level(np.exp(logged.unit * values))
+        return columns | (_one_outcome(found, _variances(fit, rows), logged) if single else {})
+
+    blocks = each_block(fit, source, [*dict.fromkeys(variables + weighers * single)], block)
+    if not blocks:
+        raise NbregError("The frame has no rows to predict for.")
+    columns = {name: np.concatenate([own[name] for own in blocks]) for name in blocks[0]}
+    frame = pd.DataFrame(columns, source.index(len(columns["estimate"])), copy=False)
+
+    def write() -> Report:
+        notes = []
+        if lost := int(frame["estimate"].isna().sum()):
+            notes.append(
+                f"No prediction for {count(lost, 'row')} with a missing or undefined value."
+            )
+        if fit.family is INDEX and not single:
+            notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
+        return _report(fit, frame, logged, notes)
+
+    return Answer(frame, write)
+
+
+def _logged(fit: Fit) -> _Logged | None:
+    scale = meaning(fit, fit.design.outcome).scale
+    if fit.family is not INDEX or scale == "level":
+        return None
+    unit = LOGS.get(scale, 1.0)
+    total = fit.sample.reduce(lambda rows: np.exp(unit * fit.residuals(rows)).sum())
+    return _Logged(unit, float(scale == "log1p"), float(total) / fit.n)
+
+
+def _variances(fit: Fit, rows: Rows) -> Array:
+    weights = fit.weights(rows)
+    return fit.goodness["sigma"] ** 2 / np.where(
+        np.isfinite(weights) & (weights > 0), weights, np.nan
+    )
+
+
+def _one_outcome(found: Estimates, variances: Array, logged: _Logged | None) -> dict[str, Array]:
+    reach = found.critical * np.sqrt(found.std_errors**2 + variances)
+    ends = {"pred_low": found.values - reach, "pred_high": found.values + reach}
+    if not logged:
+        return ends
+    with np.errstate(over="ignore"):
+        levels = {name: np.exp(logged.unit * end) - logged.offset for name, end in ends.items()}
+    return ends | {f"level_{name}": end for name, end in levels.items()}
+
+
+def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[str]) -> Report:
+    level, digits = f"{numbers.text(100 * fit.spec.level)}%", fit.spec.digits or 4
+    noun = meaning(fit, fit.design.outcome).noun
+    own = ["estimate", "std_error", "conf_low", "conf_high"]
+    header = [Cell(), Cell("Estimate"), Cell("Std. error"), Cell(f"{level} for the mean", span=2)]
+    if "pred_low" in frame:
+        own += ["pred_low", "pred_high"]
+        header.append(Cell(f"{level} for one outcome", span=2))
+    shown = frame.head(_SHOWN)
+    if len(frame) > _SHOWN:
+        notes = [f"The first {_SHOWN} of {len(frame):,} rows. tidy() has them all.", *notes]
+
+    def table(header: list[Cell], names: list[str], title: str, notes: list[str]) -> Table:
+        pairs = zip(shown.index, shown[names].to_numpy().tolist(), strict=True)
+        rows = [[Cell(str(name)), *numbers.alike(values, digits)] for name, values in pairs]
+        return Table([header], [rows], title, notes=notes)
+
+    title = f"Prediction of {outcome_phrase(fit)}"
+    tables = [table(header, own, title, [*notes, *_assumptions(fit, frame)])]
+    if logged:
+        names = [name for name in frame if name.startswith("level")]
+        header = [Cell(), Cell("Mean"), *header[4:]]
+        note = (
+            "Undoing the log alone falls short of the mean, so that is scaled by the smearing "
+            f"factor {numbers.text(logged.smearing)}, taken to be the same in every row."
+        )
+        tables.append(table(header, names, f"In levels: {noun}", [note]))
+    return Report(tables)
+
+
+def _assumptions(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
+    if "pred_low" in frame:
+        variance = "σ²/weight" if fit.weighting else "σ²"
+        yield f"The interval for one outcome assumes normal errors of variance {variance}."
+    if endogenous := fit.spec.formula.endogenous:
+        yield (
+            f"This is the structural equation: the outcome if {listing(endogenous)} were set "
+            "from outside, not the best guess for a row that is seen to have that value."
+        )
+    beyond = not frame["estimate"].dropna().between(0, 1).all()
+    if beyond and fit.family is INDEX and is_dummy(fit, fit.design.outcome):
+        yield "A linear model can put a probability outside 0 to 1. family: logit cannot."

@@ -1,0 +1,205 @@
+"""What a coefficient measures, which depends on the other columns of its model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from nbreg.analysis.inputs import Cases, free
+from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.phrases import level_state, state
+from nbreg.data.coding import Regressor
+from nbreg.data.columns import Array, Labels
+from nbreg.data.rows import Rows
+from nbreg.engine.tall import gram
+from nbreg.errors import listing
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Expr, Name
+
+_MOST_NAMED = 4
+
+
+class Piece(NamedTuple):
+    """One factor of a column: a power of a number, or with a `place`, a level of a category."""
+
+    node: Expr
+    power: int = 1
+    place: int | None = None
+
+
+Pieces = tuple[Piece, ...]
+
+
+def pieces(column: Regressor) -> Pieces:
+    """In the order written."""
+    found = [Piece(node, power) for node, power in column.powers]
+    found += [Piece(node, 1, place) for node, place in column.dummies]
+    order = {factor: at for at, factor in enumerate(column.term.factors)}
+    return tuple(sorted(found, key=lambda piece: order.get(piece.node, len(order))))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The effect of `focal` in the group `within`, or how the `moderators` change that effect.
+
+    With no `focal` it is that group's intercept. Several dummies may be one `focal` group.
+    It holds where the factors in `held` are at their centre or base.
+    """
+
+    focal: Pieces
+    within: Pieces
+    moderators: Pieces
+    held: Sequence[Expr]
+
+
+class Reader:
+    """Reads one fit's columns. What it needs of the data, the sample learns once."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self.columns = [pieces(column) for column in fit.design.columns]
+        self.places = {frozenset(own): at for at, own in enumerate(self.columns)}
+        self._dummies: dict[Expr, bool] = {}
+
+    def is_dummy(self, node: Expr) -> bool:
+        if node not in self._dummies:
+            self._dummies[node] = node in self.fit.design.categories or is_dummy(self.fit, node)
+        return self._dummies[node]
+
+    def without(self, own: Pieces, piece: Piece) -> int | None:
+        """The place of the column that lacks one of these pieces, if the model has it."""
+        return self.places.get(frozenset(own) - {piece})
+
+    def reading(self, at: int) -> Reading:
+        own = self.columns[at]
+        within = [p for p in own if self._has_every_level(own, p)]
+        rest = [p for p in own if p not in within]
+        if not rest and own and self._has_constant:
+            return Reading(own, (), (), self._held(own, own))
+        if not rest or self._is_intercept(at):
+            return Reading((), own, (), self._held(own, ()))
+        numbers = [p for p in rest if not self.is_dummy(p.node)]
+        relative = [p for p in rest if self.without(own, p) is not None]
+        if not numbers and not relative:
+            return Reading(tuple(rest), tuple(within), (), self._held(own, own))
+        candidates = numbers or rest
+        focal = max(candidates, key=lambda p: (p.power, p not in relative))
+        within += [p for p in rest if p != focal and p not in numbers and p not in relative]
+        moderators = tuple(p for p in rest if p != focal and p not in within)
+        return Reading((focal,), tuple(within), moderators, self._held(own, (focal, *moderators)))
+
+    @cached_property
+    def _has_constant(self) -> bool:
+        return self.fit.design.intercept or bool(self.fit.spec.formula.effects)
+
+    def _has_every_level(self, own: Pieces, piece: Piece) -> bool:
+        """Whether a category has a column for its base too, and so is measured against nothing."""
+        if piece.place is None:
+            return False
+        base = piece._replace(place=self.fit.design.categories[piece.node].base)
+        return frozenset(own) - {piece} | {base} in self.places
+
+    def _held(self, own: Pieces, moving: Pieces) -> list[Expr]:
+        """The further factors of the columns that hold all of `moving`, and can be non-zero."""
+        nodes = {piece.node: piece for piece in own}
+        held = []
+        for other in self.columns:
+            theirs = {piece.node: piece for piece in other}
+            clash = any(p.place != nodes[p.node].place for p in other if p.node in nodes)
+            if clash or not all(
+                p.node in theirs and theirs[p.node].power >= p.power for p in moving
+            ):
+                continue
+            held += [p.node for p in other if p.node not in nodes or p.power > nodes[p.node].power]
+        return list(dict.fromkeys(held))
+
+    # Ready-made dummies that exclude each other
+
+    @cached_property
+    def _groups(self) -> dict[int, Array]:
+        """For each column that marks a group by 0/1 numbers, the rows that it shares with each."""
+        places = [
+            at
+            for at, own in enumerate(self.columns)
+            if own and all(p.place is None and self.is_dummy(p.node) for p in own)
+            if len(own) == 1 or all(self.without(own, p) is None for p in own)
+        ]
+        if len(places) < 2:
+            return {}
+        columns = tuple(self.columns[at] for at in places)
+        sample = self.fit.sample
+        counts = sample.once(
+            ("overlaps", columns), lambda: sample.reduce(lambda rows: gram(_marks(rows, columns)))
+        )
+        return dict(zip(places, counts, strict=True))
+
+    def rivals(self, at: int) -> list[int]:
+        """The dummies that are never 1 together with this one, as black and hispan."""
+        groups = self._groups
+        if at not in groups:
+            return []
+        return [other for j, other in enumerate(groups) if not groups[at][j] and groups[other][j]]
+
+    def _is_intercept(self, at: int) -> bool:
+        """Whether the dummy and its rivals take the place of the intercept."""
+        if self._has_constant or not (rivals := self.rivals(at)):
+            return False
+        family = [j for j, other in enumerate(self._groups) if other in (at, *rivals)]
+        return sum(self._groups[other][family].sum() for other in (at, *rivals)) == self.fit.n
+
+    # Groups in words
+
+    def states(self, own: Pieces) -> list[str]:
+        """The group that these dummies mark."""
+        plain = all(p.place is not None or isinstance(p.node, Name) for p in own)
+        return (not plain and self._spelt([own], True)) or [self.state(p) for p in own]
+
+    def state(self, piece: Piece, on: bool = True) -> str:
+        if piece.place is None:
+            return state(self.fit, piece.node, on)
+        base = self.fit.design.categories[piece.node].base
+        return level_state(self.fit, piece.node, piece.place if on else base)
+
+    def base(self, at: int, focal: Pieces) -> str:
+        """The group that a dummy's coefficient is measured against."""
+        fit, rivals = self.fit, self.rivals(at)
+        term = fit.design.columns[at].term
+        if len(focal) > 1 and not rivals:
+            rivals = [
+                j for j, w in fit.aliases.items() if fit.design.columns[j].term == term and w.any()
+            ]
+        if omitted := [
+            j for j in rivals if j in fit.aliases and fit.aliases[j][fit.kept.index(at)]
+        ]:
+            return "those " + " and ".join(self.states(self.columns[omitted[0]]))
+        family = [focal, *(self.columns[j] for j in rivals if j in fit.kept)]
+        if len(family) == len(focal) == 1:
+            return f"those {self.state(focal[0], False)}"
+        if spelt := self._spelt(family, False):
+            return "those " + " and ".join(spelt)
+        if len(family) == 1:
+            return "all other rows"
+        return f"those in none of {listing(fit.design.columns[j].name for j in (at, *rivals))}"
+
+    def _spelt(self, columns: Sequence[Pieces], on: bool) -> list[str]:
+        """Where the columns are all 1, or all 0, by 0/1 variables, if that is one plain group."""
+        names = free(piece.node for own in columns for piece in own)
+        if len(names) > _MOST_NAMED or any(p.place is not None for own in columns for p in own):
+            return []
+        head = self.fit.sample.head
+        if any(isinstance(head.column(name), Labels) or not self.is_dummy(name) for name in names):
+            return []
+        grid = np.array(list(product((0.0, 1.0), repeat=len(names))))
+        rows = Cases([""] * len(grid), dict(zip(names, grid.T, strict=True))).rows(self.fit)
+        chosen = grid[(_marks(rows, columns) == on).all(axis=1)]
+        settled = [j for j in range(len(names)) if len(set(chosen[:, j])) == 1]
+        if len(chosen) != 2 ** (len(names) - len(settled)):
+            return []
+        return [state(self.fit, names[j], bool(chosen[0, j])) for j in settled]
+
+
+def _marks(rows: Rows, columns: Sequence[Pieces]) -> Array:
+    return np.array([np.prod([rows.numbers(p.node) for p in own], axis=0) for own in columns]).T

@@ -1,0 +1,89 @@
+"""Effects in proportion: exact percentages and elasticities."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbreg.analysis.averages import INDEX, Move, average, mean_effect, mean_outcome
+from nbreg.analysis.meanings import LOGS, meaning
+from nbreg.data.columns import Array
+from nbreg.data.rows import Rows
+from nbreg.display import numbers
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.fitting.support import require_support
+from nbreg.inference.estimates import Estimates
+from nbreg.language.expressions import Call
+
+
+def on_log_scale(fit: Fit) -> bool:
+    """Whether x'β is the log of the outcome, or of its mean."""
+    if fit.family is INDEX:
+        return meaning(fit, fit.design.outcome).scale in LOGS
+    return fit.spec.family == "poisson"
+
+
+def percent(fit: Fit, move: Move) -> Estimates:
+    """100·(exp(effect) − 1) on a log scale, and else 100·effect / the mean prediction."""
+    change = _proportional(fit, move)
+    if not on_log_scale(fit):
+        return change.each(100 * change.values, 100)
+    with np.errstate(over="ignore"):
+        growth = np.exp(change.values)
+    if not np.isfinite(growth).all():
+        raise NbregError("That percentage is too large to hold. Give a smaller change, with +=.")
+    return change.each(100 * np.expm1(change.values), 100 * growth)
+
+
+def elasticity(fit: Fit, move: Move) -> Estimates:
+    """The proportional change in the outcome, over that in the variable."""
+    node, *others = move.moved
+    if move.end or others:
+        what = "several changes at once have" if others else f"{node} compares groups, and has"
+        raise NbregError(
+            f"An elasticity needs one number to rise by 1%: {what} none. Write as percent."
+        )
+    scale = meaning(fit, node).scale
+    if scale == "log1p":
+        raise NbregError(f"{node} is the log of 1 + x, so its slope is no elasticity. Ask about x.")
+    if move.along:
+        change = _proportional(fit, replace(move, relative=scale == "level"))
+        return change.each(change.values / LOGS.get(scale, 1), 1 / LOGS.get(scale, 1))
+    step = move.steps[node]
+    if not step:
+        raise NbregError(f"A change of zero has no elasticity. Write effect: {node} as elasticity.")
+
+    def log_change(rows: Rows, _: Array) -> list[Array]:
+        return [np.log1p(step / np.where((x := rows.numbers(node)) > 0, x, np.nan))]
+
+    change = _proportional(fit, move)
+    if not on_log_scale(fit):
+        change = change.each(np.log1p(change.values), 1 / (1 + change.values))
+    varies = node not in move.start.values
+    rise = step * LOGS[scale] if scale in LOGS else average(fit, move.start, log_change, varies)[0]
+    return change.each(change.values / rise, 1 / rise)
+
+
+def _proportional(fit: Fit, move: Move) -> Estimates:
+    """The effect on the natural log, or as a share of the mean prediction before the move."""
+    outcome = fit.design.outcome
+    scale = meaning(fit, outcome).scale
+    if on_log_scale(fit):
+        change, unit = mean_effect(fit, move, INDEX), LOGS[scale] if fit.family is INDEX else 1
+        return change.each(unit * change.values, unit)
+    bent = any(isinstance(part, Call) and part.function != "I" for part in outcome.walk())
+    if fit.family is INDEX and (bent or scale != "level"):
+        raise NbregError(
+            f"A change in {outcome} is no fixed percentage of anything. Model the level or its "
+            "log; if there are zeros, use family: poisson."
+        )
+    require_support("effect relative to a level", fit.spec)
+    change, base = mean_effect(fit, move, fit.family), mean_outcome(fit, move.start)
+    if (lowest := base.values.min()) <= 0:
+        raise NbregError(
+            f"The mean prediction is {numbers.text(lowest)}, and a percentage needs it to be "
+            "positive. Ask for the effect in the outcome's own units."
+        )
+    share = change.values / base.values
+    jacobian = (change.jacobian - share[:, None] * base.jacobian) / base.values[:, None]
+    return replace(change, values=share, jacobian=jacobian)

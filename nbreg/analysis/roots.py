@@ -1,0 +1,117 @@
+"""Where an effect that is a straight line in some variable is zero."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nbreg.analysis.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
+from nbreg.analysis.inputs import Cases, factors, parts, span
+from nbreg.display import numbers
+from nbreg.errors import listing
+from nbreg.fitting import Fit
+from nbreg.inference.estimates import Array, Estimates
+from nbreg.language.expressions import Binary, Call, Expr, number_of
+
+_INVERSES: dict[str, Callable[[Array], Array]] = {
+    "I": np.positive,
+    "log": np.exp,
+    "log1p": np.expm1,
+    "log10": lambda y: 10.0**y,
+    "exp": np.log,
+    "sqrt": lambda y: np.where(y < 0, np.nan, y * y),
+    "asinh": np.sinh,
+}
+
+
+@dataclass(frozen=True)
+class Roots:
+    """The effect is zero at `places`, values of `variable`, and `tilts` are its slopes."""
+
+    variable: Expr
+    places: Estimates
+    tilts: Estimates
+    above: Array
+    """The share of rows past each."""
+    rising: Array
+    """Whether the effect goes from negative to positive as the variable rises."""
+    averaged: Sequence[Expr]
+
+    def position(self, fit: Fit, at: int) -> str:
+        seen, place = fit.sample.summary(self.variable), self.places.values[at]
+        if not seen.min <= place <= seen.max:
+            return f"{span(fit, self.variable)}, so that point lies outside the data."
+        share = numbers.text(100 * self.above[at], 3)
+        return f"{share}% of the rows lie above that point."
+
+    def notes(self, fit: Fit, tilt: str) -> Iterator[str]:
+        if self.averaged:
+            yield (
+                f"It depends on {listing(self.averaged)}, and is here averaged over the rows. "
+                + (f"Add at {self.averaged[0]} = ... to choose.")
+            )
+        if (self.tilts.p_values > 1 - fit.spec.level).any():
+            yield f"{tilt} is not significant, so the point is less certain than its interval says."
+
+
+def carriers(fit: Fit, moved: Sequence[Expr], variable: Expr) -> dict[Expr, int]:
+    """The highest power of each factor through which `variable` enters the columns that move."""
+    found: dict[Expr, int] = {}
+    for column in (fit.design.columns[at] for at in touched(fit, moved)):
+        for factor in factors(column):
+            if variable in parts(factor):
+                found[factor] = max(found.get(factor, 0), dict(column.powers).get(factor, 1))
+    return found
+
+
+def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
+    """With the effect a + b·(base − m), the point m − a/b, in the units of `variable` if it can be.
+
+    The line is that of x'β: a family's mean rises and falls with it.
+    """
+    seen, n = fit.sample.summary(base), len(move.start)
+
+    def effect_at(value: float) -> tuple[Move, Estimates]:
+        start = Cases(move.start.names, {**move.start.values, base: np.full(n, value)})
+        return (own := replace(move, start=start)), mean_effect(fit, own, INDEX)
+
+    (own, a), (_, further) = effect_at(seen.mean), effect_at(seen.mean + seen.sd)
+    b = replace(
+        a,
+        values=(further.values - a.values) / seen.sd,
+        jacobian=(further.jacobian - a.jacobian) / seen.sd,
+    )
+    with np.errstate(all="ignore"):
+        gap = -a.values / b.values
+        jacobian = -(a.jacobian + gap[:, None] * b.jacobian) / b.values[:, None]
+        places = replace(a, values=seen.mean + gap, jacobian=jacobian)
+        values, slope = inverse(fit, base, variable, places.values), np.ones(n)
+        if np.isfinite(values).all():
+            rows = Cases(a.names, {variable: values}).rows(fit)
+            slope = slope * dual(rows, base, variable)[1]
+            places = places.each(values, 1 / slope)
+        else:
+            variable = base
+    past = fit.sample.reduce(lambda rows: (rows.numbers(variable) > places.values[:, None]).sum(1))
+    return Roots(
+        variable, places, b, past / fit.n, b.values * slope > 0, averaged_over(fit, own, INDEX)
+    )
+
+
+def inverse(fit: Fit, node: Expr, variable: Expr, values: Array) -> Array:
+    """The values of a variable at which a node has these, or NaN."""
+    match node:
+        case _ if node == variable:
+            return values
+        case Call("zscore", (inner,)):
+            seen = fit.sample.summary(inner)
+            return inverse(fit, inner, variable, seen.mean + seen.sd * values)
+        case Call(function, (inner,)) if function in _INVERSES:
+            return inverse(fit, inner, variable, _INVERSES[function](values))
+        case Binary("+" | "-" | "*" | "/" as op, inner, right) if c := number_of(right):
+            undone = {"+": values - c, "-": values + c, "*": values / c, "/": values * c}
+            return inverse(fit, inner, variable, undone[op])
+        case Binary("+" | "-" | "*" | "/" as op, left, inner) if c := number_of(left):
+            undone = {"+": values - c, "-": c - values, "*": values / c, "/": c / values}
+            return inverse(fit, inner, variable, undone[op])
+    return values * np.nan

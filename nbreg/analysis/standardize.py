@@ -1,0 +1,64 @@
+"""`standardize`: coefficients in standard deviations."""
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.moves import is_dummy
+from nbreg.data.coding import Regressor
+from nbreg.data.rows import Rows
+from nbreg.data.sample import Summary
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Report, Table
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.tables.naming import Naming
+
+
+def standardize(fit: Fit) -> Answer:
+    """`per_sd` = β·sd(x), in the outcome's units, and the beta coefficient `beta` = per_sd/sd(y).
+
+    Each column has its own standard deviation, after centring: unweighted, over n − 1, and of all
+    its variation, also under fixed effects.
+    """
+    places = [at for at, column in enumerate(fit.columns) if column.term.factors]
+    if not places:
+        raise NbregError("The model has no regressor to standardize.")
+    columns, slopes = [fit.columns[at] for at in places], fit.estimates.take(places)
+
+    def summaries(rows: Rows) -> list[Summary]:
+        return [Summary.of(values) for values in fit.design.matrix(rows, columns).T]
+
+    each = fit.sample.reduce(summaries, lambda a, b: list(map(Summary.merge, a, b)))
+    sds, spread = np.array([own.sd for own in each]), fit.sample.summary(fit.design.outcome).sd
+    betas = slopes.each(slopes.values * sds / spread, sds / spread)
+    frame = pd.DataFrame(
+        {"estimate": slopes.values, "sd": sds, "per_sd": slopes.values * sds, "beta": betas.values},
+        list(slopes.names),
+    )
+    return Answer(frame, lambda: Report([_table(fit, columns, frame, spread)]), betas)
+
+
+def _table(fit: Fit, columns: list[Regressor], frame: pd.DataFrame, spread: float) -> Table:
+    naming, digits = Naming(fit.spec, [fit.sample.source]), fit.spec.digits or 4
+    rows = [
+        [
+            naming.coefficient(column, fit.design, fit.design.centres),
+            *(numbers.number(value, digits) for value in values),
+            numbers.decimal(beta, 3),
+        ]
+        for column, (*values, beta) in zip(columns, frame.to_numpy(), strict=True)
+    ]
+    outcome = naming.of(fit.design.outcome)
+    notes = [
+        f"The change in {outcome} for one standard deviation of each regressor: in its own units, "
+        f"and (beta) in its standard deviation of {numbers.text(spread)}."
+    ]
+    if any(sum(p for _, p in c.powers) + len(c.dummies) > 1 for c in columns):
+        notes.append("A square or a product cannot move alone: effect: x += sd moves all of x.")
+    if any(c.dummies or is_dummy(fit, c.powers[0][0]) for c in columns):
+        notes.append("A dummy moves from 0 to 1, never by a standard deviation.")
+    if fit.weighting:
+        notes.append("The standard deviations are unweighted.")
+    header = [*map(Cell, ("", "Estimate", "Std. dev.", "Per std. dev.", "Beta"))]
+    return Table([header], [rows], "Standardized coefficients", notes=notes)

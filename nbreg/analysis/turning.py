@@ -1,0 +1,73 @@
+"""`turning`: where a quadratic turns."""
+
+from collections.abc import Iterator
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.averages import Move
+from nbreg.analysis.effect import outcome_phrase
+from nbreg.analysis.inputs import Cases, check_distinct, read_cases
+from nbreg.analysis.moves import named, read_variable
+from nbreg.analysis.ready_made import check_moves
+from nbreg.analysis.roots import Roots, carriers, roots
+from nbreg.analysis.verdicts import estimates_table
+from nbreg.display import numbers
+from nbreg.display.table import Paragraph, Report
+from nbreg.errors import NbregError, listing
+from nbreg.fitting import Fit
+from nbreg.language.expressions import ATOM, Expr, quote_name
+from nbreg.language.parser import Parser
+
+
+def turning(fit: Fit, text: str) -> Answer:
+    """Where β₁x + β₂x² turns: x = −β₁/(2β₂), with its standard error by the delta method.
+
+    "exper", or "exper at female = [0, 1]" where it is in a product too. The point is in the data's
+    own units, whatever the centre, and also for a quadratic in log(x). `share_above` is the share
+    of rows past it.
+    """
+
+    def read(parser: Parser) -> tuple[Expr, Cases]:
+        node = read_variable(parser, fit)
+        return node, read_cases(parser, fit) if parser.accept("at") else Cases()
+
+    node, cases = Parser.read(text, read)
+    check_distinct([node, *cases.values])
+    check_moves(fit, [node, *cases.values])
+    base = _squared(fit, node)
+    found = roots(fit, Move(named([node.label], cases), along=base), base, node)
+
+    def write() -> Report:
+        notes = list(found.notes(fit, "The curvature"))
+        table = estimates_table(
+            fit, found.places, f"Turning point in {found.variable.label}", notes
+        )
+        return Report([table, *_paragraphs(fit, found, cases)])
+
+    return Answer(found.places.tidy().assign(share_above=found.above), write, found.places)
+
+
+def _squared(fit: Fit, node: Expr) -> Expr:
+    """The one factor, such as x or log(x), in which the model is quadratic."""
+    powers = carriers(fit, [node], node)
+    (base, power), *others = powers.items()
+    if others or power > 2:
+        how = listing(powers) if others else f"a power of {power}"
+        raise NbregError(
+            f"{node} enters through {how}, so the curve is no parabola and may turn more than "
+            f"once. See it with plot: effect {node}.",
+            node.at,
+        )
+    if power < 2:
+        square = f"{base.within(ATOM, quote_name)}^2"
+        fix = "" if base in fit.design.categories else f" Add {square} to the formula."
+        raise NbregError(f"The model has no square of {node}, so it never turns.{fix}", node.at)
+    return base
+
+
+def _paragraphs(fit: Fit, found: Roots, cases: Cases) -> Iterator[Paragraph]:
+    for at, place in enumerate(found.places.values):
+        shape = "falls until {}, a minimum, and then rises"
+        shape = shape if found.rising[at] else "rises until {}, a maximum, and then falls"
+        point = f"{found.variable.label} = {numbers.text(place)}"
+        text = f"The fitted curve of {outcome_phrase(fit)} {shape.format(point)}."
+        yield Paragraph(f"{text} {found.position(fit, at)}", cases.names[at])
