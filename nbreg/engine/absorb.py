@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,8 +33,9 @@ class Absorbed:
     def within(self, tall: Tall) -> Tall:
         def fill(rows: Rows, out: Array) -> Array | None:
             weights = tall.fill(rows, out)
-            for effect, coefficients in zip(self.effects, self.coefficients, strict=True):
-                out -= coefficients.take(rows.codes(effect.key), axis=0)
+            pairs = zip(self.effects, self.coefficients, strict=True)
+            fitted = reduce(iadd, (own.take(rows.codes(e.key), axis=0) for e, own in pairs))
+            np.subtract(out.T, fitted.T, out=out.T)  # so that the inner loop is the long one
             return weights
 
         return Tall(tall.sample, tall.width, fill)
