@@ -72,7 +72,7 @@ def test_a_name_is_a_variable_then_a_file_then_textbook_data():
     assert opened("wage1").title == "wage1 (file)"
     assert opened("wage1", wage1=FRAME).title == "wage1 (notebook variable)"
     assert opened("path", path=Path("wage1/0.parquet")).title.endswith("0.parquet (file)")
-    assert opened(FRAME).reference == "df"
+    assert opened(FRAME).reference == "FRAME"
 
 
 def test_textbook_dots_are_missing():

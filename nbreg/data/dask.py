@@ -59,6 +59,9 @@ class DaskSource(Source):
         self._compare(names, checksums)
         return total
 
+    def way_into_memory(self) -> str:
+        return "select them, call .compute(), and use the frame that it gives"
+
     def _compare(self, names: Collection[str], checksums: list[Checksums]) -> None:
         for name in names:
             found = [partition[name] for partition in checksums]

@@ -1,6 +1,7 @@
 """From what the user calls the data to a Source."""
 
 import os
+import sys
 from collections.abc import Callable, Collection
 
 import pandas as pd
@@ -13,6 +14,7 @@ from nbreg.data.frames import PandasSource
 from nbreg.data.source import Source
 from nbreg.data.textbook import open_textbook, textbook_names
 from nbreg.errors import NbregError, suggest
+from nbreg.language.variables import name_of
 
 
 def open_data(
@@ -28,7 +30,9 @@ def open_data(
     if isinstance(data, os.PathLike):
         return _open_path(os.fspath(data), wanted)
     if not isinstance(data, str):
-        return _open_frame(data, "a data frame", "The data")
+        source = _open_frame(data, "a data frame", "The data")
+        source.reference = name_of(data) or source.reference
+        return source
     value = variable(data)
     if value is None:
         return _open_name(data, wanted)
@@ -42,6 +46,8 @@ def open_data(
 def _open_frame(frame: object, title: str, subject: str) -> Source:
     if isinstance(frame, pd.DataFrame):
         return PandasSource(frame, title)
+    if (dask := sys.modules.get("dask.dataframe")) and isinstance(frame, dask.DataFrame):
+        return DaskSource(frame, title)
     import narwhals as nw
 
     try:
@@ -55,8 +61,6 @@ def _open_frame(frame: object, title: str, subject: str) -> Source:
             f"{subject} is of type {type(frame).__name__}, not a data frame. Give a pandas, "
             "polars, Arrow or Dask frame, a file's path, or the name of a textbook data set."
         )
-    if wrapped.implementation.is_dask():
-        return DaskSource(wrapped.to_native(), title)
     raise NbregError(
         f"{subject} is a lazy query, which may give other rows each time that it runs. Run it "
         "first, as with .collect(), or write it to a Parquet file and give that file's path."

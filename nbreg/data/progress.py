@@ -48,7 +48,9 @@ class Progress:
                 done = self.done
                 bar.n, bar.bar_format = done or 0, _UNMEASURED if done is None else _MEASURED
                 bar.set_description_str(
-                    self.title if done is None else f"{self.title}, pass {self.passes}"
+                    f"{self.title}, pass {self.passes}"
+                    if done is not None and self.passes
+                    else self.title
                 )
                 self._finished.wait(_REFRESH)
 

@@ -120,7 +120,9 @@ class Sample:
                 f"The filter {where} leaves out {self.filtered:,} of {self.total:,} rows."
             )
         if lost := self.total - self.filtered - self.n:
-            causes = [f"{cause} in {n:,}" for cause, n in self.causes.most_common()]
+            # Ties go by name: the order in which they were met depends on the chunks.
+            ranked = sorted(self.causes.items(), key=lambda item: (-item[1], item[0]))
+            causes = [f"{cause} in {n:,}" for cause, n in ranked]
             sentences.append(f"{count(lost, 'row')} dropped: {listing(causes, most=30)}.")
         return " ".join(sentences)
 

@@ -24,7 +24,7 @@ class Source(ABC):
 
     title: str
     """What the output calls the data: "wage1 (textbook data)"."""
-    reference: str = "df"
+    reference: str = "your_frame"
     """The text that names this data again after `%%regress `, quoted if need be."""
     names: Sequence[str]
     in_memory: bool = False
@@ -48,8 +48,12 @@ class Source(ABC):
         """All rows at once, for work that needs them so. `purpose` names it in the refusal."""
         raise NbregError(
             f"{purpose} needs all rows in memory at once, and {self.title} is read in parts. "
-            "Load the rows and columns that you need into a pandas frame, and use that."
+            f"If the columns that you use fit in memory, {self.way_into_memory()}."
         )
+
+    def way_into_memory(self) -> str:
+        """The end of that refusal."""
+        return "load them into a pandas frame, and use that"
 
     def index(self, n: int) -> pd.Index:
         """The labels of the `n` rows."""

@@ -115,12 +115,7 @@ class FileSource(Source):
 
     def whole(self, names: Collection[str], purpose: str) -> Chunk:
         if not self.in_memory:
-            options = {k: v for k, v in self.address.options.items() if k != "stream"}
-            whole = replace(self.address, options=options).quoted(memory="")
-            raise NbregError(
-                f"{purpose} needs all rows in memory at once, and {self.address.name} is read in "
-                f"parts. If the columns that you use fit in memory, name the data {whole}."
-            )
+            return super().whole(names, purpose)
         places = {name: self.place(name) for name in names}
         new = sorted(set(places.values()) - self._kept.keys())
         if new or self._n is None:
@@ -129,6 +124,10 @@ class FileSource(Source):
                 self._kept[i] = _join([columns.pop(i) for _, columns, _ in batches])
             self._n = sum(n for n, _, _ in batches)
         return Chunk(self._n, {name: self._kept[i] for name, i in places.items()})
+
+    def way_into_memory(self) -> str:
+        options = {key: value for key, value in self.address.options.items() if key != "stream"}
+        return f"name the data {replace(self.address, options=options).quoted(memory='')}"
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
