@@ -116,7 +116,10 @@ class Result(Shown):
 
     def glance(self) -> pd.Series:
         """n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies."""
-        return pd.Series(self.fit.goodness.statistics, dtype=float)
+        found = dict(self.fit.goodness.statistics)
+        if self.fit.design.endogenous == 1:
+            found |= {"first_stage_f": f.value for f in self.fit.first_stage.f.values()}
+        return pd.Series(found, dtype=float)
 
     @property
     def coef(self) -> pd.Series:

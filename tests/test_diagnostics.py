@@ -220,6 +220,7 @@ def test_anderson_rubin_can_be_everything_or_nothing():
 def test_the_table_has_the_first_stage_f_and_when_weak_the_interval():
     weak, strong = fit(f"{CARD}\nse: robust", "card"), fit(MROZ, "mroz")
     assert "First-stage F 9.72" in words(weak) and "Anderson-Rubin 0.0850 0.3136" in words(weak)
+    assert strong.glance().first_stage_f == approx(104.294, abs=5e-4)
     assert "First-stage F 104.29" in words(strong) and "Anderson-Rubin" not in words(strong)
     assert re.search(
         "First-stage F 9.72 104.29.*Anderson-Rubin", words(nbreg.compare(weak, strong))

@@ -33,7 +33,8 @@ def chow(fit: Fit, text: str) -> Answer:
     separate, tested = _interacted(pooled, key, slopes)
     statistic = joint_test(refit(pooled, separate, center=()), tested)
     if statistic is None:
-        raise NbregError(f"The model already lets every coefficient differ by {key}.", key.at)
+        kind = "slope" if slopes else "coefficient"
+        raise NbregError(f"The model has no {kind} that does not already differ by {key}.", key.at)
     what = "slopes" if slopes else "intercept and slopes" if formula.intercept else "coefficients"
     null = f"the same {what} in every group of {key.label}"
 
@@ -43,7 +44,7 @@ def chow(fit: Fit, text: str) -> Answer:
         if fit.spec.se.kind == "classical" and fit.spec.family == "linear":
             notes.append("This assumes one error variance in all groups; se: robust does not.")
         finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
-        return Report(one_test(fit, statistic, "Chow test", (null, finding), finding, notes))
+        return one_test(fit, statistic, "Chow test", (null, finding), finding, notes)
 
     tests = {f"Chow: {key.label}{' slopes' * slopes}": statistic}
     return Answer(tidy_tests(tests), write, tests=tests)

@@ -63,6 +63,11 @@ def _report(fit: Fit, frame: pd.DataFrame) -> Report:
     return Report([table, _outlier(fit, frame["student"]), *_mover(fit, frame, int(order[0]))])
 
 
+def _label(index: pd.Index, at: int) -> str:
+    """In Python's own numbers, where a MultiIndex would spell out numpy's."""
+    return str(index[[at]].tolist()[0])
+
+
 def _outlier(fit: Fit, student: pd.Series) -> Paragraph:
     at = int(student.abs().fillna(0).argmax())
     p = min(2 * fit.n * t_tail(abs(student.iloc[at]), fit.df_resid - 1), 1)
@@ -71,8 +76,9 @@ def _outlier(fit: Fit, student: pd.Series) -> Paragraph:
     found = "is larger than" if p < alpha(fit) else "is not clearly larger than"
     return Paragraph(
         f"The largest studentized residual, {numbers.fixed(student.iloc[at], 2)} in row "
-        f"{student.index[at]}, {found} normal errors would give among {count(fit.n, 'row')}, at "
-        f"the {size_text(fit)} level (Bonferroni {numbers.p_clause(p)}).",
+        f"{_label(student.index, at)}, {found} normal errors would give among "
+        f"{count(fit.n, 'row')}, at the {size_text(fit)} level "
+        f"(Bonferroni {numbers.p_clause(p)}).",
         "Outliers",
     )
 
@@ -89,8 +95,9 @@ def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
     most = first + int(sizes[first:].argmax())
     before, after = numbers.alike([own.values[most], own.values[most] - moves[most]], digits)
     text = (
-        f"Without row {frame.index[at]}, the coefficient of {own.names[most]} would go from "
-        f"{before.text} to {after.text}, a move of {numbers.text(sizes[most], 2)} standard errors."
+        f"Without row {_label(frame.index, at)}, the coefficient of {own.names[most]} would go "
+        f"from {before.text} to {after.text}, a move of "
+        f"{numbers.text(sizes[most], 2)} standard errors."
     )
     if cooks < _LARGE and sizes[most] < 1:
         return [Paragraph(f"No single row moves the fit much. {text}", "Influence")]

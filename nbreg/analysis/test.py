@@ -46,7 +46,7 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         notes = [*_notes(fit, hypothesis, gap), *coefficients.centre_notes(gradients)]
         alternative, finding = _alternative(hypothesis)
         hypotheses, title = (_null(hypothesis), alternative), _title(fit, hypothesis, statistic)
-        return Report(one_test(fit, statistic, title, hypotheses, finding, notes))
+        return one_test(fit, statistic, title, hypotheses, finding, notes)
 
     return Answer(tidy_tests(tests), write, tests=tests)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Paragraph, Part, Table
+from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
@@ -60,7 +60,7 @@ def one_test(
     hypotheses: tuple[str, str],
     finding: str,
     notes: Sequence[str],
-) -> list[Part]:
+) -> Report:
     """The null, the alternative, the numbers and the verdict. `finding` is what rejecting shows."""
     row = [Cell(statistic.name), *statistic_cells(fit, statistic)]
     at = f"at the {size_text(fit)} level ({numbers.p_clause(statistic.p_value)})"
@@ -70,12 +70,14 @@ def one_test(
         else f"Do not reject the null {at}. There is too little evidence that {finding}. That "
         "does not show that the null is true."
     )
-    return [
+    header = [Cell("Distribution"), *statistic_headings(fit)]
+    parts: list[Part] = [
         Paragraph(hypotheses[0], "Null hypothesis"),
         Paragraph(hypotheses[1], "Alternative"),
-        Table([[Cell(title), *statistic_headings(fit)]], [[row]], notes=[*filter(None, notes)]),
+        Table([header], [[row]], notes=[*filter(None, notes)]),
         Paragraph(verdict, "Verdict"),
     ]
+    return Report(parts, title)
 
 
 def estimates_table(fit: Fit, estimates: Estimates, title: str, notes: Sequence[str]) -> Table:

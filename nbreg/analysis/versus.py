@@ -52,8 +52,8 @@ def versus(fit: Fit, text: str) -> Answer:
     def write() -> Report:
         notes = [this.covariance.description, _goodness(this, rival), lost_rows(fit, this)]
         if nested:
-            return Report(_nested_parts(small, large, nested, notes))
-        return Report(_rival_parts(this, rival, tests, notes))
+            return _nested_report(small, large, nested, notes)
+        return _rival_report(this, rival, tests, notes)
 
     return Answer(tidy_tests(tests), write)
 
@@ -104,7 +104,7 @@ def _goodness(this: Fit, rival: Fit) -> str:
     return f"Adjusted R² is {own} for this model and {other} for the rival."
 
 
-def _nested_parts(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> list[Part]:
+def _nested_report(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> Report:
     inner, outer = small.spec.formula, large.spec.formula
     added = [term.label for term in outer.terms if term not in inner.terms]
     added += [
@@ -114,18 +114,17 @@ def _nested_parts(small: Fit, large: Fit, statistic: Statistic, notes: list[str]
     if added and set(inner.terms) <= set(outer.terms) and inner.intercept == outer.intercept:
         finding = f"adding {listing(added)} improves on the smaller model"
     hypotheses = f"the smaller model, {inner}", f"the larger model, {outer}"
-    return one_test(large, statistic, "Nested models", hypotheses, finding, notes)
+    return one_test(large, statistic, "Test of nested models", hypotheses, finding, notes)
 
 
-def _rival_parts(
-    this: Fit, rival: Fit, tests: dict[str, Statistic], notes: list[str]
-) -> list[Part]:
+def _rival_report(this: Fit, rival: Fit, tests: dict[str, Statistic], notes: list[str]) -> Report:
     rows = {"Null: this model": tests["this"], "Null: the rival": tests["rival"]}
     method = "Each model gets the other's fitted values. The alternative is that they matter."
     verdict = _VERDICTS[rejects(this, tests["this"]), rejects(this, tests["rival"])]
-    return [
+    parts: list[Part] = [
         Paragraph(str(this.spec.formula), "This model"),
         Paragraph(str(rival.spec.formula), "The rival"),
-        tests_table(this, rows, "Davidson-MacKinnon tests", [method, *notes]),
+        tests_table(this, rows, "", [method, *notes]),
         Paragraph(verdict.format(at=f"at the {size_text(this)} level"), "Verdict"),
     ]
+    return Report(parts, "Davidson-MacKinnon tests")
