@@ -21,7 +21,8 @@ def new_figure(
     """A figure of so many inches and its axes, as from `Figure.subplots(rows, columns)`."""
     from nbreg.display.plain_figure import PlainFigure
 
-    figure = PlainFigure(figsize=(width, height), facecolor="white", layout="constrained")
+    figure = PlainFigure(figsize=(width, height), facecolor="white")
+    figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)  # a margin on a dark page
     axes = figure.subplots(rows, columns, **options)
     for panel in figure.axes:
         panel.set_facecolor("white")
@@ -32,6 +33,17 @@ def new_figure(
         for label in (panel.xaxis.label, panel.yaxis.label, panel.title):
             label.set(color=INK, fontsize=10)
     return figure, axes
+
+
+def new_panels(count: int) -> tuple["Figure", list[Any]]:
+    """A figure of so many panels, up to three abreast."""
+    columns = 2 if count == 4 else min(count, 3)
+    rows, width = -(-count // columns), (6.0, 8.0, 9.6)[columns - 1]
+    figure, _ = new_figure(rows, columns, width, 3.6 if count == 1 else 0.4 + 2.8 * rows)
+    panels = list(figure.axes)
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
 
 
 def colour(at: int) -> str:

@@ -1,11 +1,14 @@
 """A matplotlib Figure whose labels are text. It is apart so that matplotlib loads when used."""
 
+import textwrap
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from nbreg.display.figures import png
+
+_LETTERS_AN_INCH = 11
 
 
 class PlainFigure(Figure):
@@ -21,7 +24,18 @@ class PlainFigure(Figure):
         }
         for label in self.findobj(Text):
             label.set_parse_math(label in powers_of_ten)
+        self._wrap_labels()
         super().draw(renderer)
+
+    def _wrap_labels(self) -> None:
+        """Break an axis label that is longer than its axis. `wrap=True` would read it as maths."""
+        for panel in self.axes:
+            if (cell := panel.get_subplotspec()) is None:
+                continue
+            inches = self.get_size_inches() / cell.get_gridspec().get_geometry()[::-1]
+            for axis, room in zip((panel.xaxis, panel.yaxis), inches, strict=True):
+                lines, most = axis.get_label_text().split("\n"), int(_LETTERS_AN_INCH * room)
+                axis.label.set_text("\n".join(textwrap.fill(line, most or 1) for line in lines))
 
     def _repr_png_(self) -> bytes:
         return png(self)

@@ -1,0 +1,84 @@
+"""`collinearity`: the three things that make a standard error as large as it is."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.regressors import others_phrase, own_variation, row_labels, total_variation
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Paragraph, Report, Table
+from nbreg.errors import NbregError, listing
+from nbreg.fitting import Fit
+
+_HEADINGS = ("", "σ²", "SSTⱼ", "1 − R²ⱼ", "Std. error", "R²ⱼ", "VIF")
+_HIGH = 10
+
+
+def collinearity(fit: Fit) -> Answer:
+    """Var(βⱼ) = σ² / (SSTⱼ·(1 − R²ⱼ)), laid out for each slope. VIF = 1/(1 − R²ⱼ).
+
+    SSTⱼ is the regressor's sum of squares about its mean (about zero with no intercept), and R²ⱼ
+    is that of its regression on the others, fixed effects included. Under weights all are
+    weighted. The formula is that of classical errors, whatever the model's `se`.
+    """
+    places = [at for at, column in enumerate(fit.columns) if column.term.factors]
+    if not places:
+        raise NbregError("The model has no regressor, so nothing can be collinear.")
+    own, sst = own_variation(fit)[places], total_variation(fit)[places]
+    vif, variance = np.maximum(sst / own, 1), fit.goodness["sigma"] ** 2
+    columns = {"sst": sst, "r2": 1 - 1 / vif, "vif": vif, "sigma2": variance}
+    columns["std_error"] = np.sqrt(variance / own)
+    frame = pd.DataFrame(columns, [fit.columns[at].name for at in places])
+    return Answer(frame, lambda: Report([_table(fit, places, frame), _verdict(fit, places, frame)]))
+
+
+def _table(fit: Fit, places: list[int], frame: pd.DataFrame) -> Table:
+    digits = fit.spec.digits or 4
+    rows = [
+        [
+            label,
+            *(numbers.number(v, digits) for v in (own.sigma2, own.sst, 1 / own.vif, own.std_error)),
+            numbers.decimal(own.r2, 3),
+            numbers.decimal(own.vif),
+        ]
+        for label, own in zip(row_labels(fit, places), frame.itertuples(), strict=True)
+    ]
+    title, formula = "What makes each standard error", "Std. error = √(σ² / (SSTⱼ × (1 − R²ⱼ)))"
+    return Table([list(map(Cell, _HEADINGS))], [rows], title, formula, list(_notes(fit)))
+
+
+def _notes(fit: Fit) -> Iterator[str]:
+    yield (
+        "σ² is the noise in the outcome, SSTⱼ the regressor's variation, and R²ⱼ the share of it "
+        f"that {others_phrase(fit)} explain. VIF = 1/(1 − R²ⱼ)."
+    )
+    if not fit.design.intercept and not fit.solution.absorbed:
+        yield "With no intercept, SSTⱼ and R²ⱼ are taken about zero."
+    if fit.weighting:
+        yield "All are weighted."
+    if fit.spec.se.kind != "classical":
+        yield f"These are the classical standard errors; the model's own are {fit.spec.se}."
+
+
+def _verdict(fit: Fit, places: list[int], frame: pd.DataFrame) -> Paragraph:
+    vif = frame["vif"].to_numpy()
+    if vif.max() < 1.005:
+        return Paragraph("No regressor overlaps with the others.")
+    worst = places[int(vif.argmax())]
+    text = (
+        f"{row_labels(fit, [worst])[0].text} overlaps most with {others_phrase(fit)}: its standard "
+        f"error is {numbers.text(np.sqrt(vif.max()), 3)} times what it would be with no overlap."
+    )
+    high = [fit.columns[at] for at, own in zip(places, vif, strict=True) if own > _HIGH]
+    curved = [c for c in high if len(c.dummies) + sum(power for _, power in c.powers) > 1]
+    bases = [b for c in curved for b, _ in c.powers if b not in fit.design.centres]
+    if bases := [b for b in dict.fromkeys(bases) if not fit.sample.summary(b).binary]:
+        text += (
+            " A power or a product overlaps with its parts by construction, which does no harm: "
+            f"centring {listing(bases)} lowers the overlap and leaves the fit as it is."
+        )
+    elif high:
+        text += " Overlap biases nothing. More data cures it; dropping a regressor risks bias."
+    return Paragraph(text)

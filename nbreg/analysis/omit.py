@@ -1,0 +1,166 @@
+"""`omit`: the omitted-variable formula, on a variable that the data does have."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.regressors import naming, row_labels
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Paragraph, Report, Table
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError, listing, suggest
+from nbreg.fitting import Fit, refit
+from nbreg.language.formulas import read_grouping
+from nbreg.language.parser import Parser
+from nbreg.language.terms import Formula, Term
+
+_MOST_DELTAS = 3
+
+
+def omit(fit: Fit, text: str) -> Answer:
+    """What leaving a variable out does to each coefficient, and why: short = long + β·δ.
+
+    β is the coefficient of what is left out, and δ comes from regressing it on the regressors
+    that stay. "exper" leaves out every term that holds it, "exper^2" that term, and "IQ, KWW"
+    both. Where several columns go, bias = Σβ·δ and each has its own `delta[name]`. Both models
+    have the same rows, weights and kind of errors.
+    """
+    wanted = Parser.read(text, _read)
+    short = refit(fit, _without(fit.spec.formula, wanted))
+    names = list(fit.estimates.names)
+    returned = [name for name in short.estimates.names if name not in (*names, "Intercept")]
+    if returned:
+        raise NbregError(
+            f"Without {listing(wanted)} the model gains {listing(returned)}, so the coefficients "
+            "would not mean the same. Write both formulas in one cell to set them side by side."
+        )
+    own = [at for at, name in enumerate(short.estimates.names) if name in names]
+    stay = [names.index(short.estimates.names[at]) for at in own]
+    gone = sorted(set(range(len(names))) - set(stay))
+    if short.spec.formula.effects != fit.spec.formula.effects:
+        gone = []  # absorbed effects have no β or δ to show
+    elif not gone:
+        raise NbregError(f"{listing(wanted)} is omitted already, as the notes under the model say.")
+    kept = short.estimates.take(own)
+    long, deltas = fit.estimates.values[stay], _deltas(fit, stay, gone)
+    columns = {"long": long, "short": kept.values, "bias": kept.values - long}
+    columns["delta"] = deltas[:, 0] if len(gone) == 1 else np.full(len(stay), np.nan)
+    columns |= {
+        "short_std_error": kept.std_errors,
+        "long_std_error": fit.estimates.std_errors[stay],
+    }
+    if len(gone) > 1:
+        columns |= {f"delta[{names[at]}]": delta for at, delta in zip(gone, deltas.T, strict=True)}
+    frame = pd.DataFrame(columns, list(kept.names))
+
+    def write() -> Report:
+        left_out = listing(naming(fit).term(term, {}, {}) for term in wanted)
+        table = _table(fit, frame, stay, gone, deltas, left_out)
+        return Report([table, *_verdict(fit, frame, stay, gone, left_out)])
+
+    return Answer(frame, write)
+
+
+def _read(parser: Parser) -> list[Term]:
+    terms = [read_grouping(parser)]
+    while parser.accept(",", "+"):
+        terms.append(read_grouping(parser))
+    return list(dict.fromkeys(terms))
+
+
+def _holds(term: Term, wanted: Term) -> bool:
+    return set(wanted.factors) <= {part for factor in term.factors for part in factor.walk()}
+
+
+def _without(formula: Formula, wanted: Sequence[Term]) -> Formula:
+    everything = (*formula.terms, *formula.effects)
+    for own in wanted:
+        if not any(_holds(term, own) for term in everything):
+            known = [str(name) for term in everything for name in (term, *term.variables)]
+            raise NbregError(
+                f"{own} is not in the model{suggest(str(own), known)} To see what its absence "
+                f"does, put {own} in the formula, and then omit it.",
+                own.factors[0].at,
+            )
+    terms, effects = (
+        tuple(term for term in terms if not any(_holds(term, own) for own in wanted))
+        for terms in (formula.terms, formula.effects)
+    )
+    if not terms and (formula.effects or not formula.intercept):
+        raise NbregError(f"Without {listing(wanted)} no coefficient is left to compare.")
+    return replace(
+        formula, terms=terms, effects=effects, intercept=formula.intercept or bool(formula.effects)
+    )
+
+
+def _deltas(fit: Fit, stay: list[int], gone: list[int]) -> Array:
+    """The regression of each column that goes on those that stay, from the fit's own triangle."""
+    triangle, k = np.linalg.qr(fit.triangle[:, stay + gone], "r"), len(stay)
+    return np.linalg.solve(triangle[:k, :k], triangle[:k, k:])
+
+
+def _table(
+    fit: Fit, frame: pd.DataFrame, stay: list[int], gone: list[int], deltas: Array, left_out: str
+) -> Table:
+    digits, shown = fit.spec.digits or 4, gone if len(gone) <= _MOST_DELTAS else []
+    labels = [label.text for label in row_labels(fit, shown)]
+    betas = fit.estimates.values[shown]
+    rows = []
+    for label, own, delta in zip(row_labels(fit, stay), frame.itertuples(), deltas, strict=True):
+        values = [own.long, own.long_std_error, own.short, own.short_std_error, own.bias]
+        long, long_error, short, short_error, bias = numbers.alike(values, digits)
+        factors = [
+            numbers.number(v, digits) for pair in zip(betas, delta, strict=False) for v in pair
+        ]
+        rows.append([label, short, long, bias, *factors, short_error, long_error])
+    header = [
+        [Cell(), Cell("Coefficient", span=3), *(Cell(x, span=2) for x in labels)],
+        [*map(Cell, ("", "Short", "Long", "Bias", *("β", "δ") * len(shown), "Short", "Long"))],
+    ]
+    header[0].append(Cell("Std. error", span=2))
+    formula = "short = long + bias"
+    if gone:
+        formula += ", where bias = " + ("β × δ" if len(gone) == 1 else "Σ β × δ")
+    return Table(
+        header, [rows], f"Leaving out {left_out}", formula, list(_notes(fit, gone, left_out))
+    )
+
+
+def _notes(fit: Fit, gone: list[int], left_out: str) -> Iterator[str]:
+    same = "rows, with the same weights" if fit.weighting else "rows"
+    yield f"Only the long model has {left_out}. Both use the same {fit.n:,} {same}."
+    if gone:
+        yield (
+            "β is the long model's coefficient on what is left out, and δ is from regressing what "
+            "is left out on the regressors that stay."
+        )
+    yield fit.covariance.description
+
+
+def _verdict(
+    fit: Fit, frame: pd.DataFrame, stay: list[int], gone: list[int], left_out: str
+) -> Iterator[Paragraph]:
+    """About the slope that moves by the most standard errors."""
+    slopes = [at for at, place in enumerate(stay) if fit.columns[place].term.factors]
+    if not slopes:
+        return
+    scales = np.hypot.reduce(fit.estimates.jacobian[stay], axis=1, initial=0.0)
+    at = max(slopes, key=lambda at: abs(frame["bias"].iloc[at]) / scales[at])
+    own, name = frame.iloc[at], row_labels(fit, [stay[at]])[0].text
+    long, short = numbers.text(own["long"]), numbers.text(own["short"])
+    if long == short:
+        yield Paragraph(f"Leaving out {left_out} hardly moves any slope.")
+        return
+    text = f"For its precision, the coefficient of {name} moves most: from {long} to {short}."
+    if len(gone) == 1:
+        signs = (own["delta"], fit.estimates.values[gone[0]])
+        ways = ["the same direction" if sign > 0 else "opposite directions" for sign in signs]
+        text += (
+            f" Other things equal, {name} and {left_out} go in {ways[0]} (δ), and {left_out} and "
+            f"{naming(fit).of(fit.design.outcome)} in {ways[1]} (β). The short model puts that "
+            f"down to {name}."
+        )
+    yield Paragraph(text)

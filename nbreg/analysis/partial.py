@@ -1,0 +1,70 @@
+"""`partial`: a coefficient as the slope between what the other regressors leave over."""
+
+import numpy as np
+
+from nbreg.analysis.answer import Answer
+from nbreg.analysis.plots.partial import MOST_PANELS, partial_plot
+from nbreg.analysis.regressors import (
+    naming,
+    others_phrase,
+    own_variation,
+    read_slopes,
+    row_labels,
+    total_variation,
+)
+from nbreg.analysis.verdicts import estimates_table
+from nbreg.display import numbers
+from nbreg.display.table import Paragraph, Part, Report
+from nbreg.errors import listing
+from nbreg.fitting import Fit
+from nbreg.language.parser import Parser
+
+
+def partial(fit: Fit, text: str) -> Answer:
+    """Partialling out (Frisch, Waugh and Lovell), with its plot: "educ", or "educ, exper".
+
+    With x̃ and ỹ the residuals of x and of the outcome on the other regressors, β = Σx̃ỹ / Σx̃².
+    For several, ỹ is regressed on all their x̃ together, and each plot holds all else fixed.
+    The standard error is the full model's: the short regression would miscount its degrees of
+    freedom. Weights and fixed effects take part in both steps.
+    """
+    places = Parser.read(text, lambda parser: read_slopes(parser, fit))
+    found = fit.estimates.take(places)
+
+    def write() -> Report:
+        names = listing(label.text for label in row_labels(fit, places))
+        note = "The standard error is the full model's."
+        parts: list[Part] = [estimates_table(fit, found, f"Partialling out: {names}", [note])]
+        parts += _steps(fit, places)
+        if fit.sample.source.in_memory and len(places) <= MOST_PANELS:
+            parts += partial_plot(fit, places).report().parts
+        return Report(parts)
+
+    return Answer(found.tidy(), write, found)
+
+
+def _steps(fit: Fit, places: list[int]) -> list[Paragraph]:
+    labels = [label.text for label in row_labels(fit, places)]
+    outcome, others = naming(fit).of(fit.design.outcome), others_phrase(fit)
+    if len(fit.kept) == len(places) + fit.design.intercept and not fit.solution.absorbed:
+        return [Paragraph("The model has no other regressor, so there is nothing to take out.")]
+    left = _left_together(fit, places) / total_variation(fit)[places]
+    shares = listing(f"{1 - share:.1%} of {x}" for x, share in zip(labels, left, strict=True))
+    slopes = listing(numbers.text(value) for value in fit.estimates.values[places])
+    slope = "slopes are" if len(places) > 1 else "slope is"
+    first = f"Regress {listing([*labels, outcome])} on {others}, and keep what is left of each."
+    return [
+        Paragraph(f"{first} By variation, that takes out {shares}.", "Step 1"),
+        Paragraph(
+            f"Regress what is left of {outcome} on what is left of {listing(labels)}. The {slope} "
+            f"{slopes}, as in the full model: this is what holding the others fixed means.",
+            "Step 2",
+        ),
+    ]
+
+
+def _left_together(fit: Fit, places: list[int]) -> np.ndarray:
+    """Σx̃² of each, where only the columns that are not among `places` are taken out."""
+    rows = fit.estimates.jacobian[places]
+    units = rows / np.hypot.reduce(rows, axis=1, initial=0.0)[:, None]
+    return own_variation(fit)[places] * np.square(np.linalg.pinv(units)).sum(axis=0)

@@ -1,0 +1,54 @@
+"""`plot`: pictures of a fit."""
+
+from collections.abc import Callable
+from functools import partial
+
+from nbreg.analysis.moves import read_variable
+from nbreg.analysis.plots.base import Plot
+from nbreg.analysis.plots.coefficients import coefficient_plot
+from nbreg.analysis.plots.effect import effect_plot
+from nbreg.analysis.plots.fitted import fit_plot
+from nbreg.analysis.plots.partial import partial_plot
+from nbreg.analysis.plots.residuals import residual_plot
+from nbreg.analysis.regressors import read_slopes
+from nbreg.errors import NbregError, listing, suggest
+from nbreg.fitting import Fit
+from nbreg.fitting.support import require_support
+from nbreg.language.parser import Parser
+
+KINDS = ("residuals", "fit", "coefficients", "effect", "partial")
+
+
+def plot(fit: Fit, text: str = "fit") -> Plot:
+    """A picture. Its `.figure` is the matplotlib Figure, and `.save("a.png")` writes it.
+
+    "fit"              the data with the fitted curve, or against the fitted values
+    "residuals"        against the fitted values, and their normal Q-Q plot
+    "coefficients"     with intervals; over time for C(year)*treated with a base year
+    "effect educ"      with its band; "effect female over educ" chooses the axis
+    "partial educ"     what the other regressors leave of the outcome and of educ
+
+    Past 5,000 rows, a scatter shows counts in cells.
+    """
+    return Parser.read(text, lambda parser: _read(parser, fit))()
+
+
+def _read(parser: Parser, fit: Fit) -> Callable[[], Plot]:
+    if not (kind := parser.accept(*KINDS)):
+        word = parser.token.text[:40] or "that"
+        message = f"There is no plot of {word}{suggest(word, KINDS)} There are {listing(KINDS)}."
+        raise NbregError(message, parser.span())
+    require_support("partial" if kind == "partial" else f"plot: {kind}", fit.spec)
+    if kind in ("effect", "partial") and parser.done:
+        raise parser.unexpected(f"a variable, as in plot: {kind} educ")
+    if kind == "partial":
+        return partial(partial_plot, fit, read_slopes(parser, fit))
+    if kind == "effect":
+        variable = read_variable(parser, fit)
+        over = read_variable(parser, fit) if parser.accept("over") else None
+        return partial(effect_plot, fit, variable, over)
+    if not parser.done:
+        raise NbregError(f"plot: {kind} stands alone. Give each plot its own line.", parser.span())
+    if kind == "coefficients":
+        return partial(coefficient_plot, [fit])
+    return partial(fit_plot if kind == "fit" else residual_plot, fit)

@@ -1,0 +1,1 @@
+"""The pictures of a fit: one file for each kind of plot."""

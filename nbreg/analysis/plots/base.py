@@ -1,0 +1,46 @@
+"""What a plot returns."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from nbreg.analysis.answer import Answer
+from nbreg.display.table import Paragraph, Picture, Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Plot(Answer):
+    """A picture with its caption. `tidy()` has the numbers of its curve, intervals or bin means."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        draw: Callable[[], "Figure"],
+        alt: str,
+        caption: Sequence[str] = (),
+    ) -> None:
+        self._draw, self._alt = draw, alt
+        self._caption = [Paragraph(text) for text in [" ".join(filter(None, caption))] if text]
+        super().__init__(frame, lambda: Report([]))
+
+    @cached_property
+    def figure(self) -> "Figure":
+        """The matplotlib Figure. What you change in it is shown and saved from then on."""
+        return self._draw()
+
+    @cached_property
+    def _untouched(self) -> Picture:
+        return Picture(self._draw, self._alt)
+
+    def report(self) -> Report:
+        touched = "figure" in vars(self)
+        picture = Picture(lambda: self.figure, self._alt) if touched else self._untouched
+        return Report([picture, *self._caption])
+
+
+def level_phrase(level: float) -> str:
+    return f"{100 * level:g}%"

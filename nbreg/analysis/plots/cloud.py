@@ -1,0 +1,71 @@
+"""A scatter of any size: points while they can be told apart, and beyond that counts in cells."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbreg.display.figures import COLOURS, GREY
+from nbreg.engine.tall import Array
+
+MOST_POINTS = 5_000
+_CELLS = (110, 70)
+_BINS = 20
+_PER_BIN = 25
+_FOR_EDGES = 20_000
+
+
+class Cloud:
+    """It keeps only what is drawn, however many rows there are.
+
+    `means` has the mean of x and y, by `weights`, in up to 20 bins of x with about as many rows.
+    """
+
+    def __init__(self, x: Array, y: Array, weights: Array | None = None) -> None:
+        self.n, self.span = len(x), np.array([x.min(), x.max()])
+        self.means = _bin_means(x, y, np.ones(self.n) if weights is None else weights)
+        self._points = (x, y) if self.n <= MOST_POINTS else None
+        if self._points is None:
+            (across, x_edges), (up, y_edges) = _cells(x, _CELLS[0]), _cells(y, _CELLS[1])
+            counts = np.bincount(up * _CELLS[0] + across, minlength=_CELLS[0] * _CELLS[1])
+            self._cells = x_edges, y_edges, np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0)
+
+    @property
+    def caption(self) -> str:
+        return "" if self._points else f"Darker cells hold more of the {self.n:,} rows."
+
+    @property
+    def has_means(self) -> bool:
+        return len(self.means) > 1
+
+    def draw(self, panel: Any, colours: Any = GREY) -> None:
+        """`colours`, one or one for each row, apply to points."""
+        from matplotlib.colors import LinearSegmentedColormap, LogNorm
+
+        panel.locator_params(nbins=6)
+        if self._points:
+            size, alpha = (22, 0.7) if self.n <= 150 else (10, 0.45 if self.n <= 1500 else 0.25)
+            panel.scatter(*self._points, s=size, color=colours, alpha=alpha, linewidths=0)
+            return
+        shades = LinearSegmentedColormap.from_list("rows", ["#d0d0d0", "#505050"])
+        panel.pcolormesh(*self._cells, cmap=shades, norm=LogNorm(1), rasterized=True)
+        panel.use_sticky_edges = False
+
+    def draw_means(self, panel: Any) -> None:
+        if self.has_means:
+            panel.plot(self.means["x"], self.means["y"], "D", color=COLOURS[1], ms=3.5, zorder=3)
+
+
+def _cells(values: Array, count: int) -> tuple[Array, Array]:
+    edges = np.histogram_bin_edges(np.array([values.min(), values.max()]), count)
+    places = ((values - edges[0]) * (count / (edges[-1] - edges[0]))).astype(np.intp)
+    return np.minimum(places, count - 1), edges
+
+
+def _bin_means(x: Array, y: Array, weights: Array) -> pd.DataFrame:
+    count = int(np.clip(len(x) // _PER_BIN, 1, _BINS))
+    some = x if len(x) <= _FOR_EDGES else np.random.default_rng(0).choice(x, _FOR_EDGES)
+    bins = np.searchsorted(np.quantile(some, np.arange(1, count) / count), x)
+    rows = np.bincount(bins)
+    total, *sums = (np.bincount(bins, own)[rows > 0] for own in (weights, weights * x, weights * y))
+    return pd.DataFrame({"x": sums[0] / total, "y": sums[1] / total, "rows": rows[rows > 0]})

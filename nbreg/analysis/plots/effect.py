@@ -1,0 +1,151 @@
+"""An effect over the variable that it depends on, with its band."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nbreg.analysis.averages import INDEX, averaged_over, touched
+from nbreg.analysis.effect import effect_at, outcome_phrase
+from nbreg.analysis.inputs import Cases, cases_of, factors, free, holders
+from nbreg.analysis.moves import move_of
+from nbreg.analysis.plots.base import Plot, level_phrase
+from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
+from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
+from nbreg.analysis.regressors import naming
+from nbreg.display.figures import GREY, new_panels
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates
+from nbreg.language.expressions import Expr
+from nbreg.language.terms import without_c
+
+_POINTS = 61
+_FEWEST_POINTS = 9
+_SWEPT_ROWS = 3_000_000
+"""Where each point of the grid costs a sweep over the rows, large samples get fewer points."""
+
+
+def effect_curve(
+    fit: Fit, over: Expr, variable: Expr | None = None, grid: Sequence[float] | None = None
+) -> Curve:
+    """The effect of `variable` at each value of `over`, averaged over all else as `effect` does.
+
+    Without a `variable` it is the first that `over` is multiplied by, or else `over` itself. The
+    grid defaults to the sample's range. A centre changes nothing in it.
+    """
+    variable = variable or next(iter(_partners(fit, over)), over)
+    if grid is None:
+        seen = fit.sample.summary(over)
+        points = np.linspace(seen.min, seen.max, _affordable(fit, variable, over))
+    else:
+        points = np.array(grid, float)
+    names = move_of(fit, variable, Cases()).start.names
+    labels = naming(fit).of(over), _effect_label(fit, variable)
+    return Curve.split(points, _along(fit, variable, over, points), names, *labels)
+
+
+def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
+    """By default over the variable itself if it is curved, else over one that multiplies it."""
+    over = over or _default_axis(fit, variable)
+    if over is None or not is_continuous(fit, over):
+        return _by_group(fit, variable, over)
+    if (count := len(move_of(fit, variable, Cases()).start)) > MOST_CURVES:
+        raise NbregError(
+            f"{variable} has {count} contrasts, and {MOST_CURVES} curves can be told apart. For "
+            f"the numbers, ask effect: {variable} at {over} = [min, mean, max]."
+        )
+    curve = effect_curve(fit, over, variable)
+
+    def draw() -> Any:
+        figure, (panel,) = new_panels(1)
+        panel.axhline(0, color=GREY, linewidth=0.8)
+        curve.draw(panel)
+        return figure
+
+    band = f"The band is the {level_phrase(fit.spec.level)} interval at each value."
+    return Plot(
+        curve.tidy(), draw, f"{curve.y_label}, over {curve.x_label}. {curve.course}", [band]
+    )
+
+
+def _by_group(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
+    groups = groups_of(fit, over) if over else Cases()
+    if not len(groups):
+        raise NbregError(
+            f"{over} holds dates. Name a number or a category to draw the effect over."
+        )
+    found, label = effect_at(fit, variable, groups), _effect_label(fit, variable)
+    check_rows(len(found.names), f"Ask effect: {variable} for the numbers.")
+    intervals = Intervals(found.names, {"": (range(len(found.names)), found)})
+    return Plot(
+        found.tidy(),
+        lambda: draw_intervals(intervals, label),
+        f"{label}: {intervals.summary}.",
+        [f"Lines are {level_phrase(fit.spec.level)} intervals."],
+    )
+
+
+def _effect_label(fit: Fit, variable: Expr) -> str:
+    return f"Effect of {naming(fit).of(variable)} on {outcome_phrase(fit)}"
+
+
+def _partners(fit: Fit, node: Expr) -> list[Expr]:
+    """What the node is multiplied by, as far as that can move by itself."""
+    own, found = holders(fit, node), []
+    for at in touched(fit, [node]):
+        for other in factors(fit.design.columns[at]):
+            inside = free([other])
+            alone = all(holders(fit, name) == [other] for name in inside)
+            found += [] if other in own else [without_c(other)] if alone else inside
+    absorbed = {name for effect in fit.spec.formula.effects for name in effect.variables}
+    return sorted(dict.fromkeys(found), key=absorbed.__contains__)
+
+
+def _default_axis(fit: Fit, variable: Expr) -> Expr | None:
+    partners = sorted(_partners(fit, variable), key=lambda node: not is_continuous(fit, node))
+    if not is_continuous(fit, variable):
+        return partners[0] if partners else None
+    return partners[0] if partners and _degree(fit, variable, variable) == 1 else variable
+
+
+def _degree(fit: Fit, variable: Expr, over: Expr) -> int | None:
+    """The highest power of `over` in the terms of `variable`, if it enters by powers alone."""
+    columns, moving = (
+        [fit.design.columns[at] for at in touched(fit, [variable])],
+        holders(fit, over),
+    )
+    if any(base != over and base in moving for column in columns for base in factors(column)):
+        return None
+    return max((dict(column.powers).get(over, 0) for column in columns), default=0)
+
+
+def _sweeps(fit: Fit, variable: Expr, over: Expr) -> bool:
+    move = move_of(fit, variable, Cases(values={over: np.zeros(1)}))
+    return bool(averaged_over(fit, move, fit.family))
+
+
+def _affordable(fit: Fit, variable: Expr, over: Expr) -> int:
+    polynomial = fit.family is INDEX and _degree(fit, variable, over) is not None
+    if polynomial or not _sweeps(fit, variable, over):
+        return _POINTS
+    return int(np.clip(_SWEPT_ROWS // fit.n, _FEWEST_POINTS, _POINTS))
+
+
+def _along(fit: Fit, variable: Expr, over: Expr, grid: Array) -> Estimates:
+    """A polynomial is settled by a few of its points, which spares most sweeps over the rows."""
+    cases = cases_of(fit, over, grid.tolist())
+    degree = _degree(fit, variable, over) if fit.family is INDEX else None
+    if degree is None or degree + 1 >= len(set(grid)) or not _sweeps(fit, variable, over):
+        return effect_at(fit, variable, cases)
+    knots, middle, half = (
+        np.polynomial.chebyshev.chebpts1(degree + 1),
+        grid.mean(),
+        np.ptp(grid) / 2,
+    )
+    known = effect_at(fit, variable, cases_of(fit, over, (middle + half * knots).tolist()))
+    basis = [np.polynomial.chebyshev.chebvander(x, degree) for x in ((grid - middle) / half, knots)]
+    weights = np.kron(basis[0] @ np.linalg.inv(basis[1]), np.eye(len(known.values) // len(knots)))
+    names = move_of(fit, variable, cases).start.names
+    return known.transform(names, weights @ known.values, weights)

@@ -1,0 +1,113 @@
+"""The event-study picture: a coefficient for each period, against a base period at zero."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.plots.intervals import Intervals, mark, offsets
+from nbreg.data.coding import Category
+from nbreg.display.figures import GREY, INK, colour, legend, new_figure
+from nbreg.engine.tall import Array
+from nbreg.fitting import Fit
+from nbreg.language.terms import Term
+from nbreg.tables.naming import Naming, levels
+
+_MOST_TICKS = 12
+
+
+class Events(NamedTuple):
+    """The labels of `intervals` are the periods, which lie at `times` on the axis."""
+
+    intervals: Intervals
+    times: Array
+    base: str
+    time: str
+    label: str
+
+
+class _Path(NamedTuple):
+    time: Category
+    times: dict[str, float]
+    places: dict[str, int]
+    """Of each period's coefficient."""
+    label: str
+
+
+def event_study(columns: Sequence[tuple[str, Fit, Any]], naming: Naming) -> Events | None:
+    """If every model has one, with the same base period."""
+    found = [_path(fit, shown, naming) for _, fit, shown in columns]
+    paths = [path for path in found if path]
+    bases = {(path.time.name, path.time.texts[path.time.base]) for path in paths}
+    if len(paths) < len(found) or len(bases) > 1:
+        return None
+    times = {text: time for path in paths for text, time in path.times.items()}
+    periods, series = sorted(times, key=times.__getitem__), {}
+    for (name, fit, _), path in zip(columns, paths, strict=True):
+        places = [periods.index(text) for text in path.places]
+        series[name] = places, fit.estimates.take(list(path.places.values()))
+    axis = np.array([times[text] for text in periods])
+    time, label = naming.category(paths[0].time.factor), paths[0].label
+    return Events(Intervals(periods, series), axis, bases.pop()[1], time, label)
+
+
+def _path(fit: Fit, shown: Collection[int], naming: Naming) -> _Path | None:
+    """Periods with a base: times a 0/1 variable, counted from an event, or all that is shown."""
+    terms = list(dict.fromkeys(fit.columns[at].term for at in shown))
+    paths = []
+    for term in terms:
+        for time in filter(None, map(fit.design.categories.get, term.factors)):
+            own = [at for at in shown if fit.columns[at].term == term]
+            places = {levels(fit.columns[at], fit.design)[time.factor]: at for at in own}
+            times = _times(fit, time)
+            if not times or len(places) < len(own) or time.texts[time.base] in places:
+                continue
+            rest = Term(tuple(factor for factor in term.factors if factor != time.factor))
+            treated = all(f in fit.design.categories or is_dummy(fit, f) for f in rest.factors)
+            wanted = treated and (rest.factors or min(times.values()) < 0)
+            if len(terms) == 1 or (wanted and not naming.style.keep):
+                level = levels(fit.columns[own[0]], fit.design)
+                whose = naming.term(rest, level, fit.design.centres) if rest.factors else ""
+                label = f"{whose} × " * bool(whose) + naming.category(time.factor)
+                paths.append((len(rest.factors), _Path(time, times, places, label)))
+    return max(paths, key=lambda path: path[0])[1] if paths else None
+
+
+def _times(fit: Fit, time: Category) -> dict[str, float]:
+    """Where each level lies in time, given three or more numbers or dates and a chosen base."""
+    groups = fit.sample.groups(time.factor)
+    if not time.chosen or len(groups) < 3:
+        return {}
+    dates: Any = groups.levels
+    if isinstance(dates, pd.PeriodIndex | pd.DatetimeIndex):
+        dates = dates.to_timestamp() if isinstance(dates, pd.PeriodIndex) else dates
+        return dict(zip(groups.texts, dates.to_julian_date(), strict=True))
+    numbered = np.isfinite(groups.numbers).all()
+    return dict(zip(groups.texts, groups.numbers, strict=True)) if numbered else {}
+
+
+def draw_events(events: Events) -> Any:
+    (periods, series), times = events.intervals, events.times
+    figure, panel = new_figure()
+    base, step = times[periods.index(events.base)], np.diff(times).min()
+    panel.axhline(0, color=GREY, linewidth=0.8)
+    panel.axvline(base, color=GREY, linewidth=0.8, linestyle=":")
+    keys = []
+    for at, ((places, own), offset) in enumerate(
+        zip(series.values(), offsets(len(series)), strict=True)
+    ):
+        x = times[list(places)] + 0.6 * offset * step
+        panel.vlines(x, *own.interval, color=colour(at), linewidth=1.5)
+        keys += panel.plot(x, own.values, **mark(at))
+    panel.plot(base, 0, "o", markersize=6, markerfacecolor="white", markeredgecolor=INK)
+    every = -(-len(periods) * max(5, *map(len, periods)) // (5 * _MOST_TICKS))
+    ticks = slice(periods.index(events.base) % every, None, every)
+    panel.set_xticks(
+        times[ticks], [text.replace("-", "−", text[0] == "-") for text in periods[ticks]]
+    )
+    panel.set(xlabel=events.time, ylabel=f"Coefficient of {events.label}")
+    if len(series) > 1:
+        legend(figure, keys, list(series))
+    return figure

@@ -1,0 +1,99 @@
+"""The data with the fitted curve, or, where that takes too many axes, against the fitted values."""
+
+from typing import Any
+
+import numpy as np
+
+from nbreg.analysis.averages import mean_outcome
+from nbreg.analysis.inputs import Cases, holders, inputs, is_step
+from nbreg.analysis.plots.base import Plot, level_phrase
+from nbreg.analysis.plots.cloud import Cloud
+from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
+from nbreg.analysis.plots.residuals import rounded
+from nbreg.analysis.regressors import naming
+from nbreg.display import numbers
+from nbreg.display.figures import COLOURS, GREY, new_panels
+from nbreg.engine.tall import Array
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Expr
+
+_PURPOSE = "plot: fit"
+_GRID = 120
+
+
+def fit_plot(fit: Fit) -> Plot:
+    """A curve needs a model of one number and at most one set of groups, without fixed effects."""
+    continuous = [node for node in inputs(fit) if is_continuous(fit, node)]
+    others = [node for node in inputs(fit) if node not in continuous]
+    if len(continuous) == 1 and len(others) <= 1 and not fit.spec.formula.effects:
+        groups = groups_of(fit, others[0]) if others else Cases()
+        if 0 < len(groups) <= MOST_CURVES:
+            return _over(fit, continuous[0], groups)
+    return _against_fitted(fit)
+
+
+def _cloud(fit: Fit, x: Array) -> Cloud:
+    y = fit.sample.collect(lambda rows: rows.numbers(fit.design.outcome), _PURPOSE)
+    return Cloud(x, y, fit.sample.collect(fit.weights, _PURPOSE) if fit.weighting else None)
+
+
+def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
+    bases = holders(fit, variable)
+    on_own_scale = len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
+    node = bases[0] if on_own_scale else variable
+    cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
+    grid, names = np.linspace(*cloud.span, _GRID), naming(fit)
+    points = Cases([f"{node.label} = {numbers.text(x)}" for x in grid], {node: grid})
+    found = mean_outcome(fit, points.by(groups))
+    curve = Curve.split(grid, found, groups.names, names.of(node), names.of(fit.design.outcome))
+    colours: Any = GREY
+    if groups.values and not cloud.caption:
+        (key,) = groups.values
+        rows, own = fit.sample.rows(_PURPOSE), groups.rows(fit).codes(key)
+        colours = np.array(COLOURS)[np.argsort(own)[rows.codes(key)]]
+    with_means = cloud.has_means and not groups.values
+
+    def draw() -> Any:
+        figure, (panel,) = new_panels(1)
+        cloud.draw(panel, colours)
+        curve.draw(panel)
+        if with_means:
+            cloud.draw_means(panel)
+        return figure
+
+    return Plot(
+        curve.tidy(),
+        draw,
+        f"Scatter of {curve.y_label} against {curve.x_label}, with the fit. {curve.course}",
+        [
+            f"The band is the {level_phrase(fit.spec.level)} interval of the mean, not of one row.",
+            "Diamonds are means in bins." * with_means,
+            cloud.caption,
+        ],
+    )
+
+
+def _against_fitted(fit: Fit) -> Plot:
+    cloud = _cloud(fit, rounded(fit.sample.collect(fit.fitted, _PURPOSE)))
+    outcome = naming(fit).of(fit.design.outcome)
+
+    def draw() -> Any:
+        figure, (panel,) = new_panels(1)
+        cloud.draw(panel)
+        cloud.draw_means(panel)
+        panel.plot(cloud.span, cloud.span, color=COLOURS[0], linewidth=1.8)
+        panel.set(xlabel=f"Fitted {outcome}", ylabel=outcome)
+        return figure
+
+    frame = cloud.means.rename(columns={"x": "fitted", "y": "observed"})
+    low, high = map(numbers.text, cloud.span)
+    return Plot(
+        frame,
+        draw,
+        f"Scatter of {outcome} against its fitted values, which run from {low} to {high}.",
+        [
+            "On the line the outcome equals its fitted value.",
+            "Diamonds are means in bins, and follow it if the form is right." * cloud.has_means,
+            cloud.caption,
+        ],
+    )

@@ -1,0 +1,74 @@
+"""Estimates as points on their intervals, a row for each, and a marker for each model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbreg.display import numbers
+from nbreg.display.figures import GREY, INK, MARKERS, colour, legend, new_figure
+from nbreg.errors import NbregError, listing
+from nbreg.inference.estimates import Estimates
+
+MOST_ROWS = 100
+
+
+class Intervals(NamedTuple):
+    """For each model's name: the places among `labels` that it has estimates for, and those."""
+
+    labels: Sequence[str]
+    series: Mapping[str, tuple[Sequence[int], Estimates]]
+
+    @property
+    def summary(self) -> str:
+        return listing(self._phrases(), most=12)
+
+    def _phrases(self) -> Iterator[str]:
+        for name, (places, own) in self.series.items():
+            for at, value in zip(places, own.values, strict=True):
+                yield f"{self.labels[at]}: {numbers.text(value, 3)}" + f" in {name}" * bool(name)
+
+
+def check_rows(count: int, fix: str) -> None:
+    if count > MOST_ROWS:
+        raise NbregError(f"That makes {count:,} intervals, and a plot holds {MOST_ROWS}. {fix}")
+
+
+def offsets(count: int) -> Any:
+    """Where the models stand within a row of height one."""
+    return (np.arange(count) - (count - 1) / 2) * min(0.22, 0.7 / count)
+
+
+def mark(at: int) -> dict[str, Any]:
+    """The style of a model's points, told apart by shape as well as by colour."""
+    shape = MARKERS[at % len(MARKERS)]
+    return {"color": colour(at), "marker": shape, "markersize": 5, "linestyle": "none"}
+
+
+def draw_intervals(intervals: Intervals, x_label: str) -> Any:
+    count, rows = len(intervals.series), len(intervals.labels)
+    height = 0.9 + 0.3 * (count > 1) + rows * min(0.2 + 0.1 * count, 0.9)
+    longest = max(map(len, intervals.labels))
+    figure, panel = new_figure(width=max(6.4, 4 + 0.07 * longest), height=min(height, 30))
+    panel.axvline(0, color=GREY, linewidth=0.8)
+    keys = []
+    for at, ((places, own), offset) in enumerate(
+        zip(intervals.series.values(), offsets(count), strict=True)
+    ):
+        heights = np.array(places) + offset
+        panel.hlines(heights, *own.interval, color=colour(at), linewidth=1.5)
+        keys += panel.plot(own.values, heights, **mark(at))
+    panel.set_yticks(range(rows), intervals.labels)
+    panel.set(xlabel=x_label, ylim=(rows - 0.5, -0.5))
+    panel.tick_params(axis="y", length=0)
+    panel.spines["left"].set_visible(False)
+    panel.grid(axis="y", color="#eeeeee")
+    panel.set_axisbelow(True)
+    if count > 1:
+        legend(figure, keys, list(intervals.series))
+    else:  # beside a wide interval, a small coefficient could not be read off the axis
+        values = panel.secondary_yaxis("right")
+        values.set_yticks(places, [numbers.text(value, 3) for value in own.values])
+        values.tick_params(length=0, labelsize=9, labelcolor=INK)
+        values.spines["right"].set_visible(False)
+    return figure

@@ -1,0 +1,56 @@
+"""The added-variable plot: what is left of the outcome against what is left of a regressor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from nbreg.analysis.plots.base import Plot
+from nbreg.analysis.plots.cloud import Cloud
+from nbreg.analysis.regressors import left_over, naming, others_phrase, row_labels
+from nbreg.display import numbers
+from nbreg.display.figures import COLOURS, INK, new_panels
+from nbreg.errors import NbregError, listing
+from nbreg.fitting import Fit
+
+MOST_PANELS = 12
+_PURPOSE = "plot: partial"
+
+
+def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
+    """A panel for each coefficient, whose line has that coefficient as its slope."""
+    if len(places) > MOST_PANELS:
+        raise NbregError(f"That makes {len(places)} panels. Name at most {MOST_PANELS} columns.")
+    weights = fit.sample.collect(fit.weights, _PURPOSE) if fit.weighting else None
+
+    def cloud_of(place: int) -> Cloud:
+        x, y = fit.sample.collect(lambda rows: left_over(fit, place, rows), _PURPOSE).T
+        return Cloud(x, y, weights)
+
+    clouds, slopes = list(map(cloud_of, places)), fit.estimates.values[list(places)]
+    labels, outcome = [c.text for c in row_labels(fit, places)], naming(fit).of(fit.design.outcome)
+
+    def draw() -> Any:
+        figure, panels = new_panels(len(places))
+        for panel, cloud, slope, label in zip(panels, clouds, slopes, labels, strict=True):
+            cloud.draw(panel)
+            cloud.draw_means(panel)
+            panel.plot(cloud.span, slope * cloud.span, color=COLOURS[0], linewidth=1.8)
+            panel.set(xlabel=f"What is left of {label}", ylabel=f"What is left of {outcome}")
+            panel.set_title(f"Slope {numbers.text(slope)}", fontsize=10, color=INK)
+        return figure
+
+    each = (f"{x} (slope {numbers.text(b)})" for x, b in zip(labels, slopes, strict=True))
+    taken = f"once {others_phrase(fit)} are taken out of both"
+    names = [fit.columns[at].name for at in places]
+    return Plot(
+        pd.concat([cloud.means for cloud in clouds], keys=names),
+        draw,
+        f"Scatter of {outcome} against {listing(each)}, {taken}.",
+        [
+            f"Both axes are residuals: {others_phrase(fit)} are taken out.",
+            clouds[0].caption,
+            "The line is weighted." * bool(fit.weighting),
+            "Diamonds are means in bins." * clouds[0].has_means,
+        ],
+    )

@@ -1,0 +1,77 @@
+"""Residuals against fitted values, and against the normal distribution."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from nbreg.analysis.plots.base import Plot
+from nbreg.analysis.plots.cloud import Cloud
+from nbreg.analysis.regressors import naming
+from nbreg.data.rows import Rows
+from nbreg.display import numbers
+from nbreg.display.figures import COLOURS, GREY, new_panels
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+
+_QUANTILES = 1_000
+
+
+def residual_plot(fit: Fit) -> Plot:
+    """Under weights the residuals are times √w. The Q-Q plot divides them by sigma."""
+    if fit.solution.is_perfect:
+        raise NbregError("The fit is perfect, so the residuals are all zero. Try plot: fit.")
+
+    def pairs(rows: Rows) -> Array:
+        residuals = fit.residuals(rows)
+        fitted = rows.numbers(fit.design.outcome) - residuals
+        return np.column_stack([fitted, residuals * np.sqrt(fit.weights(rows))])
+
+    fitted, residuals = fit.sample.collect(pairs, "plot: residuals").T
+    cloud = Cloud(rounded(fitted), residuals)
+    normal, ordered = _quantiles(residuals / fit.goodness["sigma"])
+    outcome = naming(fit).of(fit.design.outcome)
+    kind = "Weighted residual" if fit.weighting else "Residual"
+
+    def draw() -> Any:
+        figure, (left, right) = new_panels(2)
+        cloud.draw(left)
+        cloud.draw_means(left)
+        left.axhline(0, color=COLOURS[0], linewidth=1.2)
+        left.set(xlabel=f"Fitted {outcome}", ylabel=kind)
+        right.scatter(normal, ordered, s=12, color=GREY, alpha=0.7, linewidths=0)
+        right.plot(normal[[0, -1]], normal[[0, -1]], color=COLOURS[0], linewidth=1.2)
+        right.set(xlabel="Normal quantile", ylabel=f"{kind} / σ")
+        return figure
+
+    ends = f"{numbers.text(ordered[0], 2)} to {numbers.text(ordered[-1], 2)}"
+    slanted = fit.spec.formula.endogenous or fit.spec.reliability
+    return Plot(
+        cloud.means.rename(columns={"x": "fitted", "y": "residual"}),
+        draw,
+        f"{kind}s of {outcome} against fitted values, and their normal Q-Q plot. They run from "
+        f"{ends} standard deviations.",
+        [
+            "Left: a curve suggests a missing term, and a fan unequal variance.",
+            "A slant is expected, as the regressors are not exogenous." * bool(slanted),
+            "Diamonds are means in bins." * cloud.has_means,
+            cloud.caption,
+            "Right: normal errors would follow the line.",
+        ],
+    )
+
+
+def rounded(fitted: Array) -> Array:
+    """Fitted values that are equal but for rounding, made equal, so that they share a bin."""
+    step = 1e-12 * (np.abs(fitted).max() or 1)
+    return np.round(fitted / step) * step
+
+
+def _quantiles(values: Array) -> tuple[Array, Array]:
+    """Φ⁻¹((i − ½)/n) and the ith smallest. Of many, some that are evenly spaced in Φ⁻¹."""
+    n, ranks = len(values), np.arange(min(len(values), _QUANTILES))
+    if n > _QUANTILES:
+        reach = -special.ndtri(0.5 / n)
+        ranks = np.unique((n * special.ndtr(np.linspace(-reach, reach, _QUANTILES))).astype(int))
+    return special.ndtri((ranks + 0.5) / n), np.sort(values)[ranks]

@@ -1,0 +1,95 @@
+"""The sliders of a simulation."""
+
+import math
+from functools import partial
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+
+from nbreg.display import render
+from nbreg.display.table import Code, Folded, Report
+from nbreg.errors import NbregError
+from nbreg.language.expressions import Call, Name
+from nbreg.notebook.curve import round_step
+from nbreg.notebook.live import Kit, Live, label
+from nbreg.simulation import Simulation
+from nbreg.simulation.world import World
+
+_SIZES = (5, 10, 20, 30, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
+
+
+class SimulationExplorer(Live):
+    """A simulation under sliders for n and its constants. `result` is the one on screen.
+
+    The seed stays, so what changes on screen is due to the slider and not to luck.
+    """
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.result = self._written = simulation
+        self._busy = False
+
+    @property
+    def cell(self) -> str:
+        """The `%%simulate` cell that gives what is on screen."""
+        return self.result.cell
+
+    def report(self) -> Report:
+        cell = Folded("The cell for this simulation", [Code(self.cell)])
+        return Report([*self.result.report().parts, cell])
+
+    def build(self, kit: Kit) -> widgets.Widget:
+        world = self._written.world
+        slider = partial(kit.make, classes="nbreg-slider nbreg-main", continuous_update=False)
+        sizes = [(f"{n:,}", n) for n in sorted({*_SIZES, world.settings.n})]
+        self._sliders = {"n": slider(widgets.SelectionSlider, options=sizes, **label("n"))}
+        for name in world.knobs:
+            traits = _scale(world, name) | label(name, name)
+            self._sliders[name] = slider(widgets.FloatSlider, readout_format=".3g", **traits)
+        reset = kit.make(widgets.Button, description="Reset", tooltip="Back to the cell as written")
+        reset.on_click(lambda _: self._show(self._written))
+        self._message, self._view = kit.make(widgets.HTML), kit.make(widgets.HTML, "nbreg-table")
+        self._show(self.result)
+        for name, own in self._sliders.items():
+            own.observe(partial(self._moved, name), "value")
+        rows = [kit.box("nbreg-row nbreg-knob", own) for own in self._sliders.values()]
+        knobs = kit.box("nbreg-row nbreg-knobs", *rows, reset)
+        return kit.box("nbreg-stack", knobs, self._message, self._view)
+
+    def _moved(self, name: str, change: Any) -> None:
+        if self._busy:
+            return
+        try:
+            # Rounded, since the browser's steps add up to the likes of 0.30000000000000004.
+            self._show(self.result.update(**{name: float(f"{change.new:.12g}")}))
+        except (Exception, KeyboardInterrupt) as error:  # it would go to a log that nobody reads
+            self._show(self.result)
+            text = error.message if isinstance(error, NbregError) else repr(error)
+            said = escape(f"{name} cannot be {change.new:g}. {text}")
+            self._message.value = f'<div role="alert">{said}</div>'
+
+    def _show(self, simulation: Simulation) -> None:
+        view = render.html(simulation.report())
+        self.result, self._view.value, self._message.value = simulation, view, ""
+        self._busy = True
+        for name, slider in self._sliders.items():
+            slider.value = simulation.world.constants[name]
+        self._busy = False
+        self.changed()
+
+
+def _scale(world: World, name: str) -> dict[str, float]:
+    """To twice the value either way, but within what a draw allows that takes it as it stands."""
+    value = world.constants[name]
+    reach = 2 * abs(value) or 2.0
+    low, high = -reach, reach
+    for part in (part for node in world.lines.values() for part in node.walk()):
+        match part:
+            case Call("bernoulli", (Name(own),)) if own == name:
+                low, high = 0, 1
+            case Call("normal", (_, Name(own))) if own == name:
+                low = 0
+            case Call("chi2" | "t", (Name(own),)) if own == name:
+                return {"min": min(value, 1), "max": max(reach, 30), "step": 1}
+    step = round_step((high - low) / 50)
+    return {"min": step * math.floor(low / step), "max": high, "step": step}

@@ -1,0 +1,73 @@
+"""Plain least squares on many small samples at once, where bookkeeping would cost the most.
+
+The design and the QR are the engine's. Only the last small steps are taken for all samples
+together, and a sample that is in any way unusual is left to the ordinary fit.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbreg.data.rows import Rows
+from nbreg.engine.tall import Array, upper
+from nbreg.fitting import Fit
+from nbreg.fitting.support import traits
+from nbreg.language.expressions import Name, is_call
+from nbreg.language.functions import CATEGORIES, STATISTICS
+from nbreg.simulation.draws import Drawn
+
+_CLEAR = 1e-6
+"""Each column must add this share of its length, far more than the engine asks to keep it."""
+
+
+def is_plain(fit: Fit) -> bool:
+    """Whether other samples differ from this one in their numbers alone."""
+    spec, sample = fit.spec, fit.sample
+    parts = [part for node in spec.expressions for part in node.walk()]
+    numbers = all(
+        isinstance(sample.head.column(p), np.ndarray) for p in parts if isinstance(p, Name)
+    )
+    learns = any(is_call(part, (*STATISTICS, *CATEGORIES)) for part in parts)
+    learns |= any(isinstance(given, str) for given in (spec.weights, *dict(spec.center).values()))
+    selects = spec.where or sample.needs.index or len(sample.specs) > 1
+    simple = spec.se.kind in ("classical", "hc0", "hc1") and fit.design.intercept
+    return numbers and simple and not (learns or selects or traits(spec) or fit.omitted)
+
+
+@np.errstate(all="ignore")
+def estimate(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array, Array]:
+    """Which samples are ordinary, and their estimates and standard errors, a row for each."""
+    blocks, ordinary = _blocks(like, sources)
+    (n, width), design = blocks.shape[1:], like.design
+    triangles = np.array([upper(block.copy("F")) for block in blocks])
+    lengths = np.hypot.reduce(triangles, axis=1)
+    floor = np.maximum(_CLEAR * lengths, design.rounding * lengths[:, :1] / _CLEAR)
+    ordinary &= (np.abs(triangles.diagonal(0, 1, 2)) > floor).all(axis=1) & (lengths < 1e100).all(1)
+    blocks, triangles, k = blocks[ordinary], triangles[ordinary], width - 1
+    root = np.linalg.inv(triangles[:, :k] @ design.reading())
+    target = triangles[:, :k, -1] + design.shift[-1] * triangles[:, :k, 0]
+    values = np.einsum("sij,sj->si", root, target)
+    sigma = np.abs(triangles[:, -1, -1:])
+    if like.spec.se.kind != "classical":
+        q = blocks @ np.linalg.inv(triangles)  # its last column is the residuals over their length
+        root = root @ (q[:, :, :k] * q[:, :, k:]).transpose(0, 2, 1)
+    scale = {"classical": 1 / (n - k), "hc0": 1, "hc1": n / (n - k)}[like.spec.se.kind]
+    return ordinary, values, sigma * np.sqrt(scale) * np.linalg.norm(root, axis=2)
+
+
+def _blocks(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array]:
+    """Each sample's weighted working block, and whether all its rows would be kept."""
+    needs, shape = like.sample.needs, (len(sources), len(sources[0]))
+    columns = {
+        node: np.concatenate([source.draws.numbers(node) for source in sources])
+        for node in needs.stored
+    }
+    rows = Rows(like.sample, shape[0] * shape[1], columns.__getitem__)
+    blocks = np.empty((rows.n, like.design.width), order="F")
+    like.design.fill(rows, blocks)
+    whole = rows.complete([*needs.stored, *needs.partial])
+    if like.weighting:
+        weights = like.weighting.of(rows)
+        whole &= weights > 0
+        blocks *= np.sqrt(weights)[:, None]
+    return blocks.reshape(*shape, -1), whole.reshape(shape).all(axis=1)

@@ -1,0 +1,130 @@
+"""Fitting every model to every sample, by the same steps as any other fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from nbreg import fitting
+from nbreg.data.design import Design
+from nbreg.data.progress import working
+from nbreg.engine.tall import Array
+from nbreg.errors import NbregError, listing, suggest
+from nbreg.fitting import Fit
+from nbreg.inference.distributions import t_critical
+from nbreg.language.spec import Spec
+from nbreg.simulation import batch
+from nbreg.simulation.draws import TITLE, Drawn
+from nbreg.simulation.world import World
+
+FIELDS = ("estimate", "std_error", "conf_low", "conf_high")
+_BATCH = 20_000  # rows
+_PATIENCE = 20
+"""A model that fails in so many samples before its first fit is itself at fault."""
+
+
+@dataclass(eq=False)
+class Run:
+    """One model over all samples."""
+
+    name: str
+    spec: Spec
+    sharing: list[Spec]
+    """The models that must all have a row for this one to use it."""
+    repeats: int
+    values: dict[str, Array] = field(default_factory=dict)
+    """For each coefficient, `FIELDS` × repeats. NaN where a sample gave none."""
+    first: Fit | None = None
+    failures: int = 0
+    reason: str = ""
+    design: Design | None = None
+    """The first sample's, if it holds nothing that another sample would change."""
+
+    def fit(self, source: Drawn) -> Fit:
+        return fitting.fit_on(self.spec, fitting.draw_sample(self.sharing, source), self.design)
+
+    def add(self, start: int, sources: Sequence[Drawn]) -> None:
+        """Fit the samples of consecutive repeats."""
+        places, like = np.arange(len(sources)), self.first
+        if like and len(sources) > 1 and batch.is_plain(like):
+            ordinary, values, errors = batch.estimate(like, sources)
+            df = len(sources[0]) - len(like.kept)
+            reach = t_critical((1 - self.spec.level) / 2, df) * errors
+            rows = np.array([values, errors, values - reach, values + reach])
+            self._keep(start + places[ordinary], like.estimates.names, rows)
+            places = places[~ordinary]
+        for at in places.tolist():
+            self._add_one(start + at, sources[at])
+
+    def _add_one(self, repeat: int, source: Drawn) -> None:
+        try:
+            fit = self.fit(source)
+        except NbregError as error:
+            self.failures, self.reason = self.failures + 1, self.reason or error.message
+            if self.failures == repeat + 1 == min(_PATIENCE, self.repeats):
+                raise
+            return
+        if self.first is None:
+            self.first = fit
+            learnt = fit.design.categories or any(isinstance(c, str) for _, c in self.spec.center)
+            self.design = None if learnt or self.spec.family != "linear" else fit.design
+        found = fit.estimates
+        self._keep(repeat, found.names, np.array([found.values, found.std_errors, *found.interval]))
+
+    def _keep(self, repeats: int | Array, names: Sequence[str], rows: Array) -> None:
+        for at, name in enumerate(names):
+            if name not in self.values:
+                self.values[name] = np.full((len(FIELDS), self.repeats), np.nan)
+            self.values[name][:, repeats] = rows[..., at]
+
+
+def run_all(world: World) -> list[Run]:
+    specs, repeats = world.cell.specs, world.settings.repeats
+    common = [spec for spec in specs if spec.sample == "common"]
+    runs = [
+        Run(s.name or str(s.formula), s, common if s in common else [s], repeats) for s in specs
+    ]
+    if len({run.name for run in runs}) < len(runs):
+        for at, run in enumerate(runs, 1):
+            run.name = run.spec.name or f"({at})"
+    # The first samples come singly, so that a mistake in the cell shows at once.
+    size, singly = max(1, _BATCH // world.settings.n), min(_PATIENCE, repeats)
+    with working(TITLE) as progress:
+        for start, end in pairwise([*range(singly), *range(singly, repeats, size), repeats]):
+            sources = [world.draw(repeat) for repeat in range(start, end)]
+            for run in runs:
+                run.add(start, sources)
+            if end == singly:
+                _check_truth(world, runs)
+            progress.done = end / repeats
+    return runs
+
+
+def true_values(world: World, run: Run) -> dict[str, float]:
+    """The coefficients that the truth line names. Without that line: all slopes, unknown."""
+    if not world.truth:
+        return dict.fromkeys([n for n in run.values if n != "Intercept"] or run.values, np.nan)
+    names = {_key(name): name for name in run.values}
+    truths = {_key(node.label): value for node, value in world.truth.items()}
+    return {names[key]: value for key, value in truths.items() if key in names}
+
+
+def _key(name: str) -> frozenset[str]:
+    """a:b is b:a, whatever the spaces."""
+    return frozenset(name.replace(" ", "").split(":"))
+
+
+def _check_truth(world: World, runs: list[Run]) -> None:
+    names = list(dict.fromkeys(name for run in runs for name in run.values))
+    omitted = {name: why for run in runs if run.first for name, why in run.first.omitted.items()}
+    for node in world.truth:
+        if _key(node.label) in map(_key, names):
+            continue
+        if node.label in omitted:
+            raise NbregError(f"{node} cannot be estimated: {omitted[node.label]}.", node.at)
+        raise NbregError(
+            f"No model has a coefficient {node}{suggest(node.label, names)} They have "
+            f"{listing(names)}.",
+            node.at,
+        )

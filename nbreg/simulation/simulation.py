@@ -1,0 +1,114 @@
+"""The Simulation, and `simulate`."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nbreg.data.columns import Labels, level_text
+from nbreg.display.shown import Shown
+from nbreg.display.table import Report
+from nbreg.errors import NbregError, count, listing
+from nbreg.language import variables
+from nbreg.simulation.pictures import picture
+from nbreg.simulation.repeats import FIELDS, run_all
+from nbreg.simulation.summary import summarise, summary_table
+from nbreg.simulation.world import Settings, World, read_world
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Simulation(Shown):
+    """The estimates of each model in each sample. It never changes: `update` gives a new one."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._runs = run_all(world)
+
+    @property
+    def cell(self) -> str:
+        """The `%%simulate` cell that gives this."""
+        return f"%%simulate {self.world.settings}\n{self.world.text.strip(chr(10))}"
+
+    def tidy(self) -> pd.DataFrame:
+        """By model and coefficient: truth, mean, bias, sd, mean_std_error and coverage.
+
+        `coverage` is the share of intervals that hold the truth, `significant` the share that
+        leave out zero, and `samples` the number in which the coefficient could be estimated.
+        """
+        return summarise(self.world, self._runs)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """By model, coefficient and repeat: estimate, std_error, conf_low and conf_high."""
+        frames = {
+            (run.name, name): pd.DataFrame(values.T, columns=list(FIELDS), copy=True)
+            for run in self._runs
+            for name, values in run.values.items()
+        }
+        return pd.concat(frames, names=["model", "coefficient", "repeat"]).sort_index()
+
+    def sample(self, repeat: int = 0) -> pd.DataFrame:
+        """The data of one repeat, counted from 0, with `row` as its index."""
+        repeats = self.world.settings.repeats
+        if not isinstance(repeat, int | np.integer) or not 0 <= repeat < repeats:
+            raise NbregError(f"There are {count(repeats, 'sample')}, from 0 to {repeats - 1:,}.")
+        used = {name.name for spec in self.world.cell.specs for name in spec.variables}
+        source = self.world.draw(repeat)
+        names = [name for name in source.names if name in used or name not in self.world.constants]
+        columns = {name: _to_pandas(column) for name, column in source.read(names).items()}
+        return pd.DataFrame(columns).set_index(source.time_index()[0])
+
+    def update(self, **changes: float) -> "Simulation":
+        """The same world with another n, repeats, seed or constant: `s.update(n=50, overlap=0)`."""
+        world = self.world
+        knobs = {name: changes.pop(name) for name in world.knobs if name in changes}
+        for name in changes.keys() - set(Settings._fields):
+            known = listing([*Settings._fields, *world.knobs], "or", most=20)
+            raise NbregError(f"update cannot change {name}. It takes {known}.")
+        with variables.namespace(knobs):
+            values = {name: variables.value_of(name, None) for name in knobs}
+        with variables.namespace(world.frozen):
+            return Simulation(read_world(world.rewritten(values), world.settings.changed(changes)))
+
+    def explore(self) -> Any:
+        """Sliders for n and for each constant."""
+        from nbreg.notebook.sliders import SimulationExplorer
+
+        return SimulationExplorer(self)
+
+    @property
+    def figure(self) -> "Figure":
+        """The matplotlib Figure of the sampling distributions and the samples' lines."""
+        return picture(self.world, self._runs).draw()
+
+    @cached_property
+    def _report(self) -> Report:
+        return Report([summary_table(self.world, self._runs), picture(self.world, self._runs)])
+
+    def report(self) -> Report:
+        return self._report
+
+
+def _to_pandas(column: Any) -> Any:
+    if not isinstance(column, Labels):
+        return column
+    return pd.Categorical.from_codes(column.codes, [level_text(level) for level in column.levels])
+
+
+def simulate(text: str, n: int = 200, repeats: int = 1000, seed: int = 1) -> Simulation:
+    """Draw `repeats` samples of `n` rows from the world in `text`, and fit its models to each.
+
+    `text` is the body of a `%%simulate` cell. The same seed gives the same samples.
+
+    >>> simulate('''
+    ... x = normal()
+    ... y = 1 + 2*x + normal()
+    ... y ~ x
+    ... truth: x = 2''', n=50)
+    """
+    settings: Mapping[str, object] = {"n": n, "repeats": repeats, "seed": seed}
+    return Simulation(read_world(text, Settings().changed(settings)))

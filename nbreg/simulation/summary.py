@@ -1,0 +1,102 @@
+"""How each estimator did over the samples."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from nbreg.display import numbers
+from nbreg.display.table import Cell, Row, Table
+from nbreg.engine.tall import Array
+from nbreg.errors import count
+from nbreg.simulation.repeats import Run, true_values
+from nbreg.simulation.world import World
+
+_COLUMNS = ("truth", "mean", "bias", "sd", "mean_std_error", "coverage", "significant", "samples")
+_HEADINGS = ("Truth", "Mean", "Bias", "Std. dev.", "Mean std. error", "Coverage", "Significant")
+
+
+def summarise(world: World, runs: Sequence[Run]) -> pd.DataFrame:
+    rows = {
+        (run.name, name): _moments(run.values[name], truth)
+        for run in runs
+        for name, truth in true_values(world, run).items()
+    }
+    index = pd.MultiIndex.from_tuples(rows, names=["model", "coefficient"])
+    return pd.DataFrame(list(rows.values()), index, list(_COLUMNS))
+
+
+def _moments(values: Array, truth: float) -> tuple[float, ...]:
+    """A sample without an estimate, or without a standard error, stays out of what needs it."""
+    estimates = pd.Series(values[0])
+    _, errors, low, high = values[:, np.isfinite(values[1])]
+    covered = np.where(np.isnan(truth), np.nan, (low <= truth) & (truth <= high))
+    shares = (pd.Series(each).mean() for each in (errors, covered, (low > 0) | (high < 0)))
+    mean = estimates.mean()
+    return truth, mean, mean - truth, estimates.std(), *shares, estimates.count()
+
+
+def summary_table(world: World, runs: Sequence[Run]) -> Table:
+    frame, spec = summarise(world, runs), world.cell.specs[0]
+    shown = [at for at in range(len(_HEADINGS)) if world.truth or at not in (0, 2, 5)]
+    several = len(runs) > 1
+
+    def row(model: str, name: str, values: Sequence[float], first: bool) -> Row:
+        cells = _cells(values, spec.digits or 3)
+        return [*[Cell(model if first else "")] * several, Cell(name), *(cells[at] for at in shown)]
+
+    sections = [
+        [
+            row(model, name, values, at == 0)
+            for at, ((_, name), *values) in enumerate(own.itertuples())
+        ]
+        for model, own in frame.groupby("model", sort=False)
+    ]
+    n, repeats, seed = world.settings
+    knobs = "".join(f", {name} = {numbers.text(world.constants[name], 6)}" for name in world.knobs)
+    return Table(
+        [[*[Cell()] * (1 + several), *(Cell(_HEADINGS[at]) for at in shown)]],
+        sections if len(frame) > len(sections) else [[own[0] for own in sections]],
+        spec.title or f"{repeats:,} samples of {n:,} rows",
+        f"Seed {seed}{knobs}",
+        list(_notes(world, runs, frame)),
+        [] if world.truth else ["For bias and coverage, add a line such as truth: x = 0.5."],
+    )
+
+
+def _cells(values: Sequence[float], digits: int) -> list[Cell]:
+    """All in the coefficient's units go to the place of the `digits`th digit of its spread."""
+    truth, mean, bias, sd, error, *shares, _ = values
+    decimals = digits - 1 - int(np.floor(np.log10(sd))) if sd > 1e-9 * abs(mean) else digits
+    sized = [numbers.decimal(value, decimals) for value in (truth, mean, bias, sd, error)]
+    percents = [Cell(f"{s:.1%}", s) if np.isfinite(s) else Cell(numbers.MISSING) for s in shares]
+    return sized + percents
+
+
+def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[str]:
+    repeats, levels = world.settings.repeats, {run.spec.level for run in runs}
+    level = runs[0].spec.level
+    intervals = f"{100 * level:g}% intervals" if len(levels) == 1 else "intervals"
+    if world.truth:
+        chance = 200 * np.sqrt(level * (1 - level) / repeats)
+        yield (
+            f"Coverage is the share of {intervals} that hold the truth; chance alone moves it by "
+            f"about {chance:.1f} points either way. Significant is the share that leave out zero."
+        )
+    else:
+        yield f"Significant is the share of {intervals} that leave out zero."
+    for run in runs:
+        model = [str(run.spec.formula), *run.spec.option_lines()]
+        model = [line for line in model if not line.startswith(("title:", "digits:"))]
+        yield f"{run.name}: " * (run.name != model[0]) + "; ".join(model) + "."
+        names = list(true_values(world, run))
+        if not names:
+            yield f"{run.name} has no coefficient that the truth line names."
+        if run.failures:
+            yield (
+                f"{run.name} could not be fitted to {count(run.failures, 'sample')}, which are "
+                f"left out. In the first: {run.reason}"
+            )
+        for name in names:
+            if lost := repeats - run.failures - frame.loc[(run.name, name), "samples"]:
+                yield f"{run.name} has no estimate of {name} in {count(int(lost), 'sample')}."

@@ -1,0 +1,250 @@
+"""Reading a simulation's cell: the world's lines, the truth, and the models as in any cell."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbreg.errors import NbregError, Span, listing, suggest
+from nbreg.language import variables
+from nbreg.language.cells import parse
+from nbreg.language.expressions import COMPARISON, Expr, Name, is_call, number_of, write_constant
+from nbreg.language.formulas import check_plain
+from nbreg.language.functions import SMOOTH, USAGE
+from nbreg.language.parser import Parser
+from nbreg.language.spec import Cell, Spec
+from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Drawn, Draws
+
+MAX_N = 1_000_000
+MAX_REPEATS = 100_000
+MAX_VALUES = 10**10
+"""Rows, times repeats, times the world's variables and the models' terms."""
+MAX_FITS = 1_000_000
+MAX_LINES = 200
+
+_TITLE = re.compile(r"[^\S\n]*title[^\S\n]*:[^\n]*\n?", re.IGNORECASE)
+_NOT_CONSTANT = {*USAGE, *DISTRIBUTIONS} - set(SMOOTH)
+
+
+class Settings(NamedTuple):
+    n: int = 200
+    repeats: int = 1000
+    seed: int = 1
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key} = {value}" for key, value in self._asdict().items())
+
+    def changed(self, changes: Mapping[str, object]) -> "Settings":
+        """With other values, each a whole number within its limits."""
+        limits = {"n": (2, MAX_N), "repeats": (2, MAX_REPEATS), "seed": (0, 2**53)}
+        whole = {}
+        for key, value in changes.items():
+            if key not in limits:
+                raise NbregError(f"There is no setting {key}. There are {listing(limits)}.")
+            low, high = limits[key]
+            number: Any = value if isinstance(value, int | float | np.number) else np.nan
+            if not low <= number <= high or number % 1:
+                raise NbregError(f"{key} must be a whole number from {low} to {high:,}.")
+            whole[key] = int(number)
+        return self._replace(**whole)
+
+
+class _WorldParser(Parser):
+    functions = USAGE | {
+        name: (law.defaults.count(None), len(law.defaults), law.usage)
+        for name, law in DISTRIBUTIONS.items()
+    }
+
+
+@dataclass(frozen=True)
+class World:
+    """A cell that has been read. `frozen` holds the notebook's `@name` values of that time."""
+
+    text: str
+    settings: Settings
+    constants: Mapping[str, float]
+    knobs: Mapping[str, Span]
+    """The constants that are written as one number, and where that number stands."""
+    lines: Mapping[Name, Expr]
+    truth: Mapping[Expr, float]
+    cell: Cell
+    frozen: Mapping[str, Any]
+
+    def draw(self, repeat: int) -> Drawn:
+        """A sample, which depends on the seed and on its own number alone."""
+        n, _, seed = self.settings
+        draws = Draws(n, self.constants, np.random.default_rng([seed, repeat]))
+        for name, node in self.lines.items():
+            draws.columns[name] = draws.column(node)
+        return Drawn(draws)
+
+    def rewritten(self, values: Mapping[str, Any]) -> str:
+        """The text with other values of some `knobs`."""
+        text = self.text
+        for name in sorted(values, key=lambda name: -self.knobs[name].start):
+            _, start, end = self.knobs[name]
+            text = text[:start] + write_constant(values[name]) + text[end:]
+        return text
+
+
+def read_world(text: str, settings: Settings) -> World:
+    """Lines `name = ...` and `truth:` are taken out, and the rest is a cell of models."""
+    if not isinstance(text, str):
+        raise NbregError(f"The world comes first, as text. Got {type(text).__name__}.")
+    reader, frozen = _Reader(settings), _frozen(text)
+    rest = list(text)
+    for parser in _logical_lines(text):
+        with variables.namespace(frozen | reader.constants):
+            if reader.read(parser):
+                start, end = parser.tokens[0].start, parser.token.start
+                rest[start:end] = re.sub(r"[^\n]", "#", text[start:end])  # offsets stay true
+    with variables.namespace(frozen | reader.constants):
+        cell = parse("".join(rest))
+        truth = reader.truth()
+    _check_cell(cell, reader, settings)
+    return World(text, settings, reader.constants, reader.knobs, reader.lines, truth, cell, frozen)
+
+
+def _logical_lines(text: str) -> Iterator[Parser]:
+    at = 0
+    while at < len(text):
+        if free_text := _TITLE.match(text, at):
+            at = free_text.end()
+        else:
+            yield (parser := _WorldParser(text, at))
+            at = parser.tokens[-1].end
+
+
+def _frozen(text: str) -> dict[str, Any]:
+    """The notebook's values that the text names. `@name` may also mean a constant of the world."""
+    found, own = {}, {"n"}
+    for line in _logical_lines(text):
+        for token in line.tokens:
+            if token.kind == "variable" and (name := token.text[1:]) not in own:
+                found[name] = variables.value_of(name, Span(text, token.start, token.end))
+        if line.peek().text == "=":
+            own.add(line.token.text)
+    return found
+
+
+class _Reader:
+    def __init__(self, settings: Settings) -> None:
+        self.constants: dict[str, float] = {"n": float(settings.n)}
+        self.knobs: dict[str, Span] = {}
+        self.lines: dict[Name, Expr] = {}
+        self._truth: Parser | None = None
+        self._depth = np.inf
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.constants, *(name.name for name in self.lines), ROW]
+
+    def read(self, parser: Parser) -> bool:
+        """Take the line if it belongs to the world."""
+        first = parser.token
+        depth = first.start - parser.text.rfind("\n", 0, first.start)
+        if parser.sees("truth") and parser.peek().text == ":":
+            if self._truth or depth > self._depth:
+                message = "One truth line serves all models. Write it once, and do not indent it."
+                raise NbregError(message, parser.span())
+            self._truth = _WorldParser(parser.text, parser.peek().end)
+            parser.position = len(parser.tokens) - 1
+        elif first.kind in ("name", "quoted") and parser.peek().text == "=":
+            self._define(parser)
+        else:
+            if any(token.text == "~" for token in parser.tokens):
+                self._depth = depth
+            return False
+        return True
+
+    def _define(self, parser: Parser) -> None:
+        name = parser.expression(COMPARISON)
+        if not isinstance(name, Name) or name.name in self.names:
+            raise NbregError(_taken(name.label), name.at)
+        if len(self.names) > MAX_LINES:
+            raise NbregError(f"A world may have {MAX_LINES} lines.", name.at)
+        parser.advance()
+        first, node = parser.token, parser.expression()
+        parser.finish()
+        check_plain(node)
+        self.check_names(node.variables, "above this line")
+        if not self._is_constant(node):
+            self.lines[name] = node
+            return
+        self.constants[name.name] = self._value(node)
+        if number_of(node) is not None:
+            self.knobs[name.name] = parser.span(first)
+
+    def check_names(self, names: Collection[Name], where: str) -> None:
+        for name in names:
+            if name.name in self.names:
+                continue
+            near = suggest(name.name, self.names)
+            fix = f" Add a line such as {name} = normal()." if near == "." else ""
+            if name.name in DISTRIBUTIONS:
+                near, fix = ".", f" A draw is written {DISTRIBUTIONS[name.name].usage}."
+            raise NbregError(f"{name} is not defined {where}{near}{fix}", name.at)
+
+    def _is_constant(self, node: Expr) -> bool:
+        varies = any(is_call(part, _NOT_CONSTANT) for part in node.walk())
+        return not varies and all(name.name in self.constants for name in node.variables)
+
+    def _value(self, node: Expr) -> float:
+        value = float(Draws(1, self.constants, np.random.default_rng(0)).numbers(node)[0])
+        if not np.isfinite(value):
+            raise NbregError(f"{node} has no finite value.", node.at)
+        return value
+
+    def truth(self) -> dict[Expr, float]:
+        parser, found = self._truth, {}
+        while parser and (not found or parser.accept(",")):
+            name = parser.expression(COMPARISON)
+            parser.expect("=", "truth: educ = 0.5")
+            node = parser.expression(COMPARISON)
+            self.check_names(node.variables, "in the world")
+            if name in found:
+                raise NbregError(f"{name} is given twice. Keep one.", name.at)
+            if not self._is_constant(node):
+                message = "A true value is one number: write it with numbers and constants."
+                raise NbregError(message, node.at)
+            found[name] = self._value(node)
+        if parser:
+            parser.finish()
+        return found
+
+
+def _taken(name: str) -> str:
+    if name == "n":
+        return "n is the size of a sample. Set it with the settings: %%simulate n = 200."
+    if name == ROW:
+        return f"{ROW} counts the rows of a sample. Choose another name."
+    return f"{name} is defined already. Give this line another name."
+
+
+def _check_cell(cell: Cell, reader: _Reader, settings: Settings) -> None:
+    for spec in cell.specs:
+        reader.check_names(spec.variables, "in the world")
+    for request in (*cell.requests, *(r for spec in cell.specs for r in spec.requests)):
+        if request.verb != "explore":
+            raise NbregError(
+                f"{request.verb} asks about one sample. Name the simulation, as s, and ask "
+                "nbreg.regress(formula, s.sample()).",
+                request.at,
+            )
+    _check_size(cell.specs, len(reader.lines), settings)
+
+
+def _check_size(specs: Collection[Spec], lines: int, settings: Settings) -> None:
+    n, repeats, _ = settings
+    width = lines + sum(len(spec.formula.regressors) + 2 for spec in specs)
+    for size, what, limit in (
+        (repeats * len(specs), "fits", MAX_FITS),
+        (repeats * n * width, "values to draw and to fit", MAX_VALUES),
+    ):
+        if size > limit:
+            raise NbregError(
+                f"{repeats:,} repeats at n = {n:,} make {size:,} {what}, and the limit is "
+                f"{limit:,}. Lower n or repeats."
+            )
