@@ -10,6 +10,8 @@ import pandas as pd
 
 from nbreg import fitting
 from nbreg.analysis.answer import Answer
+from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
+from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
 from nbreg.display.shown import Shown
 from nbreg.display.table import Part, Report, Table
 from nbreg.errors import NbregError, listing, suggest
@@ -20,7 +22,7 @@ from nbreg.tables.differences import columns_named
 from nbreg.tables.naming import check_changes
 from nbreg.tables.result import headed
 
-_AS_ROWS = ("test", "estimate")
+AS_ROWS = ("test", "estimate")
 Replies = dict[int, Any]
 """By column, the answer to one request, or the error of a column that it does not apply to."""
 
@@ -32,7 +34,11 @@ class Comparison(Shown):
     """
 
     def __init__(
-        self, results: Sequence[Result], requests: Sequence[Request] = (), table_only: bool = False
+        self,
+        results: Sequence[Result],
+        requests: Sequence[Request] = (),
+        table_only: bool = False,
+        against: Mapping[int, int] | None = None,
     ) -> None:
         self.results = tuple(results)
         self.spec = Cell(tuple(result.spec for result in results), tuple(requests))
@@ -41,7 +47,9 @@ class Comparison(Shown):
             name if name and given.count(name) == 1 else f"{name} ({at})".strip()
             for at, name in enumerate(given, 1)
         ]
-        self._table_only = table_only
+        self._table_only, self._against = table_only, against
+        wanted = any(result.effects for result in results)
+        self._effects: list[Any] = [(r.effects or r.effect()).estimates for r in results if wanted]
         self._replies: list[tuple[Request, Replies]] = [
             (request, {at: answer})
             for at, result in enumerate(results)
@@ -73,7 +81,7 @@ class Comparison(Shown):
 
         def request(*args: Any, **keywords: Any) -> Answer:
             replies = self._each(methodcaller(verb, *args, **keywords))
-            text = args[0] if args and isinstance(args[0], str) else "the restrictions"
+            text = args[0] if args and isinstance(args[0], str) else ""
             return self._joined(Request(verb, text), replies)
 
         return request
@@ -118,8 +126,13 @@ class Comparison(Shown):
             ]
         return Comparison([Result(fit) for fit in fits], self.spec.requests, self._table_only)
 
+    def explore(self) -> Any:
+        """The explorer, on the column that has `explore` indented under it, or else the last."""
+        asking = (result for result in self if Request("explore") in result.spec.requests)
+        return next(asking, self.results[-1]).explore(self)
+
     def _each(self, ask: Callable[[Result], Any]) -> Replies:
-        """Ask every column. It is an error only if none can answer."""
+        """Ask every column. It is an error only if none can answer. Coefficients share a plot."""
         replies: Replies = {}
         for at, result in enumerate(self):
             try:
@@ -128,6 +141,13 @@ class Comparison(Shown):
                 replies[at] = error
         if not _answers(replies):
             raise replies[len(self) - 1]
+        if places := [at for at, reply in replies.items() if isinstance(reply, CoefficientPlot)]:
+            together = coefficient_plot(
+                [self[at].fit for at in places], [self.names[at] for at in places]
+            )
+            replies |= dict.fromkeys(places, together)
+        if any(isinstance(reply, CoefficientPlot) for reply in replies.values()):
+            return dict.fromkeys(replies, coefficient_plot([r.fit for r in self], self.names))
         return replies
 
     def _stacked(self, answers: Replies) -> pd.DataFrame:
@@ -136,9 +156,13 @@ class Comparison(Shown):
 
     def _joined(self, request: Request, replies: Replies) -> Answer:
         """The columns' answers as one."""
+        if isinstance(first := next(iter(_answers(replies).values())), CoefficientPlot):
+            return first
+        if isinstance(replies[0], CoefficientPlot):
+            return replies[0]
 
         def write() -> Report:
-            if request.verb in _AS_ROWS:
+            if request.verb in AS_ROWS:
                 return Report([self._tabled([*self._replies, (request, replies)])])
             return Report(list(self._parts(replies)))
 
@@ -147,15 +171,17 @@ class Comparison(Shown):
     def _tabled(self, asked: Sequence[tuple[Request, Replies]]) -> Table:
         rows, blanks = Asked(), list[str]()
         for request, replies in asked:
-            for at, answer in _answers(replies).items() if request.verb in _AS_ROWS else ():
+            for at, answer in _answers(replies).items() if request.verb in AS_ROWS else ():
                 if request.verb == "test":
-                    for test in answer.tests.values():
-                        rows.tests.setdefault(request.text, {})[at] = test
+                    ((null, test),) = answer.tests.items()
+                    as_typed = request.text and "@" not in request.text
+                    rows.tests.setdefault(request.text if as_typed else null, {})[at] = test
                     continue
                 for place, name in enumerate(answer.estimates.names):
                     rows.estimates.setdefault(name, {})[at] = (answer.estimates, place)
             blanks += self._unanswered(request, replies)
-        table = comparison_table([result.fit for result in self], self.names, asked=rows)
+        fits = [result.fit for result in self]
+        table = comparison_table(fits, self.names, self._against, rows, self._effects)
         return replace(table, hints=[*blanks, *table.hints])
 
     def _unanswered(self, request: Request, replies: Replies) -> Iterator[str]:
@@ -181,7 +207,7 @@ class Comparison(Shown):
         return self._tabled(self._replies)
 
     def report(self) -> Report:
-        others = [] if self._table_only else [r for q, r in self._replies if q.verb not in _AS_ROWS]
+        others = [] if self._table_only else [r for q, r in self._replies if q.verb not in AS_ROWS]
         return Report([self._table, *(part for replies in others for part in self._parts(replies))])
 
 

@@ -125,7 +125,7 @@ def _image(picture: Picture) -> dict[str, Any]:
     from PIL import Image
 
     data, inches = picture.image
-    image = Image.open(io.BytesIO(data)).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+    image = Image.open(io.BytesIO(data)).convert("RGB").quantize(128)
     palette = bytes(image.getpalette() or ())
     width = min(72 * inches, 450)
     return {

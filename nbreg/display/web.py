@@ -74,11 +74,11 @@ def _row(row: Row, found: list[Column]) -> str:
         breaks = "min-width:18em;max-width:46em" if column.wraps else "white-space:nowrap"
         style = f"{padding}{breaks};{_align(cell, at, column)}{_CHANGED * cell.changed}"
         text = _number(cell, column) if at and on_point(cell) else _text(cell) + cell.stars
-        cells.append(
-            f'<td{_attributes(cell)} style="{style}">{text}</td>'
-            if at
-            else f'<th scope="row"{_attributes(cell)} style="{style};font-weight:normal">{text}</th>'
-        )
+        if at:
+            cells.append(f'<td{_attributes(cell)} style="{style}">{text}</td>')
+        else:
+            style += ";font-weight:normal"
+            cells.append(f'<th scope="row"{_attributes(cell)} style="{style}">{text}</th>')
     return "".join(cells)
 
 

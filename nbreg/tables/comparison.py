@@ -8,10 +8,11 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Row, Table
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
+from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
 from nbreg.tables import differences, stacked
 from nbreg.tables.naming import Naming, shared_style
-from nbreg.tables.stacked import Entry, Listed
+from nbreg.tables.stacked import Entry
 from nbreg.tables.summary import LEADING, statistics
 
 
@@ -35,7 +36,7 @@ def comparison_table(
     names: Sequence[str],
     against: Mapping[int, int] | None = None,
     asked: Asked | None = None,
-    effects: Sequence[Listed] | None = None,
+    effects: Sequence[Estimates] = (),
 ) -> Table:
     """A column for each fit, with its coefficients or, if they are given, its `effects`.
 
@@ -43,7 +44,8 @@ def comparison_table(
     """
     style = shared_style([fit.spec for fit in fits])
     naming, asked = Naming(style, [fit.sample.source for fit in fits]), asked or Asked()
-    body = stacked.Body(fits, effects or [stacked.coefficients(fit) for fit in fits], naming)
+    listed = map(stacked.effects, fits, effects) if effects else map(stacked.coefficients, fits)
+    body = stacked.Body(fits, list(listed), naming)
     indicators, controls = body.indicators()
     sections = [
         list(body.rows({} if effects else differences.shared_centres(fits))),

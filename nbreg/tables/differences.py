@@ -1,6 +1,7 @@
 """How the columns of a comparison differ: a row for each setting, and notes that name columns."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from nbreg.display import numbers
@@ -14,6 +15,7 @@ from nbreg.tables.naming import Naming, centre_text
 from nbreg.tables.stacked import Body, brackets, under
 from nbreg.tables.summary import estimator
 
+_STOP = re.compile(r"(?<=[\w)\]]{2})\. (?=[A-Z\d])")
 _ERRORS = {
     "classical": "Classical",
     "cluster": "Clustered",
@@ -114,10 +116,8 @@ def footer(body: Body, names: Sequence[str], what: str) -> list[str]:
             if note != fit.covariance.description:
                 holders.setdefault(note, []).append(name)
     for note, own in holders.items():
-        first, stop, rest = note.removesuffix(".").partition(". ")
-        found.append(
-            note if len(own) == len(fits) else f"{first} ({columns_named(own)}){stop}{rest}."
-        )
+        where = f" ({columns_named(own)})" if len(own) < len(fits) else ""
+        found.append(". ".join(part + where for part in _STOP.split(note.removesuffix("."))) + ".")
     return [note for note in found if note]
 
 

@@ -12,7 +12,7 @@ from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
-from nbreg.language.expressions import Expr
+from nbreg.language.expressions import Expr, Name
 from nbreg.language.options import UNDER_COEFFICIENT
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term, without_c
@@ -44,6 +44,8 @@ def _stack(entry: Entry, style: Spec) -> list[Cell]:
     if isinstance(entry, str):
         return [Cell(entry), *(Cell() for _ in under(style))]
     own, at = entry
+    if own.level != style.level:  # The note gives one level for the whole table.
+        own, at = replace(own.take([at]), level=style.level), 0
     values = [float(v[at]) for v in (own.values, own.std_errors, *own.interval)]
     p, digits = own.p_values[at], style.digits or DIGITS
     estimate, error, low, high = numbers.alike(values, digits, numbers.stars(p, style.stars))
@@ -97,6 +99,16 @@ def coefficients(fit: Fit) -> Listed:
         (column, (fit.estimates, places[at]) if at in places else "omitted")
         for at, column in enumerate(fit.design.columns)
     ]
+
+
+def effects(fit: Fit, found: Estimates) -> Listed:
+    """Effects belong to variables, so one that enters only as log(x) stands in the row of x."""
+    columns = {column.name: column for column in fit.design.columns}
+
+    def column(name: str) -> Regressor:
+        return columns.get(name) or Regressor(name, Term((Name(name),)), ((Name(name), 1),))
+
+    return [(column(name), (found, at)) for at, name in enumerate(found.names)]
 
 
 def _grouping(term: Term) -> frozenset[Expr]:
