@@ -9,7 +9,6 @@ from pathlib import Path
 import dask
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
@@ -89,6 +88,22 @@ def test_against_statsmodels(streamed):
     expected = smf.wls("wage ~ educ + sales", frame, weights=frame["size"]).fit(cov_type="HC3")
     found = nbreg.regress("wage ~ educ + sales", streamed, weights="size", se="hc3")
     np.testing.assert_allclose([found.coef, found.se], [expected.params, expected.bse], 1e-9)
+
+
+@pytest.mark.parametrize("effects", ["", "| firm"])
+def test_requests(streamed, effects):
+    def answers(data):
+        m = nbreg.regress(f"wage ~ educ*union + log(sales) + region {effects}", data, se="robust")
+        yield m.test("region")
+        yield m.test("educ = log(sales) = 0" + ("" if effects else " using lm"))
+        yield m.effect("educ")
+        yield m.effect("region")
+        yield m.effect("educ += sd")
+        yield m.predict("educ = 12")
+        yield m.diagnose()
+
+    for found, expected in zip(answers(streamed), answers(awkward(0)), strict=True):
+        assert_same(found, expected)
 
 
 @pytest.mark.parametrize(

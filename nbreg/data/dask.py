@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
-from dataclasses import replace
-from functools import partial, reduce
+from dataclasses import dataclass, replace
+from functools import reduce
 from operator import itemgetter
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from nbreg.data.source import Chunk, Source, T
 from nbreg.errors import NbregError
 
 _FAN_IN = 8  # summaries that one task merges
+Graph = dict[Any, Any]
 Checksums = Mapping[str, tuple[int, int]]
 
 
@@ -27,37 +29,54 @@ class DaskSource(Source):
         self.title = title
         self.names = PandasSource(frame._meta, title).names
         self._frame = frame.copy()
+        self._graphs: dict[frozenset[str], tuple[Graph, list[Any]]] = {}
         self._checksums: dict[str, list[tuple[int, int]]] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The functions of a fold may refer to their source. Workers get it without the graph."""
-        return {**self.__dict__, "_frame": None, "_checksums": {}}
-
-    def fold(
-        self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
-    ) -> T:
-        from dask import delayed
-
-        frame = self._frame[[key for key in self._frame.columns if str(key) in names]]
-        unordered = {
+        # Where each partition has categories of its own, they stand in no shared order.
+        self._unordered = {
             str(key)
             for key, dtype in frame.dtypes.items()
             if isinstance(dtype, pd.CategoricalDtype)
             and not (dtype.ordered or frame[key].cat.known)
         }
-        # As data in the graph, each function travels once and not with every task.
-        summarise = delayed(_Job(partial(_summarise, list(names), unordered, per_chunk)))
-        combine = delayed(_Job(partial(_combine, merge)))
-        parts = [delayed(_run)(summarise, partition) for partition in frame.to_delayed()]
-        checks = [delayed(itemgetter(1))(part) for part in parts]
-        level = [delayed(itemgetter(0))(part) for part in parts]
-        while len(level) > 1:
-            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
-            level = [delayed(_run)(combine, group) for group in groups]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The functions of a fold may refer to their source. Workers get it without the graph."""
+        return {**self.__dict__, "_frame": None, "_graphs": {}, "_checksums": {}}
+
+    def fold(
+        self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
+    ) -> T:
+        from dask.task_spec import DataNode, Task, TaskRef
+
         with one_pass(self.title) as progress:
-            total, *checksums = _compute(level[0], checks, progress)
+            reading, partitions = self._reading(frozenset(names))
+            graph, token = dict(reading), uuid4().hex
+
+            def add(kind: str, function: Callable[..., Any], *inputs: Any) -> Any:
+                key = (f"nbreg-{kind}-{token}", len(graph))
+                graph[key] = Task(key, function, *map(TaskRef, inputs))
+                return key
+
+            # As data in the graph, the functions travel once and not with every task.
+            job = f"nbreg-job-{token}"
+            graph[job] = DataNode(job, _Job(list(names), self._unordered, per_chunk, merge))
+            parts = [add("chunk", _Job.summarise, job, key) for key in partitions]
+            checks = [add("check", itemgetter(1), key) for key in parts]
+            level = [add("summary", itemgetter(0), key) for key in parts]
+            while len(level) > 1:
+                groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
+                level = [add("merge", _Job.combine, job, *group) for group in groups]
+            total, *checksums = _compute(self._frame, graph, [*level, *checks], progress)
         self._compare(names, checksums)
         return total
+
+    def _reading(self, names: frozenset[str]) -> tuple[Graph, list[Any]]:
+        """The tasks that give only these columns, and the key of each partition."""
+        if names not in self._graphs:
+            used = [key for key in self._frame.columns if str(key) in names]
+            frame = self._frame[used].optimize()
+            self._graphs[names] = dict(frame.__dask_graph__()), frame.__dask_keys__()
+        return self._graphs[names]
 
     def way_into_memory(self) -> str:
         return "select them, call .compute(), and use the frame that it gives"
@@ -73,31 +92,26 @@ class DaskSource(Source):
                 )
 
 
+@dataclass
 class _Job:
-    """A function that Dask treats as opaque data."""
+    """What the workers do in one pass."""
 
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
+    names: list[str]
+    unordered: set[str]
+    per_chunk: Callable[[Chunk], Any]
+    merge: Callable[[Any, Any], Any]
 
+    def summarise(self, partition: pd.DataFrame) -> tuple[Any, Checksums]:
+        columns = dict(PandasSource(partition, "").read(self.names))
+        for name, column in columns.items():
+            if name in self.unordered and isinstance(column, Labels):
+                columns[name] = replace(column, ordered=False)
+        checksums = {name: (len(column), _checksum(column)) for name, column in columns.items()}
+        return self.per_chunk(Chunk(len(partition), columns)), checksums
 
-def _run(job: _Job, argument: Any) -> Any:
-    return job.function(argument)
-
-
-def _summarise(
-    names: list[str], unordered: set[str], per_chunk: Callable[[Chunk], T], partition: pd.DataFrame
-) -> tuple[T, Checksums]:
-    columns = dict(PandasSource(partition, "").read(names))
-    for name in unordered:  # each partition has its own categories, in no shared order
-        if isinstance(column := columns[name], Labels):
-            columns[name] = replace(column, ordered=False)
-    checksums = {name: (len(column), _checksum(column)) for name, column in columns.items()}
-    return per_chunk(Chunk(len(partition), columns)), checksums
-
-
-def _combine(merge: Callable[[T, T], T], summaries: list[T]) -> T:
-    # A merge may work in place, and Dask runs a task again on the same inputs if a worker is lost.
-    return reduce(merge, deepcopy(summaries))
+    def combine(self, *summaries: Any) -> Any:
+        # A merge may work in place, and a task runs again on the same inputs if a worker is lost.
+        return reduce(self.merge, deepcopy(summaries))
 
 
 def _checksum(column: Column) -> int:
@@ -108,24 +122,24 @@ def _checksum(column: Column) -> int:
     return int(column.view(f"u{column.itemsize}").sum(dtype=np.uint64))
 
 
-def _compute(total: Any, checks: list[Any], progress: Progress) -> list[Any]:
-    """The values of `total` and `checks`. Each check that ends is a partition done."""
-    import dask
+def _compute(frame: Any, graph: Graph, keys: list[Any], progress: Progress) -> list[Any]:
+    """The values of `keys`, on the frame's scheduler. There is about one for each partition."""
+    from dask.base import get_scheduler
     from dask.callbacks import Callback
 
-    waiting = {check.key for check in checks}
+    waiting = set(keys)
 
     def ended(key: Any, *details: Any) -> None:
         waiting.discard(key)
-        progress.done = 1 - len(waiting) / len(checks)
+        progress.done = 1 - len(waiting) / len(keys)
 
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if client is None:
+    get = get_scheduler(collections=[frame])
+    if (client := getattr(get, "__self__", None)) is None:
         with Callback(posttask=ended):
-            return list(dask.compute(total, *checks))
-    futures = client.compute([total, *checks])
+            return list(get(graph, keys))
+    futures = client.get(graph, keys, sync=False)
     try:
-        for future in futures[1:]:
+        for future in futures:
             future.add_done_callback(lambda future: ended(future.key))
         return client.gather(futures)
     finally:

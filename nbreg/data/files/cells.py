@@ -130,7 +130,7 @@ class Evidence:
                 raise self._two_numbers(self.two_ways)
             return cells.spread(cells.numbers[:, MARKS.index(marks[0])], np.nan)
         if self.all_truth:
-            codes = [spelling.TRUTH.get(cell.lower(), -1) for cell in cells.levels]
+            codes = [spelling.TRUTH.get(str(cell).lower(), -1) for cell in cells.levels]
             spread = cells.spread(np.array(codes, int), -1)
             return Labels(spread, pd.Index([False, True]), True, np.array([0.0, 1.0]))
         if self.styles:

@@ -132,6 +132,7 @@ class FileSource(Source):
     @contextmanager
     def _reading(self) -> Iterator[None]:
         self._check()
+        damage: tuple[type[Exception], ...] = (OSError, *self.damage)
         try:
             yield
         except NbregError:
@@ -142,7 +143,7 @@ class FileSource(Source):
                 f"{self.address.name} may not be read. Close it in any other program, "
                 "and check its permissions."
             ) from None
-        except (OSError, *self.damage) as error:
+        except damage as error:
             self._check()
             raise NbregError(
                 f"{self.address.name} cannot be read as {self.kind}: it is cut off, damaged, or "
@@ -158,7 +159,7 @@ class FileSource(Source):
             ) from None
 
 
-def _join(parts: list[Column]) -> Column:
+def _join(parts: list[Any]) -> Column:
     """One column from its parts. A part with no values may have either form."""
     model = next((part for part in parts if isinstance(part, Labels)), None)
     if len(parts) == 1:
