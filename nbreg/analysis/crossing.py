@@ -78,6 +78,7 @@ def _straight(fit: Fit, group: Expr, over: Expr) -> Expr:
 
 def _paragraphs(fit: Fit, found: Roots, base: str) -> Iterator[Paragraph]:
     for at, (name, place) in enumerate(zip(found.places.names, found.places.values, strict=True)):
+        name = f"{name} = 1" if base == f"{name} = 0" else name
         first, then = ("under", "over") if found.rising[at] else ("over", "under")
         yield Paragraph(
             f"The line for {name} lies {first} that for {base} until {found.variable.label} = "

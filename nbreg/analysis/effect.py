@@ -7,7 +7,7 @@ import numpy as np
 
 from nbreg.analysis.answer import Answer
 from nbreg.analysis.averages import INDEX, Move, averaged_over, mean_effect, touched
-from nbreg.analysis.inputs import Cases, cases_of, holders, inputs, is_step, outside, read_cases
+from nbreg.analysis.inputs import Cases, free, holders, inputs, is_step, outside, read_cases
 from nbreg.analysis.meanings import meaning
 from nbreg.analysis.moves import base_name, move_of, read_steps, read_variable, stepping
 from nbreg.analysis.ready_made import check_moves
@@ -18,7 +18,7 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.estimates import Estimates
-from nbreg.language.expressions import Expr, is_call
+from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import SHIFTS
 from nbreg.language.parser import Parser
 
@@ -62,11 +62,13 @@ def effect(fit: Fit, text: str = "") -> Answer:
 def average_effects(fit: Fit) -> Estimates:
     """The average effect of every variable that has a coefficient left, on the mean's scale."""
     absorbed = {name for own in fit.spec.formula.effects for name in own.variables}
+    means = [base for base in fit.spec.formula.bases if is_call(base, ("mean",))]
     variables = [
         node
-        for node in inputs(fit)
+        for node in free(fit.spec.formula.factors, means)
         if node not in absorbed and set(touched(fit, [node])) & set(fit.kept)
     ]
+    variables += [node for node in means if set(touched(fit, [node])) & set(fit.kept)]
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")
     check_moves(fit, variables)
@@ -85,12 +87,6 @@ def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
     return _absolute(fit, move_of(fit, variable, cases))
 
 
-def effect_over(fit: Fit, variable: Expr, over: Expr, values: Sequence[float]) -> Estimates:
-    """The effect of one variable at each value of another, or of itself."""
-    check_moves(fit, [variable, over])
-    return _absolute(fit, move_of(fit, variable, cases_of(fit, over, values)))
-
-
 def outcome_phrase(fit: Fit) -> str:
     """What the scale of `effect` and `predict` measures."""
     outcome = dict(fit.spec.labels).get(fit.design.outcome, fit.design.outcome.label)
@@ -101,9 +97,8 @@ def outcome_phrase(fit: Fit) -> str:
 
 def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
     rows = f"{fit.n:,} rows{', unweighted' * bool(fit.weighting)}"
-    return (
-        f"Averaged over the {rows}, each at its own {listing((v.label for v in varying), most=5)}."
-    )
+    names = listing((node.label for node in varying), most=5)
+    return f"Averaged over the {rows}, each at its own {names}."
 
 
 def _absolute(fit: Fit, move: Move) -> Estimates:
@@ -151,9 +146,16 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
     for node in move.end:
         yield f"Against {base_name(fit, node)}."
     if form == "percent":
-        yield "Exact: 100·(exp(effect) − 1)." if logged else "Relative to the mean prediction."
+        yield (
+            "Exact, as 100·(exp(effect) − 1), with a symmetric interval."
+            if logged
+            else "Relative to the mean prediction."
+        )
     elif form and not logged:
         yield "It is that of the mean prediction."
+    outcome = fit.design.outcome
+    if form and not logged and isinstance(outcome, Name) and outcome.name.startswith("l"):
+        yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'
     varying = averaged_over(fit, move, INDEX if logged else fit.family)
     if varying:
         yield averaging_note(fit, varying)

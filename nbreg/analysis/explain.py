@@ -3,10 +3,11 @@
 import pandas as pd
 
 from nbreg.analysis.answer import Answer
+from nbreg.analysis.curves import power
 from nbreg.analysis.inputs import factors
 from nbreg.analysis.readings import Reader
 from nbreg.analysis.ready_made import products, rewrite
-from nbreg.analysis.sentences import told
+from nbreg.analysis.sentences import intercept, product, slope_or_gap
 from nbreg.display.table import Code, Paragraph, Part, Report
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
@@ -45,8 +46,14 @@ def _sentence(reader: Reader, at: int) -> str:
             f"{tied[0]}, so one cannot move while the other stays fixed, and this coefficient has "
             f"no reading alone. The same fit can be explained when it is written {rewrite(fit)}"
         )
-    own = fit.estimates.take([fit.kept.index(at)])
-    return " ".join(filter(None, told(reader, at, reader.reading(at), own)))
+    reading, own = reader.reading(at), fit.estimates.take([fit.kept.index(at)])
+    if not reading.focal:
+        tell = intercept
+    elif reading.focal[0].power > 1:
+        tell = power
+    else:
+        tell = product if reading.moderators else slope_or_gap
+    return " ".join(filter(None, tell(reader, at, reading, own)))
 
 
 def _report(fit: Fit, sentences: list[str]) -> Report:

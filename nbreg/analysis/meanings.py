@@ -16,7 +16,8 @@ LOGS = {"log": 1.0, "log10": float(np.log(10))}
 """The scales whose changes are proportional, and the natural logs in one unit of each."""
 
 _LOG_LABEL = re.compile(r"(?:natural )?(?:log|ln|logarithm)(?: of)? ([^()+\-*/]+)", re.IGNORECASE)
-_LOG_NAME = re.compile(r"(log_?|ln_?|l_?)(.+)")
+_LOG_PREFIXES = ("log_", "ln_", "l_", "log", "ln", "l")
+_PLAINLY_LOG = re.compile(r"(?:log_|ln_|(?:log|ln|l)(?=(?:wage|salary|price|sales|income)$))(.+)")
 _UNIT = re.compile(r"(.+?)(?:[,;] ?| \()(?:in )?([^,;()]+)\)?")
 _NOT_A_NOUN = re.compile(
     r"[=*^<>\[]| [-+] |\)/|^\w+/\w+$|^(?:in|from) |^\d+(?:[-,]| to | or | thr)"
@@ -84,7 +85,7 @@ def _plain(fit: Fit, node: Expr) -> str:
 def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meaning:
     label = " ".join(label.split())
     if state := re.fullmatch(r"= ?1,? (?:if )?(.+)", label):
-        return Meaning(name, state=state[1])
+        return Meaning(name, state=re.sub(r", \d{4}$", "", state[1]))
     if words := _LOG_LABEL.fullmatch(label):
         return Meaning(words[1], "log")
     if re.match(r"(?:log|ln)\w* ?\(", label, re.IGNORECASE):
@@ -132,13 +133,15 @@ def _unit(text: str) -> str:
 
 
 def _log_of(fit: Fit, name: str) -> str:
-    """ "wage" for lwage, if the data holds both and their values bear it out."""
-    source, named = fit.sample.source, _LOG_NAME.fullmatch(name)
-    if not named or named[2] not in source.names or not source.has(name):
-        return ""
+    """For lwage, "wage". Where the data holds both, their values decide, and else the name."""
+    source = fit.sample.source
+    stems = (name.removeprefix(prefix) for prefix in _LOG_PREFIXES if name.startswith(prefix))
+    stem = next((own for own in stems if own in source.names), "")
+    if not stem or not source.has(name):
+        return plain[1] if (plain := _PLAINLY_LOG.fullmatch(name)) else ""
 
     def agreement(chunk: Chunk) -> Array:
-        log, level = (chunk.columns[own] for own in (name, named[2]))
+        log, level = chunk.columns[name], chunk.columns[stem]
         if isinstance(log, Labels) or isinstance(level, Labels):
             return np.zeros(2)
         if log.dtype.kind not in "fiu" or level.dtype.kind not in "fiu":
@@ -148,6 +151,6 @@ def _log_of(fit: Fit, name: str) -> str:
         return np.array([close.sum(), both.sum()])
 
     agree, compared = fit.sample.once(
-        ("log of", name), lambda: source.fold([name, named[2]], agreement, lambda a, b: a + b)
+        ("log of", name), lambda: source.fold([name, stem], agreement, lambda a, b: a + b)
     )
-    return named[2] if 0 < agree == compared else ""
+    return stem if 0 < agree == compared else ""

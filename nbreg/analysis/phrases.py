@@ -1,6 +1,7 @@
 """The words for a step in a regressor, for a group of rows, and for a change in the outcome."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from nbreg.analysis.meanings import LOGS, meaning
 from nbreg.analysis.moves import is_dummy
+from nbreg.data.evaluate import is_condition
 from nbreg.display import numbers
+from nbreg.errors import listing
 from nbreg.fitting import Fit
-from nbreg.language.expressions import Binary, Call, Expr, Name, is_call, number_of
+from nbreg.language.expressions import Binary, Expr, Name, is_call, number_of
 from nbreg.language.terms import subject
 
 DIGITS = 3
@@ -44,13 +47,17 @@ def step(fit: Fit, node: Expr) -> Step:
         return Step(f"one more {own.unit} of {own.noun}")
     if own.unit:
         return Step(f"a rise of one {_units(own.unit, 1)} in {own.noun}")
-    match node.children[0] if isinstance(node, Call) and node.function == "I" else node:
+    match _bare(node):
         case Binary("/" | "*" as op, Name() as name, right) if (by := number_of(right)) and by > 0:
             inner, size = meaning(fit, name), by if op == "/" else 1 / by
             if inner.scale == "level":
                 amount = f"{numbers.text(size)} {_units(inner.unit or 'unit', size)}"
                 return Step(f"a rise of {amount} in {inner.noun} (one unit of {node.label})")
     return Step(f"a one-unit rise in {own.noun}")
+
+
+def _bare(node: Expr) -> Expr:
+    return node.children[0] if is_call(node, ("I",)) else node
 
 
 def _units(unit: str, amount: float) -> str:
@@ -61,20 +68,19 @@ def _units(unit: str, amount: float) -> str:
 
 
 def state(fit: Fit, node: Expr, on: bool) -> str:
-    """What completes "those ..." for a dummy: "female", "not in union", "with x = 0"."""
+    """A dummy's group, for `being` and `those`: "female", "not in union", "with x = 0"."""
     own, no = meaning(fit, node), "" if on else "not "
     first, _, rest = own.state.partition(" ")
     if rest and (verb := _PARTICIPLES.get(first.removesuffix("s"))):
         return f"{no}{verb} {rest}"
     if _PREDICATE.match(own.state):
         return no + own.state
-    if own.state or node in dict(fit.spec.labels):
-        return f"{'in' if on else 'outside'} the group “{own.state or own.noun}”"
-    match node:
-        case Call("I", (Binary(op, left, right),)) if op in _OPPOSITES:
-            return (
-                f"with {left.label} {op.replace('==', '=') if on else _OPPOSITES[op]} {right.label}"
-            )
+    if on and (own.state or node in dict(fit.spec.labels)):
+        return f"in the group “{own.state or own.noun}”"
+    match _bare(node):
+        case Binary(op, left, right) if op in _OPPOSITES:
+            sign = op.replace("==", "=") if on else _OPPOSITES[op]
+            return f"with {left.label} {sign} {right.label}"
     return f"with {node.label} = {int(on)}"
 
 
@@ -83,22 +89,31 @@ def level_state(fit: Fit, factor: Expr, place: int) -> str:
     levels = fit.design.categories[factor]
     node, text = subject(factor), levels.texts[place]
     own = meaning(fit, node)
-    if own.state and set(levels.texts) in ({"False", "True"}, {"0", "1"}):
+    if (own.state or is_condition(node)) and set(levels.texts) in ({"False", "True"}, {"0", "1"}):
         return state(fit, node, text in ("True", "1"))
-    if own.scale != "level" or node not in dict(fit.spec.labels):
-        return f"with {levels.name} {'in' if is_call(factor, ('cut',)) else '='} {text}"
-    return f"with {own.noun} {'in' if is_call(factor, ('cut',)) else '='} {text}"
+    noun = own.noun if own.scale == "level" and node in dict(fit.spec.labels) else levels.name
+    return f"with {noun} {'in' if is_call(factor, ('cut',)) else '='} {text}"
 
 
-def being(states: list[str]) -> str:
+def being(states: Sequence[str]) -> str:
     """States as the subject of a sentence: "being married and not female", "having x = 1"."""
+    return _joined(states, "being ", "having ", "")
+
+
+def those(states: Sequence[str]) -> str:
+    """States as a group: "those who are married and not female", "those with x = 1"."""
+    return f"those {_joined(states, 'who are ', 'with ', 'who are ')}"
+
+
+def _joined(states: Sequence[str], adjective: str, value: str, participle: str) -> str:
+    """Each state after the words for its kind, unless they have just been said."""
     words, last = [], ""
     for own in states:
         verbal = own.removeprefix("not ").partition(" ")[0] in _PARTICIPLES.values()
-        verb = "" if verbal else "having " if own.startswith("with ") else "being "
-        words.append((verb if verb != last else "") + own.removeprefix("with "))
-        last = verb
-    return " and ".join(words)
+        lead = participle if verbal else value if own.startswith("with ") else adjective
+        words.append((lead if lead != last else "") + own.removeprefix("with "))
+        last = lead
+    return listing(words)
 
 
 @dataclass(frozen=True)
@@ -131,13 +146,12 @@ class Response:
             return f"{number}%"
         return number if bare or not self.unit else f"{number} {_units(self.unit, abs(shown))}"
 
-    def change(self, value: float, by: Step) -> str:
-        """ "an increase of 8.63% in wage", with the rough figure too where that is off."""
-        off = self.is_off(value, by)
+    def change(self, value: float, by: Step, exact: bool = False) -> str:
+        """As "an increase of 8.63% in wage". An `exact` percentage has the rough one beside it."""
         way = "a decrease" if value < 0 else "an increase"
-        words = f"{way} of {self.amount(abs(self.shown(value, by, off)))} in {self.noun}"
+        words = f"{way} of {self.amount(abs(self.shown(value, by, exact)))} in {self.noun}"
         rough = self.amount(abs(self.shown(value, by, False)))
-        return f"{words} (exactly; the usual approximation gives {rough})" if off else words
+        return f"{words} (exact; the usual approximation gives {rough})" if exact else words
 
 
 def response(fit: Fit) -> Response:

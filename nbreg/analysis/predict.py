@@ -112,7 +112,8 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
         check_moves(fit, variables, rows)
         values, gradient = means(fit, rows)
         known = np.isfinite(values) & np.isfinite(gradient.sum(axis=1)) & rows.complete(categories)
-        values[~known], gradient[~known] = np.nan, 0
+        if not known.all():
+            values[~known], gradient[~known] = np.nan, 0
         found = fit.combine([], values, gradient)
         columns = found.columns()
         columns["std_error"] = np.where(known, found.std_errors, np.nan)
@@ -123,8 +124,11 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
     blocks = each_block(fit, source, [*dict.fromkeys(variables + weighers * single)], block)
     if not blocks:
         raise NbregError("The frame has no rows to predict for.")
-    columns = {name: np.concatenate([own[name] for own in blocks]) for name in blocks[0]}
-    frame = pd.DataFrame(columns, source.index(len(columns["estimate"])), copy=False)
+    names = list(blocks[0])
+    values = np.empty((len(names), sum(len(own["estimate"]) for own in blocks)))
+    for name, column in zip(names, values, strict=True):
+        np.concatenate([own[name] for own in blocks], out=column)
+    frame = pd.DataFrame(values.T, source.index(values.shape[1]), names, copy=False)
 
     def write() -> Report:
         notes = []

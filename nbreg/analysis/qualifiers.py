@@ -1,15 +1,20 @@
-"""What a coefficient's sentence must add to be true: where it holds, and what stays fixed."""
+"""What qualifies a coefficient's sentence: where it holds, what stays fixed, how sure it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from nbreg.analysis.inputs import factors, free, is_step, span
 from nbreg.analysis.meanings import meaning
+from nbreg.analysis.phrases import Response, those
 from nbreg.analysis.readings import Piece, Reader, Reading
 from nbreg.data.centring import centring_obstacle
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
+from nbreg.language.terms import subject
 from nbreg.tables.naming import Naming, centre_text
 
 _FAR = 3.0
@@ -22,7 +27,7 @@ def name(fit: Fit, node: Expr) -> str:
 
 
 def setting(reader: Reader, reading: Reading) -> list[str]:
-    """The clauses "for those not female" and "at educ = 12"."""
+    """The clauses "for those who are not female" and "at educ = 12"."""
     fit, groups, points = reader.fit, reader.states(reading.within), []
     for node in reading.held:
         centre = fit.design.centres.get(node, 0.0)
@@ -33,7 +38,7 @@ def setting(reader: Reader, reading: Reading) -> list[str]:
             )
         else:
             points.append(f"{name(fit, node)} = {centre_text(centre)}")
-    clauses = [f"for those {listing(groups)}"] * bool(groups)
+    clauses = [f"for {those(groups)}"] * bool(groups)
     return clauses + [f"at {listing(points)}"] * bool(points)
 
 
@@ -45,7 +50,9 @@ def fixed(reader: Reader, at: int, reading: Reading) -> str:
     others -= {*own, *reading.held}
     tied = [node for node in _sharing(reader, at, reading) if node in others]
     held = [name(fit, node) for node in tied if not _same(node, reading.focal[0].node)]
-    held += ["the other regressors"] * bool(others - set(tied))
+    rest = (base for base in fit.spec.formula.bases if base in others and base not in tied)
+    named = list(dict.fromkeys(name(fit, subject(base)) for base in rest))
+    held += named if len(named) <= 2 else ["the other regressors"]
     if effects := fit.spec.formula.effects:
         held.append(f"the {listing(effect.label for effect in effects)} effects")
     return f", holding {listing(held)} fixed" if held else ""
@@ -62,16 +69,22 @@ def remoteness(reader: Reader, node: Expr) -> str:
     return "at the very edge of" if at_end and abs(centre - seen.mean) > _FAR * seen.sd else ""
 
 
+def distance(reader: Reader, remote: Sequence[Expr]) -> str:
+    """Of a point at which these numbers are remote."""
+    outside = [node for node in remote if remoteness(reader, node) == "outside"]
+    names = listing((name(reader.fit, node) for node in outside or remote), most=4)
+    return f"That point lies {'outside' if outside else 'at the very edge of'} the data on {names}"
+
+
 def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
     fit, node = reader.fit, reading.focal[0].node
-    if node in reading.held:
-        yield "That is the slope at that point only."
-    for held in reading.held:
-        if where := remoteness(reader, held):
-            point = centre_text(fit.design.centres.get(held, 0.0))
-            yield f"{span(fit, held)}, so {point} lies {where} the data."
-            if not centring_obstacle(fit.spec, held, fit.design.categories):
-                yield f"The line center: {held} = mean reads it at a typical value."
+    if remote := [held for held in reading.held if remoteness(reader, held)]:
+        extent = span(fit, max(remote, key=lambda held: remoteness(reader, held) == "outside"))
+        yield f"{distance(reader, remote)}: {extent[0].lower()}{extent[1:]}."
+        movable = [x for x in remote if not centring_obstacle(fit.spec, x, fit.design.categories)]
+        if movable:
+            line = ", ".join(f"{held} = mean" for held in movable)
+            yield f"For a typical point, add the line center: {line}."
     if twins := [other for other in _sharing(reader, at, reading) if _same(other, node)]:
         variable = node.variables[0]
         yield (
@@ -80,7 +93,7 @@ def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
         )
     for logged in dict.fromkeys(meaning(fit, own) for own in (node, fit.design.outcome)):
         if logged.scale == "log1p":
-            yield f"A percentage of 1 + {logged.noun} is not a percentage of {logged.noun} itself."
+            yield f"With the added 1, this is not a percentage of {logged.noun} itself."
     place, term = fit.kept.index(at), fit.design.columns[at].term
     carried = [
         column.name
@@ -95,7 +108,7 @@ def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
     if term in fit.spec.formula.endogenous:
         yield f"It rests on the variation that comes from {listing(fit.spec.formula.instruments)}."
     if reliability := dict(fit.spec.reliability).get(node):
-        yield f"It is corrected for measurement error, at a reliability of {numbers.text(reliability)}."
+        yield f"It is corrected for measurement error, at a reliability of {reliability:g}."
 
 
 def _sharing(reader: Reader, at: int, reading: Reading) -> list[Expr]:
@@ -110,3 +123,40 @@ def _sharing(reader: Reader, at: int, reading: Reading) -> list[Expr]:
 
 def _same(node: Expr, other: Expr) -> bool:
     return len(own := free([node])) == 1 and own == free([other])
+
+
+def piece_name(fit: Fit, piece: Piece, level: bool = True) -> str:
+    if piece.place is None:
+        return name(fit, piece.node)
+    text = f"[{fit.design.categories[piece.node].texts[piece.place]}]"
+    return name(fit, subject(piece.node)) + text * level
+
+
+def certainty(
+    fit: Fit, own: Estimates, scale: Response, ends: Sequence[float], of: str = "change"
+) -> str:
+    """The interval, whose `ends` are as shown, and the test against zero."""
+    p, alpha = own.p_values[0], 1 - fit.spec.level
+    if np.isnan(p):
+        return "It has no standard error, so there is no interval."
+    interval = f"{scale.amount(ends[0], bare=True)} to {scale.amount(ends[1])}"
+    verdict = f"{'significant' if p < alpha else 'not significant'} at the {percent(alpha)} level"
+    return (
+        f"The {percent(fit.spec.level)} interval for the {of} is {interval}: {verdict} "
+        f"({numbers.p_clause(p)})."
+    )
+
+
+def spreads(fit: Fit, change: float) -> str:
+    """A change in the outcome, in its standard deviations."""
+    ratio = numbers.text(abs(change) / fit.sample.summary(fit.design.outcome).sd, 2)
+    return f"{ratio} standard deviations of {name(fit, fit.design.outcome)}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def opening(clauses: Sequence[str], claim: str) -> str:
+    text = ", ".join([*clauses, claim])
+    return text[0].upper() + text[1:]

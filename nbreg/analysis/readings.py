@@ -10,7 +10,7 @@ import numpy as np
 
 from nbreg.analysis.inputs import Cases, free
 from nbreg.analysis.moves import is_dummy
-from nbreg.analysis.phrases import level_state, state
+from nbreg.analysis.phrases import level_state, state, those
 from nbreg.data.coding import Regressor
 from nbreg.data.columns import Array, Labels
 from nbreg.data.rows import Rows
@@ -174,12 +174,12 @@ class Reader:
         if omitted := [
             j for j in rivals if j in fit.aliases and fit.aliases[j][fit.kept.index(at)]
         ]:
-            return "those " + " and ".join(self.states(self.columns[omitted[0]]))
+            return those(self.states(self.columns[omitted[0]]))
         family = [focal, *(self.columns[j] for j in rivals if j in fit.kept)]
         if len(family) == len(focal) == 1:
-            return f"those {self.state(focal[0], False)}"
+            return those([self.state(focal[0], False)])
         if spelt := self._spelt(family, False):
-            return "those " + " and ".join(spelt)
+            return those(spelt)
         if len(family) == 1:
             return "all other rows"
         return f"those in none of {listing(fit.design.columns[j].name for j in (at, *rivals))}"

@@ -126,7 +126,7 @@ def _witnesses(sample: Sample, pool: Sequence[Expr]) -> Array:
 
     head = block(sample.head)
     sparse = np.count_nonzero(head, axis=0) < _WITNESSES
-    rare = [j for j in np.flatnonzero(sparse) if isinstance(pool[j], Name)]
+    rare = [j for j in np.flatnonzero(sparse).tolist() if isinstance(pool[j], Name)]
     if not rare:
         return head
 
@@ -149,7 +149,7 @@ def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
     for node, own, size in zip(pool, values.T, sizes.T, strict=True):
         if not isinstance(node, Name) or not size.any():
             continue
-        ratio, top = (first @ size) / (second @ size), size.argmax()
+        ratio, top = (first @ size) / (second @ size), int(size.argmax())
         near = slice(*np.searchsorted(ratios, ratio * (1 + 2 * _TOLERANCE * np.array([-1, 1]))))
         for a, b in sorted(zip(left[near].tolist(), right[near].tolist(), strict=True)):
             operands, product = (pool[a], pool[b]), values[:, a] * values[:, b]

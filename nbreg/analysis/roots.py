@@ -8,7 +8,7 @@ import numpy as np
 from nbreg.analysis.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
 from nbreg.analysis.inputs import Cases, factors, parts, span
 from nbreg.display import numbers
-from nbreg.errors import listing
+from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Binary, Call, Expr, number_of
@@ -81,6 +81,11 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
         values=(further.values - a.values) / seen.sd,
         jacobian=(further.jacobian - a.jacobian) / seen.sd,
     )
+    if not b.values.all():
+        raise NbregError(
+            f"The effect of {b.names[b.values.tolist().index(0)]} is the same at every value of "
+            f"{variable}, so there is no such point."
+        )
     with np.errstate(all="ignore"):
         gap = -a.values / b.values
         jacobian = -(a.jacobian + gap[:, None] * b.jacobian) / b.values[:, None]

@@ -163,7 +163,7 @@ class Fit:
         One whose value depends on what an omitted coefficient is taken to be is refused.
         """
         gradient = np.atleast_2d(gradient)
-        kept = gradient[:, self.kept]
+        kept = gradient[:, self.kept] if self.aliases else gradient
         for at, weights in self.aliases.items():
             scale = np.abs(gradient[:, at]) + np.abs(kept) @ np.abs(weights)
             if (np.abs(gradient[:, at] - kept @ weights) > 1e-6 * scale).any():

@@ -10,7 +10,14 @@ from scipy import special
 
 def t_tail(statistic: Any, df: float) -> Any:
     """P(T > statistic)."""
-    return special.ndtr(-statistic) if np.isinf(df) else special.stdtr(df, -statistic)
+    if np.isinf(df):
+        return special.ndtr(-statistic)
+    if df < 1e5 or np.size(statistic) < 1000:
+        return special.stdtr(df, -statistic)
+    # For a long column of predictions: Hill's (1970) normalizing series, ten times as quick.
+    square = (df - 0.5) * np.log1p(np.square(statistic) / df)
+    normal = np.sqrt(square) * (1 + (square + 3) / (48 * (df - 0.5) ** 2))
+    return special.ndtr(-np.copysign(normal, statistic))
 
 
 def t_critical(tail: float, df: float) -> float:

@@ -48,7 +48,7 @@ class Estimates:
 
     def transform(self, names: Sequence[str], values: Array, gradient: Array) -> "Estimates":
         """The delta method: functions of these estimates, with a row of `gradient` for each."""
-        jacobian = np.atleast_2d(gradient) @ self.jacobian
+        jacobian = (self.jacobian.T @ np.atleast_2d(gradient).T).T  # column-major, for many rows
         return replace(self, names=names, values=np.atleast_1d(values), jacobian=jacobian)
 
     def each(self, values: Array, slopes: Array | float) -> "Estimates":
@@ -64,13 +64,15 @@ class Estimates:
     @cached_property
     def _directions(self) -> tuple[Array, Array]:
         """The Jacobian's rows as lengths and unit vectors, whose squares cannot overflow."""
-        lengths = np.hypot.reduce(self.jacobian, axis=1, initial=0.0)
+        lengths = np.sqrt(np.einsum("ij,ij->i", self.jacobian, self.jacobian))
+        if (extreme := (lengths < 1e-100) | (lengths > 1e100)).any():  # hypot is safe, but slow
+            lengths[extreme] = np.hypot.reduce(self.jacobian[extreme], axis=1, initial=0.0)
         return lengths, self.jacobian / np.where(lengths > 0, lengths, 1)[:, None]
 
     @cached_property
     def std_errors(self) -> Array:
         lengths, units = self._directions
-        variances = ((units @ self.covariance.matrix) * units).sum(axis=1)
+        variances = np.einsum("ij,ji->i", units, self.covariance.matrix @ units.T)
         errors = lengths * np.sqrt(np.maximum(variances, 0))
         if (blind := self.covariance.blind) is not None:
             errors[((units @ blind) * units).sum(axis=1) > 1e-12] = np.nan

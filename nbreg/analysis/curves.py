@@ -1,0 +1,89 @@
+"""The sentences for a power: a square is read through its turning point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nbreg.analysis import qualifiers
+from nbreg.analysis.averages import INDEX
+from nbreg.analysis.inputs import free, span
+from nbreg.analysis.phrases import DIGITS, Response, response
+from nbreg.analysis.qualifiers import certainty, name, opening, piece_name
+from nbreg.analysis.readings import Piece, Reader, Reading
+from nbreg.analysis.roots import inverse
+from nbreg.display import numbers
+from nbreg.errors import listing
+from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates
+from nbreg.language.expressions import Expr
+from nbreg.language.terms import subject
+
+_PLAIN = Response("")
+
+
+def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
+    """Higher powers, and products with a power, have no reading alone."""
+    fit, focal = reader.fit, reading.focal[0]
+    node, label, square = focal.node, name(fit, focal.node), own.values[0]
+    if reading.moderators:
+        others = listing(piece_name(fit, piece, level=False) for piece in reading.moderators)
+        yield f"This is how the curvature in {label} changes with {others}."
+    if reading.moderators or focal.power > 2 or node in reading.held:
+        yield (
+            f"This coefficient shapes the curve in {label} with the other powers, and has no "
+            f"reading of its own. The line plot: effect {_variable(node)} draws the slope."
+        )
+        yield certainty(fit, own, _PLAIN, [end[0] for end in own.interval], "coefficient")
+        return
+    outcome = name(fit, fit.design.outcome) if fit.family is INDEX else response(fit).noun
+    claim = (
+        f"the slope of {'the log of ' * (fit.spec.family == 'poisson')}{outcome} on {label} "
+        f"{'falls' if square < 0 else 'rises'} by {numbers.text(abs(2 * square), DIGITS)}, twice "
+        f"the coefficient, with each unit of {label}."
+    )
+    yield opening(qualifiers.setting(reader, reading), claim)
+    yield certainty(fit, own, _PLAIN, [2 * end[0] for end in own.interval])
+    linear = reader.places.get(frozenset({*reading.within, Piece(node)}))
+    if other := _shifter(reader, at, node):
+        yield (
+            f"The turning point depends on {name(fit, other)}. To find it, add the line "
+            f"turning: {_variable(node)} at {other} = ..."
+        )
+    elif square and (linear is None or linear in fit.kept):
+        slope = 0.0 if linear is None else fit.beta[linear]
+        yield from _turn(
+            fit, node, fit.design.centres.get(node, 0.0) - slope / (2 * square), square
+        )
+    yield from qualifiers.caveats(reader, at, reading)
+
+
+def _variable(node: Expr) -> Expr:
+    return variables[0] if len(variables := free([node])) == 1 else node
+
+
+def _shifter(reader: Reader, at: int, node: Expr) -> Expr | None:
+    """Something in a product with the variable, in the group that this square is for."""
+    own = {piece.node: piece.place for piece in reader.columns[at]}
+    for other in reader.columns:
+        if Piece(node) in other and all(own.get(p.node, p.place) == p.place for p in other):
+            for piece in other:
+                if piece.node not in own:
+                    return subject(piece.node)
+    return None
+
+
+def _turn(fit: Fit, node: Expr, place: float, square: float) -> Iterator[str]:
+    """Of the parabola square·(node − place)²."""
+    with np.errstate(all="ignore"):
+        value = inverse(fit, node, variable := _variable(node), np.array([place]))[0]
+    if not np.isfinite(value):
+        variable, value = node, place
+    point = f"{name(fit, variable)} = {numbers.text(value, DIGITS)}"
+    way, end, then = ("rises", "maximum", "falls") if square < 0 else ("falls", "minimum", "rises")
+    yield f"So the prediction {way} to a {end} at {point}, the turning point, and then {then}."
+    seen = fit.sample.summary(node)
+    inside = seen.min <= place <= seen.max
+    yield f"{span(fit, variable)}{'' if inside else ', so the turn lies outside the data'}."
+    if fit.family is INDEX:
+        heights = square * (np.clip([seen.min, place, seen.max], seen.min, seen.max) - place) ** 2
+        yield f"Over that range the curve spans {qualifiers.spreads(fit, np.ptp(heights))}."
