@@ -35,6 +35,11 @@ def fit(spec: Spec, source: Source, previous: Fit | None = None) -> Fit:
     """Fit a spec. What it has in common with a `previous` fit to that source is not redone."""
     if previous is None or previous.sample.needs != Needs.of([spec], source.time_index()):
         return fit_on(spec, draw_sample([spec], source))
+    return fit_again(spec, previous)
+
+
+def fit_again(spec: Spec, previous: Fit) -> Fit:
+    """Fit a spec to the sample of a `previous` fit. A new centre makes no pass over the rows."""
     check_model(spec)
     same = _solved_for(spec) == _solved_for(previous.spec)
     design = previous.design.recentred(spec, previous.sample) if same else None
@@ -147,7 +152,7 @@ def _check(spec: Spec, sample: Sample, design: Design, solution: Solution) -> No
     if np.sqrt(np.square(solution.triangle[1:, -1]).sum() + between) <= solution.noise[-1]:
         raise constant_outcome(outcome, sample.n)
     if design.endogenous:
-        _check_identified(design, solution)
+        _check_identified(design, solution, sample.n)
     if not solution.kept:
         effects = listing(spec.formula.effects)
         why = f"the {effects} fixed effects absorb them" if effects else "they are always zero"
@@ -155,11 +160,17 @@ def _check(spec: Spec, sample: Sample, design: Design, solution: Solution) -> No
         raise NbregError(f"Nothing is left to estimate. The model has {names}, and {why}.")
 
 
-def _check_identified(design: Design, solution: Solution) -> None:
+def _check_identified(design: Design, solution: Solution, n: int) -> None:
     """A regressor may be omitted as collinear, but not because no instrument moves it."""
     if (lost := solution.unidentified) > 0:
         kept = sum(at >= len(design.columns) - design.endogenous for at in solution.kept)
-        raise _too_few_instruments(kept, kept + lost, " that add to the other regressors")
+        raise _too_few_instruments(kept, kept + lost, " of use: the rest are collinear or unrelated")
+    first = len(solution.problem.instruments or ()) + solution.rank - len(solution.kept)
+    if n <= first:
+        raise NbregError(
+            f"The sample has {count(n, 'row')}, too few for a first stage with "
+            f"{count(first, 'coefficient')}. Use fewer instruments."
+        )
 
 
 def _too_few_instruments(instruments: int, endogenous: int, which: str = "") -> NbregError:

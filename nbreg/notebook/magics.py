@@ -8,6 +8,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 
 from nbreg.errors import NbregError, Span
 from nbreg.language import variables
+from nbreg.language.spec import Cell, Spec
 from nbreg.model import regress
 
 _LINE = re.compile(
@@ -97,7 +98,17 @@ class RegressMagics(Magics):
         assert self.shell is not None
         with variables.namespace(self.shell.user_ns):
             result = regress("\n".join(filter(None, [formula, cell])), data)
-        result.report()  # what cannot be shown must fail before a variable is set
+        shown = result.explore() if asks_to_explore(result.spec) else result
+        shown.report()  # what cannot be shown must fail before a variable is set
         if name:
             self.shell.user_ns[name] = result
-        return result
+        return shown
+
+
+def asks_to_explore(spec: Spec | Cell) -> bool:
+    holders: list[Spec | Cell] = [spec, *spec.specs] if isinstance(spec, Cell) else [spec]
+    asked = [r for holder in holders for r in holder.requests if r.verb == "explore"]
+    for request in asked:
+        if request.text:
+            raise NbregError("explore stands alone on its line, with nothing after it.", request.at)
+    return bool(asked)

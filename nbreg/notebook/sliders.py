@@ -78,7 +78,7 @@ class SimulationExplorer(Live):
         self.changed()
 
 
-def _scale(world: World, name: str) -> dict[str, float]:
+def _scale(world: World, name: str) -> dict[str, Any]:
     """To twice the value either way, but within what a draw allows that takes it as it stands."""
     value = world.constants[name]
     reach = 2 * abs(value) or 2.0

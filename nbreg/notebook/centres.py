@@ -1,0 +1,166 @@
+"""A slider for each variable in a product or a power, and the picture of what it moves."""
+
+from html import escape
+
+import ipywidgets as widgets
+
+from nbreg.analysis.explain import sentence
+from nbreg.analysis.moves import is_dummy
+from nbreg.data.centring import centring_obstacle
+from nbreg.data.coding import Regressor
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Expr
+from nbreg.language.options import read_keyword
+from nbreg.notebook import curve
+from nbreg.notebook.controls import Control, Panel
+from nbreg.notebook.live import label, reveal
+from nbreg.tables.naming import Naming, centre_text
+
+MAX_SLIDERS = 12
+
+
+def slidable(fit: Fit) -> list[Expr]:
+    """The continuous variables in a product or a power, and any that is centred."""
+    curved = {
+        base
+        for column in fit.design.slopes
+        for base, power in column.powers
+        if power + len(column.powers) + len(column.dummies) > 2
+    }
+    return [
+        base
+        for base in fit.spec.formula.bases
+        if base in fit.design.centres or (base in curved and not is_dummy(fit, base))
+    ][:MAX_SLIDERS]
+
+
+class Slider(Control):
+    def __init__(self, panel: Panel, base: Expr, owner: "Centres") -> None:
+        super().__init__(panel)
+        self.base, self._owner, kit = base, owner, self.kit
+        self.scale = self._scale()
+        name = f"Centre {base.label}"
+        self._slider = kit.make(
+            widgets.FloatSlider,
+            "nbreg-slider nbreg-main",
+            readout=False,
+            **dict(zip(("min", "max", "step"), self.scale, strict=True)),
+            **label(name, name),
+        )
+        self.on_change(self._slider, self._dragged)
+        self._exact = kit.make(
+            widgets.Text,
+            "nbreg-number nbreg-unlabelled",
+            continuous_update=False,
+            **label(f"Exact centre of {base.label}"),
+        )
+        self.on_change(self._exact, self._typed)
+        self._points = [
+            self.button("0", lambda: self._centre(0.0), f"{name} at zero"),
+            self.button("mean", lambda: self._centre("mean"), f"{name} at its mean"),
+            self.button("median", lambda: self._centre("median"), f"{name} at its median"),
+        ]
+        self._obstacle = kit.make(widgets.HTML, "nbreg-small")
+        row = kit.box("nbreg-row nbreg-centre", self._slider, self._exact, *self._points)
+        self.widget = self.stack(row, self._obstacle)
+
+    def _scale(self) -> curve.Scale:
+        summary = self.state.fit.sample.summary(self.base)
+        return curve.Scale.over(summary.min, summary.max)
+
+    def _centre(self, where: float | str, dragged: bool = False) -> None:
+        self.state.centre(self.base, where, dragged)
+        self._owner.follow(self.base)
+
+    def _dragged(self, value: float) -> None:
+        # The browser's arithmetic may echo the kernel's own value with another last digit.
+        if (value := self.scale.snap(value)) != self.scale.snap(self._current):
+            self._centre(value, dragged=True)
+
+    def _typed(self, text: str) -> None:
+        ((_, where), *_) = read_keyword("center", f"x = {text.strip() or 0}")
+        self._centre(where)
+
+    @property
+    def _current(self) -> float:
+        return self.state.fit.design.centres.get(self.base, 0.0)
+
+    def show(self) -> None:
+        fit, slider = self.state.fit, self._slider
+        if (scale := self._scale()) != self.scale:
+            self.scale = scale
+            with slider.hold_sync():
+                slider.min, slider.max = min(slider.min, scale.low), max(slider.max, scale.high)
+                slider.min, slider.max, slider.step = scale
+        if (place := scale.snap(self._current)) != scale.snap(slider.value):
+            slider.value = place
+        self.fill(self._exact, centre_text(self._current).replace("−", "-").replace(",", ""))
+        free = self.base in fit.design.movable
+        obstacle = "" if free else centring_obstacle(fit.spec, self.base, fit.design.categories)
+        self._obstacle.value = escape(obstacle)
+        for widget in (slider, self._exact, *self._points):
+            widget.disabled = bool(obstacle)
+
+
+class Centres(Control):
+    """The sliders, and under them the coefficient that the last one moved, drawn and in words."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._sliders: dict[Expr, Slider] = {}
+        self._rows = self.kit.box("nbreg-stack")
+        self._choice = self.kit.make(widgets.Dropdown, "nbreg-choice", **label("Draw"))
+        self.on_change(self._choice, self._choose)
+        self._picture = self.kit.make(widgets.HTML, "nbreg-picture")
+        self._pairs: dict[str, tuple[Regressor, Expr]] = {}
+        self._chosen = ""
+        self.sentence = ""
+        self.widget = self.stack(self._rows, self._choice, self._picture)
+
+    def follow(self, base: Expr) -> None:
+        """Draw something that moves with this variable's slider."""
+        moving = [name for name, (_, over) in self._pairs.items() if over == base]
+        if moving and self._chosen not in moving:
+            self._chosen = moving[0]
+
+    def _choose(self, name: str) -> None:
+        self._chosen = name
+
+    def show(self) -> None:
+        fit = self.state.fit
+        bases = slidable(fit)
+        for base in bases:
+            if base not in self._sliders:
+                self._sliders[base] = Slider(self.panel, base, self)
+            self._sliders[base].show()
+        self._rows.children = [self._sliders[base].widget for base in bases]
+        naming = Naming(fit.spec, [self.state.source])
+        self._pairs = {
+            f"{naming.coefficient(column, fit.design, {}).text} over {naming.of(base)}": (
+                column,
+                base,
+            )
+            for base in bases
+            if base in fit.design.movable
+            or not centring_obstacle(fit.spec, base, fit.design.categories)
+            for column in curve.moderated(fit, base)
+        }
+        if self._chosen not in self._pairs:
+            self._chosen = next(iter(self._pairs), "")
+        if tuple(self._pairs) != self._choice.options:
+            self._choice.options = tuple(self._pairs)
+        self._choice.value = self._chosen or None
+        reveal(self._choice, len(self._pairs) > 1)
+        self.sentence = ""
+        self._picture.value = self._drawn(fit, naming) if self._chosen else ""
+
+    def _drawn(self, fit: Fit, naming: Naming) -> str:
+        column, base = self._pairs[self._chosen]
+        name = naming.coefficient(column, fit.design, {}).text
+        try:
+            self.sentence = sentence(fit, column.name)
+            picture = curve.svg(fit, column, base, self._sliders[base].scale, name, naming.of(base))
+        except NbregError as error:
+            return f'<div class="nbreg-small">{escape(error.message)}</div>'
+        return f'{picture}<div class="nbreg-sentence">{escape(self.sentence)}</div>'

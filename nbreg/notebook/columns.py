@@ -1,0 +1,118 @@
+"""The columns of the explorer's table: which there are, and their fits, redone only as needed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from nbreg import fitting
+from nbreg.data.sample import Sample
+from nbreg.data.source import Source
+from nbreg.data.survey import Needs
+from nbreg.errors import NbregError, count, listing
+from nbreg.fitting import Fit
+from nbreg.language.spec import Request, Spec
+from nbreg.result import Result
+
+
+class Column(Result):
+    """A result that remembers its answers, so that a column which stays costs nothing."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._asked: dict[Request, Any] = {}
+        super().__init__(fit)
+
+    def reply(self, request: Request) -> Any:
+        """The answer, or the error."""
+        if request not in self._asked:
+            try:
+                self._asked[request] = super().ask(request)
+            except NbregError as error:
+                self._asked[request] = error
+        return self._asked[request]
+
+    def ask(self, request: Request) -> Any:
+        if isinstance(reply := self.reply(request), NbregError):
+            raise reply
+        return reply
+
+    def asking(self, requests: Sequence[Request], **changes: Any) -> "Column":
+        """With those of the requests that it can answer, and `changes` that leave the fit alone."""
+        answered = tuple(r for r in requests if not isinstance(self.reply(r), NbregError))
+        twin = Column(replace(self.fit, spec=replace(self.spec, requests=(), **changes)))
+        twin.fit = replace(twin.fit, spec=replace(twin.spec, requests=answered))
+        twin._asked, twin.answers = self._asked, [self.reply(r) for r in answered]
+        return twin
+
+
+class Fitter:
+    """Fits specs as a cell does, from what it has in hand of the `known` columns."""
+
+    def __init__(self, source: Source, known: Iterable[Column]) -> None:
+        self._source, self._known = source, list(known)
+        self._samples = {column.fit.sample.needs: column.fit.sample for column in self._known}
+
+    def sample(self, *specs: Spec) -> Sample:
+        needs = Needs.of(specs, self._source.time_index())
+        if needs not in self._samples:
+            self._samples[needs] = fitting.draw_sample(specs, self._source)
+        return self._samples[needs]
+
+    def columns(self, specs: Sequence[Spec]) -> list[Column]:
+        sharing = [spec for spec in specs if spec.sample == "common"]
+        return [self._column(spec, sharing if spec in sharing else [spec]) for spec in specs]
+
+    def _column(self, spec: Spec, sharing: Sequence[Spec]) -> Column:
+        # A column in hand knows its own needs, which spares working them out at every move.
+        for column in self._known if spec.sample == "own" else ():
+            if column.spec == spec and str(column.spec.formula) == str(spec.formula):
+                return column
+        sample = self.sample(*sharing)
+        near = [column for column in self._known if column.fit.sample is sample]
+        if not near:
+            return Column(fitting.fit_on(spec, sample))
+        nearest = max(near, key=lambda column: _likeness(column.spec, spec))
+        return nearest if nearest.spec is spec else Column(fitting.fit_again(spec, nearest.fit))
+
+
+def _likeness(old: Spec, new: Spec) -> tuple[bool, ...]:
+    solved = (old.formula, old.weights, old.family) == (new.formula, new.weights, new.family)
+    return solved, old.se == new.se, old.name == new.name
+
+
+class SameRows(NamedTuple):
+    """The earlier model, to be fitted on the rows that a later one has left, and the reason."""
+
+    spec: Spec
+    notice: str
+
+
+def same_rows(written: Column, now: Spec, fitter: Fitter, name: str) -> SameRows | None:
+    """What to set beside `now`, if it lost rows of `written` other than by a filter."""
+    before, after = written.fit.sample, fitter.sample(now)
+    causes = [cause for cause in after.causes if cause not in before.causes]
+    if not causes or now.sample == "common":
+        return None
+    for earlier, described in _earlier_models(written.spec, now):
+        both = fitter.sample(earlier, now).n
+        if both < after.n:
+            continue
+        if lost := fitter.sample(earlier).n - both:
+            notice = (
+                f"{now.name} loses {count(lost, 'row')}, where {listing(causes, 'or')}. {name} is "
+                f"{described} on the {both:,} that are left: compare with that."
+            )
+            return SameRows(replace(earlier, name=name, sample="common", requests=()), notice)
+        break
+    return None
+
+
+def _earlier_models(written: Spec, now: Spec) -> Iterator[tuple[Spec, str]]:
+    """The first may need something that `now` has given up. The second never does."""
+    if written.time_index in ((), now.time_index):
+        index: dict[str, Any] = {"panel": now.panel, "time": now.time}
+        yield replace(written, where=now.where, **index), "the earlier model"
+    old, new = written.formula, now.formula
+    terms = tuple(term for term in new.terms if term in old.terms)
+    if terms != new.terms and (terms or new.endogenous or (new.intercept and not new.effects)):
+        shorter = replace(now, formula=replace(new, terms=terms), center=()).pruned()
+        yield shorter, f"{now.name} without its new terms,"

@@ -1,0 +1,247 @@
+"""The explorer's controls. Each calls an action of the Exploration, and shows its Spec."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+
+from nbreg.errors import NbregError
+from nbreg.language.expressions import quote_name
+from nbreg.language.options import FAMILIES, OPTIONS, Errors
+from nbreg.language.terms import Term
+from nbreg.notebook import edits
+from nbreg.notebook.exploration import Exploration
+from nbreg.notebook.live import Kit, label, reveal
+
+Action = Callable[[], object]
+
+
+class Panel(ABC):
+    """What the controls of one explorer share."""
+
+    def __init__(self, state: Exploration, kit: Kit) -> None:
+        self.state, self.kit = state, kit
+        self.columns = tuple(quote_name(name) for name in state.source.names)
+
+    @abstractmethod
+    def act(self, control: "Control", action: Action) -> None:
+        """Do what the user asked. If that fails, say why beside the control."""
+
+
+class Control(ABC):
+    """Some widgets, with room for a message under them."""
+
+    def __init__(self, panel: Panel) -> None:
+        self.panel, self.state, self.kit = panel, panel.state, panel.kit
+        self.failed = False
+        self._message = self.kit.make(widgets.HTML, "nbreg-message")
+
+    @abstractmethod
+    def show(self) -> None:
+        """Set the widgets to what the state says."""
+
+    def stack(self, *children: widgets.Widget) -> widgets.Box:
+        return self.kit.box("nbreg-stack", *children, self._message)
+
+    def say(self, error: Exception | None) -> None:
+        self.failed = error is not None
+        text = error.message if isinstance(error, NbregError) else repr(error)
+        self._message.value = f'<div role="alert">{escape(text)}</div>' if error else ""
+
+    def on_change(self, widget: widgets.Widget, action: Callable[[Any], object]) -> None:
+        widget.observe(lambda change: self.panel.act(self, lambda: action(change.new)), "value")
+
+    def tick_box(self, text: str, action: Callable[[bool], object], hover: str = "") -> Any:
+        box = self.kit.make(widgets.Checkbox, indent=False, **label(text, hover))
+        self.on_change(box, action)
+        return box
+
+    def button(self, text: str, action: Action, hover: str = "") -> Any:
+        button = self.kit.make(widgets.Button, description=text, tooltip=hover)
+        button.on_click(lambda _: self.panel.act(self, action))
+        return button
+
+    def field(self, text: str, example: str, action: Callable[[str], object]) -> Any:
+        """A line of text that offers the columns, and acts on Enter."""
+        field = self.kit.make(
+            widgets.Combobox,
+            "nbreg-field",
+            options=self.panel.columns,
+            placeholder=example,
+            continuous_update=False,
+            **label(text),
+        )
+        self.on_change(field, lambda text: action(self._spelled(text.strip())))
+        return field
+
+    def _spelled(self, text: str) -> str:
+        """A column's name needs no backticks here."""
+        return quote_name(text) if text in self.state.source.names else text
+
+    def fill(self, field: widgets.Text, text: str) -> None:
+        """Text that was refused stays, to be mended."""
+        if not self.failed:
+            field.value = text
+
+
+class StandardErrors(Control):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._robust = self.tick_box("Robust SEs", self._toggle)
+        self._robust.add_class("nbreg-main")
+        self._kind = self.kit.make(widgets.Dropdown, "nbreg-unlabelled", **label("Kind of errors"))
+        self.on_change(self._kind, lambda kind: self.state.set("se", kind))
+        self._cluster = self.field("Cluster by", "cluster by…", self._clustered)
+        self._cluster.add_class("nbreg-unlabelled")
+        self._kinds = dict.fromkeys(["classical", "robust", "hc0", "hc2", "hc3"])
+        self.widget = self.stack(self.kit.box("nbreg-row", self._robust, self._kind, self._cluster))
+
+    def _toggle(self, on: bool) -> None:
+        written = self.state.written.se
+        robust = "robust" if written == Errors() else str(written)
+        self.state.set("se", robust if on else "")
+
+    def _clustered(self, text: str) -> None:
+        if text or self.state.fit.spec.se.clusters:
+            self.state.set("se", f"cluster {text}" if text else "robust")
+
+    def show(self) -> None:
+        se = self.state.fit.spec.se
+        timed = self.state.fit.spec.time_index or self.state.source.time_index()
+        lagged = "driscoll-kraay" if len(timed) == 2 else "hac"
+        self._kinds[str(se)] = None
+        kinds = {**self._kinds, **{f"{lagged} {lags}": None for lags in (1, 2, 4) if timed}}
+        if tuple(kinds) != self._kind.options:
+            self._kind.options = tuple(kinds)
+        self._robust.value, self._kind.value = se != Errors(), str(se)
+        self.fill(self._cluster, ", ".join(map(str, se.clusters)))
+
+
+class Terms(Control):
+    """A field that adds terms to one of `edits.PARTS`, and a tick box for each."""
+
+    def __init__(self, panel: Panel, part: str, text: str, example: str) -> None:
+        super().__init__(panel)
+        self._part = part
+        self.entry = self.field(text, example, lambda text: text and self.state.add(text, part))
+        self._boxes: dict[str, widgets.Checkbox] = {}
+        self._ticks = self.kit.box("nbreg-ticks")
+        self.widget = self.stack(self.entry, self._ticks)
+
+    def show(self) -> None:
+        present = set(getattr(self.state.fit.spec.formula, self._part))
+        boxes = [self._box(term, term in present) for term in self.state.step.offered[self._part]]
+        self._ticks.children = boxes
+        self.fill(self.entry, "")
+
+    def _box(self, term: Term, ticked: bool) -> widgets.Checkbox:
+        if (key := str(term)) not in self._boxes:
+            labels = self.state.source.labels
+            hover = "\n".join(
+                f"{v.name}: {labels[v.name]}" for v in term.variables if v.name in labels
+            )
+            self._boxes[key] = self.tick_box(
+                term.label, lambda on: self.state.tick(term, on, self._part), hover
+            )
+        self._boxes[key].value = ticked
+        return self._boxes[key]
+
+
+class Setting(Control):
+    """An option, as the text of its line."""
+
+    def __init__(self, panel: Panel, key: str, text: str, example: str) -> None:
+        super().__init__(panel)
+        self._key = key
+        self._field = self.field(text, example, lambda text: self.state.set(key, text))
+        self.widget = self.stack(self._field)
+
+    def show(self) -> None:
+        value = getattr(self.state.fit.spec, self._key)
+        self.fill(self._field, OPTIONS[self._key].write(value) if value else "")
+
+
+class TimeIndex(Control):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._field = self.field("Time index", "for lags: year, or firm, year", self.state.index)
+        self.widget = self.stack(self._field)
+
+    def show(self) -> None:
+        self.fill(self._field, ", ".join(map(str, self.state.fit.spec.time_index)))
+
+
+class Outcome(Control):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._logs = self.tick_box("Outcome in logs", self.state.log)
+        self._family = self.kit.make(widgets.Dropdown, options=FAMILIES, **label("Family"))
+        self.on_change(self._family, lambda family: self.state.set("family", family))
+        self.widget = self.stack(self.kit.box("nbreg-row", self._family, self._logs))
+
+    def show(self) -> None:
+        spec = self.state.fit.spec
+        self._logs.value, self._family.value = edits.is_logged(spec), spec.family
+
+
+class Fold(Control):
+    """The controls that most visits do without. They are made when first wanted."""
+
+    _TEXT = "Outcome, weights, fixed effects, filter"
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._toggle = self.kit.make(widgets.ToggleButton, "nbreg-fold", description=self._TEXT)
+        self.on_change(self._toggle, lambda _: None)
+        self._inside = self.kit.box("nbreg-stack")
+        self._controls: list[Any] = []
+        self.widget = self.stack(self._toggle, self._inside)
+
+    def show(self) -> None:
+        reveal(self._inside, self._toggle.value)
+        if self._toggle.value and not self._controls:
+            self._controls = self._made()
+            self._inside.children = [control.widget for control in self._controls]
+        for control in self._controls:
+            control.show()
+
+    def _made(self) -> list[Control]:
+        panel, instrumented = self.panel, self.state.written.formula.endogenous
+        return [
+            Outcome(panel),
+            Terms(panel, "effects", "Fixed effects", "a column, or state:year"),
+            *([Terms(panel, "instruments", "Instruments", "a column")] if instrumented else []),
+            Setting(panel, "weights", "Weights", "a column, 1/inc or fgls"),
+            Setting(panel, "where", "Filter", "a condition, such as age < 65"),
+            TimeIndex(panel),
+        ]
+
+
+# A click must reach the clipboard without a trip to the kernel, so this button is plain HTML.
+_COPY = """<button class="jupyter-button" title="Copy the cell that gives this table" onclick="
+const cell = this.closest('.nbreg-live').querySelector('.nbreg-cell pre');
+getSelection().selectAllChildren(cell);
+navigator.clipboard.writeText(cell.textContent).then(() => {
+  this.textContent = 'Copied'; setTimeout(() => { this.textContent = 'Copy cell' }, 1500) })
+">Copy cell</button>"""
+
+
+class Toolbar(Control):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._pin = self.button("Pin", self.state.pin, "Keep this model as a column")
+        self._undo = self.button("Undo", self.state.undo, "Step back")
+        self._reset = self.button("Reset", self.state.reset, "Back to the model as written")
+        copy = self.kit.make(widgets.HTML, "nbreg-copy", value=_COPY)
+        self._tried = self.kit.make(widgets.HTML, "nbreg-small")
+        buttons = self._pin, self._undo, self._reset, copy
+        self.widget = self.stack(self.kit.box("nbreg-row", *buttons, self._tried))
+
+    def show(self) -> None:
+        state = self.state
+        self._pin.disabled = not state.can_pin
+        self._undo.disabled, self._reset.disabled = not state.can_undo, not state.can_reset
+        why = "The more are tried, the likelier it is that one has a small p-value by chance."
+        self._tried.value = f'<span title="{why}">{state.tally}</span>'

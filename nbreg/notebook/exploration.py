@@ -1,0 +1,237 @@
+"""The explorer's state and actions, with no widget in them.
+
+The state is a cell. The table is that cell's comparison, so the two cannot disagree.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from nbreg import fitting
+from nbreg.comparison import AS_ROWS, Comparison
+from nbreg.data.progress import working
+from nbreg.display.table import Paragraph, Part, Table
+from nbreg.errors import NbregError, count
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Constant, Expr
+from nbreg.language.spec import Cell, Request, Spec
+from nbreg.language.terms import Term
+from nbreg.notebook import edits
+from nbreg.notebook.columns import Column, Fitter, same_rows
+from nbreg.result import Result
+
+MAX_PINS = 20
+
+
+@dataclass(frozen=True)
+class Step:
+    """What Undo goes back to.
+
+    `spec` keeps the centre of a term that is out, for when it comes back. `offered` has the
+    terms of each of `edits.PARTS` that have a tick box, in or out.
+    """
+
+    spec: Spec
+    offered: Mapping[str, tuple[Term, ...]]
+    pins: tuple[Spec, ...] = ()
+
+
+@dataclass(frozen=True)
+class Screen:
+    """The columns of a step. The last is the model as it stands."""
+
+    columns: Sequence[Column]
+    table: Table
+    notice: str = ""
+
+
+class Exploration:
+    """A model that is being changed. An action that raises NbregError has changed nothing."""
+
+    def __init__(self, result: Result, among: Comparison | None = None) -> None:
+        self.source = result.fit.sample.source
+        self._start, fits = result.spec, _written_fits(result, among)
+        at = fits.index(result.fit)
+        own, shared = _asked(result.spec.requests), _asked(among.spec.requests if among else ())
+        self._shared = tuple(dict.fromkeys([*(r for r in own if r.verb in AS_ROWS), *shared]))
+        self._own = tuple(r for r in own if r.verb not in AS_ROWS)
+        self._unanswered: set[Request] = set()
+        specs = [replace(fit.spec, requests=_asked(fit.spec.requests)) for fit in fits]
+        start = replace(specs[at], requests=())
+        specs[at] = replace(start, name=start.name or ("As written" if len(fits) == 1 else ""))
+        self._written = [Column(replace(f, spec=s)) for f, s in zip(fits, specs, strict=True)]
+        self._at = at
+        offered = {part: getattr(start.formula, part) for part in edits.PARTS}
+        self._first = self.step = Step(replace(start, name=self._name("Now")), offered)
+        self._history: list[Step] = []
+        self._dragged: Expr | None = None
+        self._tried = {edits.identity(spec) for spec in specs}
+        self.screen = self._screen(self.step, ())
+
+    # What there is to see
+
+    @property
+    def fit(self) -> Fit:
+        """The model as it stands."""
+        return self.screen.columns[-1].fit
+
+    @property
+    def written(self) -> Spec:
+        return self._first.spec
+
+    @property
+    def result(self) -> Result:
+        """The model as it stands, with those of the written requests that still apply."""
+        now, start = self.screen.columns[-1], self._start
+        applying = now.asking(_asked(start.requests)).spec.requests
+        spec = replace(now.spec, name=start.name, sample=start.sample, requests=applying)
+        return Result(replace(now.fit, spec=spec))
+
+    @property
+    def tally(self) -> str:
+        """How many specifications have been seen. Neither Undo nor Reset takes one back."""
+        return f"{count(len(self._tried), 'specification')} tried"
+
+    @property
+    def cell(self) -> str:
+        """The cell that gives what is on screen."""
+        *others, now = (column.spec for column in self.screen.columns)
+        now = replace(now, requests=tuple(r for r in self._own if r not in self._unanswered))
+        return f"%%regress {self.source.reference}\n{Cell((*others, now), self._shared)}"
+
+    def answers(self) -> Sequence[Part]:
+        """What the requests that are no rows of the table give, and why any does not apply."""
+        *others, now = self.screen.columns
+        replies = {request: now.reply(request) for request in self._own}
+        errors = {r: reply for r, reply in replies.items() if isinstance(reply, NbregError)}
+        self._unanswered = set(errors)
+        asked = [*self._own, *self._shared, *(r for c in others for r in c.spec.requests)]
+        if all(request.verb in AS_ROWS for request in asked):
+            return []
+        parts = Comparison([*others, now.asking(self._own)], self._shared).report().parts[1:]
+        name = now.spec.name
+        said = [f"{r} does not apply to {name}. {error.message}" for r, error in errors.items()]
+        return [*parts, *map(Paragraph, said)]
+
+    # Actions
+
+    def add(self, text: str, part: str = "regressors") -> None:
+        """Add the terms that `text` spells to one of `edits.PARTS`."""
+        terms, present = edits.typed_terms(text), getattr(self.step.spec.formula, part)
+        if all(term in present for term in terms):
+            raise NbregError(f"The model has {text.strip()} already.")
+        self._set_terms(part, {*present, *terms}, edits.placed(self.step.offered[part], terms))
+
+    def tick(self, term: Term, on: bool, part: str = "regressors") -> None:
+        """Take a term out, or put it back in its place."""
+        present = set(getattr(self.step.spec.formula, part))
+        self._set_terms(part, present | {term} if on else present - {term}, self.step.offered[part])
+
+    def _set_terms(self, part: str, chosen: set[Term], offered: tuple[Term, ...]) -> None:
+        terms = [term for term in offered if term in chosen]
+        spec = edits.with_terms(self.step.spec, part, terms, self.written.formula)
+        self._go(replace(self.step, spec=spec, offered={**self.step.offered, part: offered}))
+
+    def set(self, key: str, text: str) -> None:
+        """Set an option from the text of its line. No text is the default."""
+        self._edit(self.step.spec.with_options({key: text.strip() or None}))
+
+    def index(self, text: str) -> None:
+        self._edit(edits.indexed(self.step.spec, text.strip()))
+
+    def log(self, on: bool) -> None:
+        self._edit(edits.logged(self.step.spec, on))
+
+    def centre(self, base: Expr, where: Constant, dragged: bool = False) -> None:
+        """Centre at a number, "mean" or "median". A whole drag is one step for Undo."""
+        step = replace(self.step, spec=edits.centred(self.step.spec, base, where))
+        if step != self.step:
+            self._go(step, remember=not (dragged and self._dragged == base))
+            self._dragged = base if dragged else None
+
+    def pin(self) -> None:
+        """Keep the model as it stands as a column."""
+        pins = self.step.pins
+        if len(pins) == MAX_PINS:
+            raise NbregError(f"The table holds {MAX_PINS} pins. Copy the cell, then Reset.")
+        name = self._name("Pin", numbered=True, taken=pins)
+        spec = replace(self.fit.spec, name=name, sample=self.written.sample)
+        self._go(replace(self.step, pins=(*pins, spec)))
+
+    @property
+    def can_pin(self) -> bool:
+        """Whether the model as it stands is not a column already."""
+        kept = [*(column.spec for column in self._written), *self.step.pins]
+        now = self.fit.spec
+        return all(replace(s, name=now.name, sample=now.sample, requests=()) != now for s in kept)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history)
+
+    def undo(self) -> None:
+        if self._history:
+            self._go(self._history[-1], remember=False)
+            self._history.pop()
+
+    @property
+    def can_reset(self) -> bool:
+        return self.step != self._first
+
+    def reset(self) -> None:
+        """Start over. This too can be undone."""
+        self._go(self._first)
+
+    def _edit(self, spec: Spec) -> None:
+        self._go(replace(self.step, spec=spec))
+
+    def _go(self, step: Step, remember: bool = True) -> None:
+        if remember and step == self.step:
+            return
+        with working():
+            self.screen = self._screen(step, self.screen.columns)
+        if remember:
+            self._history.append(self.step)
+        self.step, self._dragged = step, None
+        self._tried.add(edits.identity(step.spec))
+
+    def _screen(self, step: Step, shown: Sequence[Column]) -> Screen:
+        written = self._written[self._at]
+        known = [*reversed(shown), *self._written]
+        fitter = Fitter(self.source, known)
+        now = edits.applicable(step.spec, [c for k in known for c in k.fit.design.categories])
+        specs, against = [*(column.spec for column in self._written), *step.pins], self._at
+        if earlier := same_rows(written, now, fitter, self._name("Same rows")):
+            specs, against = [*specs, earlier.spec], len(specs)
+            now = replace(now, sample="common")
+        columns = fitter.columns([*specs, now])
+        rows = [request for request in self._shared if request.verb in AS_ROWS]
+        table = Comparison(columns, rows, True, {len(specs): against}).report().parts[0]
+        assert isinstance(table, Table)
+        return Screen(columns, table, earlier.notice if earlier else "")
+
+    def _name(self, stem: str, numbered: bool = False, taken: Sequence[Spec] = ()) -> str:
+        """A name that no other column has."""
+        names = {spec.name for spec in (*(column.spec for column in self._written), *taken)}
+        tries = (f"{stem} {n}" if numbered or n > 1 else stem for n in range(1, len(names) + 2))
+        return next(name for name in tries if name not in names)
+
+
+def _asked(requests: Sequence[Request]) -> tuple[Request, ...]:
+    return tuple(request for request in requests if request.verb != "explore")
+
+
+def _written_fits(result: Result, among: Comparison | None) -> list[Fit]:
+    """The columns that stay. A common sample needs all the models that share it."""
+    fit, sample = result.fit, result.fit.sample
+    if among is not None:
+        fits = [other.fit for other in among]
+        if fit not in fits or any(other.sample.source is not sample.source for other in fits):
+            raise NbregError(
+                "These results were fitted apart, each to its own copy of the data. Write their "
+                "formulas in one cell with the line explore, or explore one: m[0].explore()."
+            )
+        return fits
+    sharing = sample.specs if fit.spec.sample == "common" else ()
+    others = [spec for spec in sharing if edits.identity(spec) != edits.identity(fit.spec)]
+    others = [replace(s, name="") if s.name == fit.spec.name else s for s in others]
+    return [*(fitting.fit_on(spec, sample) for spec in others), fit]

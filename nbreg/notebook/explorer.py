@@ -1,0 +1,128 @@
+"""The explorer: controls beside one table, which changes where it stands."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+from IPython import get_ipython
+
+from nbreg.comparison import Comparison
+from nbreg.display import render
+from nbreg.display.table import Code, Folded, Paragraph, Part, Report
+from nbreg.language import variables
+from nbreg.language.spec import Spec
+from nbreg.notebook.centres import Centres
+from nbreg.notebook.controls import Action, Control, Fold, Panel, StandardErrors, Terms, Toolbar
+from nbreg.notebook.exploration import Exploration
+from nbreg.notebook.live import Kit, Live
+from nbreg.result import Result
+
+
+class Explorer(Live):
+    """A model beside what the controls have made of it. `result` and `spec` are the latter."""
+
+    def __init__(self, result: Result, among: Comparison | None = None) -> None:
+        self.state = Exploration(result, among)
+        self._view: _View | None = None
+
+    @property
+    def result(self) -> Result:
+        return self.state.result
+
+    @property
+    def spec(self) -> Spec:
+        return self.result.spec
+
+    @property
+    def cell(self) -> str:
+        """The `%%regress` cell that gives what is on screen."""
+        self.state.answers()
+        return self.state.cell
+
+    def report(self) -> Report:
+        screen = self.state.screen
+        said = [screen.notice, self._view.centres.sentence if self._view else ""]
+        cell = Folded(f"The cell for this table ({self.state.tally})", [Code(self.cell)])
+        paragraphs = [Paragraph(text) for text in said if text]
+        return Report([screen.table, *paragraphs, *self.state.answers(), cell])
+
+    def build(self, kit: Kit) -> widgets.Widget:
+        self._view = _View(self.state, kit, self.changed)
+        return self._view.widget
+
+    def settle(self) -> None:
+        if self._view:
+            self._view.settle()
+
+
+class _View(Panel):
+    def __init__(self, state: Exploration, kit: Kit, changed: Callable[[], None]) -> None:
+        super().__init__(state, kit)
+        self._changed, self._busy = changed, True
+        self._speaker: Control | None = None
+        self._drawn: object = None
+        terms = Terms(self, "regressors", "Add regressor", "a column, log(x), x^2 or a:b")
+        terms.entry.add_class("nbreg-main")
+        self.centres, self._toolbar = Centres(self), Toolbar(self)
+        errors, fold = StandardErrors(self), Fold(self)
+        self._controls: Sequence[Any] = self.centres, errors, terms, fold, self._toolbar
+        self._table, self._notice, self._cell, self._answers = (
+            kit.make(widgets.HTML, f"nbreg-{name}")
+            for name in ("table", "notice", "cell", "answers")
+        )
+        left = errors.widget, terms.widget, self._notice, self.centres.widget, fold.widget
+        right = self._toolbar.widget, self._table, self._cell
+        panes = (
+            kit.box("nbreg-stack nbreg-controls", *left),
+            kit.box("nbreg-stack nbreg-results", *right),
+        )
+        self.widget = kit.box("nbreg-stack", kit.box("nbreg-panes", *panes), self._answers)
+        self._show()
+        self.settle()
+        self._busy = False
+
+    def act(self, control: Control, action: Action) -> None:
+        if self._busy:  # `show` is setting a widget, not the user
+            return
+        self._busy = True
+        try:
+            if self._speaker:
+                self._speaker.say(None)
+            self._attempt(control, action)
+            self._attempt(control, self._show)
+        finally:
+            self._busy = False
+        self._changed()
+
+    def _attempt(self, control: Control, action: Action) -> None:
+        """An exception that escaped would go to a log that nobody has open."""
+        try:
+            with variables.namespace(getattr(get_ipython(), "user_ns", {})):
+                action()
+        except (Exception, KeyboardInterrupt) as error:
+            self._speaker = control
+            control.say(error)
+
+    def _show(self) -> None:
+        """The table goes first, so that nothing holds it back."""
+        screen = self.state.screen
+        if screen is not self._drawn:
+            self._table.value, self._drawn = render.html(Report([screen.table])), screen
+            self._notice.value = (
+                screen.notice and f'<div role="status">{escape(screen.notice)}</div>'
+            )
+        for control in self._controls:
+            control.show()
+        self._show_cell()
+
+    def _show_cell(self) -> None:
+        self._cell.value = f"<pre>{escape(self.state.cell)}</pre>"
+
+    def settle(self) -> None:
+        self._attempt(self._toolbar, self._show_answers)
+
+    def _show_answers(self) -> None:
+        parts: Sequence[Part] = self.state.answers()
+        self._answers.value = render.html(Report(parts)) if parts else ""
+        self._show_cell()

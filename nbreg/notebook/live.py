@@ -1,0 +1,193 @@
+"""Output that is live while its kernel runs, and still there in the saved notebook.
+
+JupyterLab and Notebook get two outputs: the widgets, and a plain copy that is updated as they
+change. The copy is what a notebook saves, and a style rule hides it while the widgets are right
+above it. Other hosts would show both, so they get one output that holds either form.
+"""
+
+import asyncio
+import html
+from abc import abstractmethod
+from collections.abc import Hashable
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import ipywidgets
+from IPython import get_ipython
+from IPython.display import display, update_display
+
+from nbreg.display.shown import Shown
+
+W = TypeVar("W", bound=ipywidgets.Widget)
+
+PAUSE = 0.2
+"""Seconds of quiet after which slow work is done."""
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+_NOTE = "Run this cell to use the controls."
+_by_cell: dict[Hashable, list["Live"]] = {}
+
+
+class Kit:
+    """Makes widgets and closes them all. They share a layout and styles, and CSS sets the look."""
+
+    def __init__(self) -> None:
+        self._made: list[ipywidgets.Widget] = []
+        self._shared: dict[type, ipywidgets.Widget] = {}
+
+    def make(self, kind: type[W], classes: str = "", **traits: Any) -> W:
+        """A widget with CSS `classes`. Traits that an older ipywidgets lacks are left out."""
+        known = _traits(kind)
+        for key in ("layout", "style"):
+            if key in known:
+                traits[key] = self._one(known[key].klass)
+        traits["_dom_classes"] = tuple(classes.split())
+        widget = kind(**{key: value for key, value in traits.items() if key in known})
+        self._made.append(widget)
+        return widget
+
+    def box(self, classes: str, *children: ipywidgets.Widget) -> ipywidgets.Box:
+        return self.make(ipywidgets.Box, classes, children=children)
+
+    def _one(self, kind: type) -> ipywidgets.Widget:
+        if kind not in self._shared:
+            self._shared[kind] = kind()
+        return self._shared[kind]
+
+    def close(self) -> None:
+        for widget in (*reversed(self._made), *self._shared.values()):
+            widget.close()
+
+
+@cache
+def _traits(kind: Any) -> dict[str, Any]:
+    return kind.class_traits()
+
+
+def label(text: str, hover: str = "") -> dict[str, Any]:
+    """The traits that describe a widget by text which is neither markup nor mathematics."""
+    title = f' title="{html.escape(hover)}"' if hover else ""
+    span = f'<span class="mathjax_ignore tex2jax_ignore"{title}>{html.escape(text)}</span>'
+    return {"description": span, "description_allow_html": True}
+
+
+def reveal(widget: ipywidgets.DOMWidget, shown: bool) -> None:
+    """Show or hide a widget."""
+    (widget.remove_class if shown else widget.add_class)("nbreg-hidden")
+
+
+class Live(Shown):
+    """Shows as widgets, and is saved as its `report()`.
+
+    A subclass builds its widgets from a Kit, and calls `changed` after each change. They are closed
+    when their cell runs again, and built anew if they are then asked for.
+    """
+
+    _kit: Kit | None = None
+    _copy: str | None = None
+    _timer: asyncio.TimerHandle | None = None
+
+    @abstractmethod
+    def build(self, kit: Kit) -> ipywidgets.Widget:
+        """The controls and what they show."""
+
+    def settle(self) -> None:
+        """Slow work, which `changed` puts off until the user pauses."""
+
+    @property
+    def widget(self) -> ipywidgets.Box:
+        """The controls and what they show, as one widget."""
+        if self._kit is None:
+            kit = Kit()
+            sheet = f"<style>{_css('live.css')}</style>"
+            style = kit.make(ipywidgets.HTML, "nbreg-hidden", value=sheet)
+            self._root = kit.box("nbreg-live mathjax_ignore tex2jax_ignore", style, self.build(kit))
+            self._kit = kit
+            _close_with_cell(self)
+        return self._root
+
+    def changed(self) -> None:
+        """Once the user pauses, `settle` and bring the saved copy up to date."""
+        if self._timer:
+            self._timer.cancel()
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            self._pause()
+        else:
+            self._timer = loop.call_later(PAUSE, self._pause)
+
+    def _pause(self) -> None:
+        self._timer = None
+        self.settle()
+        if self._copy:
+            update_display(self._saved(), raw=True, display_id=self._copy)
+
+    def close(self) -> None:
+        """Let go of the widgets. The saved copy takes their place."""
+        if self._timer:
+            self._timer.cancel()
+        if self._kit:
+            self._kit.close()
+        self._kit = self._timer = None
+
+    def _saved(self) -> dict[str, Any]:
+        bundle = self._repr_mimebundle_()
+        style = f"<style>{_css('saved.css')}</style>"
+        copy = f'<div class="nbreg-saved">{style}{bundle["text/html"]}</div>'
+        return {**bundle, "text/html": copy}
+
+    def _ipython_display_(self) -> None:
+        message = _message()
+        if not message:  # a terminal
+            display(self._repr_mimebundle_(), raw=True)
+            return
+        view = {_WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}}
+        if not _is_jupyter(message):
+            display({**self._repr_mimebundle_(), **view}, raw=True)
+            return
+        note = f'<div class="nbreg-note" style="font-size:0.86em">{_NOTE}</div>'
+        display({**view, "text/html": note, "text/latex": "", "text/plain": ""}, raw=True)
+        self._copy = self._copy or uuid4().hex
+        display(self._saved(), raw=True, display_id=self._copy)
+
+
+@cache
+def _css(name: str) -> str:
+    return (files("nbreg_templates") / name).read_text("utf-8")
+
+
+def _message() -> dict[str, Any]:
+    """The request that the kernel is working on. Empty where there is no kernel."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel.get_parent() if kernel else {}
+
+
+def _is_jupyter(message: dict[str, Any]) -> bool:
+    """JupyterLab and Notebook list deleted cells. nbclient has nobody to ask for input."""
+    unattended = message.get("content", {}).get("allow_stdin") is False
+    return "deletedCells" in message.get("metadata", {}) or unattended
+
+
+def _running_cell(message: dict[str, Any]) -> Hashable:
+    """Its id, or where the host gives none, its text."""
+    metadata = message.get("metadata", {})
+    known = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
+    return known or message.get("content", {}).get("code")
+
+
+def _close_with_cell(live: Live) -> None:
+    if cell := _running_cell(_message()):
+        _by_cell.setdefault(cell, []).append(live)
+        events = get_ipython().events
+        if _close_stale not in events.callbacks["pre_run_cell"]:
+            events.register("pre_run_cell", _close_stale)
+
+
+def _close_stale(info: object) -> None:
+    """Before a cell runs: close what it showed last time, and what deleted cells showed."""
+    message = _message()
+    for cell in (_running_cell(message), *message.get("metadata", {}).get("deletedCells", ())):
+        for live in _by_cell.pop(cell, ()):
+            live.close()
