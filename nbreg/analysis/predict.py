@@ -1,6 +1,6 @@
 """`predict`: the mean outcome at given values, and where one outcome is likely to fall."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from nbreg.analysis.answer import Answer
 from nbreg.analysis.averages import INDEX, average, mean_outcome, means
 from nbreg.analysis.effect import averaging_note, outcome_phrase
-from nbreg.analysis.inputs import Cases, cases_of, free, inputs, outside, read_cases
+from nbreg.analysis.inputs import Cases, free, inputs, outside, read_cases
 from nbreg.analysis.meanings import LOGS, meaning
 from nbreg.analysis.moves import is_dummy
 from nbreg.analysis.new_rows import available, cases_in, each_block
@@ -21,7 +21,6 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.support import require_support
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.parser import Parser
@@ -62,13 +61,6 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
     if isinstance(at, Mapping):
         return _at_cases(fit, cases_in(fit, at, _weighers(fit)))
     return _in_frame(fit, open_data(at, [node.label for node in inputs(fit)], lambda _: None))
-
-
-def mean_over(fit: Fit, over: Expr, values: Sequence[float]) -> Estimates:
-    """The average prediction at each value of one variable."""
-    require_support("predict", fit.spec)
-    check_moves(fit, [over])
-    return mean_outcome(fit, cases_of(fit, over, values))
 
 
 def _weighers(fit: Fit) -> list[Expr]:
