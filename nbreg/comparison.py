@@ -11,7 +11,6 @@ import pandas as pd
 from nbreg import fitting
 from nbreg.analysis.answer import Answer
 from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
-from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
 from nbreg.display.shown import Shown
 from nbreg.display.table import Part, Report, Table
 from nbreg.errors import NbregError, listing, suggest
@@ -141,11 +140,6 @@ class Comparison(Shown):
                 replies[at] = error
         if not _answers(replies):
             raise replies[len(self) - 1]
-        if places := [at for at, reply in replies.items() if isinstance(reply, CoefficientPlot)]:
-            together = coefficient_plot(
-                [self[at].fit for at in places], [self.names[at] for at in places]
-            )
-            replies |= dict.fromkeys(places, together)
         if any(isinstance(reply, CoefficientPlot) for reply in replies.values()):
             return dict.fromkeys(replies, coefficient_plot([r.fit for r in self], self.names))
         return replies
@@ -156,8 +150,6 @@ class Comparison(Shown):
 
     def _joined(self, request: Request, replies: Replies) -> Answer:
         """The columns' answers as one."""
-        if isinstance(first := next(iter(_answers(replies).values())), CoefficientPlot):
-            return first
         if isinstance(replies[0], CoefficientPlot):
             return replies[0]
 
