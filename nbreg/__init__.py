@@ -7,8 +7,19 @@ from nbreg.errors import NbregError
 from nbreg.language.spec import Spec
 from nbreg.model import Model, regress
 from nbreg.result import Result
+from nbreg.simulation import Simulation, simulate
 
-__all__ = ["Comparison", "Model", "NbregError", "Result", "Spec", "compare", "regress"]
+__all__ = [
+    "Comparison",
+    "Model",
+    "NbregError",
+    "Result",
+    "Simulation",
+    "Spec",
+    "compare",
+    "regress",
+    "simulate",
+]
 
 
 def load_ipython_extension(shell: Any) -> None:

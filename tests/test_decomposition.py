@@ -139,11 +139,11 @@ def test_sensitivity_bounds_a_variable_as_strong_as_a_regressor():
 
 
 def test_sensitivity_gives_the_darfur_figures():
-    """Cinelli and Hazlett's example has t = 4.18 on 783 df, and prints 2.2%, 13.9% and 7.6%."""
+    """The values of R's sensemakr for Cinelli and Hazlett's example: t = 4.18445 on 783 df."""
     q = np.linalg.qr(np.c_[np.ones(785), np.random.default_rng(0).normal(size=(785, 2))])[0]
     data = pd.DataFrame({"d": q[:, 1], "y": 4.18445 * q[:, 1] + 783**0.5 * q[:, 2]})
     found = nbreg.regress("y ~ d", data).sensitivity("d").tidy().iloc[0, 1:]
-    assert found.round(3).tolist() == [0.022, 0.139, 0.076]
+    assert found.tolist() == approx([0.02187309, 0.1387764, 0.07625797], rel=1e-5)
 
 
 @pytest.mark.parametrize("verb", REQUESTS)

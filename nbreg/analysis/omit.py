@@ -10,7 +10,7 @@ from nbreg.analysis.answer import Answer
 from nbreg.analysis.regressors import naming, row_labels
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
-from nbreg.engine.tall import Array
+from nbreg.engine.tall import Array, upper
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.fitting import Fit, refit
 from nbreg.language.formulas import read_grouping
@@ -98,7 +98,7 @@ def _without(formula: Formula, wanted: Sequence[Term]) -> Formula:
 
 def _deltas(fit: Fit, stay: list[int], gone: list[int]) -> Array:
     """The regression of each column that goes on those that stay, from the fit's own triangle."""
-    triangle, k = np.linalg.qr(fit.triangle[:, stay + gone], "r"), len(stay)
+    triangle, k = upper(fit.triangle[:, stay + gone]), len(stay)
     return np.linalg.solve(triangle[:k, :k], triangle[:k, k:])
 
 

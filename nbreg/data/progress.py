@@ -53,6 +53,7 @@ class Progress:
                     else self.title
                 )
                 self._finished.wait(_REFRESH)
+            bar.n = 1  # in a notebook, a bar that closes unfinished stays, in red
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)

@@ -1,7 +1,7 @@
 """A precedence-climbing parser of expressions. Formulas, options and requests build on it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from nbreg.errors import NbregError, Span, suggest
@@ -35,6 +35,8 @@ _WORDS = {"&": "and", "|": "or"}
 
 class Parser:
     """Reads the logical line of `text` that begins at `start`."""
+
+    functions = USAGE
 
     def __init__(self, text: str, start: int = 0) -> None:
         if not isinstance(text, str):
@@ -229,10 +231,11 @@ class Parser:
     def _call(self, name: Token) -> Expr:
         function = name.text.removeprefix("np.")
         function = ALIASES.get(function, function)
-        if function not in USAGE:
-            raise NbregError(_no_function(name.text), Span(self.text, name.start, name.end))
+        if function not in self.functions:
+            at = Span(self.text, name.start, name.end)
+            raise NbregError(_no_function(name.text, self.functions), at)
         self._count(name)
-        fewest, most, usage = USAGE[function]
+        fewest, most, usage = self.functions[function]
         args = [] if self.sees(")") else [self.expression()]
         if function == "C" and self.sees(","):
             raise NbregError(
@@ -269,11 +272,11 @@ def _settings(function: str, args: list[Expr], at: Span) -> list[Expr]:
     return [Literal(number) for number in numbers]
 
 
-def _no_function(name: str) -> str:
+def _no_function(name: str, known: Iterable[str]) -> str:
     if name == "Q":
         return "There is no function Q. Put an unusual name in backticks: `net sales`."
     if name == "poly":
         return "There is no function poly. Write out the powers: x + x^2."
     if name == "c":
         return 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.'
-    return f"There is no function {name}{suggest(name, USAGE)}"
+    return f"There is no function {name}{suggest(name, known)}"

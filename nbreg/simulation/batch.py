@@ -70,4 +70,4 @@ def _blocks(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array]:
         weights = like.weighting.of(rows)
         whole &= weights > 0
         blocks *= np.sqrt(weights)[:, None]
-    return blocks.reshape(*shape, -1), whole.reshape(shape).all(axis=1)
+    return blocks.reshape(*shape, -1), np.logical_and.reduce(whole.reshape(shape), axis=1)

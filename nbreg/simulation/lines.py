@@ -27,7 +27,7 @@ class Lines(NamedTuple):
     population: Array
     samples: dict[int, list[Array]]
     """By the model's place."""
-    count: int
+    drawn: int
     others: bool
 
 
@@ -59,7 +59,7 @@ def _lines(
     outcome, (n, repeats, _) = lead.spec.formula.outcome, world.settings
     sources = [world.draw(at) for at in range(min(_SAMPLES, repeats, max(_MOST_ROWS // n, 2)))]
     x, y = np.hstack([_pairs(source.draws, base, outcome) for source in sources])
-    grid = np.linspace(*np.quantile(x, [0.005, 0.995]), 40)
+    grid = np.linspace(np.quantile(x, 0.005), np.quantile(x, 0.995), 40)
     centre, powers = lead.first.design.centres.get(base, 0.0), _powers(lead, base, truth)
     population = y.mean() + _bend(grid - centre, x - centre, powers, truth)
     if {column.name for column in lead.first.columns} == {"Intercept", *powers} <= set(truth):

@@ -68,7 +68,7 @@ def _draw_lines(panel: Any, lines: Lines) -> None:
     panel.plot(lines.grid, lines.population, color=INK, linestyle="--", linewidth=1.6)
     panel.set(xlabel=lines.base.label, ylabel=lines.outcome.label)
     held = ", the rest at their means" * lines.others
-    panel.set_title(f"Lines of {lines.count} samples{held}", fontsize=9, color=INK)
+    panel.set_title(f"Lines of {lines.drawn} samples{held}", fontsize=9, color=INK)
     panel.locator_params(nbins=6)
 
 

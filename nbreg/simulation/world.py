@@ -198,7 +198,7 @@ class _Reader:
         return value
 
     def truth(self) -> dict[Expr, float]:
-        parser, found = self._truth, {}
+        parser, found = self._truth, dict[Expr, float]()
         while parser and (not found or parser.accept(",")):
             name = parser.expression(COMPARISON)
             parser.expect("=", "truth: educ = 0.5")

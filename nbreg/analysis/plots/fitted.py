@@ -42,7 +42,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
     on_own_scale = len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
     node = bases[0] if on_own_scale else variable
     cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
-    grid, names = np.linspace(*cloud.span, _GRID), naming(fit)
+    grid, names = np.linspace(cloud.span[0], cloud.span[1], _GRID), naming(fit)
     points = Cases([f"{node.label} = {numbers.text(x)}" for x in grid], {node: grid})
     found = mean_outcome(fit, points.by(groups))
     curve = Curve.split(grid, found, groups.names, names.of(node), names.of(fit.design.outcome))
