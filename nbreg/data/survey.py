@@ -85,8 +85,10 @@ class Needs:
 
     def within(self, other: "Needs") -> bool:
         """Whether every row of `other`'s sample has what this needs."""
-        parts = ("conditions", "stored", "partial", "weights", "effects", "index", "names")
-        return all(set(getattr(self, p)) <= set(getattr(other, p)) for p in (*parts, "counts"))
+        parts = ("conditions", "stored", "partial", "weights", "index", "names", "counts")
+        # Rows without singletons under several effects have none under some of them.
+        covered = all(any({*own} <= {*keys} for keys in other.effects) for own in self.effects)
+        return covered and all(set(getattr(self, p)) <= set(getattr(other, p)) for p in parts)
 
 
 def _once(items: Iterable) -> tuple:
