@@ -1,5 +1,6 @@
 """Data in memory."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 
@@ -11,6 +12,7 @@ from nbreg.errors import NbregError
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _UNNAMED_DATES = "index"
+_TIME = re.compile(r"year|date|time|quarter|month|week|day|period|wave|^(t|yr|qtr)$", re.I)
 
 
 class MemorySource(Source):
@@ -79,4 +81,12 @@ class PandasSource(MemorySource):
 
     def time_index(self) -> tuple[str, ...]:
         named = tuple(name for name in self._levels if name)
-        return named if len(named) == len(self._levels) <= 2 else ()
+        if not len(named) == len(self._levels) <= 2:
+            return ()
+        return tuple(sorted(named, key=self._timeliness))
+
+    def _timeliness(self, name: str) -> tuple[bool, bool]:
+        """Why a level of the index is its time rather than its unit: its type, or its name."""
+        index = self._frame.index
+        level = index.levels[self._levels.index(name)] if index.nlevels > 1 else index
+        return isinstance(level, pd.DatetimeIndex | pd.PeriodIndex), bool(_TIME.search(name))

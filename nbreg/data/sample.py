@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -263,6 +263,11 @@ class Sample:
             return None
         selection = self._in_memory("A time index")
         line = selection.scope.timeline
+        if not any(spec.time_index for spec in self.specs):
+            *unit, time = (name.label for name in self.needs.index)
+            within = f", within each {unit[0]}" if unit else ""
+            note = f"Time is the frame's index{f' {time}' * (time != 'index')}{within}."
+            line = replace(line, note=f"{note} {line.note}".strip())
         return line if selection.positions is None else line[selection.positions]
 
     def _check_time(self) -> None:

@@ -14,6 +14,10 @@ from nbreg.errors import NbregError, count
 from nbreg.language.expressions import Name
 
 _QUARTER = re.compile(r"\d{4}-?[Qq][1-4]")
+_CLOCK = {
+    **{"day": "D", "hour": "h", "minute": "m", "second": "s"},
+    **{"millisecond": "ms", "microsecond": "us"},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +64,9 @@ def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
     """From the columns of `panel: unit, time` or `time: time`."""
     present = ~absent(columns[-1])
     ticks, note = np.full(len(present), -1), ""
-    if present.any():
-        ticks[present], note = _ticks(columns[-1][present], names[-1])
     units = as_labels(columns[0]).codes if len(columns) == 2 else np.zeros(len(ticks), np.int8)
+    if present.any():
+        ticks[present], note = _ticks(columns[-1][present], units[present], names[-1])
     if (int(units.max(initial=0)) + 1) * (int(ticks.max(initial=0)) + 1) >= 2**62:
         raise NbregError(f"{names[-1]} has no regular period. Round it to one.", names[-1].at)
     return Timeline(units, ticks, note)
@@ -80,7 +84,7 @@ def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column
     raise NbregError(f"More than one row has {place}. {fix}", names[-1].at)
 
 
-def _ticks(column: Column, name: Name) -> tuple[Array, str]:
+def _ticks(column: Column, units: Array, name: Name) -> tuple[Array, str]:
     """Periods since the first. Unless stated, a period is the largest step that fits all gaps."""
     if isinstance(column, Labels):
         periods = column.levels
@@ -95,11 +99,16 @@ def _ticks(column: Column, name: Name) -> tuple[Array, str]:
     counts, unit = _from_dates(as_dates(column, name)) if dated else _from_numbers(column, name)
     counts = counts - counts.min()
     step = max(int(np.gcd.reduce(counts)), 1)
+    if unit == "month":  # fiscal years end in different months, so only a unit's own gaps count
+        gaps = counts - pd.Series(counts).groupby(units).transform("min").to_numpy()
+        step = int(np.gcd.reduce(gaps)) or step
     length = count(step, unit) if unit else str(step)
     return counts // step, f"One period of {name} is {length}." if unit or step > 1 else ""
 
 
 def _from_numbers(column: Column, name: Name) -> tuple[Array, str]:
+    if not isinstance(column, Labels) and column.dtype.kind == "m":
+        return _from_durations(column)
     values = as_numbers(column, name)
     if (values % 1).any() or np.abs(values).max() > 2**53:
         raise NbregError(f"{name} must hold whole numbers, dates or periods.", name.at)
@@ -120,6 +129,14 @@ def _from_numbers(column: Column, name: Name) -> tuple[Array, str]:
     return whole, ""
 
 
+def _from_durations(durations: Array) -> tuple[Array, str]:
+    """In the longest unit that measures them all."""
+    for unit, code in _CLOCK.items():
+        if ((whole := durations.astype(f"timedelta64[{code}]")) == durations).all():
+            return whole.astype(np.int64), unit
+    return durations.astype(np.int64), "nanosecond"
+
+
 def _from_dates(dates: pd.DatetimeIndex) -> tuple[Array, str]:
     codes, distinct = pd.factorize(dates)
     months = (distinct.year * 12 + distinct.month).to_numpy(np.int64)
@@ -128,7 +145,7 @@ def _from_dates(dates: pd.DatetimeIndex) -> tuple[Array, str]:
     if len(set(months)) == len(months) or (distinct.day >= 28).all():
         return months.take(codes), "month"
     if len(np.unique(days)) < len(days):
-        return distinct.as_unit("ms").asi8.take(codes), "millisecond"
-    if (distinct.weekday < 5).all() and distinct.weekday.nunique() == 5:
+        return _from_durations((distinct - distinct.min()).to_numpy().take(codes))
+    if (distinct.day_of_week < 5).all() and distinct.day_of_week.nunique() == 5:
         return np.busday_count(days.min(), days).take(codes), "weekday"
     return days.astype(np.int64).take(codes), "day"

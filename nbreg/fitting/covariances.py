@@ -93,7 +93,7 @@ def _driscoll_kraay(spec: Spec, sample: Sample, solution: Solution) -> Covarianc
     sums = np.zeros((len(distinct), solution.to_q.shape[1]))
     np.add.at(sums, places, meats.cluster_sums(solution, periods)[0])
     meat = meats.bartlett(sums, Timeline(np.zeros_like(distinct), distinct).earlier, lags)
-    meat *= (scale := _cluster_scale(solution, sample.n, len(distinct), [periods]))
+    meat *= (scale := _cluster_scale(solution, sample.n, len(distinct), []))
     description = f"Driscoll-Kraay standard errors with {count(lags, 'lag')}."
     return Covariance(meat, len(distinct) - 1, description, scale=scale)
 

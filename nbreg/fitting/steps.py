@@ -164,7 +164,9 @@ def _check_identified(design: Design, solution: Solution, n: int) -> None:
     """A regressor may be omitted as collinear, but not because no instrument moves it."""
     if (lost := solution.unidentified) > 0:
         kept = sum(at >= len(design.columns) - design.endogenous for at in solution.kept)
-        raise _too_few_instruments(kept, kept + lost, " of use: the rest are collinear or unrelated")
+        raise _too_few_instruments(
+            kept, kept + lost, " of use: the rest are collinear or unrelated"
+        )
     first = len(solution.problem.instruments or ()) + solution.rank - len(solution.kept)
     if n <= first:
         raise NbregError(
