@@ -19,7 +19,8 @@ PILOT_ROWS = 30_000
 _SHORT = 0.1  # a step that changes no η by more barely moves the weights, so it cannot overshoot
 _SETTLED = 1e-6  # the largest change of any row's η, as a share of 1 + |η|
 _SEPARATED = 1e-9  # the largest change that lowers a row's ℓ, as a share of the largest of all
-_FARTHEST = 1e8  # a working residual beyond this would cost the other rows their digits
+_FLAT = 1e6  # how far η can move in a row, as a share of 1 + |η|, for a weighted spread of one
+_FARTHEST = 1e12  # a working residual beyond this would cost the other rows their digits
 _HALVINGS = 40
 _PILOT_STEPS = 6
 
@@ -104,13 +105,23 @@ class Glm:
             else:
                 index, best, change = self._climb(index, step, best)
             if change < _SETTLED and (done or self._pilot):
+                self._check_curvature(solution, index)
                 target = solution.coordinates @ index.slopes
                 return solution.extended(Maximum, target=target, glm=self, index=index)
-            solution = self._newton(index)
-            if solution.kept != start.kept:
+            if (following := self._newton(index)).kept != start.kept:
                 break
-            step = Index.fitted_by(solution)
+            solution, step = following, Index.fitted_by(following)
+        self._check_curvature(solution, index)
         raise NoMaximum(step, separated=False)
+
+    def _check_curvature(self, solution: Solution, index: Index) -> None:
+        """A direction that only rows of certain outcome inform is separation, up to rounding."""
+        slopes = solution.to_q[:, (self._extremes @ np.abs(solution.to_q)).argmax()]
+        slopes = slopes * solution.lengths[0]
+        absorbed = solution.absorbed.coefficients if solution.absorbed else []
+        flattest = Index(slopes, [-own @ slopes for own in absorbed])
+        if self._bound(flattest) > _FLAT and self._try(index, flattest, 1).relative_change > _FLAT:
+            raise NoMaximum(flattest, separated=True)
 
     @cached_property
     def _pilot(self) -> Index | None:
@@ -133,7 +144,7 @@ class Glm:
             return None
         index, before, share = found.index, 2.0, few.total_weight / self.total_weight
         for _ in range(_PILOT_STEPS):
-            step = share * found.to_q @ (found.to_q.T @ self._gradient(index))
+            step = share * times(found.to_q, times(found.to_q.T, self._gradient(index)))
             if not (change := np.abs(times(values, step)).max()) < before:
                 return None
             index = index.plus(Index(step, []))
@@ -204,12 +215,12 @@ class Glm:
         def per_block(block: Block) -> _Trial:
             values, weights, rows = block
             y, change = self.outcome(values), share * self.index(step, values, rows)
-            after = self.index(index, values, rows) + change
-            size, side = np.abs(change), self.likelihood.side(y)
+            before, size = self.index(index, values, rows), np.abs(change)
+            after, side = before + change, self.likelihood.side(y)
             return _Trial(
                 _total(self.likelihood.kernel(y, after), weights),
                 size.max(),
-                (size / (1 + np.abs(after))).max(),
+                (size / (1 + np.abs(before))).max(),
                 (size * (side * change <= 0)).max(),
                 -(side * after).min(),
             )

@@ -36,7 +36,7 @@ class Problem:
     all_rows: Rows | None = None
 
     def pick(self, columns: Sequence[int]) -> Array:
-        """The combinations that give these columns: with their shifts, unless a constant has them."""
+        """Combinations that give these columns, with their shifts unless a constant has them."""
         picked = np.eye(self.tall.width)[:, columns]
         if not self.effects and 0 not in self.regressors:
             picked[0] += self.shift[list(columns)]

@@ -76,12 +76,14 @@ def _warnings(fit: Fit) -> Iterator[str]:
     elif unknown := [
         fit.columns[at].name for at in np.flatnonzero(np.isnan(fit.estimates.std_errors))
     ]:
-        yield f"A row of leverage one decides {listing(unknown)}, so there is no standard error for it."
+        yield f"A row of leverage one decides {listing(unknown)}, so there is no standard error."
     if covariance.clusters and covariance.clusters < FEW_CLUSTERS:
         yield (
             f"{covariance.cluster_name} has only {count(covariance.clusters, 'cluster')}, so the "
             "standard errors may be too small."
         )
+    if fit.spec.family == "poisson" and fit.spec.se.kind == "classical":
+        yield "Classical errors assume that the variance equals the mean. Robust ones do not."
     if covariance.indefinite:
         yield "The two-way covariance had negative eigenvalues, which were set to zero."
     if absorbed and absorbed.solver.components > 1:
