@@ -111,7 +111,7 @@ def test_a_missing_extra_gives_the_install_command(name, package, monkeypatch):
 def test_stata_labels():
     FRAME.assign(
         job=np.resize([30, 10, 20, np.nan], 60),
-        year=pd.to_datetime(FRAME["size"] + 2000, format="%Y"),
+        year=pd.to_datetime("200" + FRAME["size"].astype(str), format="%Y"),
     ).to_stata(
         "d.dta",
         version=118,

@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=["d.csv", "d.csv[stream=7]"])
+@pytest.fixture(params=["d.csv", "d.csv[stream=23]"])
 def name(request):
     return request.param
 
@@ -99,11 +99,12 @@ def test_compressed(suffix):
     assert "cut off" in refusal(MODEL, f"cut.csv.{suffix}")
 
 
-@pytest.mark.parametrize("column", ["educ", "sales", "union"])
 @pytest.mark.parametrize("word", ["", "NA", "n/a", ".", " NA "])
-def test_missing(column, word, name):
-    save(with_cell(column, 30, word))
-    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME.drop(28)))
+def test_missing(word, name):
+    frame = FRAME.astype(object)
+    frame.loc[28, "educ"] = frame.loc[29, "sales"] = frame.loc[30, "union"] = word
+    frame.to_csv("d.csv", index=False)
+    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME.drop([28, 29, 30])))
 
 
 def test_bare_na_is_missing_where_all_text_is_quoted(name):

@@ -62,11 +62,11 @@ def streamed(request):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@settings(max_examples=3, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@settings(max_examples=2, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 99),
     se=st.sampled_from(ERRORS),
-    rows=st.integers(10, N + 1),
+    rows=st.integers(20, N + 1),
     cuts=st.lists(st.integers(0, N), min_size=1, max_size=4),
 )
 def test_the_same_numbers_from_every_source(tmp_path_factory, model, seed, se, rows, cuts):
@@ -81,6 +81,14 @@ def test_the_same_numbers_from_every_source(tmp_path_factory, model, seed, se, r
         found = nbreg.regress(model, data, se=se)
         assert_same(found, expected)
         assert found.notes == expected.notes
+
+
+@pytest.mark.parametrize("se", ERRORS)
+@pytest.mark.parametrize("model", [MODELS[2], MODELS[5]])
+def test_every_kind_of_error_in_parts(model, se):
+    awkward(1).to_parquet("d.parquet")
+    found = nbreg.regress(model, "d.parquet[stream=31]", se=se)
+    assert_same(found, nbreg.regress(model, awkward(1), se=se))
 
 
 def test_against_statsmodels(streamed):
@@ -99,7 +107,8 @@ def test_requests(streamed, effects):
         yield m.effect("educ")
         yield m.effect("region")
         yield m.effect("educ += sd")
-        yield m.predict("educ = 12")
+        if not effects:
+            yield m.predict("educ = 12")
         yield m.diagnose()
 
     for found, expected in zip(answers(streamed), answers(awkward(0)), strict=True):

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -22,6 +22,8 @@ class Progress:
         self.passes = 0
         self.done: float | None = None
         """The share of the present pass that is done, where that is known."""
+        self.listener: Callable[[Progress], None] | None = None
+        """Shows the progress in place of the bar."""
         self._began = time.time()
         self._painter: threading.Thread | None = None
 
@@ -39,6 +41,11 @@ class Progress:
 
     def _draw(self) -> None:
         if self._finished.wait(self._began + _DELAY - time.time()):
+            return
+        if self.listener:
+            self.listener(self)
+            while not self._finished.wait(_REFRESH):
+                self.listener(self)
             return
         with warnings.catch_warnings(action="ignore"):  # tqdm's advice about ipywidgets
             from tqdm.auto import tqdm
