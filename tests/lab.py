@@ -33,6 +33,8 @@ BROWSER_FLAGS = (
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
+    # By default a completion that takes over a second is dropped, as on a busy machine.
+    "@jupyterlab/completer-extension/manager": {"providerTimeout": 30_000},
     # Windowing skips cells that are off screen; tests want all of them drawn.
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }

@@ -57,13 +57,13 @@ class Slider(Control):
         )
         self.on_change(self._exact, self._typed)
         self._points = [
-            self.button("0", lambda: self._centre(0.0), f"{name} at zero"),
+            self.button("zero", lambda: self._centre(0.0), f"{name} at zero"),
             self.button("mean", lambda: self._centre("mean"), f"{name} at its mean"),
             self.button("median", lambda: self._centre("median"), f"{name} at its median"),
         ]
         self._obstacle = kit.make(widgets.HTML, "nbreg-small")
-        row = kit.box("nbreg-row nbreg-centre", self._slider, self._exact, *self._points)
-        self.widget = self.stack(row, self._obstacle)
+        row = kit.box("nbreg-row nbreg-centre", self._exact, *self._points)
+        self.widget = self.stack(kit.box("nbreg-ruler", row, self._slider), self._obstacle)
 
     def _scale(self) -> curve.Scale:
         summary = self.state.fit.sample.summary(self.base)
@@ -113,16 +113,22 @@ class Centres(Control):
         self._choice = self.kit.make(widgets.Dropdown, "nbreg-choice", **label("Draw"))
         self.on_change(self._choice, self._choose)
         self._picture = self.kit.make(widgets.HTML, "nbreg-picture")
+        self._words = self.kit.make(widgets.HTML, "nbreg-sentence")
         self._pairs: dict[str, tuple[Regressor, Expr]] = {}
         self._chosen = ""
         self.sentence = ""
-        self.widget = self.stack(self._rows, self._choice, self._picture)
+        self.widget = self.stack(self._rows, self._picture, self._choice, self._words)
 
     def follow(self, base: Expr) -> None:
         """Draw something that moves with this variable's slider."""
         moving = [name for name, (_, over) in self._pairs.items() if over == base]
         if moving and self._chosen not in moving:
             self._chosen = moving[0]
+
+    def prepare(self) -> None:
+        """Learn the medians ahead of a click, where the rows are at hand."""
+        for base in slidable(self.state.fit) if self.state.source.in_memory else ():
+            self.state.fit.sample.median(base)
 
     def _choose(self, name: str) -> None:
         self._chosen = name
@@ -154,13 +160,13 @@ class Centres(Control):
         reveal(self._choice, len(self._pairs) > 1)
         self.sentence = ""
         self._picture.value = self._drawn(fit, naming) if self._chosen else ""
+        self._words.value = escape(self.sentence)
 
     def _drawn(self, fit: Fit, naming: Naming) -> str:
         column, base = self._pairs[self._chosen]
         name = naming.coefficient(column, fit.design, {}).text
         try:
             self.sentence = sentence(fit, column.name)
-            picture = curve.svg(fit, column, base, self._sliders[base].scale, name, naming.of(base))
+            return curve.svg(fit, column, base, self._sliders[base].scale, name, naming.of(base))
         except NbregError as error:
             return f'<div class="nbreg-small">{escape(error.message)}</div>'
-        return f'{picture}<div class="nbreg-sentence">{escape(self.sentence)}</div>'

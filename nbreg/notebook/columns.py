@@ -54,7 +54,9 @@ class Fitter:
     def sample(self, *specs: Spec) -> Sample:
         needs = Needs.of(specs, self._source.time_index())
         if needs not in self._samples:
-            self._samples[needs] = fitting.draw_sample(specs, self._source)
+            self._samples[needs] = sample = fitting.draw_sample(specs, self._source)
+            for column in self._known:
+                sample.learn_from(column.fit.sample)
         return self._samples[needs]
 
     def columns(self, specs: Sequence[Spec]) -> list[Column]:
@@ -98,8 +100,8 @@ def same_rows(written: Column, now: Spec, fitter: Fitter, name: str) -> SameRows
             continue
         if lost := fitter.sample(earlier).n - both:
             notice = (
-                f"{now.name} loses {count(lost, 'row')}, where {listing(causes, 'or')}. {name} is "
-                f"{described} on the {both:,} that are left: compare with that."
+                f"This model loses {count(lost, 'row')}, where {listing(causes, 'or')}. Compare it "
+                f"with “{name}”, which is {described} on the {both:,} that are left."
             )
             return SameRows(replace(earlier, name=name, sample="common", requests=()), notice)
         break
@@ -115,4 +117,4 @@ def _earlier_models(written: Spec, now: Spec) -> Iterator[tuple[Spec, str]]:
     terms = tuple(term for term in new.terms if term in old.terms)
     if terms != new.terms and (terms or new.endogenous or (new.intercept and not new.effects)):
         shorter = replace(now, formula=replace(new, terms=terms), center=()).pruned()
-        yield shorter, f"{now.name} without its new terms,"
+        yield shorter, "this model without its new terms"

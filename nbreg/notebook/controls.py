@@ -7,6 +7,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from nbreg.data.progress import Progress
 from nbreg.errors import NbregError
 from nbreg.language.expressions import quote_name
 from nbreg.language.options import FAMILIES, OPTIONS, Errors
@@ -245,3 +246,8 @@ class Toolbar(Control):
         self._undo.disabled, self._reset.disabled = not state.can_undo, not state.can_reset
         why = "The more are tried, the likelier it is that one has a small p-value by chance."
         self._tried.value = f'<span title="{why}">{state.tally}</span>'
+
+    def show_progress(self, progress: Progress) -> None:
+        """In place of the count, while long work lasts."""
+        done = "" if progress.done is None else f' value="{progress.done:.2f}"'
+        self._tried.value = f"<progress{done}></progress> Fitting"

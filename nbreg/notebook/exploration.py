@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from nbreg import fitting
 from nbreg.comparison import AS_ROWS, Comparison
-from nbreg.data.progress import working
 from nbreg.display.table import Paragraph, Part, Table
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
@@ -187,8 +186,7 @@ class Exploration:
     def _go(self, step: Step, remember: bool = True) -> None:
         if remember and step == self.step:
             return
-        with working():
-            self.screen = self._screen(step, self.screen.columns)
+        self.screen = self._screen(step, self.screen.columns)
         if remember:
             self._history.append(self.step)
         self.step, self._dragged = step, None

@@ -8,6 +8,7 @@ import ipywidgets as widgets
 from IPython import get_ipython
 
 from nbreg.comparison import Comparison
+from nbreg.data.progress import working
 from nbreg.display import render
 from nbreg.display.table import Code, Folded, Paragraph, Part, Report
 from nbreg.language import variables
@@ -71,7 +72,7 @@ class _View(Panel):
             kit.make(widgets.HTML, f"nbreg-{name}")
             for name in ("table", "notice", "cell", "answers")
         )
-        left = errors.widget, terms.widget, self._notice, self.centres.widget, fold.widget
+        left = errors.widget, terms.widget, fold.widget, self._notice, self.centres.widget
         right = self._toolbar.widget, self._table, self._cell
         panes = (
             kit.box("nbreg-stack nbreg-controls", *left),
@@ -98,7 +99,8 @@ class _View(Panel):
     def _attempt(self, control: Control, action: Action) -> None:
         """An exception that escaped would go to a log that nobody has open."""
         try:
-            with variables.namespace(getattr(get_ipython(), "user_ns", {})):
+            with variables.namespace(getattr(get_ipython(), "user_ns", {})), working() as progress:
+                progress.listener = self._toolbar.show_progress
                 action()
         except (Exception, KeyboardInterrupt) as error:
             self._speaker = control
@@ -121,6 +123,8 @@ class _View(Panel):
 
     def settle(self) -> None:
         self._attempt(self._toolbar, self._show_answers)
+        self._attempt(self.centres, self.centres.prepare)
+        self._toolbar.show()
 
     def _show_answers(self) -> None:
         parts: Sequence[Part] = self.state.answers()

@@ -1,0 +1,84 @@
+"""What the explorer sends to each kind of host, and what it leaves behind."""
+
+from types import SimpleNamespace
+
+import ipywidgets
+import pytest
+from hands import Hands
+
+CELL = "%%regress wage1 as m\nwage ~ female*educ\nexplore"
+WIDGET = "application/vnd.jupyter.widget-view+json"
+LAB = {"metadata": {"cellId": "a", "deletedCells": []}, "content": {"allow_stdin": True}}
+OTHERS = [
+    {"metadata": {"cellId": "vscode-notebook-cell:a"}, "content": {"allow_stdin": True}},
+    {"metadata": {"colab": {"cell_id": "a"}}, "content": {"allow_stdin": True}},
+    {"metadata": {}, "content": {"allow_stdin": True, "code": CELL}},
+]
+
+
+@pytest.fixture
+def host(shell, monkeypatch):
+    """Stands in for a front end: `request` is what it sent, and `outputs` what it got."""
+    host = SimpleNamespace(request=LAB, outputs=[], made=[])
+    shell.kernel = SimpleNamespace(get_parent=lambda: host.request)
+    shell.display_formatter.ipython_display_formatter.enabled = True
+    monkeypatch.setattr(shell.display_pub, "publish", lambda **sent: host.outputs.append(sent))
+    monkeypatch.setattr(ipywidgets.Widget, "_widget_construction_callback", host.made.append)
+    return host
+
+
+def still_open(host):
+    return sum(widget.comm is not None for widget in host.made)
+
+
+def test_jupyter_gets_the_widgets_and_a_copy_that_follows_them(shell, host):
+    hands = Hands(shell.run_cell(CELL).result)
+    live, copy = host.outputs
+    assert WIDGET in live["data"] and "<table" not in live["data"]["text/html"]
+    hands.set("Add regressor", "tenure")
+    update = host.outputs[-1]
+    assert update["update"] and update["transient"] == copy["transient"]
+    assert all("tenure" in update["data"][f"text/{kind}"] for kind in ("html", "latex", "plain"))
+    assert "tenure" not in shell.user_ns["m"].coef
+
+
+@pytest.mark.parametrize("request_", OTHERS)
+def test_other_hosts_get_one_output(shell, host, request_):
+    host.request = request_
+    Hands(shell.run_cell(CELL).result).set("Robust SEs", True)
+    (output,) = host.outputs
+    assert WIDGET in output["data"] and output["data"]["text/html"].count("<table") == 1
+
+
+@pytest.mark.parametrize("request_", [LAB, *OTHERS])
+def test_running_the_cell_again_leaks_no_widgets(shell, host, request_):
+    host.request = request_
+    hands = Hands(shell.run_cell(CELL).result)
+    fresh = still_open(host)
+    hands.unfold()
+    hands.set("Add regressor", "exper + exper^2")
+    hands.click("Reset")
+    assert still_open(host) > fresh
+    shell.run_cell(CELL)
+    assert still_open(host) == fresh
+    shell.run_cell("display(m.explore(), m.explore())")
+    assert still_open(host) == 2 * fresh
+    shell.run_cell("pass")
+    assert still_open(host) == 0
+
+
+def test_other_cells_leave_it_open_until_its_own_is_deleted(shell, host):
+    explorer = shell.run_cell(CELL).result
+    Hands(explorer).set("Robust SEs", True)
+    host.request = {"metadata": {"cellId": "b", "deletedCells": []}}
+    shell.run_cell("pass")
+    assert still_open(host) == len(host.made)
+    host.request = {"metadata": {"cellId": "b", "deletedCells": ["a"]}}
+    shell.run_cell("pass")
+    assert still_open(host) == 0
+    assert Hands(explorer).all()["Robust SEs"].value  # it can be shown again, as it was
+
+
+def test_a_terminal_gets_the_table(shell, capsys):
+    shell.run_cell(CELL).raise_error()
+    assert "As written" in capsys.readouterr().out
