@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from nbreg import fitting
-from nbreg.analysis.answer import Answer
+from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
 from nbreg.display.shown import Shown
 from nbreg.display.table import Part, Report, Table

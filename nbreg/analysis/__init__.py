@@ -1,1 +1,1 @@
-"""The requests: one file for each question that a fit can be asked."""
+"""Each file here is one request, named as in a cell. The folders hold what requests share."""

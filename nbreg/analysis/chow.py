@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.columns import as_terms, dummy, joint_test
-from nbreg.analysis.verdicts import lost_rows, one_test
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import lost_rows, one_test
+from nbreg.analysis.specification.added_terms import as_terms, dummy, joint_test
 from nbreg.data.coding import MAX_COLUMNS
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.regressors import others_phrase, own_variation, row_labels, total_variation
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.coefficients.partialling import (
+    others_phrase,
+    own_variation,
+    row_labels,
+    total_variation,
+)
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
 from nbreg.errors import NbregError, listing

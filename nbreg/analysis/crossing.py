@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.inputs import Cases, check_distinct, is_step, read_cases
-from nbreg.analysis.moves import base_name, is_dummy, move_of, read_variable
-from nbreg.analysis.ready_made import check_moves
-from nbreg.analysis.roots import Roots, carriers, roots
-from nbreg.analysis.verdicts import estimates_table
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import estimates_table
+from nbreg.analysis.marginal.contrasts import base_name, is_dummy, move_of, read_variable
+from nbreg.analysis.marginal.stored_products import check_moves
+from nbreg.analysis.marginal.variables import Cases, check_distinct, is_step, read_cases
+from nbreg.analysis.marginal.zero_points import Roots, carriers, roots
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Report
 from nbreg.errors import NbregError, listing

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
+from nbreg.analysis.answers.answer import Answer
 from nbreg.data.columns import Labels
 from nbreg.data.rows import Rows
 from nbreg.display import numbers

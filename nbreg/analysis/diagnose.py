@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from nbreg.analysis import findings, instrument_tests, residual_tests
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.residual_tests import Tests
-from nbreg.analysis.verdicts import rejects, statistic_cells, statistic_headings
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import rejects, statistic_cells, statistic_headings
+from nbreg.analysis.specification import findings, instrument_tests, residual_tests
+from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Cell, Report, Row, Table
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit

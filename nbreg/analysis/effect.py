@@ -5,14 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.averages import INDEX, Move, averaged_over, mean_effect, touched
-from nbreg.analysis.inputs import Cases, free, holders, inputs, is_step, outside, read_cases
-from nbreg.analysis.meanings import meaning
-from nbreg.analysis.moves import base_name, move_of, read_steps, read_variable, stepping
-from nbreg.analysis.ready_made import check_moves
-from nbreg.analysis.relative import elasticity, on_log_scale, percent
-from nbreg.analysis.verdicts import estimates_table
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import estimates_table
+from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, mean_effect, touched
+from nbreg.analysis.marginal.contrasts import (
+    base_name,
+    move_of,
+    read_steps,
+    read_variable,
+    stepping,
+)
+from nbreg.analysis.marginal.percentages import elasticity, on_log_scale, percent
+from nbreg.analysis.marginal.scales import meaning
+from nbreg.analysis.marginal.stored_products import check_moves
+from nbreg.analysis.marginal.variables import (
+    Cases,
+    free,
+    holders,
+    inputs,
+    is_step,
+    outside,
+    read_cases,
+)
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit

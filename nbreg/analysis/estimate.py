@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.coefficients import Coefficients
-from nbreg.analysis.verdicts import estimates_table
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import estimates_table
+from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.curves import power
-from nbreg.analysis.inputs import factors
-from nbreg.analysis.readings import Reader
-from nbreg.analysis.ready_made import products, rewrite
-from nbreg.analysis.sentences import intercept, product, slope_or_gap
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.marginal.stored_products import products, rewrite
+from nbreg.analysis.marginal.variables import factors
+from nbreg.analysis.wording.powers import power
+from nbreg.analysis.wording.roles import Reader
+from nbreg.analysis.wording.sentences import intercept, product, slope_or_gap
 from nbreg.display.table import Code, Paragraph, Part, Report
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit

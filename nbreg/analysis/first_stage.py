@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
+from nbreg.analysis.answers.answer import Answer
 from nbreg.data.centring import centring_obstacle
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
+from nbreg.analysis.answers.answer import Answer
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Folded, Part, Report, Row, Table
 from nbreg.engine.tall import Array

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.verdicts import alpha, size_text
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.data.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Code, Paragraph, Part, Report, Table

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.regressors import naming, row_labels
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.coefficients.partialling import naming, row_labels
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
 from nbreg.engine.tall import Array, upper

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.plots.partial import MOST_PANELS, partial_plot
-from nbreg.analysis.regressors import (
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import estimates_table
+from nbreg.analysis.coefficients.partialling import (
     naming,
     others_phrase,
     own_variation,
@@ -12,7 +12,7 @@ from nbreg.analysis.regressors import (
     row_labels,
     total_variation,
 )
-from nbreg.analysis.verdicts import estimates_table
+from nbreg.analysis.plots.partial import MOST_PANELS, partial_plot
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Part, Report
 from nbreg.errors import listing

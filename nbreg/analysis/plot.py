@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from nbreg.analysis.moves import read_variable
+from nbreg.analysis.coefficients.partialling import read_slopes
+from nbreg.analysis.marginal.contrasts import read_variable
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.coefficients import coefficient_plot
 from nbreg.analysis.plots.effect import effect_plot
 from nbreg.analysis.plots.fitted import fit_plot
 from nbreg.analysis.plots.partial import partial_plot
 from nbreg.analysis.plots.residuals import residual_plot
-from nbreg.analysis.regressors import read_slopes
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.averages import INDEX, average, mean_outcome, means
+from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.effect import averaging_note, outcome_phrase
-from nbreg.analysis.inputs import Cases, free, inputs, outside, read_cases
-from nbreg.analysis.meanings import LOGS, meaning
-from nbreg.analysis.moves import is_dummy
-from nbreg.analysis.new_rows import available, cases_in, each_block
-from nbreg.analysis.ready_made import check_moves
+from nbreg.analysis.marginal.averages import INDEX, average, mean_outcome, means
+from nbreg.analysis.marginal.contrasts import is_dummy
+from nbreg.analysis.marginal.new_rows import available, cases_in, each_block
+from nbreg.analysis.marginal.scales import LOGS, meaning
+from nbreg.analysis.marginal.stored_products import check_moves
+from nbreg.analysis.marginal.variables import Cases, free, inputs, outside, read_cases
 from nbreg.data.open import open_data
 from nbreg.data.rows import Rows
 from nbreg.data.source import Source

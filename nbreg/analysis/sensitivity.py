@@ -7,8 +7,14 @@ of its partial R² with the regressor and with the outcome.
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.regressors import naming, others_phrase, own_variation, read_slopes, row_labels
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.coefficients.partialling import (
+    naming,
+    others_phrase,
+    own_variation,
+    read_slopes,
+    row_labels,
+)
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.engine.tall import Array

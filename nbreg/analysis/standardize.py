@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.data.coding import Regressor
 from nbreg.data.rows import Rows
 from nbreg.data.sample import Summary

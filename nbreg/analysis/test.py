@@ -5,10 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.coefficients import Coefficients
-from nbreg.analysis.hypotheses import Hypothesis, gaps, matrix_hypothesis, read_hypothesis
-from nbreg.analysis.verdicts import one_test
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import one_test
+from nbreg.analysis.coefficients.hypotheses import (
+    Hypothesis,
+    gaps,
+    matrix_hypothesis,
+    read_hypothesis,
+)
+from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.display import numbers
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, listing

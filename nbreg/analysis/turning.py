@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.averages import Move
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import estimates_table
 from nbreg.analysis.effect import outcome_phrase
-from nbreg.analysis.inputs import Cases, check_distinct, read_cases
-from nbreg.analysis.moves import named, read_variable
-from nbreg.analysis.ready_made import check_moves
-from nbreg.analysis.roots import Roots, carriers, roots
-from nbreg.analysis.verdicts import estimates_table
+from nbreg.analysis.marginal.averages import Move
+from nbreg.analysis.marginal.contrasts import named, read_variable
+from nbreg.analysis.marginal.stored_products import check_moves
+from nbreg.analysis.marginal.variables import Cases, check_distinct, read_cases
+from nbreg.analysis.marginal.zero_points import Roots, carriers, roots
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Report
 from nbreg.errors import NbregError, listing

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.answer import Answer
-from nbreg.analysis.columns import as_terms, joint_test
-from nbreg.analysis.verdicts import lost_rows, one_test, rejects, size_text, tests_table
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import lost_rows, one_test, rejects, size_text, tests_table
+from nbreg.analysis.specification.added_terms import as_terms, joint_test
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Part, Report
 from nbreg.errors import NbregError, count, listing

@@ -5,7 +5,7 @@ from html import escape
 import ipywidgets as widgets
 
 from nbreg.analysis.explain import sentence
-from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.data.centring import centring_obstacle
 from nbreg.data.coding import Regressor
 from nbreg.errors import NbregError

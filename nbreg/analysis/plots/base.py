@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from nbreg.analysis.answer import Answer
+from nbreg.analysis.answers.answer import Answer
 from nbreg.display.table import Paragraph, Picture, Report
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.inputs import Cases, cases_of, category
-from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.marginal.contrasts import is_dummy
+from nbreg.analysis.marginal.variables import Cases, cases_of, category
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, colour, legend
 from nbreg.engine.tall import Array

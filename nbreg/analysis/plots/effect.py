@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.analysis.averages import INDEX, averaged_over, touched
+from nbreg.analysis.coefficients.partialling import naming
 from nbreg.analysis.effect import effect_at, outcome_phrase
-from nbreg.analysis.inputs import Cases, cases_of, factors, free, holders
-from nbreg.analysis.moves import move_of
+from nbreg.analysis.marginal.averages import INDEX, averaged_over, touched
+from nbreg.analysis.marginal.contrasts import move_of
+from nbreg.analysis.marginal.variables import Cases, cases_of, factors, free, holders
 from nbreg.analysis.plots.base import Plot, level_phrase
 from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
-from nbreg.analysis.regressors import naming
 from nbreg.display.figures import GREY, new_panels
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.plots.intervals import Intervals, mark, offsets
 from nbreg.data.coding import Category
 from nbreg.display.figures import GREY, INK, colour, legend, new_figure

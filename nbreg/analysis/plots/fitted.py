@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.analysis.averages import mean_outcome
-from nbreg.analysis.inputs import Cases, holders, inputs, is_step
+from nbreg.analysis.coefficients.partialling import naming
+from nbreg.analysis.marginal.averages import mean_outcome
+from nbreg.analysis.marginal.variables import Cases, holders, inputs, is_step
 from nbreg.analysis.plots.base import Plot, level_phrase
 from nbreg.analysis.plots.cloud import Cloud
 from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
 from nbreg.analysis.plots.residuals import rounded
-from nbreg.analysis.regressors import naming
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, GREY, new_panels
 from nbreg.engine.tall import Array

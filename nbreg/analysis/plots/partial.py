@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from nbreg.analysis.coefficients.partialling import left_over, naming, others_phrase, row_labels
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
-from nbreg.analysis.regressors import left_over, naming, others_phrase, row_labels
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, INK, new_panels
 from nbreg.errors import NbregError, listing

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from nbreg.analysis.coefficients.partialling import naming
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
-from nbreg.analysis.regressors import naming
 from nbreg.data.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, GREY, new_panels

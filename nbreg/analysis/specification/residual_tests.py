@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from nbreg.analysis.columns import joint_test
+from nbreg.analysis.specification.added_terms import joint_test
 from nbreg.data.rows import Rows
 from nbreg.engine.least_squares import Problem, least_squares
 from nbreg.engine.tall import Array, Tall

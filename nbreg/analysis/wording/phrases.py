@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.analysis.meanings import LOGS, meaning
-from nbreg.analysis.moves import is_dummy
+from nbreg.analysis.marginal.contrasts import is_dummy
+from nbreg.analysis.marginal.scales import LOGS, meaning
 from nbreg.data.evaluate import is_condition
 from nbreg.display import numbers
 from nbreg.errors import listing

@@ -6,14 +6,23 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from nbreg.analysis import qualifiers
-from nbreg.analysis.averages import INDEX, mean_effect
-from nbreg.analysis.inputs import Cases
-from nbreg.analysis.meanings import meaning
-from nbreg.analysis.moves import move_of
-from nbreg.analysis.phrases import DIGITS, Response, Step, being, probability, response, step, those
-from nbreg.analysis.qualifiers import certainty, opening, piece_name
-from nbreg.analysis.readings import Piece, Reader, Reading
+from nbreg.analysis.marginal.averages import INDEX, mean_effect
+from nbreg.analysis.marginal.contrasts import move_of
+from nbreg.analysis.marginal.scales import meaning
+from nbreg.analysis.marginal.variables import Cases
+from nbreg.analysis.wording import qualifiers
+from nbreg.analysis.wording.phrases import (
+    DIGITS,
+    Response,
+    Step,
+    being,
+    probability,
+    response,
+    step,
+    those,
+)
+from nbreg.analysis.wording.qualifiers import certainty, opening, piece_name
+from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit

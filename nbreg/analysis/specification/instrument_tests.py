@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.columns import joint_test
-from nbreg.analysis.residual_tests import Tests
+from nbreg.analysis.specification.added_terms import joint_test
+from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit, refit
 from nbreg.fitting.scores import score_test

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.analysis.inputs import Cases, free
-from nbreg.analysis.moves import is_dummy
-from nbreg.analysis.phrases import level_state, state, those
+from nbreg.analysis.marginal.contrasts import is_dummy
+from nbreg.analysis.marginal.variables import Cases, free
+from nbreg.analysis.wording.phrases import level_state, state, those
 from nbreg.data.coding import Regressor
 from nbreg.data.columns import Array, Labels
 from nbreg.data.rows import Rows

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.coefficients import Coefficients
+from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.display import numbers
 from nbreg.engine.rank import independent
 from nbreg.engine.tall import Array

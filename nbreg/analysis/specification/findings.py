@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.residual_tests import Tests
-from nbreg.analysis.verdicts import alpha, rejects, size_text
+from nbreg.analysis.answers.verdicts import alpha, rejects, size_text
+from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display import numbers
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbreg.analysis import qualifiers
-from nbreg.analysis.averages import INDEX
-from nbreg.analysis.inputs import free, span
-from nbreg.analysis.phrases import DIGITS, Response, response
-from nbreg.analysis.qualifiers import certainty, name, opening, piece_name
-from nbreg.analysis.readings import Piece, Reader, Reading
-from nbreg.analysis.roots import inverse
+from nbreg.analysis.marginal.averages import INDEX
+from nbreg.analysis.marginal.variables import free, span
+from nbreg.analysis.marginal.zero_points import inverse
+from nbreg.analysis.wording import qualifiers
+from nbreg.analysis.wording.phrases import DIGITS, Response, response
+from nbreg.analysis.wording.qualifiers import certainty, name, opening, piece_name
+from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting import Fit

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nbreg.analysis.inputs import Cases, factors, free, is_step, parts
+from nbreg.analysis.marginal.variables import Cases, factors, free, is_step, parts
 from nbreg.data.coding import Regressor
 from nbreg.data.columns import Array, Column
 from nbreg.data.rows import Rows

@@ -7,7 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.inputs import Cases, cases_of, check_count, check_distinct, check_input, inputs
+from nbreg.analysis.marginal.variables import (
+    Cases,
+    cases_of,
+    check_count,
+    check_distinct,
+    check_input,
+    inputs,
+)
 from nbreg.data.checks import check_names
 from nbreg.data.columns import Column, Labels, as_labels
 from nbreg.data.rows import Rows

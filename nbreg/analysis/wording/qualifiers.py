@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nbreg.analysis.inputs import factors, free, is_step, span
-from nbreg.analysis.meanings import meaning
-from nbreg.analysis.phrases import Response, those
-from nbreg.analysis.readings import Piece, Reader, Reading
+from nbreg.analysis.marginal.scales import meaning
+from nbreg.analysis.marginal.variables import factors, free, is_step, span
+from nbreg.analysis.wording.phrases import Response, those
+from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.data.centring import centring_obstacle
 from nbreg.display import numbers
 from nbreg.errors import listing

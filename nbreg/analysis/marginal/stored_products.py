@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.analysis.inputs import free, parts
+from nbreg.analysis.marginal.variables import free, parts
 from nbreg.data.columns import Array
 from nbreg.data.evaluate import is_condition
 from nbreg.data.rows import Rows

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.averages import Move
-from nbreg.analysis.inputs import (
+from nbreg.analysis.marginal.averages import Move
+from nbreg.analysis.marginal.variables import (
     Cases,
     category,
     check_count,

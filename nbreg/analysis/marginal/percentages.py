@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.averages import INDEX, Move, average, mean_effect, mean_outcome
-from nbreg.analysis.meanings import LOGS, meaning
+from nbreg.analysis.marginal.averages import INDEX, Move, average, mean_effect, mean_outcome
+from nbreg.analysis.marginal.scales import LOGS, meaning
 from nbreg.data.columns import Array
 from nbreg.data.rows import Rows
 from nbreg.display import numbers

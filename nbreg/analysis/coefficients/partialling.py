@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbreg.analysis.coefficients import Coefficients
+from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.data.rows import Rows
 from nbreg.display.table import Cell
 from nbreg.engine.tall import Array, times

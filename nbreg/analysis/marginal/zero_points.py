@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nbreg.analysis.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
-from nbreg.analysis.inputs import Cases, factors, parts, span
+from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
+from nbreg.analysis.marginal.variables import Cases, factors, parts, span
 from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit

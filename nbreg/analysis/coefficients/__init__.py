@@ -1,0 +1,1 @@
+"""Finding coefficients by name, restricting them, and partialling out the others."""

@@ -1,0 +1,1 @@
+"""Setting and moving variables, and averaging what that does to the prediction."""
