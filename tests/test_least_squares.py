@@ -163,3 +163,16 @@ def test_shares_that_sum_to_one_in_float32_are_collinear():
         np.random.default_rng(0).dirichlet([2, 3, 4], len(d)), columns=list("pqr")
     )
     assert list(nbreg.regress("y ~ p + q + r", d.join(shares.astype("float32"))).omitted) == ["r"]
+
+
+@pytest.mark.parametrize("n", [150, 8192 + 3])
+def test_a_wide_design_with_repeats_and_a_last_block_of_three_rows(n):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(n, 1)) + rng.normal(size=(n, 60)) * np.logspace(0, -4, 60)
+    x[:, 20], x[:, 41] = x[:, 3] - 2 * x[:, 17], 0
+    y = x.sum(axis=1) + rng.normal(size=n)
+    d = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    m = nbreg.regress("y ~ " + " + ".join(d.columns[:-1]), d)
+    kept = np.column_stack([np.ones(n), np.delete(x, [20, 41], axis=1)])
+    assert list(m.omitted) == ["x20", "x41"]
+    np.testing.assert_allclose(m.coef, np.linalg.lstsq(kept, y)[0], rtol=1e-7)

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.coefficients.partialling import naming, row_labels
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
-from nbreg.engine.tall import Array, upper
+from nbreg.engine.qr import upper
+from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.fitting import Fit, refit
 from nbreg.language.formulas import read_grouping
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term
+from nbreg.tables.estimates import digits_of
+from nbreg.tables.naming import naming_of, row_labels
 
 _MOST_DELTAS = 3
 
@@ -57,7 +59,7 @@ def omit(fit: Fit, text: str) -> Answer:
     frame = pd.DataFrame(columns, list(kept.names))
 
     def write() -> Report:
-        left_out = listing(naming(fit).term(term, {}, {}) for term in wanted)
+        left_out = listing(naming_of(fit).term(term, {}, {}) for term in wanted)
         table = _table(fit, frame, stay, gone, deltas, left_out)
         return Report([table, *_verdict(fit, frame, stay, gone, left_out)])
 
@@ -105,7 +107,7 @@ def _deltas(fit: Fit, stay: list[int], gone: list[int]) -> Array:
 def _table(
     fit: Fit, frame: pd.DataFrame, stay: list[int], gone: list[int], deltas: Array, left_out: str
 ) -> Table:
-    digits, shown = fit.spec.digits or 4, gone if len(gone) <= _MOST_DELTAS else []
+    digits, shown = digits_of(fit), gone if len(gone) <= _MOST_DELTAS else []
     labels = [label.text for label in row_labels(fit, shown)]
     betas = fit.estimates.values[shown]
     rows = []
@@ -147,7 +149,7 @@ def _verdict(
     slopes = [at for at, place in enumerate(stay) if fit.columns[place].term.factors]
     if not slopes:
         return
-    scales = np.hypot.reduce(fit.estimates.jacobian[stay], axis=1, initial=0.0)
+    scales = fit.estimates.directions[0][stay]
     at = max(slopes, key=lambda at: abs(frame["bias"].iloc[at]) / scales[at])
     own, name = frame.iloc[at], row_labels(fit, [stay[at]])[0].text
     long, short = numbers.text(own["long"]), numbers.text(own["short"])
@@ -160,7 +162,7 @@ def _verdict(
         ways = ["the same direction" if sign > 0 else "opposite directions" for sign in signs]
         text += (
             f" Other things equal, {name} and {left_out} go in {ways[0]} (δ), and {left_out} and "
-            f"{naming(fit).of(fit.design.outcome)} in {ways[1]} (β). The short model puts that "
+            f"{naming_of(fit).of(fit.design.outcome)} in {ways[1]} (β). The short model puts that "
             f"down to {name}."
         )
     yield Paragraph(text)

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
+
+from nbreg.engine.qr import stacked, upper
 
 Array = NDArray[Any]
 Rows = Any
@@ -112,21 +114,6 @@ class Tall:
         return self.fold(per_chunk, stacked)
 
 
-def upper(matrix: Array) -> Array:
-    """The square R of a QR decomposition, which overwrites `matrix`.
-
-    dgeqrt, because numpy's dgeqrf takes up to 50 times as long under a threaded BLAS.
-    """
-    rows, width = matrix.shape
-    panel = min(4 if width < 30 else 16, rows, width)
-    top = np.triu(lapack.dgeqrt(panel, matrix, overwrite_a=1)[0][:width])
-    return top if rows >= width else np.vstack([top, np.zeros((width - rows, width))])
-
-
-def stacked(*triangles: Array) -> Array:
-    return triangles[0] if len(triangles) == 1 else upper(np.vstack(triangles))
-
-
 def times(block: Array, matrix: Array) -> Array:
     """block @ matrix, column-major, in the same BLAS as the QR: two thread pools would fight."""
     if matrix.ndim == 1:
@@ -136,7 +123,12 @@ def times(block: Array, matrix: Array) -> Array:
 
 def gram(block: Array, other: Array | None = None) -> Array:
     """block'block, or block'other."""
-    return blas.dgemm(1.0, block, block if other is None else other, trans_a=1)
+    if other is not None:
+        return blas.dgemm(1.0, block, other, trans_a=1)
+    half = blas.dsyrk(1.0, block, trans=1)
+    whole = half + half.T
+    whole.flat[:: len(half) + 1] /= 2
+    return whole
 
 
 def add_by_group(sums: Array, codes: Array, values: Array) -> None:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbreg.data.rows import Rows
-from nbreg.engine.tall import Array, upper
+from nbreg.engine.qr import upper
+from nbreg.engine.tall import Array
 from nbreg.fitting import Fit
 from nbreg.fitting.support import traits
 from nbreg.language.expressions import Name, is_call
