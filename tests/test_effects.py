@@ -38,6 +38,37 @@ def test_percent_is_exact_for_every_kind_of_log():
     assert_allclose(pair(both), delta(peer, lambda b: 100 * (np.exp(-2 * b["rooms"]) - 1)), 1e-5)
 
 
+def test_a_percentage_has_the_interval_and_the_test_of_its_log():
+    peer = smf.ols("np.log(wage) ~ female + educ", WAGE).fit()
+    m = nbreg.regress("log(wage) ~ female + educ", WAGE)
+    got = m.effect("female as percent").tidy().loc["female"]
+    low, high = 100 * np.expm1(peer.conf_int().loc["female"])
+    assert_allclose(got[["conf_low", "conf_high"]], [low, high])
+    assert_allclose(got[["statistic", "p_value"]], [peer.tvalues.female, peer.pvalues.female])
+    assert f"−{-low:.1f}% to −{-high:.1f}%" in m.explain().tidy().sentence["female"]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "text", "words"),
+    [
+        ("price", "rooms as percent", "percentage of the average prediction"),
+        ("price", "rooms as elasticity", "elasticity of the average prediction"),
+        ("log(price)", "rooms as elasticity", "It is the average of each row's"),
+        ("price", "rooms += 1 as elasticity", "Over the whole step"),
+    ],
+)
+def test_a_relative_effect_says_what_it_averages(outcome, text, words):
+    assert words in " ".join(str(nbreg.regress(f"{outcome} ~ rooms", HOUSE).effect(text)).split())
+
+
+def test_a_place_is_not_tested_against_zero():
+    m = nbreg.regress("wage ~ married*exper + exper^2", WAGE)
+    for answer in (m.turning("exper"), m.crossing("married over exper")):
+        assert list(answer.tidy().columns[answer.tidy().isna().all()]) == ["statistic", "p_value"]
+        header = next(line for line in str(answer).splitlines() if "Estimate" in line)
+        assert header.split() == ["Estimate", "Std.", "error", "95%", "interval"]
+
+
 def test_percent_of_a_level_is_relative_to_the_base_group():
     peer = smf.ols("wage ~ female*educ", WAGE).fit()
     want = delta(

@@ -6,16 +6,13 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.coefficients.partialling import (
-    others_phrase,
-    own_variation,
-    row_labels,
-    total_variation,
-)
+from nbreg.analysis.coefficients.partialling import others_phrase, own_variation, total_variation
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
+from nbreg.tables.estimates import digits_of
+from nbreg.tables.naming import row_labels
 
 _HEADINGS = ("", "σ²", "SSTⱼ", "1 − R²ⱼ", "Std. error", "R²ⱼ", "VIF")
 _HIGH = 10
@@ -40,7 +37,7 @@ def collinearity(fit: Fit) -> Answer:
 
 
 def _table(fit: Fit, places: list[int], frame: pd.DataFrame) -> Table:
-    digits = fit.spec.digits or 4
+    digits = digits_of(fit)
     rows = [
         [
             label,

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.answers.verdicts import estimates_table
 from nbreg.analysis.marginal.contrasts import base_name, is_dummy, move_of, read_variable
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import Cases, check_distinct, is_step, read_cases
 from nbreg.analysis.marginal.zero_points import Roots, carriers, roots
 from nbreg.display import numbers
-from nbreg.display.table import Paragraph, Report
+from nbreg.display.table import Paragraph
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
@@ -41,15 +40,8 @@ def crossing(fit: Fit, text: str) -> Answer:
             group.at,
         )
     found = roots(fit, move, _straight(fit, move.moved[0], over), over)
-
-    def write() -> Report:
-        notes = list(found.notes(fit, "The difference in slopes"))
-        table = estimates_table(
-            fit, found.places, f"Crossing point in {found.variable.label}", notes
-        )
-        return Report([table, *_paragraphs(fit, found, base_name(fit, move.moved[0]))])
-
-    return Answer(found.places.tidy().assign(share_above=found.above), write, found.places)
+    words = _paragraphs(fit, found, base_name(fit, move.moved[0]))
+    return found.answer(fit, "Crossing", "The difference in slopes", words)
 
 
 def _straight(fit: Fit, group: Expr, over: Expr) -> Expr:

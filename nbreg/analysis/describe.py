@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.specification.added_terms import dummy
 from nbreg.data.columns import Labels
 from nbreg.data.rows import Rows
 from nbreg.display import numbers
@@ -12,6 +13,7 @@ from nbreg.engine.tall import Array, Tall
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Computed, Expr, Name, is_call
 from nbreg.language.functions import SHIFTS
+from nbreg.tables.estimates import digits_of
 
 _HEADINGS = {
     "n": "N",
@@ -62,12 +64,8 @@ def _variables(fit: Fit) -> list[Expr]:
         elif node in fit.design.from_text or column.levels.dtype == bool:
             found.append(node)
         elif len(groups := sample.groups(node)) <= _MOST_LEVELS:
-            found += [_dummy(node, at, groups.texts[at]) for at in sample.order(node)]
+            found += [dummy(node, at, groups.texts[at]) for at in sample.order(node)]
     return found
-
-
-def _dummy(node: Expr, place: int, level: str) -> Expr:
-    return Computed(f"{node.label}[{level}]", lambda rows: rows.codes(node) == place)
 
 
 def _correlations(fit: Fit, variables: list[Expr]) -> Array:
@@ -83,7 +81,7 @@ def _correlations(fit: Fit, variables: list[Expr]) -> Array:
 
 
 def _summary_table(fit: Fit, frame: pd.DataFrame) -> Table:
-    labels, digits = fit.sample.source.labels, fit.spec.digits or 4
+    labels, digits = fit.sample.source.labels, digits_of(fit)
     rows = [
         [
             Cell(name, hover=labels.get(name, "")),

@@ -34,9 +34,14 @@ _SERIAL = _Check("Breusch-Godfrey", "no serial correlation", residual_tests.breu
 def diagnose(fit: Fit) -> Answer:
     """Specification tests, each with a verdict and the line that answers it.
 
-    Breusch-Pagan and White regress û² on the regressors, and on their products too, in F and n·R²
-    forms. RESET adds ŷ² and ŷ³, and Jarque-Bera tests skewness and kurtosis. A time index adds
-    Breusch-Godfrey. Two stages add the first-stage F, Wu-Hausman, and Sargan or Hansen's J.
+    Breusch-Pagan, White   û² on q columns: the regressors; their products too; or ŷ and ŷ².
+                           F = (R²/q)/((1 − R²)/(n − q − 1)), and LM = n·R²
+    RESET                  the Wald F of ŷ² and ŷ³ added to the model
+    Jarque-Bera            n/6 · (skewness² + (kurtosis − 3)²/4)
+    Breusch-Godfrey        with a time index: n·R² of û on the regressors and last period's û
+    Two stages             the first-stage F; Wu-Hausman, the F of the first-stage residuals added
+                           to least squares; Sargan's n·R² of û on the instruments, or Hansen's J
+
     A test that the model cannot have is left out, and a note says why.
     """
     if fit.solution.is_perfect:

@@ -4,10 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.answers.verdicts import estimates_table
-from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, mean_effect, touched
+from nbreg.analysis.marginal.averages import (
+    INDEX,
+    Move,
+    averaged_over,
+    averaging_note,
+    mean_effect,
+    touched,
+)
 from nbreg.analysis.marginal.contrasts import (
     base_name,
     move_of,
@@ -16,7 +23,7 @@ from nbreg.analysis.marginal.contrasts import (
     stepping,
 )
 from nbreg.analysis.marginal.percentages import elasticity, on_log_scale, percent
-from nbreg.analysis.marginal.scales import meaning
+from nbreg.analysis.marginal.scales import meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import (
     Cases,
@@ -35,6 +42,18 @@ from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import SHIFTS
 from nbreg.language.parser import Parser
+from nbreg.tables.estimates import estimates_table
+
+_DEFINITIONS = {
+    ("percent", True): "Exact, as 100·(exp(effect) − 1) of the effect on the log. So are the ends "
+    "of the interval, and the test is of that effect.",
+    ("percent", False): "The average effect as a percentage of the average prediction, not the "
+    "average of each row's percentage.",
+    ("elasticity", True): "It is the average of each row's elasticity.",
+    ("elasticity", False): "It is the elasticity of the average prediction (β·x̄/ȳ for a straight "
+    "line), not the average of each row's elasticity.",
+}
+"""By the form, and whether x'β is a log. Other programs differ on what is averaged."""
 
 
 def effect(fit: Fit, text: str = "") -> Answer:
@@ -49,27 +68,21 @@ def effect(fit: Fit, text: str = "") -> Answer:
     "nox as elasticity"            the mean of x·∂ŷ/∂x, over the mean prediction unless ŷ is a log
 
     ŷ is on the scale of the left-hand side, or of a family's mean. Averages are unweighted, and
-    standard errors are by the delta method.
+    standard errors are by the delta method. An exponential's interval has its ends transformed.
     """
     if isinstance(text, str) and not text.strip():
         each = average_effects(fit)
         title = f"Average effects on {outcome_phrase(fit)}"
         note = "A slope for a number; for a 0/1 variable or a category, the gap to the base group."
-        return _answer(fit, each, title, [note])
+        return _answer(fit, each.tidy(), title, [note], each)
     move, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
     check_moves(fit, [*move.moved, *cases.values])
     if not form:
-        found, title = _absolute(fit, move), f"Effect on {outcome_phrase(fit)}"
-    elif form == "percent":
-        found, title = (
-            percent(fit, move),
-            f"Effect on {meaning(fit, fit.design.outcome).noun}, in %",
-        )
+        found, title = _absolute(fit, move).tidy(), f"Effect on {outcome_phrase(fit)}"
     else:
-        found, title = (
-            elasticity(fit, move),
-            f"Elasticity of {meaning(fit, fit.design.outcome).noun}",
-        )
+        noun = meaning(fit, fit.design.outcome).noun
+        found = percent(fit, move) if form == "percent" else elasticity(fit, move).tidy()
+        title = f"Effect on {noun}, in %" if form == "percent" else f"Elasticity of {noun}"
     return _answer(fit, found, title, [*_notes(fit, move, form), *outside(fit, cases)])
 
 
@@ -99,20 +112,6 @@ def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
     """The effect of one variable in each case, with a category's contrasts varying fastest."""
     check_moves(fit, [variable, *cases.values])
     return _absolute(fit, move_of(fit, variable, cases))
-
-
-def outcome_phrase(fit: Fit) -> str:
-    """What the scale of `effect` and `predict` measures."""
-    outcome = dict(fit.spec.labels).get(fit.design.outcome, fit.design.outcome.label)
-    if fit.spec.family == "poisson":
-        return f"the mean of {outcome}"
-    return outcome if fit.family is INDEX else f"the probability that {outcome} = 1"
-
-
-def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
-    rows = f"{fit.n:,} rows{', unweighted' * bool(fit.weighting)}"
-    names = listing((node.label for node in varying), most=5)
-    return f"Averaged over the {rows}, each at its own {names}."
 
 
 def _absolute(fit: Fit, move: Move) -> Estimates:
@@ -147,8 +146,10 @@ def _read_form(parser: Parser) -> str:
     raise parser.unexpected("percent or elasticity")
 
 
-def _answer(fit: Fit, found: Estimates, title: str, notes: Sequence[str]) -> Answer:
-    return Answer(found.tidy(), lambda: Report([estimates_table(fit, found, title, notes)]), found)
+def _answer(
+    fit: Fit, frame: pd.DataFrame, title: str, notes: Sequence[str], rows: Estimates | None = None
+) -> Answer:
+    return Answer(frame, lambda: Report([estimates_table(fit, frame, title, notes)]), rows)
 
 
 def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
@@ -159,14 +160,10 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
         yield f"The slope per unit of {move.along.label}."
     for node in move.end:
         yield f"Against {base_name(fit, node)}."
-    if form == "percent":
-        yield (
-            "Exact, as 100·(exp(effect) − 1), with a symmetric interval."
-            if logged
-            else "Relative to the mean prediction."
-        )
-    elif form and not logged:
-        yield "It is that of the mean prediction."
+    if form == "elasticity" and move.steps:
+        yield "Over the whole step: the change in the log of one, over that in the other."
+    elif form:
+        yield _DEFINITIONS[form, logged]
     outcome = fit.design.outcome
     if form and not logged and isinstance(outcome, Name) and outcome.name.startswith("l"):
         yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'

@@ -3,13 +3,13 @@
 import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.answers.verdicts import estimates_table
 from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.parser import Parser
+from nbreg.tables.estimates import estimates_table
 
 
 def estimate(fit: Fit, text: str) -> Answer:
@@ -35,11 +35,10 @@ def estimate(fit: Fit, text: str) -> Answer:
     estimates = fit.estimates.transform([node.label for node in nodes], values, gradients)
 
     def write() -> Report:
-        nowhere = np.full(len(fit.columns), np.nan)
-        linear = all(np.isfinite(coefficients.evaluate(node, nowhere)[1]).all() for node in nodes)
+        linear = all(map(coefficients.is_linear, nodes))
         notes = [fit.covariance.description, *["By the delta method."] * (not linear)]
         notes += coefficients.centre_notes(gradients)
         title = "Estimate" + "s" * (len(nodes) > 1)
-        return Report([estimates_table(fit, estimates, title, notes)])
+        return Report([estimates_table(fit, estimates.tidy(), title, notes)])
 
     return Answer(estimates.tidy(), write, estimates)

@@ -11,7 +11,7 @@ from nbreg.analysis.wording.sentences import intercept, product, slope_or_gap
 from nbreg.display.table import Code, Paragraph, Part, Report
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
-from nbreg.tables.naming import Naming
+from nbreg.tables.naming import naming_of
 
 
 def explain(fit: Fit) -> Answer:
@@ -57,7 +57,7 @@ def _sentence(reader: Reader, at: int) -> str:
 
 
 def _report(fit: Fit, sentences: list[str]) -> Report:
-    naming, design = Naming(fit.spec, [fit.sample.source]), fit.design
+    naming, design = naming_of(fit), fit.design
     said = dict(zip(fit.kept, sentences, strict=True))
     parts: list[Part] = [
         Paragraph(

@@ -18,8 +18,8 @@ from nbreg.tables.result import result_table
 def first_stage(fit: Fit) -> Answer:
     """Each endogenous regressor on the exogenous ones and the instruments, with the model's errors.
 
-    Its F is the Wald test of the excluded instruments. `tidy()` is by coefficient, and with
-    several endogenous regressors by regressor first.
+    For x = w'γ + z'π + v with q instruments z, F = π'·Var(π)⁻¹·π/q. `tidy()` is by coefficient,
+    and with several endogenous regressors by regressor first.
     """
     if not fit.design.endogenous:
         raise NbregError("The model has no first stage. Give it an instrument: y ~ x | educ ~ z.")

@@ -11,6 +11,7 @@ from nbreg.display.table import Cell, Folded, Part, Report, Row, Table
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, count, listing, suggest
 from nbreg.fitting import Fit
+from nbreg.tables.estimates import digits_of
 
 _ENDS = 10
 
@@ -18,8 +19,8 @@ _ENDS = 10
 def fixed_effects(fit: Fit, text: str = "") -> Answer:
     """The coefficient of each level of the absorbed effects, or of the one that is named.
 
-    A row's effects and its x'β add up to its fitted value (its log, for Poisson). The first effect
-    carries the constant. Each other one is zero at its first level, in every connected group.
+    ŷ = x'β + α[firm] + α[year] + ..., or log ŷ for Poisson. The first effect carries the constant.
+    Each other one is zero at its first level, in every connected group.
     """
     labels = [effect.label for effect in fit.spec.formula.effects]
     if not labels:
@@ -86,7 +87,7 @@ def _notes(fit: Fit, labels: list[str], ties: int) -> list[str]:
 
 
 def _report(fit: Fit, frames: dict[str, pd.DataFrame], notes: list[str]) -> Report:
-    digits, rows = fit.spec.digits or 4, []
+    digits, rows = digits_of(fit), []
     lists: list[Part] = []
     for effect in fit.spec.formula.effects:
         if (frame := frames.get(effect.label)) is not None:

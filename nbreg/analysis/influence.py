@@ -14,6 +14,7 @@ from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import t_tail
 from nbreg.language.expressions import Binary, Expr, Literal, Name
+from nbreg.tables.estimates import digits_of
 
 _SHOWN = 10
 _LARGE = 0.5
@@ -88,7 +89,7 @@ def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
     row = fit.sample.row(at, "influence")
     q, residual = fit.solution.factors(fit.solution.tall.block(row))
     leverage, _, cooks = frame.iloc[at]
-    own, digits = fit.estimates, fit.spec.digits or 4
+    own, digits = fit.estimates, digits_of(fit)
     moves = own.jacobian @ q[0] * residual[0] / (1 - leverage)
     sizes = np.nan_to_num(np.abs(moves) / np.where(own.std_errors > 0, own.std_errors, np.nan))
     first = int(fit.design.intercept and len(sizes) > 1)

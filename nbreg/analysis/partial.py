@@ -3,13 +3,10 @@
 import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.answers.verdicts import estimates_table
 from nbreg.analysis.coefficients.partialling import (
-    naming,
     others_phrase,
     own_variation,
     read_slopes,
-    row_labels,
     total_variation,
 )
 from nbreg.analysis.plots.partial import MOST_PANELS, partial_plot
@@ -18,6 +15,8 @@ from nbreg.display.table import Paragraph, Part, Report
 from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.language.parser import Parser
+from nbreg.tables.estimates import estimates_table
+from nbreg.tables.naming import naming_of, row_labels
 
 
 def partial(fit: Fit, text: str) -> Answer:
@@ -34,18 +33,20 @@ def partial(fit: Fit, text: str) -> Answer:
     def write() -> Report:
         names = listing(label.text for label in row_labels(fit, places))
         note = "The standard error is the full model's."
-        parts: list[Part] = [estimates_table(fit, found, f"Partialling out: {names}", [note])]
+        parts: list[Part] = [
+            estimates_table(fit, found.tidy(), f"Partialling out: {names}", [note])
+        ]
         parts += _steps(fit, places)
         if fit.sample.source.in_memory and len(places) <= MOST_PANELS:
             parts += partial_plot(fit, places).report().parts
         return Report(parts)
 
-    return Answer(found.tidy(), write, found)
+    return Answer(found.tidy(), write)
 
 
 def _steps(fit: Fit, places: list[int]) -> list[Paragraph]:
     labels = [label.text for label in row_labels(fit, places)]
-    outcome, others = naming(fit).of(fit.design.outcome), others_phrase(fit)
+    outcome, others = naming_of(fit).of(fit.design.outcome), others_phrase(fit)
     if len(fit.kept) == len(places) + fit.design.intercept and not fit.solution.absorbed:
         return [Paragraph("The model has no other regressor, so there is nothing to take out.")]
     left = _left_together(fit, places) / total_variation(fit)[places]
@@ -65,6 +66,5 @@ def _steps(fit: Fit, places: list[int]) -> list[Paragraph]:
 
 def _left_together(fit: Fit, places: list[int]) -> np.ndarray:
     """Σx̃² of each, where only the columns that are not among `places` are taken out."""
-    rows = fit.estimates.jacobian[places]
-    units = rows / np.hypot.reduce(rows, axis=1, initial=0.0)[:, None]
+    units = fit.estimates.directions[1][places]
     return own_variation(fit)[places] * np.square(np.linalg.pinv(units)).sum(axis=0)

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.effect import averaging_note, outcome_phrase
-from nbreg.analysis.marginal.averages import INDEX, average, mean_outcome, means
+from nbreg.analysis.marginal.averages import INDEX, average, averaging_note, mean_outcome, means
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.new_rows import available, cases_in, each_block
-from nbreg.analysis.marginal.scales import LOGS, meaning
+from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import Cases, free, inputs, outside, read_cases
 from nbreg.data.open import open_data
@@ -24,6 +23,7 @@ from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.parser import Parser
+from nbreg.tables.estimates import digits_of
 
 _SHOWN = 20
 
@@ -91,7 +91,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
         notes.append(averaging_note(fit, unnamed))
     if fit.family is INDEX and (lacking := list(dict.fromkeys(unnamed + unweighed))):
         notes.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
-    return Answer(frame, lambda: _report(fit, frame, logged, notes), found)
+    return Answer(frame, lambda: _report(fit, frame, logged, notes))
 
 
 def _in_frame(fit: Fit, source: Source) -> Answer:
@@ -162,7 +162,7 @@ def _one_outcome(found: Estimates, variances: Array, logged: _Logged | None) -> 
 
 
 def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[str]) -> Report:
-    level, digits = f"{numbers.text(100 * fit.spec.level)}%", fit.spec.digits or 4
+    level, digits = numbers.percent(fit.spec.level), digits_of(fit)
     noun = meaning(fit, fit.design.outcome).noun
     own = ["estimate", "std_error", "conf_low", "conf_high"]
     header = [Cell(), Cell("Estimate"), Cell("Std. error"), Cell(f"{level} for the mean", span=2)]

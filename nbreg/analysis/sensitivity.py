@@ -8,13 +8,8 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.coefficients.partialling import (
-    naming,
-    others_phrase,
-    own_variation,
-    read_slopes,
-    row_labels,
-)
+from nbreg.analysis.answers.verdicts import size_text
+from nbreg.analysis.coefficients.partialling import others_phrase, own_variation, read_slopes
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.engine.tall import Array
@@ -22,6 +17,8 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import t_critical
 from nbreg.language.parser import Parser
+from nbreg.tables.estimates import digits_of
+from nbreg.tables.naming import naming_of, row_labels
 
 _BENCHMARKS = 3
 
@@ -73,8 +70,7 @@ def _bounds(fit: Fit, place: int) -> list[tuple[int, float, float, float]]:
 
     It is unrelated to the regressors, and explains as much of x and of the outcome as that one.
     """
-    rows, f = fit.estimates.jacobian, _cohens_f(fit)
-    units = rows / np.hypot.reduce(rows, axis=1, initial=0.0)[:, None]
+    (_, units), f = fit.estimates.directions, _cohens_f(fit)
     scale = np.sqrt(fit.goodness["ss_resid"] / own_variation(fit)[place])
     own, found = set(fit.columns[place].term.variables), []
     for at, shared in enumerate((units @ units[place]) ** 2):
@@ -87,14 +83,14 @@ def _bounds(fit: Fit, place: int) -> list[tuple[int, float, float, float]]:
 
 
 def _report(fit: Fit, place: int, row: dict[str, float]) -> Report:
-    x, y = row_labels(fit, [place])[0].text, naming(fit).of(fit.design.outcome)
+    x, y = row_labels(fit, [place])[0].text, naming_of(fit).of(fit.design.outcome)
     estimate, alpha = row["estimate"], row["robustness_value_alpha"]
     strength = (
         f"To take the estimate of {numbers.text(estimate)} to zero, it must explain "
         f"{row['robustness_value']:.1%} of what {others_phrase(fit)} leave of {x}, and as much of "
         f"what the model leaves of {y}: the robustness value. "
     )
-    at_level = f"at the {100 * (1 - fit.spec.level):.3g}% level"
+    at_level = f"at the {size_text(fit)} level"
     if alpha > 0:
         strength += f"With {alpha:.1%} of each it can take away significance {at_level}. "
     elif alpha == 0:
@@ -121,7 +117,7 @@ def _benchmark_table(
         [
             label,
             *(Cell(f"{share:.1%}", share) for share in shares),
-            numbers.number(estimate - np.sign(estimate) * bias, fit.spec.digits or 4),
+            numbers.number(estimate - np.sign(estimate) * bias, digits_of(fit)),
         ]
         for label, (_, *shares, bias) in zip(labels, bounds, strict=True)
     ]

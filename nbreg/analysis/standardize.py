@@ -5,14 +5,14 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.data.coding import Regressor
 from nbreg.data.rows import Rows
 from nbreg.data.sample import Summary
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
-from nbreg.tables.naming import Naming
+from nbreg.tables.estimates import digits_of
+from nbreg.tables.naming import naming_of, row_labels
 
 
 def standardize(fit: Fit) -> Answer:
@@ -31,25 +31,25 @@ def standardize(fit: Fit) -> Answer:
 
     each = fit.sample.reduce(summaries, lambda a, b: list(map(Summary.merge, a, b)))
     sds, spread = np.array([own.sd for own in each]), fit.sample.summary(fit.design.outcome).sd
-    betas = slopes.each(slopes.values * sds / spread, sds / spread)
+    per_sd = slopes.values * sds
     frame = pd.DataFrame(
-        {"estimate": slopes.values, "sd": sds, "per_sd": slopes.values * sds, "beta": betas.values},
+        {"estimate": slopes.values, "sd": sds, "per_sd": per_sd, "beta": per_sd / spread},
         list(slopes.names),
     )
-    return Answer(frame, lambda: Report([_table(fit, columns, frame, spread)]), betas)
+    return Answer(frame, lambda: Report([_table(fit, places, frame, spread)]))
 
 
-def _table(fit: Fit, columns: list[Regressor], frame: pd.DataFrame, spread: float) -> Table:
-    naming, digits = Naming(fit.spec, [fit.sample.source]), fit.spec.digits or 4
+def _table(fit: Fit, places: list[int], frame: pd.DataFrame, spread: float) -> Table:
+    columns, digits = [fit.columns[at] for at in places], digits_of(fit)
     rows = [
         [
-            naming.coefficient(column, fit.design, fit.design.centres),
+            label,
             *(numbers.number(value, digits) for value in values),
             numbers.decimal(beta, 3),
         ]
-        for column, (*values, beta) in zip(columns, frame.to_numpy(), strict=True)
+        for label, (*values, beta) in zip(row_labels(fit, places), frame.to_numpy(), strict=True)
     ]
-    outcome = naming.of(fit.design.outcome)
+    outcome = naming_of(fit).of(fit.design.outcome)
     notes = [
         f"The change in {outcome} for one standard deviation of each regressor: in its own units, "
         f"and (beta) in its standard deviation of {numbers.text(spread)}."

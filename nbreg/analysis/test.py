@@ -22,6 +22,7 @@ from nbreg.fitting.scores import score_test
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic, tidy_tests
 from nbreg.inference.estimates import Estimates
+from nbreg.tables.estimates import digits_of
 
 _SIGNS = {"=": "=", "<=": "≤", ">=": "≥"}
 _ALTERNATIVES = {0: ("≠", "differs from"), 1: (">", "is above"), -1: ("<", "is below")}
@@ -124,7 +125,7 @@ def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
     elif not others:
         right = f"({first.right})" if " " in first.right or first.right[0] == "-" else first.right
         name = first.left if right == "0" else f"{first.left} − {right}"
-        value, error = numbers.alike([gap.values[0], gap.std_errors[0]], fit.spec.digits or 4)
+        value, error = numbers.alike([gap.values[0], gap.std_errors[0]], digits_of(fit))
         notes.insert(
             0, f"The estimate of {name} is {value.text}, with standard error {error.text}."
         )

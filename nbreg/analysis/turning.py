@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.answers.verdicts import estimates_table
-from nbreg.analysis.effect import outcome_phrase
 from nbreg.analysis.marginal.averages import Move
 from nbreg.analysis.marginal.contrasts import named, read_variable
+from nbreg.analysis.marginal.scales import outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import Cases, check_distinct, read_cases
 from nbreg.analysis.marginal.zero_points import Roots, carriers, roots
 from nbreg.display import numbers
-from nbreg.display.table import Paragraph, Report
+from nbreg.display.table import Paragraph
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import ATOM, Expr, quote_name
@@ -35,15 +34,7 @@ def turning(fit: Fit, text: str) -> Answer:
     check_moves(fit, [node, *cases.values])
     base = _squared(fit, node)
     found = roots(fit, Move(named([node.label], cases), along=base), base, node)
-
-    def write() -> Report:
-        notes = list(found.notes(fit, "The curvature"))
-        table = estimates_table(
-            fit, found.places, f"Turning point in {found.variable.label}", notes
-        )
-        return Report([table, *_paragraphs(fit, found, cases)])
-
-    return Answer(found.places.tidy().assign(share_above=found.above), write, found.places)
+    return found.answer(fit, "Turning", "The curvature", _paragraphs(fit, found, cases))
 
 
 def _squared(fit: Fit, node: Expr) -> Expr:

@@ -41,6 +41,11 @@ def text(value: float, digits: int = 4) -> str:
     return mantissa + e + power
 
 
+def percent(share: float) -> str:
+    """A confidence level or the size of a test: "95%"."""
+    return f"{100 * share:g}%"
+
+
 def _cell(shown: str, value: float, stars: str = "") -> Cell:
     return Cell(shown, float(value), stars) if math.isfinite(value) else Cell(shown)
 

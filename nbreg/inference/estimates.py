@@ -62,7 +62,7 @@ class Estimates:
         )
 
     @cached_property
-    def _directions(self) -> tuple[Array, Array]:
+    def directions(self) -> tuple[Array, Array]:
         """The Jacobian's rows as lengths and unit vectors, whose squares cannot overflow."""
         lengths = np.sqrt(np.einsum("ij,ij->i", self.jacobian, self.jacobian))
         if (extreme := (lengths < 1e-100) | (lengths > 1e100)).any():  # hypot is safe, but slow
@@ -71,7 +71,7 @@ class Estimates:
 
     @cached_property
     def std_errors(self) -> Array:
-        lengths, units = self._directions
+        lengths, units = self.directions
         variances = np.einsum("ij,ji->i", units, self.covariance.matrix @ units.T)
         errors = lengths * np.sqrt(np.maximum(variances, 0))
         if (blind := self.covariance.blind) is not None:
@@ -130,7 +130,7 @@ class Estimates:
                 "This rests on a row of leverage one, whose variance hc2 and hc3 cannot tell. "
                 "Leave that row's dummy out of the test, or use se: robust."
             )
-        lengths, units = self._directions
+        lengths, units = self.directions
         q, r = np.linalg.qr(units.T)
         variances, axes = np.linalg.eigh(q.T @ covariance.matrix @ q)
         if variances[0] <= _SINGULAR * variances[-1] or not r.diagonal().all():

@@ -181,6 +181,13 @@ def is_call(node: Expr, functions: Collection[str]) -> bool:
     return isinstance(node, Call) and node.function in functions
 
 
+def operands(node: Expr, op: str) -> list[Expr]:
+    """The factors of a:b:c, or of -a*b*c."""
+    if isinstance(node, Binary) and node.op == op:
+        return operands(node.left, op) + operands(node.right, op)
+    return operands(node.operand, op) if isinstance(node, Unary) and op == "*" else [node]
+
+
 def number_of(node: Expr) -> float | None:
     """The value of a node that is a plain number."""
     return node.value if isinstance(node, Literal) and isinstance(node.value, float) else None

@@ -76,7 +76,7 @@ def _cells(values: Sequence[float], digits: int) -> list[Cell]:
 def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[str]:
     repeats, levels = world.settings.repeats, {run.spec.level for run in runs}
     level = runs[0].spec.level
-    intervals = f"{100 * level:g}% intervals" if len(levels) == 1 else "intervals"
+    intervals = f"{numbers.percent(level)} intervals" if len(levels) == 1 else "intervals"
     if world.truth:
         chance = 200 * np.sqrt(level * (1 - level) / repeats)
         yield (

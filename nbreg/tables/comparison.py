@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Report, Row, Table
+from nbreg.display.table import Cell, Row, Table
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
@@ -22,13 +22,6 @@ class Asked:
 
     estimates: dict[str, dict[int, Entry]] = field(default_factory=dict)
     tests: dict[str, dict[int, Statistic]] = field(default_factory=dict)
-
-
-def comparison_report(
-    fits: Sequence[Fit], names: Sequence[str], against: Mapping[int, int] | None = None
-) -> Report:
-    """`comparison_table` as an output of its own."""
-    return Report([comparison_table(fits, names, against)])
 
 
 def comparison_table(
@@ -49,7 +42,7 @@ def comparison_table(
     indicators, controls = body.indicators()
     sections = [
         list(body.rows({} if effects else differences.shared_centres(fits))),
-        list(_asked_rows(asked, len(fits), style)),
+        list(_asked_rows(asked, fits, naming)),
         [*indicators, *differences.setting_rows(fits, names, naming)],
         _statistic_rows(fits, style),
     ]
@@ -72,12 +65,15 @@ def comparison_table(
     )
 
 
-def _asked_rows(asked: Asked, width: int, style: Spec) -> Iterator[Row]:
-    for label, entries in asked.estimates.items():
-        each = [entries.get(at, "") for at in range(width)]
-        yield from stacked.estimate_rows(Cell(label), each, style)
-    for null, tests in asked.tests.items():
-        yield from stacked.test_rows(null, [tests.get(at) for at in range(width)], style)
+def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[Row]:
+    places, variables = range(len(fits)), [name for fit in fits for name in fit.spec.variables]
+    for text, entries in asked.estimates.items():
+        label, each = naming.within(text, variables), [entries.get(at, "") for at in places]
+        cell = Cell(label, hover=naming.hover(text, label, ()))
+        yield from stacked.estimate_rows(cell, each, naming.style)
+    for text, tests in asked.tests.items():
+        null = naming.within(text, variables)
+        yield from stacked.test_rows(null, [tests.get(at) for at in places], naming.style)
 
 
 def _statistic_rows(fits: Sequence[Fit], style: Spec) -> list[Row]:

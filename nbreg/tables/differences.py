@@ -1,6 +1,5 @@
 """How the columns of a comparison differ: a row for each setting, and notes that name columns."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +10,7 @@ from nbreg.fitting import Fit
 from nbreg.fitting.notes import notes
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
+from nbreg.tables.estimates import letter
 from nbreg.tables.naming import Naming, centre_text
 from nbreg.tables.stacked import Body, brackets, under
 from nbreg.tables.summary import estimator
@@ -89,12 +89,12 @@ def _errors(fits: Sequence[Fit], naming: Naming) -> str:
 
 def _legend(fits: Sequence[Fit], style: Spec) -> str:
     """ "Standard errors in parentheses and p-values in brackets"."""
-    letters = dict.fromkeys("z" if math.isinf(fit.covariance.df) else "t" for fit in fits)
+    letters = dict.fromkeys(map(letter, fits))
     words = {
         "se": "standard errors",
         "t": f"{' or '.join(letters)} statistics",
         "p": "p-values",
-        "ci": f"{numbers.text(100 * style.level)}% intervals",
+        "ci": f"{numbers.percent(style.level)} intervals",
     }
     enclosed: dict[str, list[str]] = {}
     for place, kind in enumerate(under(style)):

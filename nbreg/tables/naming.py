@@ -1,5 +1,6 @@
 """How a table reads: what its rows are called, and which of them it shows."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
-from nbreg.language.expressions import ATOM, PRODUCT, Binary, Expr, Level, Name, is_call
+from nbreg.language.expressions import ATOM, PRODUCT, Expr, Level, Name, is_call, operands
 from nbreg.language.spec import PRESENTATION, Spec
 from nbreg.language.terms import Term, powers, subject, without_c
 
@@ -47,12 +48,6 @@ def identity(column: Regressor, design: Design) -> Hashable:
     return frozenset(column.powers), frozenset(dummies)
 
 
-def _pieces(entry: Expr) -> list[Expr]:
-    if isinstance(entry, Binary) and entry.op == ":":
-        return _pieces(entry.left) + _pieces(entry.right)
-    return [entry]
-
-
 def _names(piece: Expr, factor: Expr, level: str | None, loosely: bool) -> bool:
     if isinstance(piece, Level):
         return piece.text.strip("\"' ") == level and _names(piece.owner, factor, level, False)
@@ -67,7 +62,7 @@ def picks(entry: Expr, term: Term, level: Mapping[Expr, str], loosely: bool = Tr
     """
     if not term.factors:
         return entry == _INTERCEPT
-    pieces = _pieces(entry)
+    pieces = operands(entry, ":")
     grid = [[_names(p, f, level.get(f), loosely) for p in pieces] for f in term.factors]
     return all(map(any, grid)) and all(map(any, zip(*grid, strict=True)))
 
@@ -136,6 +131,17 @@ class Naming:
             return self._labels[node]
         return node.within(precedence, lambda name: self._labels.get(Name(name), name))
 
+    def within(self, text: str, variables: Iterable[Name]) -> str:
+        """A hypothesis or a function of coefficients, with labels in the place of their names."""
+        if not self._labels:
+            return text
+        labels = {name: self._labels.get(name, name.label) for name in variables} | self._labels
+        spelt = {word: own for node, own in labels.items() for word in (str(node), node.label)}
+        names = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
+        # A level in brackets is passed over whole, since a variable may have the same name.
+        pattern = rf"(?<![\w.])(?:{names})(?![\w.(])|(?<!\bb)\[[^]]*]"
+        return re.sub(pattern, lambda found: spelt.get(found[0], found[0]), text)
+
     def hover(self, name: str, label: str, variables: Sequence[Name]) -> str:
         """What to type for a row, where it reads otherwise, and what its variables are."""
         lines = [name] * (name != label)
@@ -158,7 +164,7 @@ class Naming:
             return self._labels.get(_INTERCEPT, INTERCEPT)
         if self._labels and len(term.factors) > 1:
             for entry, label in self._labels.items():
-                exact = not level or any(isinstance(piece, Level) for piece in _pieces(entry))
+                exact = not level or any(isinstance(piece, Level) for piece in operands(entry, ":"))
                 if exact and picks(entry, term, level, loosely=False):
                     return label
         alone = len(term.factors) == 1
@@ -201,6 +207,16 @@ class Naming:
                 text = text if bare else f"({text})"
             parts.append(text + str(power).translate(_RAISED) if power > 1 else text)
         return " × ".join(parts)
+
+
+def naming_of(fit: Fit) -> Naming:
+    return Naming(fit.spec, [fit.sample.source])
+
+
+def row_labels(fit: Fit, places: Iterable[int]) -> list[Cell]:
+    """Of these places in `fit.estimates`, as in the model's own table."""
+    naming, design = naming_of(fit), fit.design
+    return [naming.coefficient(fit.columns[at], design, design.centres) for at in places]
 
 
 def centre_text(centre: float) -> str:

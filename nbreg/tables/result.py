@@ -8,11 +8,10 @@ from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Tabl
 from nbreg.errors import count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.notes import notes
+from nbreg.tables.estimates import digits_of, estimate_cells, estimate_header
 from nbreg.tables.instruments import anderson_rubin_rows
-from nbreg.tables.naming import Naming
+from nbreg.tables.naming import Naming, naming_of
 from nbreg.tables.summary import centred, estimator, statistics
-
-DIGITS = 4
 
 
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
@@ -32,12 +31,9 @@ def headed(report: Report, heading: str = "") -> list[Part]:
 def result_table(fit: Fit) -> Table:
     """Each coefficient with its error, test and interval, then how well the model fits."""
     spec, source = fit.spec, fit.sample.source
-    naming, digits = Naming(spec, [source]), spec.digits or DIGITS
+    naming = naming_of(fit)
     ranks = [naming.rank(column, fit.design) for column in fit.design.columns]
     shown = sorted((rank, at) for at, rank in enumerate(ranks) if rank is not None)
-    statistic = "z" if math.isinf(fit.covariance.df) else "t"
-    header = [*map(Cell, ("", "Estimate", "Std. error", statistic, "p"))]
-    header.append(Cell(f"{numbers.text(100 * spec.level)}% interval", span=2))
     heading = f"{estimator(spec)} regression of {naming.of(fit.design.outcome)}"
     described = naming.hover("", "", fit.design.outcome.variables)
     categories = naming.categories(fit.design.columns[at] for _, at in shown)
@@ -47,8 +43,8 @@ def result_table(fit: Fit) -> Table:
         numbers.stars_legend(spec.stars),
     ]
     return Table(
-        [header],
-        [list(_coefficients(fit, naming, [at for _, at in shown], digits)), _fit_rows(fit, digits)],
+        [estimate_header(fit)],
+        [list(_coefficients(fit, naming, [at for _, at in shown])), _fit_rows(fit)],
         spec.title or heading,
         heading if spec.title else "",
         [note for note in footer if note],
@@ -57,9 +53,8 @@ def result_table(fit: Fit) -> Table:
     )
 
 
-def _coefficients(fit: Fit, naming: Naming, places: Sequence[int], digits: int) -> Iterator[Row]:
-    own, design = fit.estimates, fit.design
-    columns = (own.statistics, own.p_values, own.values, own.std_errors, *own.interval)
+def _coefficients(fit: Fit, naming: Naming, places: Sequence[int]) -> Iterator[Row]:
+    design, columns = fit.design, fit.estimates.columns().values()
     by_place = dict(zip(fit.kept, zip(*(c.tolist() for c in columns), strict=True), strict=True))
     for at in places:
         column = design.columns[at]
@@ -67,11 +62,9 @@ def _coefficients(fit: Fit, naming: Naming, places: Sequence[int], digits: int) 
         if at not in by_place:
             yield [label, Cell("omitted", hover=fit.omitted[column.name])]
             continue
-        t, p, *values = by_place[at]
-        estimate, error, low, high = numbers.alike(values, digits, numbers.stars(p, fit.spec.stars))
-        yield [label, estimate, error, numbers.decimal(t), numbers.p_cell(p), low, high]
+        yield [label, *estimate_cells(fit, by_place[at], fit.spec.stars)]
         if at == fit.kept[-1]:
-            yield from anderson_rubin_rows(fit, digits)
+            yield from anderson_rubin_rows(fit, digits_of(fit))
 
 
 def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator[str]:
@@ -93,7 +86,8 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
         yield f"Not shown: {listing(hidden, most=20)}."
 
 
-def _fit_rows(fit: Fit, digits: int) -> list[Row]:
+def _fit_rows(fit: Fit) -> list[Row]:
+    digits = digits_of(fit)
     found = statistics(fit, digits, "mean" in fit.spec.show)
     if fit.spec.family == "linear":
         found["Residual std. error"] = centred(numbers.number(fit.goodness["sigma"], digits))

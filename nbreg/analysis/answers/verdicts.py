@@ -6,7 +6,6 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
-from nbreg.inference.estimates import Estimates
 
 
 def alpha(fit: Fit) -> float:
@@ -15,7 +14,7 @@ def alpha(fit: Fit) -> float:
 
 
 def size_text(fit: Fit) -> str:
-    return f"{100 * alpha(fit):g}%"
+    return numbers.percent(alpha(fit))
 
 
 def rejects(fit: Fit, statistic: Statistic) -> bool:
@@ -78,14 +77,3 @@ def one_test(
         Paragraph(verdict, "Verdict"),
     ]
     return Report(parts, title)
-
-
-def estimates_table(fit: Fit, estimates: Estimates, title: str, notes: Sequence[str]) -> Table:
-    rows = []
-    for name, value, error, t, p, low, high in estimates.tidy().itertuples():
-        cells = numbers.alike([value, error, low, high], fit.spec.digits or 4)
-        rows.append([Cell(name), *cells[:2], numbers.decimal(t), numbers.p_cell(p), *cells[2:]])
-    letter = Statistic(0, "t", df2=estimates.covariance.df).name[0]
-    header = [*map(Cell, ("", "Estimate", "Std. error", letter, "p"))]
-    header.append(Cell(f"{100 * estimates.level:g}% interval", span=2))
-    return Table([header], [rows], title, notes=notes)

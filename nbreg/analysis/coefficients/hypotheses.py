@@ -154,11 +154,10 @@ class _Reader:
         return [self._restriction(each, Literal(0.0), at) for each in nodes]
 
     def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:
-        coefficients = self.coefficients
-        gradient = coefficients.at_estimates(left)[1] - coefficients.at_estimates(right)[1]
-        gap = partial(coefficients.evaluate, Binary("-", left, right))
-        # Only a linear function has a gradient without knowing the coefficients.
-        linear = bool(np.isfinite(gap(gradient * np.nan)[1]).all())
+        coefficients, difference = self.coefficients, Binary("-", left, right)
+        for side in (left, right):
+            coefficients.at_estimates(side)  # refuses a side that has no value
+        gap, linear = partial(coefficients.evaluate, difference), coefficients.is_linear(difference)
         return Restriction(left.label, right.label, gap, linear, at)
 
     def _alternative(self, null: Restriction) -> int:
@@ -195,7 +194,7 @@ def _settled(hypothesis: Hypothesis, coefficients: Coefficients) -> Hypothesis:
     if len(curved) > _MOST_NONLINEAR:
         raise NbregError(f"One test may hold {_MOST_NONLINEAR} nonlinear restrictions.")
     kept = _independent([each for each in given if each.linear], 0 * estimates.values)
-    scales = np.hypot.reduce(estimates.jacobian, axis=1)
+    scales = estimates.directions[0]
     for each in curved:
         # a/b = 1 repeats a = b, but their gradients show it only where a = b.
         point = _satisfying(kept, estimates.values, scales)

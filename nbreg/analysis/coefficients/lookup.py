@@ -12,7 +12,16 @@ from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.fitting import Fit
 from nbreg.fitting.notes import centre_phrases
-from nbreg.language.expressions import Binary, Call, Expr, Level, Name, Unary, number_of, quote_name
+from nbreg.language.expressions import (
+    Binary,
+    Call,
+    Expr,
+    Level,
+    Name,
+    number_of,
+    operands,
+    quote_name,
+)
 from nbreg.language.functions import SMOOTH, Dual, differentiate
 from nbreg.language.parser import Parser
 from nbreg.language.terms import powers, subject
@@ -65,9 +74,13 @@ class Coefficients:
             )
         return value, gradient
 
+    def is_linear(self, node: Expr) -> bool:
+        """Only a linear function has a gradient without knowing the coefficients."""
+        return bool(np.isfinite(self.evaluate(node, self.fit.estimates.values * np.nan)[1]).all())
+
     def involving(self, node: Expr) -> list[str]:
         """The names of the coefficients whose terms hold this variable, or all of this product."""
-        wanted = {part.label for part in _operands(node, ":")}
+        wanted = {part.label for part in operands(node, ":")}
         return [
             column.name
             for column in self.fit.design.columns
@@ -112,7 +125,7 @@ class Coefficients:
             return self._name(inner)
         if isinstance(node, Binary) and node.op == "*":
             return None
-        column = self._by_shape.get(self._shape(_operands(node, ":")))
+        column = self._by_shape.get(self._shape(operands(node, ":")))
         return column.name if column else None
 
     def _bracketed(self, node: Expr) -> Expr | None:
@@ -166,7 +179,7 @@ class Coefficients:
         return False
 
     def _check_product(self, node: Expr) -> None:
-        names = [part for part in _operands(node, "*") if self._name(part)]
+        names = [part for part in operands(node, "*") if self._name(part)]
         for a, b in combinations(names, 2):
             if column := self._by_shape.get(self._shape([a, b])):
                 raise NbregError(
@@ -186,7 +199,7 @@ class Coefficients:
     def _reasons(self, node: Expr) -> Iterator[str]:
         """What the user may have meant, as the end of a sentence."""
         formula, categories = self.fit.spec.formula, self.fit.design.categories
-        for factor, place in filter(None, map(self._dummy, _operands(node, ":"))):
+        for factor, place in filter(None, map(self._dummy, operands(node, ":"))):
             if place == categories[factor].base:
                 yield ": that is the base group, which the others are measured against. Write 0."
         if formula.effects and node.label.lower() in _CONSTANT_NAMES:
@@ -199,10 +212,3 @@ class Coefficients:
             yield f". For a power of a coefficient write b[{node.left}]^{node.right}."
         if isinstance(node, Call) and node.function in SMOOTH and self._name(node.args[0]):
             yield f". For a function of a coefficient write {node.function}(b[{node.args[0]}])."
-
-
-def _operands(node: Expr, op: str) -> list[Expr]:
-    """The factors of a:b:c, or of -a*b*c."""
-    if isinstance(node, Binary) and node.op == op:
-        return _operands(node.left, op) + _operands(node.right, op)
-    return _operands(node.operand, op) if isinstance(node, Unary) and op == "*" else [node]

@@ -1,17 +1,13 @@
 """Reading which columns of a model a request is about, and what the others leave of them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.data.rows import Rows
-from nbreg.display.table import Cell
 from nbreg.engine.tall import Array, times
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.parser import Parser
-from nbreg.tables.naming import Naming
 
 
 def read_slopes(parser: Parser, fit: Fit) -> list[int]:
@@ -33,16 +29,6 @@ def read_slopes(parser: Parser, fit: Fit) -> list[int]:
     return list(dict.fromkeys(places))
 
 
-def naming(fit: Fit) -> Naming:
-    return Naming(fit.spec, [fit.sample.source])
-
-
-def row_labels(fit: Fit, places: Sequence[int]) -> list[Cell]:
-    """As in the model's own table."""
-    names, design = naming(fit), fit.design
-    return [names.coefficient(fit.columns[at], design, design.centres) for at in places]
-
-
 def others_phrase(fit: Fit) -> str:
     return "the other regressors" + " and the fixed effects" * bool(fit.spec.formula.effects)
 
@@ -52,7 +38,7 @@ def own_variation(fit: Fit) -> Array:
 
     It is SSTⱼ·(1 − R²ⱼ), or 1/[(X'WX)⁻¹]ⱼⱼ, with the weights scaled to a mean of one.
     """
-    lengths = np.hypot.reduce(fit.estimates.jacobian, axis=1, initial=0.0)
+    lengths = fit.estimates.directions[0]
     return fit.n / fit.solution.total_weight / lengths**2
 
 

@@ -11,7 +11,7 @@ from nbreg.data.columns import Array, Column
 from nbreg.data.rows import Rows
 from nbreg.engine.families import FAMILIES, Family
 from nbreg.engine.tall import times
-from nbreg.errors import NbregError
+from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, is_call
@@ -62,6 +62,12 @@ def averaged_over(fit: Fit, move: Move, family: Family) -> list[Expr]:
         alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
         nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
     return free(nodes, move.start.values)
+
+
+def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
+    rows = f"{fit.n:,} rows{', unweighted' * bool(fit.weighting)}"
+    names = listing((node.label for node in varying), most=5)
+    return f"Averaged over the {rows}, each at its own {names}."
 
 
 def mean_effect(fit: Fit, move: Move, family: Family) -> Estimates:

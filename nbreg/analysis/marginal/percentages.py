@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from nbreg.analysis.marginal.averages import INDEX, Move, average, mean_effect, mean_outcome
 from nbreg.analysis.marginal.scales import LOGS, meaning
@@ -23,20 +24,28 @@ def on_log_scale(fit: Fit) -> bool:
     return fit.spec.family == "poisson"
 
 
-def percent(fit: Fit, move: Move) -> Estimates:
-    """100·(exp(effect) − 1) on a log scale, and else 100·effect / the mean prediction."""
+def percent(fit: Fit, move: Move) -> pd.DataFrame:
+    """The estimate columns of 100·effect / the mean prediction, or of 100·(exp(effect) − 1).
+
+    On a log scale the test is the effect's own and the interval has its ends transformed, since
+    the effect is nearer to normal than its exponential. The standard error is the delta method's.
+    """
     change = _proportional(fit, move)
     if not on_log_scale(fit):
-        return change.each(100 * change.values, 100)
+        return change.each(100 * change.values, 100).tidy()
+    frame, ends = change.tidy(), ["estimate", "conf_low", "conf_high"]
     with np.errstate(over="ignore"):
         growth = np.exp(change.values)
-    if not np.isfinite(growth).all():
-        raise NbregError("That percentage is too large to hold. Give a smaller change, with +=.")
-    return change.each(100 * np.expm1(change.values), 100 * growth)
+        if not np.isfinite(growth).all():
+            raise NbregError(
+                "That percentage is too large to hold. Give a smaller change, with +=."
+            )
+        frame[ends] = 100 * np.expm1(frame[ends])
+        return frame.assign(std_error=100 * growth * change.std_errors)
 
 
 def elasticity(fit: Fit, move: Move) -> Estimates:
-    """The proportional change in the outcome, over that in the variable."""
+    """mean(x·∂ŷ/∂x) / mean(ŷ), without the divisor on a log scale. For a step, Δlog y / Δlog x."""
     node, *others = move.moved
     if move.end or others:
         what = "several changes at once have" if others else f"{node} compares groups, and has"

@@ -11,6 +11,7 @@ from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name, number_of
 from nbreg.language.parser import Parser
+from nbreg.tables.naming import naming_of
 
 LOGS = {"log": 1.0, "log10": float(np.log(10))}
 """The scales whose changes are proportional, and the natural logs in one unit of each."""
@@ -49,6 +50,14 @@ def meaning(fit: Fit, node: Expr) -> Meaning:
         return found
     own = _from_label(fit, label, node.label, trusted=True)
     return own if found.scale == "level" else replace(own, scale=found.scale)
+
+
+def outcome_phrase(fit: Fit) -> str:
+    """What the scale of `effect` and `predict` measures."""
+    outcome = naming_of(fit).of(fit.design.outcome)
+    if fit.spec.family == "poisson":
+        return f"the mean of {outcome}"
+    return outcome if fit.spec.family == "linear" else f"the probability that {outcome} = 1"
 
 
 def _unlabelled(fit: Fit, node: Expr) -> Meaning:

@@ -1,17 +1,21 @@
 """Where an effect that is a straight line in some variable is zero."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.verdicts import alpha
 from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
 from nbreg.analysis.marginal.variables import Cases, factors, parts, span
 from nbreg.display import numbers
+from nbreg.display.table import Paragraph, Report
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Binary, Call, Expr, number_of
+from nbreg.tables.estimates import estimates_table
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {
     "I": np.positive,
@@ -44,13 +48,20 @@ class Roots:
         share = numbers.text(100 * self.above[at], 3)
         return f"{share}% of the rows lie above that point."
 
-    def notes(self, fit: Fit, tilt: str) -> Iterator[str]:
+    def answer(self, fit: Fit, kind: str, tilt: str, words: Iterable[Paragraph]) -> Answer:
+        """A place is not tested against zero, which is only where its variable's scale starts."""
+        frame = self.places.tidy().assign(statistic=np.nan, p_value=np.nan)
+        title, notes = f"{kind} point in {self.variable.label}", list(self._notes(fit, tilt))
+        report = Report([estimates_table(fit, frame, title, notes, tested=False), *words])
+        return Answer(frame.assign(share_above=self.above), lambda: report)
+
+    def _notes(self, fit: Fit, tilt: str) -> Iterator[str]:
         if self.averaged:
             yield (
                 f"It depends on {listing(self.averaged)}, and is here averaged over the rows. "
-                + (f"Add at {self.averaged[0]} = ... to choose.")
+                f"Add at {self.averaged[0]} = ... to choose."
             )
-        if (self.tilts.p_values > 1 - fit.spec.level).any():
+        if (self.tilts.p_values > alpha(fit)).any():
             yield f"{tilt} is not significant, so the point is less certain than its interval says."
 
 

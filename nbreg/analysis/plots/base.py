@@ -40,7 +40,3 @@ class Plot(Answer):
         touched = "figure" in vars(self)
         picture = Picture(lambda: self.figure, self._alt) if touched else self._untouched
         return Report([picture, *self._caption])
-
-
-def level_phrase(level: float) -> str:
-    return f"{100 * level:g}%"

@@ -4,9 +4,10 @@ from collections.abc import Hashable, Sequence
 
 import pandas as pd
 
-from nbreg.analysis.plots.base import Plot, level_phrase
+from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.events import draw_events, event_study
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
+from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.tables.naming import Naming, identity, shared_style
@@ -24,7 +25,7 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
     if not any(shown):
         raise NbregError("keep and drop leave no coefficient to draw.")
     columns = [own for own in zip(names, fits, shown, strict=True) if own[2]]
-    levels = listing(dict.fromkeys(level_phrase(fit.spec.level) for fit in fits), "or")
+    levels = listing(dict.fromkeys(numbers.percent(fit.spec.level) for fit in fits), "or")
     caption = [f"Lines are {levels} intervals."]
     outcomes = listing(dict.fromkeys(naming.of(fit.design.outcome) for fit in fits), "or", most=3)
     if events := event_study(columns, naming):

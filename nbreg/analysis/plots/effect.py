@@ -1,18 +1,18 @@
 """An effect over the variable that it depends on, with its band."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from nbreg.analysis.coefficients.partialling import naming
-from nbreg.analysis.effect import effect_at, outcome_phrase
+from nbreg.analysis.effect import effect_at
 from nbreg.analysis.marginal.averages import INDEX, averaged_over, touched
 from nbreg.analysis.marginal.contrasts import move_of
+from nbreg.analysis.marginal.scales import outcome_phrase
 from nbreg.analysis.marginal.variables import Cases, cases_of, factors, free, holders
-from nbreg.analysis.plots.base import Plot, level_phrase
+from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
+from nbreg.display import numbers
 from nbreg.display.figures import GREY, new_panels
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError
@@ -20,6 +20,7 @@ from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.terms import without_c
+from nbreg.tables.naming import naming_of
 
 _POINTS = 61
 _FEWEST_POINTS = 9
@@ -27,36 +28,20 @@ _SWEPT_ROWS = 3_000_000
 """Where each point of the grid costs a sweep over the rows, large samples get fewer points."""
 
 
-def effect_curve(
-    fit: Fit, over: Expr, variable: Expr | None = None, grid: Sequence[float] | None = None
-) -> Curve:
-    """The effect of `variable` at each value of `over`, averaged over all else as `effect` does.
-
-    Without a `variable` it is the first that `over` is multiplied by, or else `over` itself. The
-    grid defaults to the sample's range. A centre changes nothing in it.
-    """
-    variable = variable or next(iter(_partners(fit, over)), over)
-    if grid is None:
-        seen = fit.sample.summary(over)
-        points = np.linspace(seen.min, seen.max, _affordable(fit, variable, over))
-    else:
-        points = np.array(grid, float)
-    names = move_of(fit, variable, Cases()).start.names
-    labels = naming(fit).of(over), _effect_label(fit, variable)
-    return Curve.split(points, _along(fit, variable, over, points), names, *labels)
-
-
 def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
     """By default over the variable itself if it is curved, else over one that multiplies it."""
     over = over or _default_axis(fit, variable)
     if over is None or not is_continuous(fit, over):
         return _by_group(fit, variable, over)
-    if (count := len(move_of(fit, variable, Cases()).start)) > MOST_CURVES:
+    names = move_of(fit, variable, Cases()).start.names
+    if (count := len(names)) > MOST_CURVES:
         raise NbregError(
             f"{variable} has {count} contrasts, and {MOST_CURVES} curves can be told apart. For "
             f"the numbers, ask effect: {variable} at {over} = [min, mean, max]."
         )
-    curve = effect_curve(fit, over, variable)
+    seen, labels = fit.sample.summary(over), (naming_of(fit).of(over), _effect_label(fit, variable))
+    grid = np.linspace(seen.min, seen.max, _affordable(fit, variable, over))
+    curve = Curve.split(grid, _along(fit, variable, over, grid), names, *labels)
 
     def draw() -> Any:
         figure, (panel,) = new_panels(1)
@@ -64,7 +49,7 @@ def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
         curve.draw(panel)
         return figure
 
-    band = f"The band is the {level_phrase(fit.spec.level)} interval at each value."
+    band = f"The band is the {numbers.percent(fit.spec.level)} interval at each value."
     return Plot(
         curve.tidy(), draw, f"{curve.y_label}, over {curve.x_label}. {curve.course}", [band]
     )
@@ -83,12 +68,12 @@ def _by_group(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
         found.tidy(),
         lambda: draw_intervals(intervals, label),
         f"{label}: {intervals.summary}.",
-        [f"Lines are {level_phrase(fit.spec.level)} intervals."],
+        [f"Lines are {numbers.percent(fit.spec.level)} intervals."],
     )
 
 
 def _effect_label(fit: Fit, variable: Expr) -> str:
-    return f"Effect of {naming(fit).of(variable)} on {outcome_phrase(fit)}"
+    return f"Effect of {naming_of(fit).of(variable)} on {outcome_phrase(fit)}"
 
 
 def _partners(fit: Fit, node: Expr) -> list[Expr]:
@@ -112,10 +97,8 @@ def _default_axis(fit: Fit, variable: Expr) -> Expr | None:
 
 def _degree(fit: Fit, variable: Expr, over: Expr) -> int | None:
     """The highest power of `over` in the terms of `variable`, if it enters by powers alone."""
-    columns, moving = (
-        [fit.design.columns[at] for at in touched(fit, [variable])],
-        holders(fit, over),
-    )
+    columns = [fit.design.columns[at] for at in touched(fit, [variable])]
+    moving = holders(fit, over)
     if any(base != over and base in moving for column in columns for base in factors(column)):
         return None
     return max((dict(column.powers).get(over, 0) for column in columns), default=0)
@@ -139,11 +122,8 @@ def _along(fit: Fit, variable: Expr, over: Expr, grid: Array) -> Estimates:
     degree = _degree(fit, variable, over) if fit.family is INDEX else None
     if degree is None or degree + 1 >= len(set(grid)) or not _sweeps(fit, variable, over):
         return effect_at(fit, variable, cases)
-    knots, middle, half = (
-        np.polynomial.chebyshev.chebpts1(degree + 1),
-        grid.mean(),
-        np.ptp(grid) / 2,
-    )
+    knots = np.polynomial.chebyshev.chebpts1(degree + 1)
+    middle, half = grid.mean(), np.ptp(grid) / 2
     known = effect_at(fit, variable, cases_of(fit, over, (middle + half * knots).tolist()))
     basis = [np.polynomial.chebyshev.chebvander(x, degree) for x in ((grid - middle) / half, knots)]
     weights = np.kron(basis[0] @ np.linalg.inv(basis[1]), np.eye(len(known.values) // len(knots)))

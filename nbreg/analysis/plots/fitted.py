@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.analysis.coefficients.partialling import naming
 from nbreg.analysis.marginal.averages import mean_outcome
 from nbreg.analysis.marginal.variables import Cases, holders, inputs, is_step
-from nbreg.analysis.plots.base import Plot, level_phrase
+from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
 from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
 from nbreg.analysis.plots.residuals import rounded
@@ -16,6 +15,7 @@ from nbreg.display.figures import COLOURS, GREY, new_panels
 from nbreg.engine.tall import Array
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
+from nbreg.tables.naming import naming_of
 
 _PURPOSE = "plot: fit"
 _GRID = 120
@@ -42,7 +42,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
     on_own_scale = len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
     node = bases[0] if on_own_scale else variable
     cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
-    grid, names = np.linspace(cloud.span[0], cloud.span[1], _GRID), naming(fit)
+    grid, names = np.linspace(cloud.span[0], cloud.span[1], _GRID), naming_of(fit)
     points = Cases([f"{node.label} = {numbers.text(x)}" for x in grid], {node: grid})
     found = mean_outcome(fit, points.by(groups))
     curve = Curve.split(grid, found, groups.names, names.of(node), names.of(fit.design.outcome))
@@ -51,6 +51,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         (key,) = groups.values
         rows, own = fit.sample.rows(_PURPOSE), groups.rows(fit).codes(key)
         colours = np.array(COLOURS)[np.argsort(own)[rows.codes(key)]]
+    level = numbers.percent(fit.spec.level)
     with_means = cloud.has_means and not groups.values
 
     def draw() -> Any:
@@ -66,7 +67,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         draw,
         f"Scatter of {curve.y_label} against {curve.x_label}, with the fit. {curve.course}",
         [
-            f"The band is the {level_phrase(fit.spec.level)} interval of the mean, not of one row.",
+            f"The band is the {level} interval of the mean, not of one row.",
             "Diamonds are means in bins." * with_means,
             cloud.caption,
         ],
@@ -75,7 +76,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
 
 def _against_fitted(fit: Fit) -> Plot:
     cloud = _cloud(fit, rounded(fit.sample.collect(fit.fitted, _PURPOSE)))
-    outcome = naming(fit).of(fit.design.outcome)
+    outcome = naming_of(fit).of(fit.design.outcome)
 
     def draw() -> Any:
         figure, (panel,) = new_panels(1)

@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from nbreg.analysis.coefficients.partialling import left_over, naming, others_phrase, row_labels
+from nbreg.analysis.coefficients.partialling import left_over, others_phrase
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, INK, new_panels
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
+from nbreg.tables.naming import naming_of, row_labels
 
 MOST_PANELS = 12
 _PURPOSE = "plot: partial"
@@ -28,7 +29,10 @@ def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
         return Cloud(x, y, weights)
 
     clouds, slopes = list(map(cloud_of, places)), fit.estimates.values[list(places)]
-    labels, outcome = [c.text for c in row_labels(fit, places)], naming(fit).of(fit.design.outcome)
+    labels, outcome = (
+        [c.text for c in row_labels(fit, places)],
+        naming_of(fit).of(fit.design.outcome),
+    )
 
     def draw() -> Any:
         figure, panels = new_panels(len(places))

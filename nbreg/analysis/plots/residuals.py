@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from nbreg.analysis.coefficients.partialling import naming
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
 from nbreg.data.rows import Rows
@@ -14,6 +13,7 @@ from nbreg.display.figures import COLOURS, GREY, new_panels
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
+from nbreg.tables.naming import naming_of
 
 _QUANTILES = 1_000
 
@@ -31,7 +31,7 @@ def residual_plot(fit: Fit) -> Plot:
     fitted, residuals = fit.sample.collect(pairs, "plot: residuals").T
     cloud = Cloud(rounded(fitted), residuals)
     normal, ordered = _quantiles(residuals / fit.goodness["sigma"])
-    outcome = naming(fit).of(fit.design.outcome)
+    outcome = naming_of(fit).of(fit.design.outcome)
     kind = "Weighted residual" if fit.weighting else "Residual"
 
     def draw() -> Any:

@@ -1,12 +1,13 @@
 """A design's columns as terms of their own, for models that are built around a fitted one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from nbreg.data.coding import Regressor
 from nbreg.data.rows import Rows
 from nbreg.engine.tall import Array
-from nbreg.fitting import Fit
+from nbreg.fitting import Fit, refit
 from nbreg.inference.distributions import Statistic
 from nbreg.language.expressions import Computed, Expr
 from nbreg.language.terms import Term
@@ -23,9 +24,10 @@ class _Indicator:
         return (rows.codes(self.key) == self.place).astype(float)
 
 
-def dummy(key: Expr, place: int) -> Expr:
+def dummy(key: Expr, place: int, level: str | None = None) -> Expr:
     """One for the rows in that place of `sample.groups(key)`."""
-    return Computed(f"{key.label}[level {place + 1}]", _Indicator(key, place))
+    level = f"level {place + 1}" if level is None else level
+    return Computed(f"{key.label}[{level}]", _Indicator(key, place))
 
 
 def as_terms(columns: Sequence[Regressor]) -> tuple[Term, ...]:
@@ -36,6 +38,12 @@ def as_terms(columns: Sequence[Regressor]) -> tuple[Term, ...]:
         return tuple(dummy(f, places[f]) if f in places else f for f in column.term.factors)
 
     return tuple(Term(factors(column)) for column in columns)
+
+
+def with_terms(fit: Fit, terms: Iterable[Term], **options: Any) -> Fit:
+    """The model with more regressors, on the same rows. A centre would change no test of them."""
+    formula = fit.spec.formula
+    return refit(fit, replace(formula, terms=(*formula.terms, *terms)), center=(), **options)
 
 
 def joint_test(fit: Fit, terms: Iterable[Term]) -> Statistic | None:

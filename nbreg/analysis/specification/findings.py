@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from nbreg.analysis.answers.verdicts import alpha, rejects, size_text
+from nbreg.analysis.specification.added_terms import with_terms
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display import numbers
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing
-from nbreg.fitting import Fit, refit
+from nbreg.fitting import Fit
 from nbreg.fitting.covariances import covariance
 from nbreg.fitting.strength import strength
+from nbreg.fitting.support import refusal
 from nbreg.language.expressions import Binary, Literal
 from nbreg.language.options import Errors
 from nbreg.language.terms import Term
@@ -72,12 +74,12 @@ def _form(fit: Fit) -> tuple[str, str]:
 
 def _best_square(fit: Fit) -> Term | None:
     """Of the squares that the model lacks, added together, the most significant, if any is."""
-    formula, columns = fit.spec.formula, fit.columns
+    columns = fit.columns
     curved = {base for column in columns for base, power in column.powers if power > 1}
     plain = [c.powers[0][0] for c in columns if len(c.powers) == 1 and not c.dummies]
     squares = [Term((Binary("^", b, Literal(2.0)),)) for b in plain if b not in curved]
     try:
-        wider = refit(fit, replace(formula, terms=(*formula.terms, *squares)), center=())
+        wider = with_terms(fit, squares)
     except NbregError:  # too few rows for them all
         return None
     pairs = zip(wider.columns, np.nan_to_num(wider.estimates.p_values, nan=1), strict=True)
@@ -91,7 +93,7 @@ def _normality(fit: Fit) -> tuple[str, str]:
         if fit.df_resid >= _LARGE_SAMPLE
         else f"With {count(fit.n, 'row')}, p-values and intervals are only approximate."
     )
-    look = fit.sample.source.in_memory and not fit.design.endogenous
+    look = fit.sample.source.in_memory and not refusal("influence", fit.spec)
     text = f"The residuals do not look normal. {matters}"
     return text + " A few rows may be the cause:" * look, "influence" * look
 

@@ -1,17 +1,16 @@
 """Tests of what least squares assumes of the errors. After weighting they see √w·û."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from nbreg.analysis.specification.added_terms import joint_test
+from nbreg.analysis.specification.added_terms import joint_test, with_terms
 from nbreg.data.rows import Rows
 from nbreg.engine.least_squares import Problem, least_squares
 from nbreg.engine.tall import Array, Tall
 from nbreg.errors import NbregError, count
-from nbreg.fitting import Fit, refit
+from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
 from nbreg.language.expressions import Binary, Computed, Expr, Literal
 from nbreg.language.options import Errors
@@ -53,9 +52,9 @@ def white_fitted(fit: Fit) -> Tests:
 
 def reset(fit: Fit) -> Tests:
     """The Wald test, with the model's errors, of ŷ² and ŷ³ added to the model."""
-    formula, fitted = fit.spec.formula, _standard_index(fit, fit.goodness.centred)
+    fitted = _standard_index(fit, fit.goodness.centred)
     powers = [Term((Binary("^", fitted, Literal(power)),)) for power in (2.0, 3.0)]
-    wider = refit(fit, replace(formula, terms=(*formula.terms, *powers)), center=())
+    wider = with_terms(fit, powers)
     if (statistic := joint_test(wider, powers)) is None:
         raise NbregError("The model already fits the mean of every group, so powers add nothing.")
     return {"reset": statistic}
@@ -79,13 +78,13 @@ def jarque_bera(fit: Fit) -> Tests:
 
 def breusch_godfrey(fit: Fit) -> Tests:
     """n·R² of û on the regressors and last period's û, which is zero where there is none."""
-    line, formula = fit.sample.timeline, fit.spec.formula
+    line = fit.sample.timeline
     assert line is not None
     u = fit.sample.collect(lambda rows: _standard_residuals(fit, rows), "A time index")
     before = line.earlier(1)
     lagged = np.where(before >= 0, u[before], 0)
     term = Term((Computed("lag(û)", lambda rows: lagged[rows.at] / np.sqrt(fit.weights(rows))),))
-    wider = refit(fit, replace(formula, terms=(*formula.terms, term)), se=Errors(), center=())
+    wider = with_terms(fit, [term], se=Errors())
     if wider.solution.rank == fit.solution.rank:
         raise NbregError("No row of the sample follows another by one period.")
     r2 = 1 - wider.solution.ss_resid / fit.solution.ss_resid

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.analysis.marginal.scales import meaning
 from nbreg.analysis.marginal.variables import factors, free, is_step, span
 from nbreg.analysis.wording.phrases import Response, those
@@ -15,7 +16,7 @@ from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.terms import subject
-from nbreg.tables.naming import Naming, centre_text
+from nbreg.tables.naming import centre_text, naming_of
 
 _FAR = 3.0
 """Standard deviations from the mean at which a value at the end of the range is remote."""
@@ -23,7 +24,7 @@ _FAR = 3.0
 
 def name(fit: Fit, node: Expr) -> str:
     """As the table calls it."""
-    return Naming(fit.spec, []).of(node)
+    return naming_of(fit).of(node)
 
 
 def setting(reader: Reader, reading: Reading) -> list[str]:
@@ -102,7 +103,8 @@ def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
         if (column := fit.design.columns[j]).term != term or len(reading.focal) == 1
     ]
     if carried:
-        yield f"It cannot be told apart from {listing(carried)}, omitted as collinear, " + (
+        yield (
+            f"It cannot be told apart from {listing(carried)}, omitted as collinear, "
             "whose part it carries too."
         )
     if term in fit.spec.formula.endogenous:
@@ -136,13 +138,15 @@ def certainty(
     fit: Fit, own: Estimates, scale: Response, ends: Sequence[float], of: str = "change"
 ) -> str:
     """The interval, whose `ends` are as shown, and the test against zero."""
-    p, alpha = own.p_values[0], 1 - fit.spec.level
+    p = own.p_values[0]
     if np.isnan(p):
         return "It has no standard error, so there is no interval."
     interval = f"{scale.amount(ends[0], bare=True)} to {scale.amount(ends[1])}"
-    verdict = f"{'significant' if p < alpha else 'not significant'} at the {percent(alpha)} level"
+    verdict = (
+        f"{'significant' if p < alpha(fit) else 'not significant'} at the {size_text(fit)} level"
+    )
     return (
-        f"The {percent(fit.spec.level)} interval for the {of} is {interval}: {verdict} "
+        f"The {numbers.percent(fit.spec.level)} interval for the {of} is {interval}: {verdict} "
         f"({numbers.p_clause(p)})."
     )
 
@@ -151,10 +155,6 @@ def spreads(fit: Fit, change: float) -> str:
     """A change in the outcome, in its standard deviations."""
     ratio = numbers.text(abs(change) / fit.sample.summary(fit.design.outcome).sd, 2)
     return f"{ratio} standard deviations of {name(fit, fit.design.outcome)}"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
 
 
 def opening(clauses: Sequence[str], claim: str) -> str:

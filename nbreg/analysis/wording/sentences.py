@@ -56,7 +56,7 @@ def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iter
         value, low, high = (f"{numbers.text(100 * end, DIGITS)}%" for end in ends)
     yield opening(_origin(reader, at, reading), f"{what} is {value}.")
     if not np.isnan(ends).any():
-        yield f"The {qualifiers.percent(fit.spec.level)} interval is {low} to {high}."
+        yield f"The {numbers.percent(fit.spec.level)} interval is {low} to {high}."
     alone = (n for n in reading.held if frozenset({*reading.within, Piece(n)}) in reader.places)
     if remote := [node for node in alone if qualifiers.remoteness(reader, node)]:
         yield f"{qualifiers.distance(reader, remote)}, so this only anchors the equation."
