@@ -261,3 +261,9 @@ def test_coefficients_and_a_recentred_first_stage_need_no_data(tmp_path):
     path.unlink()
     assert "Anderson-Rubin 0.0850 0.3136" in words(m.update(center="exper = 10"))
     assert "Reject" in words(m.test("exper")) and "0.1608" in words(m.estimate("educ"))
+
+
+def test_a_base_group_does_not_change_a_chow_test():
+    formula = "lwage ~ C(looks) + educ + educ:looks"
+    plain, based = (fit(formula, "beauty", base=base) for base in (None, "looks = 3"))
+    pd.testing.assert_frame_equal(based.chow("female").tidy(), plain.chow("female").tidy())

@@ -31,7 +31,7 @@ def chow(fit: Fit, text: str) -> Answer:
     pooled = widened(fit, replace(formula, terms=unique([*formula.terms, Term((key,))])))
     _check_groups(pooled, key)
     separate, tested = _interacted(pooled, key, slopes)
-    statistic = joint_test(refit(pooled, separate, center=()), tested)
+    statistic = joint_test(refit(pooled, separate, center=(), base=()), tested)
     if statistic is None:
         kind = "slope" if slopes else "coefficient"
         raise NbregError(f"The model has no {kind} that does not already differ by {key}.", key.at)

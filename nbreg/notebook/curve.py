@@ -1,7 +1,8 @@
 """A coefficient as a function of where a variable is centred, drawn as SVG.
 
 It is algebra on the coefficients and a few lines of markup, so it keeps up with a drag, and the
-marker is always the number in the table.
+marker is always the number in the table. So the other variables stay at their centres and the
+scale is that of x'β, where `plot: effect` averages over the rows on the scale of the mean.
 """
 
 import math
