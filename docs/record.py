@@ -16,7 +16,7 @@ TABLE = """%%regress wage1 as m
 log(wage) ~ female*educ + exper + exper^2
 se: robust
 center: educ = 12"""
-EXPLORER = "%%regress wage1\nlog(wage) ~ female*educ + exper\nexplore"
+EXPLORER = "%%regress wage1\nwage ~ female*educ + exper\nexplore"
 
 # A screenshot has no pointer, so a ring follows it.
 POINTER = """() => {
@@ -29,12 +29,13 @@ POINTER = """() => {
   }, true);
 }"""
 BARE = """.jp-cell-toolbar, .jp-Collapser, .jp-InputPrompt, .jp-OutputPrompt,
-  .jp-OutputArea-promptOverlay { display: none !important }"""
+  .jp-OutputArea-promptOverlay { display: none !important }
+.jp-Cell { outline: none !important; box-shadow: none !important }"""
 
 
 def show(session: Session, name: str, cell: str):
     """Run a cell, and give it without the notebook's furniture."""
-    page = session.run(name, LOAD, cell, "")
+    page = session.run(name, LOAD, cell, "", "")
     session.command("application:toggle-left-area")
     page.add_style_tag(content=BARE)
     session.wait_idle()
@@ -42,7 +43,7 @@ def show(session: Session, name: str, cell: str):
 
 
 def record_table(folder: str) -> None:
-    with lab(folder, width=800, height=1000, scale=2) as session:
+    with lab(folder, width=880, height=1000, scale=2) as session:
         shot = Image.open(io.BytesIO(show(session, "table.ipynb", TABLE).screenshot()))
     shot.convert("RGB").quantize(64).save(IMAGES / "table.png", optimize=True)
 
@@ -52,7 +53,7 @@ def record_explorer(folder: str) -> None:
     with lab(folder, width=1000, height=1000) as session:
         cell, page = show(session, "explorer.ipynb", EXPLORER), session.page
         page.evaluate(POINTER)
-        area = {**cell.bounding_box(), "height": 640}
+        area = {**cell.bounding_box(), "height": 690}
 
         def frame(milliseconds: int) -> None:
             session.wait_idle(0.3)
@@ -63,7 +64,7 @@ def record_explorer(folder: str) -> None:
         page.locator(".noUi-handle").hover()
         frame(1200)
         page.mouse.down()
-        for educ in (*range(1, 18), 16, 15, 14, 13, 12):
+        for educ in (*range(1, 17), 15, 14, 13, 12):
             page.mouse.move(track["x"] + track["width"] * educ / 18, track["y"] + 2)
             frame(140)
         page.mouse.up()
@@ -76,7 +77,7 @@ def record_explorer(folder: str) -> None:
             frame(130)
         page.keyboard.press("Enter")
         frame(3000)
-    palette = frames[-1].quantize(96, Image.Quantize.FASTOCTREE)
+    palette = frames[-1].quantize(128, Image.Quantize.MEDIANCUT, kmeans=1)
     first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
     first.save(IMAGES / "explorer.gif", save_all=True, append_images=rest, duration=pauses, loop=0)
 

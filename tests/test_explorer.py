@@ -318,7 +318,7 @@ def test_after_any_actions_the_copied_cell_gives_the_table(shell, seed):
     cells = set()
     for _ in range(25):
         act_at_random(hands, draw)
-        assert "Error" not in hands.read("message")
+        assert "Stopped by" not in hands.read("message")
         if hands.cell not in cells:
             assert_the_cell_gives_the_table(hands, shell)
         cells.add(hands.cell)

@@ -10,8 +10,8 @@ from contextvars import ContextVar
 
 _DELAY = 1.0  # seconds before the bar appears
 _REFRESH = 0.2
-_MEASURED = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-_UNMEASURED = "{desc}: working, {elapsed}"
+_MEASURED = "Reading {desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+_UNMEASURED = "Working on {desc}: {elapsed}"
 
 
 class Progress:

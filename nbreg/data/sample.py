@@ -223,7 +223,11 @@ class Sample:
         """The levels of any expression read as a category."""
 
         def per_chunk(blocks: Iterator[Any]) -> Groups:
-            return Groups.count(next(blocks).labels(key))
+            labels = next(blocks).labels(key)
+            if labels.codes.min() < 0:
+                message = f"{key} has no value in some rows of the sample. Make it a column first."
+                raise NbregError(message, key.at)
+            return Groups.count(labels)
 
         def learn() -> Groups:
             if not self._selection:

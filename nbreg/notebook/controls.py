@@ -34,6 +34,8 @@ class Panel(ABC):
 class Control(ABC):
     """Some widgets, with room for a message under them."""
 
+    widget: widgets.Box
+
     def __init__(self, panel: Panel) -> None:
         self.panel, self.state, self.kit = panel, panel.state, panel.kit
         self.failed = False
@@ -46,9 +48,9 @@ class Control(ABC):
     def stack(self, *children: widgets.Widget) -> widgets.Box:
         return self.kit.box("nbreg-stack", *children, self._message)
 
-    def say(self, error: Exception | None) -> None:
+    def say(self, error: BaseException | None) -> None:
         self.failed = error is not None
-        text = error.message if isinstance(error, NbregError) else repr(error)
+        text = error.message if isinstance(error, NbregError) else f"Stopped by {error!r}."
         self._message.value = f'<div role="alert">{escape(text)}</div>' if error else ""
 
     def on_change(self, widget: widgets.Widget, action: Callable[[Any], object]) -> None:
@@ -126,10 +128,14 @@ class Terms(Control):
     def __init__(self, panel: Panel, part: str, text: str, example: str) -> None:
         super().__init__(panel)
         self._part = part
-        self.entry = self.field(text, example, lambda text: text and self.state.add(text, part))
+        self.entry = self.field(text, example, self._add)
         self._boxes: dict[str, widgets.Checkbox] = {}
         self._ticks = self.kit.box("nbreg-ticks")
         self.widget = self.stack(self.entry, self._ticks)
+
+    def _add(self, text: str) -> None:
+        if text:
+            self.state.add(text, self._part)
 
     def show(self) -> None:
         present = set(getattr(self.state.fit.spec.formula, self._part))
@@ -197,7 +203,7 @@ class Fold(Control):
         self._toggle = self.kit.make(widgets.ToggleButton, "nbreg-fold", description=self._TEXT)
         self.on_change(self._toggle, lambda _: None)
         self._inside = self.kit.box("nbreg-stack")
-        self._controls: list[Any] = []
+        self._controls: list[Control] = []
         self.widget = self.stack(self._toggle, self._inside)
 
     def show(self) -> None:

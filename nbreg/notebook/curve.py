@@ -7,7 +7,7 @@ scale is that of x'β, where `plot: effect` averages over the rows on the scale 
 
 import math
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,10 +89,10 @@ def svg(fit: Fit, column: Regressor, base: Expr, scale: Scale, title: str, axis:
     margin = 0.04 * (most - least) or 1.0
     xs, ys = (scale.low, scale.high), (least - margin, most + margin)
 
-    def across(x: Array | float) -> Array:
+    def across(x: Array | float) -> Any:
         return np.interp(x, xs, (_LEFT, _RIGHT)).round(1)
 
-    def up(y: Array | float) -> Array:
+    def up(y: Array | float) -> Any:
         return np.interp(y, ys, (_BOTTOM, _TOP)).round(1)
 
     def points(y: Array) -> list[str]:

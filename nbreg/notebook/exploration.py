@@ -3,6 +3,7 @@
 The state is a cell. The table is that cell's comparison, so the two cannot disagree.
 """
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -62,6 +63,7 @@ class Exploration:
         offered = {part: getattr(start.formula, part) for part in edits.PARTS}
         self._first = self.step = Step(replace(start, name=self._name("Now")), offered)
         self._history: list[Step] = []
+        self._recent: deque[Column] = deque(maxlen=4)  # going back to one of these fits nothing
         self._dragged: Expr | None = None
         self._tried = {edits.identity(spec) for spec in specs}
         self.screen = self._screen(self.step, ())
@@ -186,7 +188,10 @@ class Exploration:
     def _go(self, step: Step, remember: bool = True) -> None:
         if remember and step == self.step:
             return
-        self.screen = self._screen(step, self.screen.columns)
+        shown = self.screen.columns
+        self.screen = self._screen(step, [*self._recent, *shown])
+        if self.fit.solution is not shown[-1].fit.solution:
+            self._recent.append(shown[-1])
         if remember:
             self._history.append(self.step)
         self.step, self._dragged = step, None

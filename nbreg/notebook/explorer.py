@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import Any
 
 import ipywidgets as widgets
 from IPython import get_ipython
@@ -67,7 +66,7 @@ class _View(Panel):
         terms.entry.add_class("nbreg-main")
         self.centres, self._toolbar = Centres(self), Toolbar(self)
         errors, fold = StandardErrors(self), Fold(self)
-        self._controls: Sequence[Any] = self.centres, errors, terms, fold, self._toolbar
+        self._controls: Sequence[Control] = self.centres, errors, terms, fold, self._toolbar
         self._table, self._notice, self._cell, self._answers = (
             kit.make(widgets.HTML, f"nbreg-{name}")
             for name in ("table", "notice", "cell", "answers")

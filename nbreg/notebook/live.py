@@ -11,7 +11,7 @@ from abc import abstractmethod
 from collections.abc import Hashable
 from functools import cache
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import ipywidgets
@@ -38,7 +38,7 @@ class Kit:
 
     def make(self, kind: type[W], classes: str = "", **traits: Any) -> W:
         """A widget with CSS `classes`. Traits that an older ipywidgets lacks are left out."""
-        known = _traits(kind)
+        known = _traits(cast(Hashable, kind))
         for key in ("layout", "style"):
             if key in known:
                 traits[key] = self._one(known[key].klass)
