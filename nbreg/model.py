@@ -11,7 +11,7 @@ from nbreg.display.shown import Shown
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
 from nbreg.language import variables
-from nbreg.language.cells import parse
+from nbreg.language.cells import parse, with_options
 from nbreg.language.spec import Cell, Spec
 from nbreg.result import Result
 from nbreg.tables.model import model_report
@@ -25,7 +25,10 @@ class Model(Shown):
     """
 
     def __init__(self, text: str | Spec | Cell, data: Any = None, **options: object) -> None:
-        self._cell = cell = parse(str(text) if isinstance(text, Spec | Cell) else text, options)
+        cell = (
+            with_options(text, options) if isinstance(text, Spec | Cell) else parse(text, options)
+        )
+        self._cell = cell
         if data is None:
             raise NbregError('Name the data too: regress("wage ~ educ", "wage1").')
         wanted = dict.fromkeys(name.name for spec in cell.specs for name in spec.variables)

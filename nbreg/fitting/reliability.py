@@ -7,8 +7,8 @@ from nbreg.display.numbers import text
 from nbreg.engine.least_squares import Solution
 from nbreg.engine.reliability import correct, noise_root
 from nbreg.errors import NbregError, listing
-from nbreg.language.expressions import Expr, Name, is_call
-from nbreg.language.functions import SHIFTS
+from nbreg.language.expressions import Expr
+from nbreg.language.functions import measurements
 from nbreg.language.spec import Spec
 
 _MARGIN = 1e-10
@@ -49,7 +49,7 @@ def _column(target: Expr, design: Design, ols: Solution) -> int:
     own = [c for c in design.slopes if c.powers == ((target, 1),) and not c.dummies][:1]
     others = [c.term for c in design.slopes if c not in own]
     for label, factors in [*((t, t.factors) for t in others), (design.outcome, [design.outcome])]:
-        if any(_measurements(factor) & _measurements(target) for factor in factors):
+        if any(measurements(factor) & measurements(target) for factor in factors):
             raise NbregError(
                 f"reliability cannot correct {target}, because its noise is also in {label}. It "
                 "needs a regressor that stands alone, in no power, product or other term.",
@@ -65,7 +65,3 @@ def _column(target: Expr, design: Design, ols: Solution) -> int:
             target.at,
         )
     return column
-
-
-def _measurements(node: Expr) -> set[Expr]:
-    return {part for part in node.walk(SHIFTS) if isinstance(part, Name) or is_call(part, SHIFTS)}

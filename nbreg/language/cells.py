@@ -63,6 +63,12 @@ def parse(text: str, options: Mapping[str, object] | None = None, old: Spec | No
     return Cell(settled([replace(specs[0], requests=(*specs[0].requests, *shared.requests))]))
 
 
+def with_options(model: Spec | Cell, options: Mapping[str, object]) -> Cell:
+    """A model that was read before, with Python keywords laid over it. It keeps its `@name`s."""
+    cell = model if isinstance(model, Cell) else Cell((model,))
+    return Cell(settled(spec.with_options(options) for spec in cell.specs), cell.requests)
+
+
 def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _Block]], _Block]:
     columns: list[tuple[str, Formula, _Block]] = []
     shared = _Block()

@@ -66,6 +66,11 @@ class Expr:
                 stack.extend(reversed(node.children))
 
     @property
+    def operators(self) -> int:
+        """How many operators and functions it holds."""
+        return sum(bool(node.children) for node in self.walk())
+
+    @property
     def variables(self) -> list["Name"]:
         """The columns that it names, each once."""
         return list(dict.fromkeys(node for node in self.walk() if isinstance(node, Name)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nbreg.errors import NbregError, Span, listing
 from nbreg.language.expressions import POWER, Binary, Expr, Level, Literal, Name, number_of
+from nbreg.language.functions import measurements
 from nbreg.language.parser import MAX_OPERATORS, Parser
 from nbreg.language.terms import Formula, Term, unique, without_c
 
@@ -107,28 +108,24 @@ def _check_instruments(formula: Formula) -> None:
     if not formula.instruments:
         n = len(formula.endogenous)
         raise NbregError(f"There are 0 instruments for {n} endogenous.", formula.outcome.at)
-    exogenous = (*formula.terms, *formula.instruments)
-    for term in formula.endogenous:
-        own = _sources(term)
-        if len(own) == 1 or not own - {name for other in exogenous for name in _sources(other)}:
+    exogenous = {term: _sources(term) for term in (*formula.terms, *formula.instruments)}
+    anywhere = {name for sources in exogenous.values() for name in sources}
+    for own in map(_sources, formula.endogenous):
+        if own and own <= anywhere:
             # In educ:female, a variable that stands alone among the exogenous is not the culprit.
-            alone = {name for t in exogenous if len(s := _sources(t)) == 1 for name in s}
-            suspects = own if len(own) == 1 else own - alone or own
-            for other in exogenous:
-                if shared := suspects & _sources(other):
-                    raise NbregError(
-                        f"{other} contains the endogenous {listing(sorted(map(str, shared)))}, so "
-                        "it is not exogenous. Move it to the endogenous terms, left of the second "
-                        "~, and give it an instrument.",
-                        other.factors[0].at,
-                    )
+            suspects = {name for name in own if {name} not in exogenous.values()} or own
+            other = next(term for term, sources in exogenous.items() if suspects & sources)
+            shared = listing(sorted(map(str, suspects & exogenous[other])))
+            raise NbregError(
+                f"{other} contains the endogenous {shared}, so it is not exogenous. Move it to "
+                "the endogenous terms, left of the second ~, and give it an instrument.",
+                other.factors[0].at,
+            )
 
 
 def _sources(term: Term) -> set[Expr]:
     """The variables of a term. A lag is another variable than its column: it may instrument it."""
-    shifts = ("lag", "lead", "diff")
-    nodes = (node for factor in term.factors for node in factor.walk(shifts))
-    return {n for n in nodes if isinstance(n, Name) or getattr(n, "function", "") in shifts}
+    return {node for factor in term.factors for node in measurements(factor)}
 
 
 class _Reader:
@@ -137,7 +134,7 @@ class _Reader:
     def __init__(self, parser: Parser, above: _Sum | None) -> None:
         self.parser = parser
         self.above = above
-        self.repeated = False
+        self.repeated = 0
 
     def sum(self, bracket: Span | None = None) -> _Sum:
         parser = self.parser
@@ -229,8 +226,11 @@ class _Reader:
         elif parser.sees("."):
             if self.above is None:
                 raise _no_formula_above(parser)
+            self.repeated += 1
+            if self.repeated > MAX_FACTORS:
+                message = f"A formula may repeat the one above {MAX_FACTORS} times."
+                raise NbregError(message, parser.span())
             parser.advance()
-            self.repeated = True
             return self.above.terms
         elif parser.sees("-", "+", "!") or first.text == "not":
             raise parser.unexpected("a term")
@@ -288,7 +288,7 @@ def _check_size(n: int, at: Span) -> None:
 
 
 def _bounded(node: Expr) -> Expr:
-    if sum(bool(part.children) for part in node.walk()) > MAX_OPERATORS:
+    if node.operators > MAX_OPERATORS:
         raise NbregError(f"One term may hold {MAX_OPERATORS} operators.", node.at)
     return node
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbreg.errors import NbregError
-from nbreg.language.expressions import Binary, Call, Expr, Unary, number_of
+from nbreg.language.expressions import Binary, Call, Expr, Name, Unary, is_call, number_of
 
 
 class Smooth(NamedTuple):
@@ -45,6 +45,11 @@ USAGE: dict[str, tuple[int, int, str]] = {
 ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 
 Dual = tuple[Any, Any]
+
+
+def measurements(node: Expr) -> set[Expr]:
+    """The columns and lags that a node is a function of. A lag is not its column."""
+    return {part for part in node.walk(SHIFTS) if isinstance(part, Name) or is_call(part, SHIFTS)}
 
 
 def differentiate(node: Expr, known: Callable[[Expr], Dual | None]) -> Dual:

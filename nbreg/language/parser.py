@@ -127,7 +127,7 @@ class Parser:
         node = self.expression(COMPARISON)
         if isinstance(node, Name):
             return node.name
-        if isinstance(node, Literal) and isinstance(node.value, str):
+        if isinstance(node, Literal) and not isinstance(node.value, tuple):
             return node.value
         return constant(node)
 
@@ -157,8 +157,8 @@ class Parser:
             return "in"
         return word if word in PRECEDENCE else ""
 
-    def _count(self, token: Token) -> None:
-        self._operators += 1
+    def _count(self, token: Token, operators: int = 1) -> None:
+        self._operators += operators
         if self._operators > MAX_OPERATORS:
             message = f"One expression may hold {MAX_OPERATORS} operators. Make it a column first."
             raise NbregError(message, self.span(token))
@@ -168,7 +168,7 @@ class Parser:
         whole: Expr | None = None
         while (op := self._infix()) and PRECEDENCE[op] == COMPARISON:
             negated = self.accept("not")
-            self._count(self.advance())
+            self._count(self.advance(), 1 + (left.operators if whole else 0))  # b stands twice
             right = self.expression(COMPARISON)
             if op == "in" and not (isinstance(right, Literal) and isinstance(right.value, tuple)):
                 raise NbregError('A list must follow in: region in ["south", "west"].', right.at)
@@ -204,10 +204,11 @@ class Parser:
             self.expect(")")
             return node
         if self.accept("["):
-            values = self.separated(self.value)
+            values = [] if self.sees("]") else self.separated(self.value)
             self.expect("]")
             return Literal(tuple(values), at=self.span(token))
         if self.dot and self.accept("."):
+            self._count(token, self.dot.operators)
             return self.dot
         if token.kind in ("op", "end", "level"):
             raise self.unexpected("a name or a number")

@@ -91,15 +91,15 @@ class Spec:
         """What an option in `PER_VARIABLE` may name in this formula."""
         if key != "base":
             return self.formula.bases
-        return [form(f) for f in self.formula.factors for form in (subject, without_c, _same)]
+        return [form for f in self.formula.factors for form in (subject(f), without_c(f), f)]
 
     def pruned(self) -> "Spec":
         """Without the centres, base groups and reliabilities of variables not in the formula."""
-        changes: dict[str, Any] = {
-            key: tuple(pair for pair in getattr(self, key) if pair[0] in self.targets(key))
-            for key in PER_VARIABLE
-            if getattr(self, key)
-        }
+        changes: dict[str, Any] = {}
+        for key in PER_VARIABLE:
+            if pairs := getattr(self, key):
+                targets = set(self.targets(key))
+                changes[key] = tuple(pair for pair in pairs if pair[0] in targets)
         return replace(self, **changes) if changes else self
 
     def with_options(self, options: Mapping[str, object]) -> "Spec":
@@ -129,10 +129,6 @@ class Spec:
 
 
 _DEFAULTS = Spec(Formula(Name("y")))
-
-
-def _same(factor: Expr) -> Expr:
-    return factor
 
 
 @dataclass(frozen=True, repr=False)

@@ -111,7 +111,9 @@ def powers(factor: Expr) -> Counter[Expr]:
     match factor:
         case Binary("^", base, exponent) if number_of(exponent) in range(1, MAX_POWER + 1):
             times = int(number_of(exponent) or 1)
-            return Counter({inner: power * times for inner, power in powers(base).items()})
+            raised = Counter({inner: power * times for inner, power in powers(base).items()})
+            if max(raised.values()) <= MAX_POWER:
+                return raised
         case Call("I", (inner,)) if _is_product(inner):
             return powers(inner)
         case Binary("*", left, right) if _is_product(factor):

@@ -11,7 +11,7 @@ MAX_BRACKETS = 40
 _LETTER = r"[^\x00-@\[-^`{-\x7f\s−–×≤≥≠“”‘’]"
 NAME = re.compile(rf"{_LETTER}(?:{_LETTER}|[0-9.])*")
 _TOKEN = re.compile(
-    rf"""(?P<space>[^\S\n]+)|(?P<newline>\n)|(?P<comment>(?<!\S)\#[^\n]*)
+    rf"""(?P<space>[^\S\n]+)|(?P<newline>\n(?:\s*\n)?)|(?P<comment>(?<!\S)\#[^\n]*)
     |(?P<name>{NAME.pattern})
     |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<quoted>`(?:[^`\n]|``)+`)
@@ -59,7 +59,8 @@ def tokenize(text: str, start: int = 0) -> list[Token]:
             raise _stray(text, at)
         kind, word, begin, at = match.lastgroup or "", match[0], at, match.end()
         if kind == "newline":
-            if not _goes_on(text, at, tokens, bool(brackets)):
+            if not _goes_on(text, begin + 1, tokens, bool(brackets)):
+                at = begin + 1
                 break
         elif kind == "comment":
             if _STATA_PRODUCT.match(word) and any(token.text == "~" for token in tokens):

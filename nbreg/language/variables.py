@@ -32,8 +32,24 @@ def lookup(name: str) -> Any:
     """The variable of that name as the caller of nbreg sees it, or None."""
     if (variables := _current.get()) is not None:
         return variables.get(name)
-    frame = _caller()
-    return frame.f_locals.get(name, frame.f_globals.get(name)) if frame else None
+    if (caller := _caller()) is None:
+        return None
+    scopes = (frame.f_locals for frame in _enclosing(caller))
+    return next((scope[name] for scope in scopes if name in scope), caller.f_globals.get(name))
+
+
+def _enclosing(frame: FrameType) -> Iterator[FrameType]:
+    """A frame, and the running functions that it is written inside.
+
+    Python gives a comprehension or a lambda only those of their variables that its code names.
+    """
+    yield frame
+    inner, outer = frame.f_code, frame.f_back
+    while outer:
+        if any(constant is inner for constant in outer.f_code.co_consts):
+            yield outer
+            inner = outer.f_code
+        outer = outer.f_back
 
 
 def name_of(value: object) -> str:
