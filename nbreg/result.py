@@ -166,12 +166,8 @@ class Result(Shown):
         specs = parse(text or "", options, self.spec).specs
         if len(specs) > 1:
             raise NbregError("update takes one formula. Set results side by side with compare.")
-        fit = self.fit
-        if specs[0].sample == "common" and fit.sample.serves(specs[0]):
-            new = fitting.fit_on(specs[0], fit.sample)
-        else:
-            new = fitting.fit(specs[0], fit.sample.source, fit)
-        check_changes(new.spec, [fit], [new])
+        new = fitting.updated(specs[0], self.fit)
+        check_changes(new.spec, [self.fit], [new])
         return Result(new)
 
     def explore(self, among: "Comparison | None" = None) -> "Explorer":

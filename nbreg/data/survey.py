@@ -56,7 +56,9 @@ class Needs:
         conditions = _once(spec.where for spec in specs if spec.where)
         nodes = [part for node in values for part in node.walk((*SHIFTS, "missing"))]
         filters = [part for node in conditions for part in node.walk()]
-        lags = [node for node in nodes + filters if is_call(node, SHIFTS)]
+        lags = [
+            part for node in values + conditions for part in node.walk() if is_call(part, SHIFTS)
+        ]
         stated = _once(spec.time_index for spec in specs if spec.time_index)
         if len(stated) > 1:
             raise NbregError("Models on a common sample must have the same panel or time line.")
@@ -85,7 +87,9 @@ class Needs:
 
     def within(self, other: "Needs") -> bool:
         """Whether every row of `other`'s sample has what this needs."""
-        parts = ("conditions", "stored", "partial", "weights", "index", "names", "counts")
+        parts = ("conditions", "stored", "partial", "weights", "names", "counts")
+        if self.index and self.index != other.index:  # its lags would be another's
+            return False
         # Rows without singletons under several effects have none under some of them.
         covered = all(any({*own} <= {*keys} for keys in other.effects) for own in self.effects)
         return covered and all(set(getattr(self, p)) <= set(getattr(other, p)) for p in parts)

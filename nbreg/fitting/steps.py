@@ -38,6 +38,26 @@ def fit(spec: Spec, source: Source, previous: Fit | None = None) -> Fit:
     return fit_again(spec, previous)
 
 
+def updated(spec: Spec, previous: Fit) -> Fit:
+    """Fit a change of `previous`. Under `sample: common` it keeps to the rows that were shared.
+
+    A new filter or time index takes the old one's place in all the models that shared it.
+    """
+    old, sample = previous.spec, previous.sample
+    if not spec.sample == old.sample == "common":
+        return fit(spec, sample.source, previous)
+    others = []
+    for other in sample.specs:
+        if other.where == old.where:
+            other = replace(other, where=spec.where)
+        if spec.time_index and other.time_index == old.time_index != spec.time_index:
+            other = replace(other, panel=spec.panel, time=spec.time)
+        others.append(other)
+    if (*others,) == sample.specs and sample.serves(spec):
+        return fit_again(spec, previous)
+    return fit_on(spec, draw_sample([*others, spec], sample.source))
+
+
 def fit_again(spec: Spec, previous: Fit) -> Fit:
     """Fit a spec to the sample of a `previous` fit. A new centre makes no pass over the rows."""
     check_model(spec)
