@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import IO, Any
 
 import numpy as np
@@ -27,6 +27,7 @@ LARGE_BYTES = 500_000_000
 LARGE_COMPRESSED_BYTES = 100_000_000
 _PART = 1 << 23  # characters that are parsed at a time
 _HEAD = 1 << 22
+_FILLER = ' \t\n"\x1a'
 _SEPARATORS = ",;\t|"
 # Before 3.1, pandas' quick parser of floats loses the last digits.
 _EXACT = (
@@ -83,6 +84,7 @@ class DelimitedSource(GridSource):
         self.commas = self._sep == ","
         headers = self.find_table(heads[self._sep], wanted)
         self._width = len(headers)
+        self._idle_quotes = re.compile(f'[^"]*+(?:"[^"\n{re.escape(self._sep)}]*+"[^"]*+)*+')
         self._bare_na = _quotes_all_text(lines[:HEAD_ROWS])
         return headers
 
@@ -114,38 +116,57 @@ class DelimitedSource(GridSource):
         )
 
     def batches(self, places: Sequence[int]) -> Batches:
-        most = self.address.chunk_rows
-        lines: list[str] = []
-        numbers: list[int] = []
-        size, last = 0, None
+        most, last = self.address.chunk_rows, None
         with self._text() as (text, share):
-            for last in self._records(text):
-                if len(lines) == most or size > _PART:
-                    yield len(lines), self._parse(lines, numbers, places), share()
-                    lines, numbers, size = [], [], 0
-                numbers.append(last[0])
-                lines.append(last[1])
-                size += len(last[1])
+            for numbers, lines in self._records(text):
+                for at in range(0, len(lines), most):
+                    part, rows = lines[at : at + most], np.array(numbers[at : at + most])
+                    last = int(rows[-1]), part[-1]
+                    yield len(part), self._parse(part, rows, places), share()
         if last:
             self.check_last((last[0], _split([last[1]], self._sep)))
-        yield len(lines), self._parse(lines, numbers, places), 1.0
+        else:
+            yield 0, {i: Cells([], np.arange(0)) for i in places}, 1.0
 
-    def _records(self, text: IO[str]) -> Iterator[tuple[int, str]]:
-        """The number and text of each row of data."""
-        sep, gaps, first, stop = self._sep, self._width - 1, self.rows.start, self.rows.stop
-        filler = f' \t\n"\x1a{sep}'
-        for number, line in enumerate(text, 1):
-            if number >= stop:
-                return
-            cells = None
-            if line.count(sep) != gaps or ('"' in line and line.count('"') % 2):
-                line, cells = self._finish(number, line, text)
-            if number >= first and line.strip(filler):
-                if cells is not None:
-                    self._check_width(number, cells)
-                yield number, line
+    def _records(self, text: IO[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
+        """The numbers and texts of the rows of data, a block at a time."""
+        start, first, stop = 1, self.rows.start, self.rows.stop
+        while start < stop and (block := text.readlines(_PART)):
+            if self._are_plain(block):
+                within = slice(max(first - start, 0), stop - start)
+                yield range(start, start + len(block))[within], block[within]
+                start += len(block)
+                continue
+            numbers, lines, rest = [], [], iter(block)
+            for number, line in zip(range(start, stop), rest, strict=False):
+                cells = None
+                if not self._has_width(line):
+                    line, cells = self._finish(number, line, chain(rest, text))
+                if number >= first and line.strip(_FILLER + self._sep):
+                    if cells is not None:
+                        self._check_width(number, cells)
+                    numbers.append(number)
+                    lines.append(line)
+            yield numbers, lines
+            start = number + 1
 
-    def _finish(self, number: int, line: str, text: IO[str]) -> tuple[str, list[str]]:
+    def _has_width(self, line: str) -> bool:
+        """Whether its separators alone show that a line is one row of the right width."""
+        return line.count(self._sep) == self._width - 1 and self._quotes_are_idle(line)
+
+    def _are_plain(self, lines: list[str]) -> bool:
+        """The same of many lines at once, none of which may be empty."""
+        return (
+            set(map(str.count, lines, repeat(self._sep))) == {self._width - 1}
+            and all(map(str.strip, lines, repeat(_FILLER + self._sep)))
+            and self._quotes_are_idle("".join(lines))
+        )
+
+    def _quotes_are_idle(self, text: str) -> bool:
+        """Whether no quotation holds a separator or the end of a line."""
+        return '"' not in text or bool(self._idle_quotes.fullmatch(text))
+
+    def _finish(self, number: int, line: str, text: Iterable[str]) -> tuple[str, list[str]]:
         """The text and cells of the row that starts with `line`, which may go on inside quotes."""
         taken = []
 
@@ -182,10 +203,9 @@ class DelimitedSource(GridSource):
             f"and the header has {self._width}. {fix}"
         )
 
-    def _parse(self, lines: list[str], numbers: list[int], places: Sequence[int]) -> dict[int, Any]:
-        rows = np.array(numbers)
-        if not lines or not places:
-            return {i: Cells([], rows) for i in places}
+    def _parse(self, lines: list[str], rows: Array, places: Sequence[int]) -> dict[int, Any]:
+        if not places:
+            return {}
         text = "".join(lines)
         if self._bare_na and "NA" in text:
             edge = f"[^{re.escape(self._sep)}\n]"
