@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nbreg.data.columns import Column, Labels, from_pandas
@@ -27,8 +28,12 @@ class NarwhalsSource(MemorySource):
     def read(self, names: Collection[str]) -> Mapping[str, Column]:
         if self._arrow:
             table = self._frame.to_native()
-            return {name: from_arrow(table[name], name, table.schema) for name in names}
-        return {name: _from_narwhals(self._frame[name], name) for name in names}
+            columns = (from_arrow(table[name], name, table.schema) for name in names)
+        else:
+            columns = (_from_narwhals(self._frame[name], name) for name in names)
+        # Both libraries take a numpy array without copying it, and its owner can still write.
+        own = (c if isinstance(c, Labels) else np.require(c, requirements="O") for c in columns)
+        return dict(zip(names, own, strict=True))
 
 
 def _from_narwhals(series: Any, name: str) -> Column:

@@ -55,9 +55,10 @@ def check_labels(source: Source, nodes: Sequence[Expr]) -> None:
         return {(name, level_text(level)) for name, column in text for level in column.levels}
 
     found = source.fold(names, levels, lambda a, b: a | b)
+    labelled = {owner for owner, _ in found}
     for name, literal, label in typed:
-        known = sorted(level for owner, level in found if owner == name.name)
-        if known and label not in known:
+        if name.name in labelled and (name.name, label) not in found:
+            known = sorted(level for owner, level in found if owner == name.name)
             near = suggest(label, known[:5000])
             rest = f" It has {listing(known)}." if near == "." else ""
             raise NbregError(f'No row of {name} is "{label}"{near}{rest}', literal.at)

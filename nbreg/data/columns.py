@@ -100,7 +100,7 @@ def from_pandas(series: pd.Series, name: str) -> Column:
     """A pandas column of any dtype. Plain numbers are neither copied nor converted."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iufMm":
-        return series.to_numpy()
+        return series.to_numpy(np.float32 if dtype == np.float16 else None)
     if isinstance(dtype, pd.CategoricalDtype):
         labels = Labels(series.cat.codes.to_numpy(), dtype.categories, ordered=True)
         return labels if dtype.categories.dtype.kind in "biufM" else labels.relabel(clean)
@@ -111,12 +111,18 @@ def from_pandas(series: pd.Series, name: str) -> Column:
     if kind == "boolean":
         codes = series.astype("boolean").to_numpy(np.int8, na_value=-1)
         return Labels(codes, pd.Index([False, True]), ordered=True, values=np.array([0.0, 1.0]))
-    if kind == "integer":
-        return _whole_numbers(series)
-    if kind in ("floating", "mixed-integer-float", "decimal", "empty") or series.isna().all():
-        return series.to_numpy(float, na_value=np.nan)
-    if kind in ("datetime64", "datetime", "date"):
-        return pd.DatetimeIndex(pd.to_datetime(series)).tz_localize(None).to_numpy()
+    try:
+        if kind == "integer":
+            return _whole_numbers(series)
+        if kind in ("datetime64", "datetime", "date"):
+            return pd.DatetimeIndex(pd.to_datetime(series)).tz_localize(None).to_numpy()
+        if kind in ("floating", "mixed-integer-float", "decimal", "empty") or series.isna().all():
+            return series.to_numpy(float, na_value=np.nan)
+    except (ValueError, OverflowError) as error:
+        raise NbregError(
+            f"The column {name} cannot be read ({error}). Convert it with pandas.to_numeric or "
+            "pandas.to_datetime."
+        ) from None
     try:
         if kind == "complex":
             raise TypeError(kind)

@@ -196,27 +196,40 @@ def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
         if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
             twins = column.spread(other.levels.get_indexer(column.levels), -1)
             holds = _COMPARE[op](twins, other.codes)
-        elif _is_dates(column) and _is_dates(other):
+        elif any(_is_kind(column, k) and _is_kind(other, k) for k in ("M", "iu")):
             holds = _COMPARE[op](column, other)
         else:
             holds = _COMPARE[op](as_numbers(column, left), as_numbers(other, right))
     return np.where(missing, np.nan, holds)
 
 
-def _is_dates(column: Column) -> bool:
-    return not isinstance(column, Labels) and column.dtype.kind == "M"
+def _is_kind(column: Column, kinds: str) -> bool:
+    return not isinstance(column, Labels) and column.dtype.kind in kinds
+
+
+def _is_long(value: Any) -> bool:
+    """A whole number, such as an id, that a float64 cannot tell from its neighbours."""
+    return 2**53 <= abs(read_number(value) if isinstance(value, str) else value) < np.inf
 
 
 def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
     """A column against a number, a text or a list."""
     values: Any = list(right.value) if isinstance(right.value, tuple) else [right.value]
+    long = op in ("in", "==", "!=") and not _is_kind(column, "fMm") and any(map(_is_long, values))
+    if long and any(_is_long(value) for value in values if not isinstance(value, str)):
+        raise NbregError(
+            f"A number this long cannot be told from its neighbours in {left}. Put it in quotes, "
+            "or give a list as text.",
+            right.at,
+        )
+    column = as_labels(column) if long else column
     if not any(isinstance(value, str) for value in values):
         # A float32 0.1 is not the float64 0.1 that the user typed.
         single = not isinstance(column, Labels) and column.dtype == np.float32
         own, values = as_numbers(column, left), np.array(values, np.float32 if single else float)
     elif isinstance(column, Labels):
         return column.spread(_levels_against(column, op, left, values), False)
-    elif _is_dates(column):
+    elif _is_kind(column, "M"):
         own, values = column, _dates([str(value) for value in values], right).to_numpy()
     else:
         raise NbregError(f"{left} holds numbers, not text. Take the quotes off {right}.", right.at)

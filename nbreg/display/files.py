@@ -71,16 +71,17 @@ def save(report: Report, name: str | os.PathLike[str]) -> None:
     """Write the report to a file."""
     if not isinstance(name, str | os.PathLike):
         raise NbregError('save needs the name of a file, as in save("table.tex").')
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     write = _FORMATS.get(path.suffix.lower())
     if write is None:
         endings = listing(_FORMATS, "or", most=len(_FORMATS))
         raise NbregError(f"Cannot tell the format of {path.name}. End its name in {endings}.")
-    if not path.parent.is_dir():
+    if not os.path.isdir(path.parent):
         raise NbregError(f"Cannot save {path.name}: there is no folder {path.parent}.")
     content = write(report, path)
     try:
         _replace(path.resolve(), content)
-    except OSError as error:
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
         fix = "Close it if another program has it open, or save under another name."
-        raise NbregError(f"Cannot save {path}: {error.strerror}. {fix}") from None
+        raise NbregError(f"Cannot save {path}: {reason}. {fix}") from None

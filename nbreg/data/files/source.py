@@ -176,4 +176,5 @@ def _join(parts: list[Any]) -> Column:
     if model.values is not None:
         values = np.empty(len(levels))
         values[merged] = np.concatenate([part.numbers for part in (model, *labelled)])
-    return replace(model, codes=joined, levels=pd.Index(levels, dtype=object), values=values)
+    dtype = model.levels.dtype if isinstance(model.levels, pd.PeriodIndex) else object
+    return Labels(joined, pd.Index(levels, dtype), model.ordered, values, model.text, model.doubt)

@@ -1,0 +1,152 @@
+"""Input at the edges: shared memory, reused samples, long ids, and text that multiplies."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nbreg import Model, NbregError, regress
+
+
+@pytest.fixture
+def d():
+    y, x, z = np.random.default_rng(0).normal(size=(3, 60))
+    return pd.DataFrame({"y": y, "x": x, "z": z, "g": np.arange(60) % 6, "t": np.arange(60) // 6})
+
+
+def n(result):
+    return result.glance()["n"]
+
+
+cutoff = 0
+
+
+def test_a_comprehension_sees_the_variable_of_its_function_and_not_a_global(d):
+    def fits(cutoff):
+        where = "g >= @cutoff"
+        listed = [regress("y ~ x", d, where=where) for _ in range(1)]
+        return [*listed, *map(lambda w: regress("y ~ x", d, where=w), [where])]
+
+    assert [n(m) for m in fits(3)] == [30, 30]
+
+
+def test_a_spec_keeps_its_values_however_long_they_are_to_write(d):
+    ids, slope = [*range(3), *range(100_000, 120_000)], 1
+    m = regress("y ~ x\nwhere: g in @ids\ntest: x = @slope", d)
+    del ids, slope
+    again = regress(m.spec, d)
+    assert n(again) == 30
+    assert again.answers[0].tidy()["statistic"].iloc[0] == pytest.approx((m.coef.x - 1) / m.se.x)
+
+
+@pytest.mark.parametrize("line", ["where: g not in @nothing", "se: cluster (g/2)"])
+def test_specs_print_back(d, line):
+    nothing = []  # noqa: F841
+    spec = Model(f"y ~ x\n{line}", d).spec
+    assert Model(str(spec), d).spec == spec
+
+
+def test_an_update_on_a_common_sample_follows_its_filter_and_keeps_the_shared_rows(d):
+    d = d.assign(z=d.z.where(d.t > 0), w=d.x**2)
+    m = regress("y ~ x\ny ~ x + z\nsample: common\nwhere: g > 2", d)[0]
+    changes = [m, m.update(". ~ . + w"), m.update(where=None), m.update(where="g > 3")]
+    assert [n(each) for each in changes] == [27, 27, 54, 18]
+    assert n(m.update(sample="own")) == 30
+
+
+def test_an_update_on_a_common_sample_lags_by_its_own_index(d):
+    m = regress("y ~ lag(x)\ny ~ z\nsample: common\npanel: g, t", d)[0]
+    turned = m.update(panel="t, g")
+    rows = d.assign(before=d.groupby("t").x.shift()).dropna()
+    assert turned.coef.iloc[1] == pytest.approx(np.polyfit(rows.before, rows.y, 1)[0])
+
+
+def test_a_lag_inside_missing_has_its_time_index(d):
+    m = regress("y ~ missing(lag(x))", d.set_index(["g", "t"]))
+    assert m.coef.iloc[1] == pytest.approx(d.y[d.t == 0].mean() - d.y[d.t > 0].mean())
+    with pytest.raises(NbregError, match="order of time"):
+        regress("y ~ missing(lag(x))", d)
+
+
+def test_long_ids_are_not_taken_for_their_neighbours(d):
+    d = d.assign(id=10**17 + d.g, first=10**17)
+    assert n(regress("y ~ x", d, where='id == "100000000000000001"')) == 10
+    assert n(regress("y ~ x", d, where="id == first")) == 10
+    with pytest.raises(NbregError, match="in quotes"):
+        regress("y ~ x", d, where="id == 100000000000000001")
+
+
+@pytest.mark.parametrize(("module", "maker"), [("pyarrow", "table"), ("polars", "DataFrame")])
+def test_edits_of_an_array_under_the_frame_do_not_reach_a_model(d, module, maker):
+    x = d.x.to_numpy().copy()
+    model = Model("y ~ x", getattr(pytest.importorskip(module), maker)({"y": d.y.values, "x": x}))
+    x *= 2
+    assert model.fit().coef.x == pytest.approx(np.polyfit(d.x, d.y, 1)[0])
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("y ~ x\nwhere: " + "(0 < " * 12 + "x" + " < 2)" * 12, "150 operators"),
+        ("y ~ x\n" + "I(. + .) ~ x\n" * 12, "150 operators"),
+        ("y ~ x\ny ~ " + ". + " * 13 + "z", "12 times"),
+        ("y ~ cut(log(zscore(x)), 0)", "no value in some rows"),
+        ("y ~ x | log(zscore(z))", "no value in some rows"),
+    ],
+)
+def test_refused(d, cell, message):
+    with pytest.raises(NbregError, match=message):
+        regress(cell, d)
+
+
+def test_a_power_of_powers_past_thirty_is_a_plain_function(d):
+    d = d.assign(x=1 + d.x / 1e5)
+    m = regress("y ~ ((x^30)^30)^30", d)
+    assert m.coef.iloc[1] == pytest.approx(np.polyfit(d.x**27000, d.y, 1)[0])
+    with pytest.raises(NbregError, match="only as"):
+        m.update(center="x")
+
+
+def test_odd_columns_are_read_or_refused_by_name(d):
+    halves = regress("y ~ C(g)", d.astype({"g": "float16"}))
+    assert halves.coef.iloc[0] == pytest.approx(d.y[d.g == 0].mean())
+    zones = [datetime.timezone(datetime.timedelta(hours=g)) for g in d.g]
+    for odd in ([datetime.datetime(2020, 1, 1, tzinfo=z) for z in zones], [10**400] * 60):
+        with pytest.raises(NbregError, match="column k cannot be read"):
+            regress("y ~ C(k)", d.assign(k=pd.Series(odd, dtype=object)))
+
+
+def test_a_quoted_comma_does_not_hide_a_short_row(d, tmp_path):
+    path = tmp_path / "short.csv"
+    text = d.assign(name="a")[["name", "y", "x", "z"]].to_csv(index=False)
+    path.write_text(text + '"b,c",2.5,1.5\na,1.5,2.5,3.5\n')
+    with pytest.raises(NbregError, match=r"Row 62 .* has 3 cells"):
+        regress("y ~ x", path)
+
+
+def test_rows_keep_their_numbers_across_blocks(d, tmp_path, monkeypatch):
+    monkeypatch.setattr("nbreg.data.files.delimited._PART", 150)
+    path = tmp_path / "blocks.csv"
+    d.assign(note=np.where(d.index % 7 == 3, "two\nlines, quoted", "a")).to_csv(path, index=False)
+    m = regress("y ~ x", f"{path}[rows=10-49]")
+    assert n(m) == 40
+    assert m.coef.x == pytest.approx(np.polyfit(d.x[8:48], d.y[8:48], 1)[0])
+
+
+def test_dates_and_periods_survive_the_joining_of_parquet_files(d, tmp_path):
+    pytest.importorskip("pyarrow")
+    d["day"] = pd.to_datetime(400 * d.t.where(d.t >= 5), unit="D", utc=True)
+    d["q"] = pd.period_range("2000Q1", periods=60, freq="Q")
+    d[:30].to_parquet(tmp_path / "0.parquet")
+    d[30:].to_parquet(tmp_path / "1.parquet")
+    for name, rows in (("day", d[30:]), ("q", d)):
+        slope = np.polyfit(rows[name].dt.year, rows.y, 1)[0]
+        assert regress(f"y ~ year({name})", tmp_path).coef.iloc[1] == pytest.approx(slope)
+
+
+@pytest.mark.parametrize("name", ["a\0.tex", "~no such user/a.tex", "a" * 5000 + "/b.tex"])
+def test_an_impossible_name_to_save_under_is_refused(d, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(NbregError, match="Cannot save"):
+        regress("y ~ x", d).save(name)
