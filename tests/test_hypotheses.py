@@ -272,6 +272,12 @@ def test_nesting_goes_by_columns_not_names(formula, rival, data, df, f):
     assert (found.df1, found.statistic) == (df, approx(f, rel=1e-8))
 
 
+def test_a_base_group_does_not_reach_a_rival_that_has_the_variable_as_a_number():
+    plain, based = (fit(f"lwage ~ C(looks)\n{line}", "beauty") for line in ("", "base: looks = 3"))
+    expected = row(plain.versus("lwage ~ looks")).statistic
+    assert row(based.versus("lwage ~ looks")).statistic == approx(expected)
+
+
 def test_versus_says_what_it_did_and_what_it_cannot():
     m = plain()
     assert "363 of the model's 526 rows" in words(m.versus(". ~ . + log(tenure)"))

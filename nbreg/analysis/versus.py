@@ -44,7 +44,7 @@ def versus(fit: Fit, text: str) -> Answer:
         )
     require_support("versus", replace(fit.spec, formula=formula))
     this = widened(fit, formula)
-    rival = refit(this, formula, center=())
+    rival = refit(this, formula, center=(), base=())
     small, large = sorted((this, rival), key=lambda each: each.solution.rank)
     nested = _nested(small, large)
     tests = {"nested": nested} if nested else _davidson_mackinnon(this, rival)
@@ -67,7 +67,7 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
     first = as_terms(small.design.slopes)
     constant = [_CONSTANT] * (outer.intercept and not inner.intercept)
     terms = unique([*first, *constant, *as_terms(large.design.slopes)])
-    both = refit(large, Formula(inner.outcome, terms, inner.intercept, more), center=())
+    both = refit(large, Formula(inner.outcome, terms, inner.intercept, more), center=(), base=())
     if both.solution.rank > large.solution.rank:
         return None
     if not (added := large.solution.rank - small.solution.rank):
