@@ -1,9 +1,10 @@
 """Set up nbreg in .venv, then use it. All it needs is Python 3.11 or later.
 
-python run.py lab      open the notebooks in JupyterLab
-python run.py test     run the tests; further arguments go to pytest
-python run.py lint     run ruff, mypy and import-linter
-python run.py bench    race the peers; further arguments go to benchmarks/speed.py
+python run.py lab        open the notebooks in JupyterLab
+python run.py test       run the tests; further arguments go to pytest
+python run.py lint       run ruff, mypy and import-linter
+python run.py bench      race the peers; further arguments go to benchmarks/speed.py
+python run.py notebooks  run the notebooks, or those named, and save them in place
 """
 
 import os
@@ -22,6 +23,7 @@ COMMANDS = {
     "test": [["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "bench": [["python", "benchmarks/speed.py"]],
+    "notebooks": [["python", "notebooks/refresh.py"]],
 }
 
 

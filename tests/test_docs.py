@@ -25,6 +25,25 @@ def test_examples_run(page, shell, tmp_path, monkeypatch):
             assert outcome.result.to_html()
 
 
+def translations():
+    """The cell for each row of translations.md, on the data and formula that its section names."""
+    text = (ROOT / "docs" / "translations.md").read_text(encoding="utf-8")
+    for data, formula, section in re.findall(
+        r"(?s)\nOn `(\w+)`(?:, under the formula `(.*?)`)?(.*?)\n## ", text
+    ):
+        for row in re.findall(r"(?m)^\| .*` \|$", section):
+            lines = re.findall(r"`(.*?)`", row.split(" | ")[-1].replace("\\|", "|"))
+            yield "\n".join([f"%%regress {data}", formula, *lines])
+
+
+def test_translations_run(shell):
+    text, cells = (ROOT / "docs" / "translations.md").read_text(encoding="utf-8"), [*translations()]
+    assert len(cells) == text.count("\n| ") - text.count("\n| task ")
+    for code in cells:
+        outcome = shell.run_cell(code)
+        assert outcome.success and outcome.result.to_html(), code
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         text = FENCE.sub("", page.read_text(encoding="utf-8"))
