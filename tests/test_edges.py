@@ -26,7 +26,7 @@ def test_a_comprehension_sees_the_variable_of_its_function_and_not_a_global(d):
     def fits(cutoff):
         where = "g >= @cutoff"
         listed = [regress("y ~ x", d, where=where) for _ in range(1)]
-        return [*listed, *map(lambda w: regress("y ~ x", d, where=w), [where])]
+        return [*listed, *(regress("y ~ x", d, where=w) for w in [where])]
 
     assert [n(m) for m in fits(3)] == [30, 30]
 
@@ -150,3 +150,26 @@ def test_an_impossible_name_to_save_under_is_refused(d, name, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     with pytest.raises(NbregError, match="Cannot save"):
         regress("y ~ x", d).save(name)
+
+
+@pytest.mark.parametrize("kind", [bool, str])
+def test_two_categories_of_different_kinds_are_compared_by_value(d, kind):
+    d = d.assign(a=pd.Categorical(d.g % 2), b=(d.g // 3).astype(kind))
+    assert n(regress("y ~ x", d, where="a == b")) == 40
+    assert n(regress("y ~ x", d, where="a != b")) == 20
+
+
+def test_a_time_with_a_zone_is_not_shifted_against_a_column(d):
+    d["day"] = pd.to_datetime(d.g, unit="D").dt.tz_localize("-05:00")
+    assert n(regress("y ~ x", d, where='day >= "1970-01-03"')) == 40
+    with pytest.raises(NbregError, match="leave the zone off"):
+        regress("y ~ x", d, where=f'day >= "{d.day[2]}"')
+
+
+def test_a_number_among_words_has_one_spelling(d):
+    m = regress("y ~ C(k)", d.assign(k=pd.Series([2.0, "a", 2, "2"] * 15, dtype=object)))
+    assert list(m.coef.index) == ["Intercept", "k[a]"]
+
+
+def test_no_text_is_in_an_empty_list(d):
+    assert n(regress("y ~ x", d.assign(k="a"), where="k not in []")) == 60

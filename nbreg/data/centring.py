@@ -19,12 +19,13 @@ from nbreg.language.terms import Term, powers, without_c
 def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, float]:
     """The `center` option as numbers. A centring that would change the fit is refused."""
     found = {}
+    obstacles = _obstacles(spec, categories) if spec.center else {}
     for base, where in spec.center:
         if base in categories:
             message = f"{base} is a category, and has no centre. Choose its base group with base."
             raise NbregError(message, base.at)
-        if obstacle := centring_obstacle(spec, base, categories):
-            raise NbregError(obstacle, base.at)
+        if base in obstacles:
+            raise NbregError(obstacles[base], base.at)
         if isinstance(where, str):
             where = sample.summary(base).mean if where == "mean" else sample.median(base)
         found[base] = where
@@ -33,29 +34,37 @@ def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Ex
 
 def centring_obstacle(spec: Spec, base: Expr, categories: Collection[Expr]) -> str:
     """Why centring `base` would change the fit, or "" if it would not."""
-    formula = spec.formula
-    dummies = any(set(term.factors) <= set(categories) for term in formula.terms)
+    return _obstacles(spec, categories).get(base, "")
+
+
+def _obstacles(spec: Spec, categories: Collection[Expr]) -> dict[Expr, str]:
+    """For each number whose centring would change the fit, the reason."""
+    formula, categorical = spec.formula, set(categories)
+    dummies = any(set(term.factors) <= categorical for term in formula.terms)
     has_constant = formula.intercept or formula.effects or dummies
     absorbed = [Counter(map(without_c, effect.factors)) for effect in formula.effects]
-    for terms in (formula.terms, formula.regressors):
+    found: dict[Expr, str] = {}
+    for terms in (formula.terms, formula.regressors) if formula.endogenous else (formula.terms,):
         shapes = [sum(map(powers, term.factors), Counter[Expr]()) for term in terms]
+        present = {frozenset(shape.items()) for shape in shapes}
         for term, shape in zip(terms, shapes, strict=True):
-            lower = shape - Counter([base])
-            if base not in shape or lower in shapes or (not lower and has_constant):
-                continue
-            if (
-                lower
-                and set(lower) <= set(categories)
-                and Counter(map(without_c, lower)) in absorbed
-            ):
-                continue
-            factors = (b if p == 1 else Binary("^", b, Literal(float(p))) for b, p in lower.items())
-            missing = f"the term {Term(tuple(factors))}" if lower else "an intercept"
-            return (
-                f"Centring {base} would change the fit, because the model has {term} without "
-                f"{missing}. Add {missing}."
-            )
-    return ""
+            for base in shape:
+                lower = shape - Counter([base])
+                if frozenset(lower.items()) in present or (not lower and has_constant):
+                    continue
+                if set(lower) <= categorical and Counter(map(without_c, lower)) in absorbed:
+                    continue
+                found.setdefault(base, _reason(base, term, lower))
+    return found
+
+
+def _reason(base: Expr, term: Term, lower: Counter[Expr]) -> str:
+    factors = (b if p == 1 else Binary("^", b, Literal(float(p))) for b, p in lower.items())
+    missing = f"the term {Term(tuple(factors))}" if lower else "an intercept"
+    return (
+        f"Centring {base} would change the fit, because the model has {term} without "
+        f"{missing}. Add {missing}."
+    )
 
 
 def movable(columns: Sequence[Regressor], constant: bool) -> list[Expr]:

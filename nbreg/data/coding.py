@@ -85,6 +85,7 @@ class Coding:
         self.contrasted: dict[Expr, Category] = {}
         """The categories that are measured against their base somewhere."""
         self.from_text: list[Expr] = []
+        self._stored = set(sample.needs.stored)
         formula = spec.formula
         terms = (*formula.regressors, *formula.instruments)
         for factor in dict.fromkeys(factor for term in terms for factor in term.factors):
@@ -154,7 +155,7 @@ class Coding:
                     raise category_in_arithmetic(factor, operand)
         self.head.numbers(factor)
         for name in factor.variables:
-            column = self.head.column(name) if name in self.sample.needs.stored else None
+            column = self.head.column(name) if name in self._stored else None
             text = isinstance(column, Labels) and column.text and name not in self.from_text
             if text and not np.isnan(self.sample.groups(name).numbers).any():
                 self.from_text.append(name)

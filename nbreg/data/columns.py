@@ -129,8 +129,9 @@ def from_pandas(series: pd.Series, name: str) -> Column:
         codes, levels = pd.factorize(series)
     except (TypeError, NotImplementedError):
         raise NbregError(f"The column {name} holds neither numbers, text nor dates.") from None
-    levels = pd.Index(np.asarray(levels, object), dtype=object)
-    return Labels(codes.astype(np.int32), levels, text=True).relabel(clean)
+    labels = Labels(codes.astype(np.int32), pd.Index(np.asarray(levels, object), object), text=True)
+    # Among words, 2 and 2.0 are one level, and spelt alike whichever of them comes first.
+    return labels.relabel(clean if kind == "string" else lambda level: clean(level_text(level)))
 
 
 def _whole_numbers(series: pd.Series) -> Column:

@@ -1,5 +1,6 @@
 """The value of an expression in each row. Arithmetic is float64, and NaN is missing."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,6 +34,7 @@ _COMPARE: dict[str, Callable[[Any, Any], Any]] = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
+_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|[-+][\d:]+)$")
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -194,13 +196,21 @@ def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
         other = scope.column(right)
         missing = missing | absent(other)
         if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
-            twins = column.spread(other.levels.get_indexer(column.levels), -1)
-            holds = _COMPARE[op](twins, other.codes)
+            holds = _same_labels(column, other) ^ (op == "!=")
         elif any(_is_kind(column, k) and _is_kind(other, k) for k in ("M", "iu")):
             holds = _COMPARE[op](column, other)
         else:
             holds = _COMPARE[op](as_numbers(column, left), as_numbers(other, right))
     return np.where(missing, np.nan, holds)
+
+
+def _same_labels(a: Labels, b: Labels) -> Array:
+    """Levels of two kinds match as numbers, as True does 1, or else as they are spelt."""
+    if a.levels.dtype != b.levels.dtype:
+        if not np.isnan([*a.numbers, *b.numbers]).any():
+            return a.spread(a.numbers) == b.spread(b.numbers)
+        a, b = a.relabel(level_text), b.relabel(level_text)
+    return a.spread(b.levels.get_indexer(a.levels), -1) == b.codes
 
 
 def _is_kind(column: Column, kinds: str) -> bool:
@@ -215,6 +225,8 @@ def _is_long(value: Any) -> bool:
 def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
     """A column against a number, a text or a list."""
     values: Any = list(right.value) if isinstance(right.value, tuple) else [right.value]
+    if not values:
+        return np.zeros(len(column), bool)
     long = op in ("in", "==", "!=") and not _is_kind(column, "fMm") and any(map(_is_long, values))
     if long and any(_is_long(value) for value in values if not isinstance(value, str)):
         raise NbregError(
@@ -230,6 +242,12 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
     elif isinstance(column, Labels):
         return column.spread(_levels_against(column, op, left, values), False)
     elif _is_kind(column, "M"):
+        if zoned := next(filter(_ZONED.search, map(str, values)), None):
+            raise NbregError(
+                f"Times are compared as the clock of {left} shows them. Write {zoned} in that "
+                "column's time zone, and leave the zone off.",
+                right.at,
+            )
         own, values = column, _dates([str(value) for value in values], right).to_numpy()
     else:
         raise NbregError(f"{left} holds numbers, not text. Take the quotes off {right}.", right.at)
