@@ -96,6 +96,11 @@ def as_labels(column: Column) -> Labels:
     return Labels(codes.astype(np.int32), pd.Index(levels))
 
 
+def truths(codes: Array) -> Labels:
+    """A column of False (0), True (1) and missing (-1)."""
+    return Labels(codes, pd.Index([False, True]), ordered=True, values=np.array([0.0, 1.0]))
+
+
 def from_pandas(series: pd.Series, name: str) -> Column:
     """A pandas column of any dtype. Plain numbers are neither copied nor converted."""
     dtype = series.dtype
@@ -109,8 +114,7 @@ def from_pandas(series: pd.Series, name: str) -> Column:
         return Labels(codes, periods)
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind == "boolean":
-        codes = series.astype("boolean").to_numpy(np.int8, na_value=-1)
-        return Labels(codes, pd.Index([False, True]), ordered=True, values=np.array([0.0, 1.0]))
+        return truths(series.astype("boolean").to_numpy(np.int8, na_value=-1))
     try:
         if kind == "integer":
             return _whole_numbers(series)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from nbreg.data.files.address import Address
+from nbreg.data.files.address import PARQUET, Address
 from nbreg.data.files.delimited import COMPRESSED, DelimitedSource
 from nbreg.data.files.excel import ExcelSource
 from nbreg.data.files.parquet import ParquetSource
@@ -15,7 +15,7 @@ from nbreg.errors import NbregError, suggest
 READERS: dict[str, type[FileSource]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".tab", ".dat"], DelimitedSource),
     **dict.fromkeys([".xlsx", ".xlsm"], ExcelSource),
-    **dict.fromkeys([".parquet", ".parq", ".pq"], ParquetSource),
+    **dict.fromkeys(PARQUET, ParquetSource),
     ".dta": StataSource,
 }
 

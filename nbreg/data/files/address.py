@@ -10,6 +10,7 @@ from typing import Any
 from nbreg.errors import NbregError, listing, suggest
 
 CHUNK_ROWS = 131_072
+PARQUET = (".parquet", ".parq", ".pq")
 _BRACKETS = re.compile(r"(.+)\[([^\[\]]*)\]")
 _OPTIONS = {
     "sheet": (r".+", "sheet=2023"),
@@ -73,7 +74,7 @@ class Address:
         found = [
             path
             for path in self.path.rglob("*")
-            if path.suffix.lower() in (".parquet", ".parq", ".pq")
+            if path.suffix.lower() in PARQUET
             and not any(part[0] in "._" for part in path.relative_to(self.path).parts)
             and path.is_file()
         ]

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.data.columns import Array, Column, Labels, clean
+from nbreg.data.checks import MANY_NUMBERS
+from nbreg.data.columns import Array, Column, Labels, clean, truths
 from nbreg.data.files import spelling
 from nbreg.data.files.address import Address
 from nbreg.errors import NbregError
 
 MARKS = ("point", "comma")
-_MANY = 10  # distinct numbers, among which a word is taken for a slip
 
 
 class Cell(NamedTuple):
@@ -85,8 +85,8 @@ class Evidence:
         values = np.fmin(point, comma)
         values = values[np.isfinite(values)]
         self.has_fractions |= bool((values % 1).any())
-        if len(self.values) < _MANY:
-            self.values.update(np.unique(values)[:_MANY].tolist())
+        if len(self.values) < MANY_NUMBERS:
+            self.values.update(np.unique(values)[:MANY_NUMBERS].tolist())
         self.has_codes = self.has_codes or any(map(spelling.is_code, cells.levels))
         texts = [str(cell) for cell, kept in zip(cells.levels, cells.present, strict=True) if kept]
         self.symbols.update(spelling.CURRENCY.findall("".join(texts)))
@@ -131,8 +131,7 @@ class Evidence:
             return cells.spread(cells.numbers[:, MARKS.index(marks[0])], np.nan)
         if self.all_truth:
             codes = [spelling.TRUTH.get(str(cell).lower(), -1) for cell in cells.levels]
-            spread = cells.spread(np.array(codes, int), -1)
-            return Labels(spread, pd.Index([False, True]), True, np.array([0.0, 1.0]))
+            return truths(cells.spread(np.array(codes, int), -1))
         if self.styles:
             return cells.spread(cells.dates(self._date_style()), np.datetime64("NaT", "us"))
         return self._text(cells, self._doubt(first_row))
@@ -196,7 +195,7 @@ class Evidence:
                 f"{self._subject} holds numbers below {word}. Correct that cell. If it is in a row "
                 f"of units, name the data {self.address.quoted(rows=self._from(word.row + 1))}."
             )
-        if len(self.values) >= _MANY:
+        if len(self.values) >= MANY_NUMBERS:
             return (
                 f"{self._subject} holds numbers, but also {word}. "
                 "Correct that cell, or empty it to leave the row out."
