@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from IPython.display import display
 from IPython.utils.capture import capture_output
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
@@ -73,6 +74,7 @@ def test_a_notebook_runs_and_prints_what_its_prose_says(path, shell):
         if cell["cell_type"] == "code":
             with capture_output() as captured:
                 outcome = shell.run_cell(cell["source"])
+                display(outcome.result)  # the shell's own display of a result is not captured
             assert outcome.success, f"{cell['source']}\n{outcome.error_in_exec}"
             outputs[place] = " ".join(visible(output.data) for output in captured.outputs)
             if hasattr(type(outcome.result), "widget"):
