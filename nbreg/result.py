@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, wraps
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
@@ -37,6 +38,7 @@ from nbreg.fitting import Fit
 from nbreg.fitting.notes import notes
 from nbreg.fitting.support import require_support
 from nbreg.language.cells import parse
+from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
 from nbreg.tables.naming import check_changes
@@ -55,22 +57,50 @@ def _request(function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate
 
     @wraps(function)
     def method(self: "Result", /, *args: P.args, **keywords: P.kwargs) -> T:
-        require_support(function.__name__, self.spec)
+        require_support(verb := function.__name__, self.spec)
+        try:
+            given = signature(function).bind(self.fit, *args, **keywords)
+        except TypeError as error:
+            raise NbregError(
+                f'{verb} takes the text of its line in a cell, as in m.effect("educ at exper = 3")'
+                f": {error}. help(m.{verb}) shows what it reads."
+            ) from None
+        for name, value in list(given.arguments.items())[1:2]:
+            given.arguments[name] = _as_text(value, self.fit)
         with working():
-            return function(self.fit, *args, **keywords)
+            return function(*given.args, **given.kwargs)
 
     return method
+
+
+def _as_text(value: object, fit: Fit) -> object:
+    """A list of texts is one with commas between, and a result stands for its formula."""
+    if isinstance(value, Result):
+        for key in ("where", "weights", "family"):
+            if getattr(value.spec, key) != getattr(fit.spec, key):
+                raise NbregError(f"The two models differ in {key}. Give both the same.")
+        if value.fit.sample.total != fit.sample.total:
+            raise NbregError("The two models have different data. Give both the same.")
+        return str(value.spec.formula)
+    if isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
+        return ", ".join(quote_name(v) if fit.sample.source.has(v) else v for v in value)
+    return value
 
 
 class Result(Shown):
     """A fitted model. It never changes: `update` gives a new one."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, alone: bool = True) -> None:
         self.fit = fit
         self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
         """What the cell's requests gave, in order."""
-        self.effects = self.effect() if "effects" in fit.spec.show else None
+        self.effects = None
         """The average effects, where `show` asks for them."""
+        try:
+            self.effects = self.effect() if "effects" in fit.spec.show else None
+        except NbregError:
+            if alone:  # A comparison shows the column's coefficients, and says why.
+                raise
 
     test = _request(test)
     estimate = _request(estimate)
@@ -118,7 +148,8 @@ class Result(Shown):
         """n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies."""
         found = dict(self.fit.goodness.statistics)
         if self.fit.design.endogenous == 1:
-            found |= {"first_stage_f": f.value for f in self.fit.first_stage.f.values()}
+            for f in self.fit.first_stage.f.values():
+                found["first_stage_f"] = f.value
         return pd.Series(found, dtype=float)
 
     @property

@@ -158,7 +158,7 @@ def test_a_ready_made_square_gets_the_rewrite():
 
 
 def test_terms_of_one_variable_are_not_held_against_each_other():
-    assert "log(exper) moves with it" in said("wage ~ exper + log(exper)", "exper")
+    assert "exper and log(exper) move together" in said("wage ~ exper + log(exper)", "exper")
     assert "holding I(jc + univ) fixed" in said("lwage ~ jc + I(jc + univ)", "jc", "twoyear")
 
 

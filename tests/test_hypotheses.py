@@ -159,7 +159,7 @@ def test_a_matrix_of_restrictions():
     assert "q has 3" in refusal(m.test, np.eye(4), [0, 0, 0])
     assert "missing" in refusal(m.test, [0, np.nan, 0, 0])
     assert "contradicts" in refusal(m.test, [[0, 1, 0, 0], [0, 2, 0, 0]], [1, 1])
-    assert "numbers R and q" in refusal(m.test, ["educ"])
+    assert "numbers R and q" in refusal(m.test, ["educ", 1])
 
 
 def test_a_test_is_set_out_in_full_and_accepts_nothing():

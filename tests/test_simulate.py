@@ -177,7 +177,7 @@ def test_the_picture_sets_the_samples_against_the_truth():
         ("y = normal(0, -1)\ny ~ 1", {}, "cannot be negative"),
         ("y = bernoulli(normal())\ny ~ 1", {}, "between 0 and 1"),
         ("y = t()\ny ~ 1", {}, r"t\(df\)"),
-        ("y = normal()\ny ~ normal()", {}, "no function normal"),
+        ("y = normal()\ny ~ normal()", {}, "drawn with ="),
         ("y = normal()", {}, "no formula"),
     ],
 )

@@ -38,7 +38,8 @@ def diagnose(fit: Fit) -> Answer:
                            F = (R²/q)/((1 − R²)/(n − q − 1)), and LM = n·R²
     RESET                  the Wald F of ŷ² and ŷ³ added to the model
     Jarque-Bera            n/6 · (skewness² + (kurtosis − 3)²/4)
-    Breusch-Godfrey        with a time index: n·R² of û on the regressors and last period's û
+    Breusch-Godfrey        with a time index, or a frame indexed by dates or periods: n·R² of û
+                           on the regressors and last period's û
     Two stages             the first-stage F; Wu-Hausman, the F of the first-stage residuals added
                            to least squares; Sargan's n·R² of û on the instruments, or Hansen's J
 
@@ -84,7 +85,7 @@ def _checks(fit: Fit) -> Iterator[_Check]:
         yield _Check("Wu-Hausman", "exogenous regressors", instrument_tests.wu_hausman)
         yield _Check(overidentification, "valid instruments", instrument_tests.sargan)
     yield from _ERRORS
-    if fit.sample.timeline:
+    if residual_tests.time_index(fit):
         yield _SERIAL
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from nbreg.analysis.marginal.averages import (
 )
 from nbreg.analysis.marginal.contrasts import (
     base_name,
+    is_dummy,
     move_of,
     read_steps,
     read_variable,
@@ -27,7 +29,7 @@ from nbreg.analysis.marginal.scales import meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import (
     Cases,
-    free,
+    category,
     holders,
     inputs,
     is_step,
@@ -35,12 +37,12 @@ from nbreg.analysis.marginal.variables import (
     read_cases,
 )
 from nbreg.display.table import Report
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError, Span, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name, is_call
-from nbreg.language.functions import SHIFTS
+from nbreg.language.functions import SHIFTS, free
 from nbreg.language.parser import Parser
 from nbreg.tables.estimates import estimates_table
 
@@ -122,20 +124,43 @@ def _absolute(fit: Fit, move: Move) -> Estimates:
 
 def _read(parser: Parser, fit: Fit) -> tuple[Move, Cases, str]:
     """The move, the values after `at`, and the word after `as`, which may come in either order."""
+    for sign, then in pairwise(parser.tokens):
+        if sign.text in ("*", "/") and then.text == "=":
+            raise NbregError(
+                "A change is written with += or -=. For a proportional one ask as elasticity, or "
+                "set two values side by side: predict: x = [6, 12].",
+                Span(parser.text, sign.start, then.end),
+            )
     node = read_variable(parser, fit)
     steps = read_steps(parser, fit, node) if parser.sees("+=", "-=") else None
     if parser.sees(",", "="):
-        raise NbregError(
-            f"An effect is of one variable, or of a change: {node} += 1, z -= 2. To set values, "
-            f"write {node} at {node} = 1.",
-            parser.span(),
-        )
+        raise _not_one_variable(parser, node)
     form = _read_form(parser)
-    cases = read_cases(parser, fit) if parser.accept("at") else Cases()
+    cases = _read_at(parser, fit, node) if parser.accept("at") else Cases()
     form = form or _read_form(parser)
     if not parser.done:
         raise parser.unexpected("at, as percent, as elasticity or the end of the line")
     return stepping(fit, steps, cases) if steps else move_of(fit, node, cases), cases, form
+
+
+def _not_one_variable(parser: Parser, node: Expr) -> NbregError:
+    message = "An effect is of one variable. Write a line for each, or effect alone for them all."
+    if parser.sees("="):
+        value = parser.text[parser.token.end :].strip() or "..."
+        message = (
+            f"effect takes no equation. For the effect at that value write effect: {node} at "
+            f"{node} = {value}, and for the outcome there predict: {node} = {value}."
+        )
+    return NbregError(message, parser.span())
+
+
+def _read_at(parser: Parser, fit: Fit, node: Expr) -> Cases:
+    if parser.sees("mean", "means") and parser.peek().text not in ("=", "("):
+        numeric = [x for x in inputs(fit) if not category(fit, x)]
+        means = ", ".join(f"{x} = mean" for x in numeric if x != node or not is_dummy(fit, x))
+        fix = f" To set the means, write {node} at {means}." * bool(means)
+        raise NbregError(f"Without at, the effect is averaged over the rows.{fix}", parser.span())
+    return read_cases(parser, fit)
 
 
 def _read_form(parser: Parser) -> str:

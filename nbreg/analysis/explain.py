@@ -4,10 +4,10 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.stored_products import products, rewrite
-from nbreg.analysis.marginal.variables import factors
 from nbreg.analysis.wording.powers import power
 from nbreg.analysis.wording.roles import Reader
 from nbreg.analysis.wording.sentences import intercept, product, slope_or_gap
+from nbreg.analysis.wording.unreadable import unreadable
 from nbreg.display.table import Code, Paragraph, Part, Report
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
@@ -40,13 +40,9 @@ def _sentence(reader: Reader, at: int) -> str:
     fit, column = reader.fit, reader.fit.design.columns[at]
     if at not in fit.kept:
         return f"It is omitted: {fit.omitted[column.name]}."
-    tied = [str(p) for p in products(fit) if p.involves(factors(column))]
-    if tied:
-        return (
-            f"{tied[0]}, so one cannot move while the other stays fixed, and this coefficient has "
-            f"no reading alone. The same fit can be explained when it is written {rewrite(fit)}"
-        )
     reading, own = reader.reading(at), fit.estimates.take([fit.kept.index(at)])
+    if reason := unreadable(reader, at, reading):
+        return reason
     if not reading.focal:
         tell = intercept
     elif reading.focal[0].power > 1:

@@ -5,13 +5,14 @@ from dataclasses import replace
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.data.centring import centring_obstacle
+from nbreg.data.centring import centring_obstacles
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit, refit
 from nbreg.fitting.strength import strength
 from nbreg.language.expressions import Computed
+from nbreg.language.options import Notes
 from nbreg.tables.result import result_table
 
 
@@ -40,8 +41,9 @@ def _stage(fit: Fit, name: str) -> Fit:
     terms = formula.terms + formula.instruments
     formula = replace(formula, outcome=outcome, terms=terms, endogenous=(), instruments=())
     spec = replace(fit.spec, formula=formula)
-    center = tuple(c for c in spec.center if not centring_obstacle(spec, c[0], design.categories))
-    return refit(fit, formula, center=center, title="", keep=(), drop=())
+    obstacles = centring_obstacles(spec, fit.sample, design.categories) if spec.center else {}
+    center = tuple(pair for pair in spec.center if pair[0] not in obstacles)
+    return refit(fit, formula, center=center, title="", notes=Notes(), keep=(), drop=())
 
 
 def _table(fit: Fit, name: str, stage: Fit) -> Table:

@@ -12,7 +12,7 @@ from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.new_rows import available, cases_in, each_block
 from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
-from nbreg.analysis.marginal.variables import Cases, free, inputs, outside, read_cases
+from nbreg.analysis.marginal.variables import Cases, inputs, outside, read_cases
 from nbreg.data.open import open_data
 from nbreg.data.rows import Rows
 from nbreg.data.source import Source
@@ -22,6 +22,7 @@ from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr
+from nbreg.language.functions import free
 from nbreg.language.parser import Parser
 from nbreg.tables.estimates import digits_of
 
@@ -63,6 +64,11 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
     return _in_frame(fit, open_data(at, [node.label for node in inputs(fit)], lambda _: None))
 
 
+def _has_spread(fit: Fit) -> bool:
+    """Whether one outcome could be normal about its mean. One that is 0 or 1 has no interval."""
+    return fit.family is INDEX and not is_dummy(fit, fit.design.outcome)
+
+
 def _weighers(fit: Fit) -> list[Expr]:
     """The variables of the weights, on which the variance of one outcome depends."""
     return free([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
@@ -80,7 +86,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
             return [np.exp(logged.unit * fit.index(own))]
 
         frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
-    if fit.family is INDEX and not unnamed and not unweighed:
+    if _has_spread(fit) and not unnamed and not unweighed:
         with np.errstate(all="ignore"):
             variances = _variances(fit, rows)
         if np.isnan(variances).any():
@@ -89,7 +95,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     notes = outside(fit, cases)
     if unnamed:
         notes.append(averaging_note(fit, unnamed))
-    if fit.family is INDEX and (lacking := list(dict.fromkeys(unnamed + unweighed))):
+    if _has_spread(fit) and (lacking := list(dict.fromkeys(unnamed + unweighed))):
         notes.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
     return Answer(frame, lambda: _report(fit, frame, logged, notes))
 
@@ -97,7 +103,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
 def _in_frame(fit: Fit, source: Source) -> Answer:
     """A row for each of the frame's, on its index. One that lacks a value has no prediction."""
     variables, weighers, logged = inputs(fit), _weighers(fit), _logged(fit)
-    single = fit.family is INDEX and all(available(source, node) for node in weighers)
+    single = _has_spread(fit) and all(available(source, node) for node in weighers)
     categories = list(fit.design.categories)
 
     def block(rows: Rows) -> dict[str, Array]:
@@ -128,7 +134,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
             notes.append(
                 f"No prediction for {count(lost, 'row')} with a missing or undefined value."
             )
-        if fit.family is INDEX and not single:
+        if _has_spread(fit) and not single:
             notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
         return _report(fit, frame, logged, notes)
 

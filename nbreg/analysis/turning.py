@@ -1,19 +1,21 @@
 """`turning`: where a quadratic turns."""
 
 from collections.abc import Iterator
+from math import inf
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.marginal.averages import Move
+from nbreg.analysis.marginal.averages import Move, touched
 from nbreg.analysis.marginal.contrasts import named, read_variable
 from nbreg.analysis.marginal.scales import outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
-from nbreg.analysis.marginal.variables import Cases, check_distinct, read_cases
+from nbreg.analysis.marginal.variables import Cases, check_distinct, factors, read_cases
 from nbreg.analysis.marginal.zero_points import Roots, carriers, roots
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
-from nbreg.language.expressions import ATOM, Expr, quote_name
+from nbreg.language.expressions import ATOM, Binary, Call, Expr, Unary, number_of, quote_name
+from nbreg.language.functions import parts
 from nbreg.language.parser import Parser
 
 
@@ -37,12 +39,53 @@ def turning(fit: Fit, text: str) -> Answer:
     return found.answer(fit, "Turning", "The curvature", _paragraphs(fit, found, cases))
 
 
+def curve(fit: Fit, node: Expr) -> tuple[Expr, float]:
+    """The variable, or a factor such as its log, in which the model is a polynomial; the degree."""
+    columns = [fit.design.columns[at] for at in touched(fit, [node])]
+
+    def highest(base: Expr) -> float:
+        return max(
+            (
+                sum(
+                    dict(own.powers).get(f, inf) * d
+                    for f in factors(own)
+                    if (d := _degree(f, base, node))
+                )
+                for own in columns
+            ),
+            default=0,
+        )
+
+    each = ((base, highest(base)) for base in (node, *carriers(fit, [node], node)))
+    return min(each, key=lambda pair: pair[1] == inf)
+
+
+def _degree(node: Expr, base: Expr, variable: Expr) -> float:
+    """In `base`. It is infinite where the variable enters in any other way."""
+    if node == base:
+        return 1
+    if variable not in parts(node):
+        return 0
+    inner = [_degree(child, base, variable) for child in node.children]
+    match node:
+        case Call("I" | "zscore") | Unary("-") | Binary("+" | "-"):
+            return max(inner)
+        case Binary("*"):
+            return sum(inner)
+        case Binary("/") if not inner[1]:
+            return inner[0]
+        case Binary("^", _, right) if (power := number_of(right)) and power > 0 and not power % 1:
+            return inner[0] * power
+    return inf
+
+
 def _squared(fit: Fit, node: Expr) -> Expr:
     """The one factor, such as x or log(x), in which the model is quadratic."""
-    powers = carriers(fit, [node], node)
-    (base, power), *others = powers.items()
-    if others or power > 2:
-        how = listing(powers) if others else f"a power of {power}"
+    (base, power), through = curve(fit, node), carriers(fit, [node], node)
+    if len(through) == 1 and (only := next(iter(through))) in fit.design.categories:
+        base, power = only, 1
+    if power > 2:
+        how = listing(through) if power == inf else f"a power of {power:g}"
         raise NbregError(
             f"{node} enters through {how}, so the curve is no parabola and may turn more than "
             f"once. See it with plot: effect {node}.",

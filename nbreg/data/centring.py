@@ -9,6 +9,7 @@ import numpy as np
 
 from nbreg.data.coding import CONSTANT, Regressor, Shape
 from nbreg.data.columns import Array
+from nbreg.data.ready_made import ready_made, spelt_out
 from nbreg.data.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Expr, Literal
@@ -19,7 +20,7 @@ from nbreg.language.terms import Term, powers, without_c
 def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, float]:
     """The `center` option as numbers. A centring that would change the fit is refused."""
     found = {}
-    obstacles = _obstacles(spec, categories) if spec.center else {}
+    obstacles = centring_obstacles(spec, sample, categories) if spec.center else {}
     for base, where in spec.center:
         if base in categories:
             message = f"{base} is a category, and has no centre. Choose its base group with base."
@@ -30,6 +31,18 @@ def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Ex
             where = sample.summary(base).mean if where == "mean" else sample.median(base)
         found[base] = where
     return found
+
+
+def centring_obstacles(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, str]:
+    """For each number that cannot be centred, why: by the formula, or by the sample's values."""
+    found, products = {}, ready_made(spec.formula, sample, categories)
+    for own in products:
+        for base in own.members if len(own.factors) > 1 else ():
+            found[base] = (
+                f"{own}, and centring {base} would leave the rest where it is. Write the model so "
+                f"that it knows, which gives the same fit: {spelt_out(spec.formula, products)}"
+            )
+    return found | _obstacles(spec, categories)
 
 
 def centring_obstacle(spec: Spec, base: Expr, categories: Collection[Expr]) -> str:

@@ -1,6 +1,6 @@
 """The functions of the language, and arithmetic with its derivative."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,23 @@ Dual = tuple[Any, Any]
 def measurements(node: Expr) -> set[Expr]:
     """The columns and lags that a node is a function of. A lag is not its column."""
     return {part for part in node.walk(SHIFTS) if isinstance(part, Name) or is_call(part, SHIFTS)}
+
+
+def parts(node: Expr, given: Collection[Expr] = ()) -> Iterator[Expr]:
+    """The node and all that its value follows, without entering those that are `given`.
+
+    A lag belongs to another row, and a mean is frozen: neither follows its variable.
+    """
+    yield node
+    if node not in given and not is_call(node, SHIFTS):
+        for child in node.children[is_call(node, ("mean",)) :]:
+            yield from parts(child, given)
+
+
+def free(nodes: Iterable[Expr], given: Collection[Expr] = ()) -> list[Expr]:
+    """The columns and lags that must be known, beside `given`, for the nodes to have values."""
+    found = (part for node in nodes for part in parts(node, given) if part not in given)
+    return list(dict.fromkeys(p for p in found if isinstance(p, Name) or is_call(p, SHIFTS)))
 
 
 def differentiate(node: Expr, known: Callable[[Expr], Dual | None]) -> Dual:

@@ -6,7 +6,7 @@ import ipywidgets as widgets
 
 from nbreg.analysis.explain import sentence
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.data.centring import centring_obstacle
+from nbreg.data.centring import centring_obstacles
 from nbreg.data.coding import Regressor
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
@@ -87,7 +87,7 @@ class Slider(Control):
         return self.state.fit.design.centres.get(self.base, 0.0)
 
     def show(self) -> None:
-        fit, slider = self.state.fit, self._slider
+        slider = self._slider
         if (scale := self._scale()) != self.scale:
             self.scale = scale
             with slider.hold_sync():
@@ -96,8 +96,7 @@ class Slider(Control):
         if (place := scale.snap(self._current)) != scale.snap(slider.value):
             slider.value = place
         self.fill(self._exact, centre_text(self._current).replace("−", "-").replace(",", ""))
-        free = self.base in fit.design.movable
-        obstacle = "" if free else centring_obstacle(fit.spec, self.base, fit.design.categories)
+        obstacle = self._owner.obstacles.get(self.base, "")
         self._obstacle.value = escape(obstacle)
         for widget in (slider, self._exact, *self._points):
             widget.disabled = bool(obstacle)
@@ -116,6 +115,7 @@ class Centres(Control):
         self._words = self.kit.make(widgets.HTML, "nbreg-sentence")
         self._pairs: dict[str, tuple[Regressor, Expr]] = {}
         self._chosen = ""
+        self.obstacles: dict[Expr, str] = {}
         self.sentence = ""
         self.widget = self.stack(self._rows, self._picture, self._choice, self._words)
 
@@ -136,6 +136,8 @@ class Centres(Control):
     def show(self) -> None:
         fit = self.state.fit
         bases = slidable(fit)
+        if bases:
+            self.obstacles = centring_obstacles(fit.spec, fit.sample, fit.design.categories)
         for base in bases:
             if base not in self._sliders:
                 self._sliders[base] = Slider(self.panel, base, self)
@@ -148,8 +150,7 @@ class Centres(Control):
                 base,
             )
             for base in bases
-            if base in fit.design.movable
-            or not centring_obstacle(fit.spec, base, fit.design.categories)
+            if base not in self.obstacles
             for column in curve.moderated(fit, base)
         }
         if self._chosen not in self._pairs:

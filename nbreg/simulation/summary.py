@@ -90,7 +90,10 @@ def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[s
         model = [line for line in model if not line.startswith(("title:", "digits:"))]
         yield f"{run.name}: " * (run.name != model[0]) + "; ".join(model) + "."
         names = list(true_values(world, run))
-        if not names:
+        for name, why in run.first.omitted.items() if run.first else ():
+            if name not in run.values:
+                yield f"{run.name} omits {name}: {why}."
+        if not names and world.truth:
             yield f"{run.name} has no coefficient that the truth line names."
         if run.failures:
             yield (

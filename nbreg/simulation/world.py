@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from nbreg.language import variables
 from nbreg.language.cells import parse
 from nbreg.language.expressions import COMPARISON, Expr, Name, is_call, number_of, write_constant
 from nbreg.language.formulas import check_plain
-from nbreg.language.functions import SMOOTH, USAGE
+from nbreg.language.functions import ALIASES, SMOOTH, USAGE
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Cell, Spec
+from nbreg.language.tokens import Token
 from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Drawn, Draws
 
 MAX_N = 1_000_000
@@ -56,6 +58,20 @@ class _WorldParser(Parser):
         name: (law.defaults.count(None), len(law.defaults), law.usage)
         for name, law in DISTRIBUTIONS.items()
     }
+
+    def _call(self, name: Token) -> Expr:
+        function, start = name.text.removeprefix("np."), self.position
+        try:
+            return super()._call(name)
+        except NbregError as error:
+            if function in DISTRIBUTIONS and self.sees("="):
+                usage = DISTRIBUTIONS[function].usage
+                message = f"Give the values in order, without their names: {usage}."
+                raise NbregError(message, error.at) from None
+            if self.position == start and ALIASES.get(function, function) not in self.functions:
+                draws = listing(law.usage.rpartition(" or ")[2] for law in DISTRIBUTIONS.values())
+                raise NbregError(f"{error.message} The draws are {draws}.", error.at) from None
+            raise
 
 
 @dataclass(frozen=True)
@@ -156,6 +172,7 @@ class _Reader:
         else:
             if any(token.text == "~" for token in parser.tokens):
                 self._depth = depth
+                _check_no_draw(parser)
             return False
         return True
 
@@ -213,6 +230,17 @@ class _Reader:
         if parser:
             parser.finish()
         return found
+
+
+def _check_no_draw(model: Parser) -> None:
+    for name, then in pairwise(model.tokens):
+        if name.text in DISTRIBUTIONS and then.text == "(":
+            line = model.text[model.tokens[0].start : model.tokens[-2].end]
+            raise NbregError(
+                "Here ~ marks a model to fit, and a variable is drawn with =. Write "
+                f"{line.replace('~', '=', 1)}",
+                Span(model.text, name.start, name.end),
+            )
 
 
 def _taken(name: str) -> str:

@@ -1,6 +1,6 @@
 """Reading a null hypothesis into independent restrictions on the coefficients."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.coefficients.lookup import Coefficients
+from nbreg.analysis.marginal.stored_products import products
 from nbreg.display import numbers
 from nbreg.engine.rank import independent
 from nbreg.engine.tall import Array
@@ -103,6 +104,7 @@ class _Reader:
     def __init__(self, parser: Parser, coefficients: Coefficients) -> None:
         self.parser, self.coefficients = parser, coefficients
         self.relation, self.left_out = "=", list[str]()
+        self.notes, self.zeros = list[str](), set[Expr]()
         coefficients.join_ratios(parser)
 
     def read(self) -> Hypothesis:
@@ -122,8 +124,12 @@ class _Reader:
             raise parser.unexpected("lm, chi2 or F")
         if side and method not in ("", "wald"):
             raise NbregError(f"A test using {method} has no sign, so it cannot be one-sided.")
-        notes = [f"Omitted from the model, and so from the test: {listing(self.left_out)}."]
-        return Hypothesis(restrictions, side, self.relation, method, notes * bool(self.left_out))
+        if self.left_out:
+            omitted = listing(self.left_out)
+            self.notes.append(f"Omitted from the model, and so from the test: {omitted}.")
+        return Hypothesis(
+            restrictions, side, self.relation, method, list(dict.fromkeys(self.notes))
+        )
 
     def _side(self) -> Expr:
         return self.parser.expression(COMPARISON)
@@ -148,10 +154,22 @@ class _Reader:
     def _all_zero(self, node: Expr, at: Span) -> list[Restriction]:
         """A variable alone stands for every coefficient that involves it."""
         names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
+        if names:
+            names = list(dict.fromkeys([*names, *self._ready_made(node)]))
         kept = [name for name in names if name not in omitted]
         self.left_out += [name for name in names if name in omitted]
         nodes: list[Expr] = [Name(name, at=at) for name in kept or names] or [node]
+        nodes = [each for each in nodes if each not in self.zeros]
+        self.zeros.update(nodes)
         return [self._restriction(each, Literal(0.0), at) for each in nodes]
+
+    def _ready_made(self, node: Expr) -> Iterator[str]:
+        """The coefficients of the columns that are made of it, as expersq is of exper."""
+        for made in products(self.coefficients.fit):
+            if made.column != node and made.involves([node]):
+                self.notes.append(f"{made}, so it is tested too.")
+                yield from self.coefficients.involving(made.column)
+                yield from self._ready_made(made.column)
 
     def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:
         coefficients, difference = self.coefficients, Binary("-", left, right)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nbreg.analysis.marginal.variables import Cases, factors, free, is_step, parts
+from nbreg.analysis.marginal.variables import Cases, factors, is_step
 from nbreg.data.coding import Regressor
 from nbreg.data.columns import Array, Column
 from nbreg.data.rows import Rows
@@ -15,7 +15,7 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, is_call
-from nbreg.language.functions import Dual, differentiate
+from nbreg.language.functions import Dual, differentiate, free, parts
 
 INDEX = FAMILIES["linear"]
 """As a family, the scale of x'β itself."""

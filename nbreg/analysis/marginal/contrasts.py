@@ -15,7 +15,6 @@ from nbreg.analysis.marginal.variables import (
     holders,
     in_sds,
     is_step,
-    parts,
 )
 from nbreg.data.evaluate import is_condition
 from nbreg.display import numbers
@@ -23,6 +22,7 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.language.expressions import COMPARISON, Expr
+from nbreg.language.functions import parts
 from nbreg.language.parser import Parser
 from nbreg.language.terms import without_c
 

@@ -13,8 +13,10 @@ from nbreg.language.expressions import Binary, Call, Expr, Literal, Name, number
 from nbreg.language.parser import Parser
 from nbreg.tables.naming import naming_of
 
-LOGS = {"log": 1.0, "log10": float(np.log(10))}
+LOGS = {"log": 1.0, "log10": float(np.log(10)), "100log": 0.01}
 """The scales whose changes are proportional, and the natural logs in one unit of each."""
+
+DEVIATION = "standard deviation"
 
 _LOG_LABEL = re.compile(r"(?:natural )?(?:log|ln|logarithm)(?: of)? ([^()+\-*/]+)", re.IGNORECASE)
 _LOG_PREFIXES = ("log_", "ln_", "l_", "log", "ln", "l")
@@ -32,7 +34,7 @@ _PERCENT = re.compile(r"^(?:percent(?:age)?\b|perc\b|%)|\bas (?:a )?(?:percent|%
 
 @dataclass(frozen=True)
 class Meaning:
-    """`scale` is "level", "log", "log10" or "log1p" of what `noun` names.
+    """`scale` is "level", "log", "log10", "100log" or "log1p" of what `noun` names.
 
     `unit` is in the singular, and "" if it is not known. `state` completes "=1 if".
     """
@@ -49,6 +51,8 @@ def meaning(fit: Fit, node: Expr) -> Meaning:
     if (label := dict(fit.spec.labels).get(node)) is None:
         return found
     own = _from_label(fit, label, node.label, trusted=True)
+    if found.unit == DEVIATION:
+        return Meaning(own.noun, unit=DEVIATION)
     return own if found.scale == "level" else replace(own, scale=found.scale)
 
 
@@ -74,8 +78,12 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
             return Meaning(_plain(fit, a), scale)
         case Call("log" | "log10" | "log1p" as scale, (inner,)):
             return Meaning(_plain(fit, inner), scale)
+        case Binary("*", Literal(100.0), inner) | Binary("*", inner, Literal(100.0)) if (
+            own := meaning(fit, inner)
+        ).scale == "log":
+            return replace(own, scale="100log")
         case Call("zscore", (inner,)):
-            return Meaning(_plain(fit, inner), unit="standard deviation")
+            return Meaning(_plain(fit, inner), unit=DEVIATION)
         case Call("lag" | "lead" as shift, (inner, *periods)):
             own, n = meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1
             when = f"{'one period' if n == 1 else f'{n} periods'} "
@@ -88,7 +96,7 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
 
 def _plain(fit: Fit, node: Expr) -> str:
     own = meaning(fit, node)
-    return own.noun if own.scale == "level" else node.label
+    return own.noun if own.scale == "level" and own.unit != DEVIATION else node.label
 
 
 def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meaning:

@@ -1,6 +1,6 @@
 """The variables that a model's regressors are made of, and the values that requests give them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
@@ -22,29 +22,12 @@ from nbreg.language.expressions import (
     Name,
     is_call,
 )
-from nbreg.language.functions import CATEGORIES, DATE_PARTS, SHIFTS, differentiate
+from nbreg.language.functions import CATEGORIES, DATE_PARTS, differentiate, free, parts
 from nbreg.language.parser import Parser
 from nbreg.language.terms import without_c
 
 MAX_CASES = 2_000
 """Combinations of given values in one request. Each may cost a sweep over the rows."""
-
-
-def parts(node: Expr, given: Collection[Expr] = ()) -> Iterator[Expr]:
-    """The node and all that its value follows, without entering those that are `given`.
-
-    A lag belongs to another row, and a mean is frozen: neither follows its variable.
-    """
-    yield node
-    if node not in given and not is_call(node, SHIFTS):
-        for child in node.children[is_call(node, ("mean",)) :]:
-            yield from parts(child, given)
-
-
-def free(nodes: Iterable[Expr], given: Collection[Expr] = ()) -> list[Expr]:
-    """The columns and lags that must be known, beside `given`, for the nodes to have values."""
-    found = (part for node in nodes for part in parts(node, given) if part not in given)
-    return list(dict.fromkeys(p for p in found if isinstance(p, Name) or is_call(p, SHIFTS)))
 
 
 def inputs(fit: Fit) -> list[Expr]:

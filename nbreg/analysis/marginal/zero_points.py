@@ -8,13 +8,14 @@ import numpy as np
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import alpha
 from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
-from nbreg.analysis.marginal.variables import Cases, factors, parts, span
+from nbreg.analysis.marginal.variables import Cases, factors, span
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Report
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Binary, Call, Expr, number_of
+from nbreg.language.functions import parts
 from nbreg.tables.estimates import estimates_table
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {

@@ -8,7 +8,7 @@ from nbreg.analysis.effect import effect_at
 from nbreg.analysis.marginal.averages import INDEX, averaged_over, touched
 from nbreg.analysis.marginal.contrasts import move_of
 from nbreg.analysis.marginal.scales import outcome_phrase
-from nbreg.analysis.marginal.variables import Cases, cases_of, factors, free, holders
+from nbreg.analysis.marginal.variables import Cases, cases_of, factors, holders
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
@@ -19,6 +19,7 @@ from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
+from nbreg.language.functions import free
 from nbreg.language.terms import without_c
 from nbreg.tables.naming import naming_of
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from nbreg.analysis.answers.verdicts import alpha, rejects, size_text
+from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.specification.added_terms import with_terms
-from nbreg.analysis.specification.residual_tests import Tests
+from nbreg.analysis.specification.residual_tests import Tests, time_index
 from nbreg.display import numbers
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing
@@ -88,6 +89,12 @@ def _best_square(fit: Fit) -> Term | None:
 
 
 def _normality(fit: Fit) -> tuple[str, str]:
+    if is_dummy(fit, fit.design.outcome):
+        return (
+            f"{fit.design.outcome.label} is 0 or 1, so its errors cannot be normal, and no row is "
+            "at fault. In a large sample, tests with robust standard errors are still about right.",
+            "",
+        )
     matters = (
         "With so many rows t and F tests are still about right, but prediction intervals are not."
         if fit.df_resid >= _LARGE_SAMPLE
@@ -99,7 +106,7 @@ def _normality(fit: Fit) -> tuple[str, str]:
 
 
 def _serial(fit: Fit) -> tuple[str, str]:
-    se, (*unit, _) = fit.spec.se, fit.sample.needs.index
+    se, (*unit, _) = fit.spec.se, time_index(fit)
     text = "There is evidence that the errors are correlated over time."
     if se.kind in ("hac", "driscoll-kraay") or any(term.key in unit for term in se.clusters):
         return f"{text} The standard errors (se: {se}) allow for it.", ""

@@ -4,15 +4,17 @@ from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
+import pandas as pd
 
 from nbreg.analysis.specification.added_terms import joint_test, with_terms
-from nbreg.data.rows import Rows
+from nbreg.data.rows import Rows, SampleRows
+from nbreg.data.timeline import Timeline, check_unique, timeline
 from nbreg.engine.least_squares import Problem, least_squares
 from nbreg.engine.tall import Array, Tall
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
-from nbreg.language.expressions import Binary, Computed, Expr, Literal
+from nbreg.language.expressions import Binary, Computed, Expr, Literal, Name
 from nbreg.language.options import Errors
 from nbreg.language.terms import Term
 
@@ -76,10 +78,32 @@ def jarque_bera(fit: Fit) -> Tests:
     return {"jarque_bera": Statistic(float(value), "chi2", 2)}
 
 
+def time_index(fit: Fit) -> Sequence[Name]:
+    """The model's, or else the frame's own index where that holds dates or periods."""
+    source = fit.sample.source
+    if fit.sample.needs.index or not (names := source.time_index()):
+        return fit.sample.needs.index
+    index = source.index(fit.sample.total)
+    levels = index.levels if index.nlevels > 1 else [index]
+    dated = any(isinstance(level, pd.DatetimeIndex | pd.PeriodIndex) for level in levels)
+    return [Name(name) for name in names] if dated else []
+
+
+def _own_timeline(fit: Fit) -> Timeline:
+    """Of the sample's rows, with the period that all of the frame's rows show."""
+    names, sample = time_index(fit), fit.sample
+    chunk = sample.source.whole([name.name for name in names], "A time index")
+    columns = [chunk.columns[name.name] for name in names]
+    line, rows = timeline(names, columns), sample.rows("A time index")
+    assert isinstance(rows, SampleRows)
+    at = slice(None) if rows.selection.positions is None else rows.selection.positions
+    check_unique(line[at], names, [column[at] for column in columns])
+    return line[at]
+
+
 def breusch_godfrey(fit: Fit) -> Tests:
     """n·R² of û on the regressors and last period's û, which is zero where there is none."""
-    line = fit.sample.timeline
-    assert line is not None
+    line = fit.sample.timeline or _own_timeline(fit)
     u = fit.sample.collect(lambda rows: _standard_residuals(fit, rows), "A time index")
     before = line.earlier(1)
     lagged = np.where(before >= 0, u[before], 0)

@@ -1,14 +1,14 @@
 """The words for a step in a regressor, for a group of rows, and for a change in the outcome."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.analysis.marginal.scales import LOGS, meaning
+from nbreg.analysis.marginal.scales import DEVIATION, LOGS, Meaning, meaning
 from nbreg.data.evaluate import is_condition
 from nbreg.display import numbers
 from nbreg.errors import listing
@@ -41,9 +41,9 @@ def step(fit: Fit, node: Expr) -> Step:
             f"1 + {own.noun}" if own.scale == "log1p" else own.noun,
         )
         return Step(f"a 1% rise in {noun}", 0.01 / unit, np.log(1.01) / unit)
-    if counted := _COUNTED.fullmatch(own.noun):
-        return Step(f"one more {counted[1].lower()} {counted[2] or 'of'} {counted[3]}")
-    if own.unit in ("year", "month", "day", "standard deviation"):
+    if words := _counted(own, 1):
+        return Step(words)
+    if own.unit in ("year", "month", "day", DEVIATION):
         return Step(f"one more {own.unit} of {own.noun}")
     if own.unit:
         return Step(f"a rise of one {_units(own.unit, 1)} in {own.noun}")
@@ -52,8 +52,18 @@ def step(fit: Fit, node: Expr) -> Step:
             inner, size = meaning(fit, name), by if op == "/" else 1 / by
             if inner.scale == "level":
                 amount = f"{numbers.text(size)} {_units(inner.unit or 'unit', size)}"
-                return Step(f"a rise of {amount} in {inner.noun} (one unit of {node.label})")
+                words = _counted(inner, size) or f"a rise of {amount} in {inner.noun}"
+                return Step(f"{words} (one unit of {node.label})")
     return Step(f"a one-unit rise in {own.noun}")
+
+
+def _counted(own: Meaning, size: float) -> str:
+    """ "one more year of education", where the noun counts a unit and no other overrules it."""
+    found = _COUNTED.fullmatch(own.noun)
+    if not found or own.unit not in ("", unit := found[1].lower()):
+        return ""
+    amount = "one" if size == 1 else numbers.text(size)
+    return f"{amount} more {_units(unit, size)} {found[2] or 'of'} {found[3]}"
 
 
 def _bare(node: Expr) -> Expr:
@@ -76,7 +86,7 @@ def state(fit: Fit, node: Expr, on: bool) -> str:
     if _PREDICATE.match(own.state):
         return no + own.state
     if on and (own.state or node in dict(fit.spec.labels)):
-        return f"in the group “{own.state or own.noun}”"
+        return f"with {node.label} = 1 (“{own.state or own.noun}”)"
     match _bare(node):
         case Binary(op, left, right) if op in _OPPOSITES:
             sign = op.replace("==", "=") if on else _OPPOSITES[op]
@@ -126,10 +136,15 @@ class Response:
     logs: float = 0.0
     """The natural logs in one unit of x'β."""
 
-    def is_off(self, value: float, by: Step) -> bool:
-        """Whether the rule of thumb misses the exact percentage."""
-        rough, exact = (self.shown(value, by, own) for own in (False, True))
-        return bool(self.logs) and abs(exact - rough) > _OFF * abs(rough)
+    def is_off(self, values: Iterable[float], by: Step) -> bool:
+        """Whether the rule of thumb misses the exact percentage for any of these."""
+        pairs = ((self.shown(x, by, False), self.shown(x, by, True)) for x in values)
+        return bool(self.logs) and any(abs(b - a) > _OFF * abs(a) for a, b in pairs)
+
+    @property
+    def in_log_points(self) -> "Response":
+        """For a change that is no percentage: a large slope at a point, or a difference."""
+        return Response(self.noun, "log point", 100 * self.logs)
 
     def shown(self, value: float, by: Step, exact: bool) -> float:
         if not self.logs:
@@ -149,9 +164,9 @@ class Response:
     def change(self, value: float, by: Step, exact: bool = False) -> str:
         """As "an increase of 8.63% in wage". An `exact` percentage has the rough one beside it."""
         way = "a decrease" if value < 0 else "an increase"
-        words = f"{way} of {self.amount(abs(self.shown(value, by, exact)))} in {self.noun}"
-        rough = self.amount(abs(self.shown(value, by, False)))
-        return f"{words} (exact; the usual approximation gives {rough})" if exact else words
+        amount, rough = (self.amount(abs(self.shown(value, by, own))) for own in (exact, False))
+        beside = f" (exact; the usual approximation gives {rough})" * (amount != rough)
+        return f"{way} of {amount} in {self.noun}{beside}"
 
 
 def response(fit: Fit) -> Response:

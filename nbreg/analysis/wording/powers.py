@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nbreg.analysis.marginal.averages import INDEX
-from nbreg.analysis.marginal.variables import free, span
+from nbreg.analysis.marginal.variables import span
 from nbreg.analysis.marginal.zero_points import inverse
 from nbreg.analysis.wording import qualifiers
 from nbreg.analysis.wording.phrases import DIGITS, Response, response
@@ -16,6 +16,7 @@ from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
+from nbreg.language.functions import free
 from nbreg.language.terms import subject
 
 _PLAIN = Response("")

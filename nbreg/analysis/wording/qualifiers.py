@@ -6,15 +6,16 @@ import numpy as np
 
 from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.analysis.marginal.scales import meaning
-from nbreg.analysis.marginal.variables import factors, free, is_step, span
+from nbreg.analysis.marginal.variables import factors, is_step, span
 from nbreg.analysis.wording.phrases import Response, those
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
-from nbreg.data.centring import centring_obstacle
+from nbreg.data.centring import centring_obstacles
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
+from nbreg.language.functions import free
 from nbreg.language.terms import subject
 from nbreg.tables.naming import centre_text, naming_of
 
@@ -49,8 +50,9 @@ def fixed(reader: Reader, at: int, reading: Reading) -> str:
     apart = {at, *reader.rivals(at)}
     others = {f for j in fit.kept if j not in apart for f in factors(fit.design.columns[j])}
     others -= {*own, *reading.held}
+    others -= {x for piece in reading.within for x in reader.tied(piece.node) if reader.is_dummy(x)}
     tied = [node for node in _sharing(reader, at, reading) if node in others]
-    held = [name(fit, node) for node in tied if not _same(node, reading.focal[0].node)]
+    held = [name(fit, node) for node in tied]
     rest = (base for base in fit.spec.formula.bases if base in others and base not in tied)
     named = list(dict.fromkeys(name(fit, subject(base)) for base in rest))
     held += named if len(named) <= 2 else ["the other regressors"]
@@ -82,32 +84,14 @@ def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
     if remote := [held for held in reading.held if remoteness(reader, held)]:
         extent = span(fit, max(remote, key=lambda held: remoteness(reader, held) == "outside"))
         yield f"{distance(reader, remote)}: {extent[0].lower()}{extent[1:]}."
-        movable = [x for x in remote if not centring_obstacle(fit.spec, x, fit.design.categories)]
-        if movable:
+        obstacles = centring_obstacles(fit.spec, fit.sample, fit.design.categories)
+        if movable := [x for x in remote if x not in obstacles]:
             line = ", ".join(f"{held} = mean" for held in movable)
             yield f"For a typical point, add the line center: {line}."
-    if twins := [other for other in _sharing(reader, at, reading) if _same(other, node)]:
-        variable = node.variables[0]
-        yield (
-            f"But {listing(t.label for t in twins)} moves with it, so this is only a part: "
-            f"effect: {variable} gives the whole."
-        )
     for logged in dict.fromkeys(meaning(fit, own) for own in (node, fit.design.outcome)):
         if logged.scale == "log1p":
             yield f"With the added 1, this is not a percentage of {logged.noun} itself."
-    place, term = fit.kept.index(at), fit.design.columns[at].term
-    carried = [
-        column.name
-        for j, weights in fit.aliases.items()
-        if weights[place] and j not in reader.rivals(at)
-        if (column := fit.design.columns[j]).term != term or len(reading.focal) == 1
-    ]
-    if carried:
-        yield (
-            f"It cannot be told apart from {listing(carried)}, omitted as collinear, "
-            "whose part it carries too."
-        )
-    if term in fit.spec.formula.endogenous:
+    if fit.design.columns[at].term in fit.spec.formula.endogenous:
         yield f"It rests on the variation that comes from {listing(fit.spec.formula.instruments)}."
     if reliability := dict(fit.spec.reliability).get(node):
         yield f"It is corrected for measurement error, at a reliability of {reliability:g}."
@@ -121,10 +105,6 @@ def _sharing(reader: Reader, at: int, reading: Reading) -> list[Expr]:
     own = set(free([node]))
     bases = reader.fit.spec.formula.bases
     return [b for b in bases if b != node and not is_step(b) and own.intersection(free([b]))]
-
-
-def _same(node: Expr, other: Expr) -> bool:
-    return len(own := free([node])) == 1 and own == free([other])
 
 
 def piece_name(fit: Fit, piece: Piece, level: bool = True) -> str:

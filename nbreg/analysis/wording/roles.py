@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.analysis.marginal.variables import Cases, free
+from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording.phrases import level_state, state, those
 from nbreg.data.coding import Regressor
 from nbreg.data.columns import Array, Labels
@@ -17,7 +17,8 @@ from nbreg.data.rows import Rows
 from nbreg.engine.tall import gram
 from nbreg.errors import listing
 from nbreg.fitting import Fit
-from nbreg.language.expressions import Expr, Name
+from nbreg.language.expressions import Expr, Name, is_call
+from nbreg.language.functions import DATE_PARTS, SHIFTS, free
 
 _MOST_NAMED = 4
 
@@ -39,6 +40,13 @@ def pieces(column: Regressor) -> Pieces:
     found += [Piece(node, 1, place) for node, place in column.dummies]
     order = {factor: at for at, factor in enumerate(column.term.factors)}
     return tuple(sorted(found, key=lambda piece: order.get(piece.node, len(order))))
+
+
+def sources(node: Expr) -> list[Expr]:
+    """What a factor is made of. A lag, a group's mean and a part of a date each vary by itself."""
+    own = (*SHIFTS, *DATE_PARTS, "mean")
+    found = (p for p in node.walk(own) if isinstance(p, Name) or is_call(p, own))
+    return list(dict.fromkeys(p for p in found if not is_call(p, ("mean",)) or p.children[1:]))
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,42 @@ class Reader:
         if node not in self._dummies:
             self._dummies[node] = node in self.fit.design.categories or is_dummy(self.fit, node)
         return self._dummies[node]
+
+    def alone(self, node: Expr) -> int | None:
+        """The place of a number's own column."""
+        return self.places.get(frozenset({Piece(node)}))
+
+    @cached_property
+    def bases(self) -> dict[Expr, list[Expr]]:
+        """The factors of the columns that are kept, each with what it is made of."""
+        return {p.node: sources(p.node) for at in self.fit.kept for p in self.columns[at]}
+
+    @cached_property
+    def _pinned(self) -> dict[Expr, list[Expr]]:
+        """For each variable, its factors whose every variable is also a factor's only one."""
+        single = {own[0] for own in self.bases.values() if len(own) == 1}
+        found: dict[Expr, list[Expr]] = {}
+        for base, own in self.bases.items():
+            for variable in own if single.issuperset(own) else ():
+                found.setdefault(variable, []).append(base)
+        return found
+
+    def tied(self, node: Expr) -> list[Expr]:
+        """The factors that cannot stay as they are when this one moves, as log(x) with x."""
+        groups = (self._pinned.get(variable, []) for variable in self.bases.get(node, ()))
+        return [base for group in groups if node in group for base in group if base != node]
+
+    def _excludes(self, one: Expr, other: Expr) -> bool:
+        """Whether two 0/1 numbers of one variable are never 1 together, as x and I(1 - x)."""
+        sample, categories = self.fit.sample, self.fit.design.categories
+        if other not in self.tied(one) or any(
+            node in categories or not self.is_dummy(node) for node in (one, other)
+        ):
+            return False
+        return not sample.once(
+            ("together", frozenset({one, other})),
+            lambda: sample.reduce(lambda rows: rows.numbers(one) @ rows.numbers(other)),
+        )
 
     def without(self, own: Pieces, piece: Piece) -> int | None:
         """The place of the column that lacks one of these pieces, if the model has it."""
@@ -109,6 +153,9 @@ class Reader:
         for other in self.columns:
             theirs = {piece.node: piece for piece in other}
             clash = any(p.place != nodes[p.node].place for p in other if p.node in nodes)
+            clash |= any(
+                self._excludes(p.node, q.node) for p in own if p not in moving for q in other
+            )
             if clash or not all(
                 p.node in theirs and theirs[p.node].power >= p.power for p in moving
             ):

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbreg.analysis.marginal.averages import INDEX, mean_effect
 from nbreg.analysis.marginal.contrasts import move_of
-from nbreg.analysis.marginal.scales import meaning
+from nbreg.analysis.marginal.scales import DEVIATION, meaning
 from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording import qualifiers
 from nbreg.analysis.wording.phrases import (
@@ -27,10 +27,11 @@ from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Covariance, Estimates
-from nbreg.language.expressions import Expr, Name
+from nbreg.language.expressions import Expr, Name, is_call
 
-_SMALL = 0.1
-"""The change in a log below which differences of percentages add up."""
+_STEEP = 10
+"""The percentage from which a slope at one point is told in log points."""
+_LOG_NAMES = {"log10": "the base-10 log", "100log": "100 times the log"}
 _MOST_LISTED = 3
 
 _averages: WeakKeyDictionary[Covariance, dict[Expr, tuple[Array, Array]]] = WeakKeyDictionary()
@@ -41,25 +42,34 @@ def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iter
     """Of the whole sample, or of one group."""
     fit, scale = reader.fit, response(reader.fit)
     outcome = meaning(fit, fit.design.outcome)
-    ends = np.array([own.values[0], *np.ravel(own.interval)])
+    ends = _with_ends(own)
     if fit.family is not INDEX:
         scale = Response(outcome.noun, outcome.unit) if scale.logs else probability(fit)
         with np.errstate(over="ignore"):
             ends = fit.family.mean(ends)
     elif scale.logs:
-        scale = Response(f"the {'base-10 ' * (outcome.scale == 'log10')}log of {scale.noun}")
+        scale = Response(f"{_LOG_NAMES.get(outcome.scale, 'the log')} of {scale.noun}")
     if scale.scale == 1:
         what = f"the prediction for {scale.noun}"
         value, low, high = (scale.amount(end, bare=j == 1) for j, end in enumerate(ends))
+        if scale.unit == "percentage point" and not is_call(fit.design.outcome, ("diff",)):
+            value, low, high = (f"{scale.amount(end, bare=True)}%" for end in ends)
     else:
         what = scale.noun.replace("the", "the predicted", 1)
         value, low, high = (f"{numbers.text(100 * end, DIGITS)}%" for end in ends)
     yield opening(_origin(reader, at, reading), f"{what} is {value}.")
+    if scale.scale != 1 and not 0 <= ends[0] <= 1:
+        yield "No probability can be that: a straight line does not stop at 0% or at 100%."
     if not np.isnan(ends).any():
         yield f"The {numbers.percent(fit.spec.level)} interval is {low} to {high}."
     alone = (n for n in reading.held if frozenset({*reading.within, Piece(n)}) in reader.places)
     if remote := [node for node in alone if qualifiers.remoteness(reader, node)]:
         yield f"{qualifiers.distance(reader, remote)}, so this only anchors the equation."
+
+
+def _with_ends(own: Estimates) -> Array:
+    """One estimate, and the ends of its interval."""
+    return np.array([own.values[0], *np.ravel(own.interval)])
 
 
 def _origin(reader: Reader, at: int, reading: Reading) -> list[str]:
@@ -94,7 +104,13 @@ def slope_or_gap(reader: Reader, at: int, reading: Reading, own: Estimates) -> I
     if average and not reading.held and not reading.within:
         clauses, scale, own, on_index = ["on average", *clauses], probability(fit), average, False
     bends = node in reading.held
-    exact = scale.is_off(own.values[0], by) and not bends
+    if (
+        bends
+        and scale.logs
+        and max(abs(scale.shown(x, by, False)) for x in _with_ends(own)) > _STEEP
+    ):
+        scale = scale.in_log_points
+    exact = scale.is_off(_with_ends(own), by) and not bends
     change, fixed = scale.change(own.values[0], by, exact), qualifiers.fixed(reader, at, reading)
     yield opening(clauses, f"{by.words} is associated with {change}{fixed}.")
     yield "That is the slope at that point only." if bends else odds
@@ -114,10 +130,12 @@ def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterat
     by, last = _step(reader, reading.focal), reading.moderators[-1]
     steps = [_step(reader, (piece,)) for piece in reading.moderators]
     size, value = by.size * np.prod([other.size for other in steps]), own.values[0]
-    pair = _both_groups(reader, at, reading, value)
-    small = max(abs(scale.logs * x * size) for x in (value, *pair)) < _SMALL
-    unit = "percentage point" if small else "log point"
-    gap = Response("", unit, 100 * scale.logs) if scale.logs else scale
+    pair, exact = _both_groups(reader, at, reading, value, by)
+    whole = Step("", size, size)
+    large = scale.is_off(_with_ends(own), whole) or any(exact)
+    gap = scale.in_log_points if scale.logs else scale
+    if scale.logs and not large:
+        gap = replace(gap, unit="percentage point")
 
     kind = "gap for" if reader.is_dummy(focal.node) else "slope on"
     names = [piece_name(fit, piece, level=False) for piece in reading.moderators]
@@ -133,24 +151,38 @@ def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterat
     else:
         claim += f" after {steps[-1].words}"
     if pair:
-        on, off = (scale.amount(scale.shown(x, by, not small), bare=True) for x in pair)
-        claim += f": {'about ' * bool(scale.logs and small)}{on} against {off}"
+        on, off = (
+            scale.amount(scale.shown(x, by, own), bare=True)
+            for x, own in zip(pair, exact, strict=True)
+        )
+        claim += f": {'about ' * bool(scale.logs and not any(exact))}{on} against {off}"
     yield opening(qualifiers.setting(reader, reading), f"{claim}.")
-    ends = [gap.scale * size * end[0] for end in own.interval]
-    yield certainty(fit, own, gap, ends, "difference")
+    told = scale if large else gap
+    shown, *ends = (told.shown(x, whole, large) for x in _with_ends(own))
+    if large:
+        yield f"As an exact percentage, those log points are {told.amount(shown)}."
+    yield certainty(fit, own, told, ends, "difference")
     if fit.family is not INDEX and not scale.logs:
         yield "In percentage points the difference varies from row to row, even in sign."
     yield from qualifiers.caveats(reader, at, reading)
 
 
-def _both_groups(reader: Reader, at: int, reading: Reading, value: float) -> list[float]:
-    """The slope with a lone moderating dummy on and off, if the model tells them."""
+def _both_groups(
+    reader: Reader, at: int, reading: Reading, value: float, by: Step
+) -> tuple[list[float], list[bool]]:
+    """The slope with a lone moderating dummy on and off, if the model tells them.
+
+    Also whether each is an exact percentage: the second is as in its own sentence.
+    """
     fit, (dummy, *others) = reader.fit, reading.moderators
-    lower = reader.without(reader.columns[at], dummy)
+    lower, scale = reader.without(reader.columns[at], dummy), response(reader.fit)
     if others or not reader.is_dummy(dummy.node) or lower not in fit.kept:
-        return []
+        return [], []
+    if scale.logs and reading.focal[0].node in reading.held:  # a tangent has no exact percentage
+        return [], []
     base = fit.beta[lower] - fit.design.centres.get(dummy.node, 0.0) * value
-    return [base + value, base]
+    exact = scale.is_off([base, *_with_ends(fit.estimates.take([fit.kept.index(lower)]))], by)
+    return [base + value, base], [exact or scale.is_off([base + value], by), exact]
 
 
 def _step(reader: Reader, focal: Sequence[Piece]) -> Step:
@@ -192,6 +224,8 @@ def _size(reader: Reader, node: Expr, value: float) -> str:
             change = fit.sample.summary(fit.design.outcome).mean * np.expm1(change)
     if dummy:
         return f"The gap amounts to {qualifiers.spreads(fit, change)}."
+    if meaning(fit, node).unit == DEVIATION and np.isclose(sd, 1):
+        return f"That is {qualifiers.spreads(fit, change)}."
     return (
         f"One standard deviation of {qualifiers.name(fit, node)} ({numbers.text(sd, DIGITS)}) "
         f"goes with {qualifiers.spreads(fit, change)}."

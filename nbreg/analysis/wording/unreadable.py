@@ -1,0 +1,100 @@
+"""Coefficients that no sentence can read: why not, and the line that answers in their place."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from nbreg.analysis.marginal.stored_products import products, rewrite
+from nbreg.analysis.marginal.variables import factors, is_step
+from nbreg.analysis.turning import curve
+from nbreg.analysis.wording.roles import Reader, Reading, sources
+from nbreg.errors import listing
+from nbreg.language.expressions import Expr
+from nbreg.language.functions import free
+
+_NONE = "so this coefficient has no reading of its own."
+
+
+def unreadable(reader: Reader, at: int, reading: Reading) -> str:
+    """What to say in place of a reading, or "" where the reading holds."""
+    fit = reader.fit
+    for made in products(fit):
+        # A square is zero where its variable is, and a log is not.
+        at_zero = not reading.focal and len(made.factors) == 1 and made.column in reading.held
+        if at_zero or made.involves(factors(fit.design.columns[at])):
+            return (
+                f"{made}, and one cannot move while the other stays fixed, {_NONE} The same fit "
+                f"can be explained when it is written {rewrite(fit)}"
+            )
+    return _entangled(reader, at, reading) or _leaning(reader, at, reading)
+
+
+def _entangled(reader: Reader, at: int, reading: Reading) -> str:
+    """A reading moves one factor and holds the rest, and sets others each to its own value."""
+    apart = {piece.node for other in reader.rivals(at) for piece in reader.columns[other]}
+    moving = [piece.node for piece in (*reading.focal, *reading.moderators)]
+    # A slope holds between the jumps of a step, and a jump is measured from the line.
+    pairs = [
+        (a, b)
+        for a in moving
+        for b in reader.tied(a)
+        if b not in apart
+        if is_step(a) == is_step(b) or (reader.is_dummy(a) and reader.is_dummy(b))
+    ]
+    placed = [*(piece.node for piece in reading.within), *reading.held]
+    shared = [node for node in dict.fromkeys(placed) if reader.tied(node)]
+    pairs += [
+        (a, b)
+        for a, b in combinations(shared, 2)
+        if b in reader.tied(a) and not _are_rivals(reader, a, b)
+    ]
+    if not pairs:
+        return ""
+    first, second = pairs[0]
+    variable = next(own for own in sources(first) if own in sources(second))
+    terms = listing(base.label for base in reader.bases if variable in sources(base))
+    line = _line(reader, reading, variable, moving)
+    return f"The terms {terms} move together, {_NONE} {line}"
+
+
+def _are_rivals(reader: Reader, a: Expr, b: Expr) -> bool:
+    places = [reader.alone(node) for node in (a, b)]
+    return places[0] is not None and places[1] in reader.rivals(places[0])
+
+
+def _line(reader: Reader, reading: Reading, variable: Expr, moving: Sequence[Expr]) -> str:
+    if not moving:
+        return f"For the prediction at a point, add the line predict: {variable} = ..."
+    own = free([reading.focal[0].node])
+    if variable not in own:
+        return f"For the whole effect, add the line effect: {own[0]} at {variable} = ..."
+    holders = [base for base in reader.bases if variable in sources(base)]
+    if variable not in holders or not reader.is_dummy(variable):
+        if all(map(is_step, holders)):
+            return f"For a whole step, add the line effect: {variable} += 1 at {variable} = ..."
+        if curve(reader.fit, variable)[1] == 2:
+            return (
+                f"The lines effect: {variable} and turning: {variable} give the slope and the turn."
+            )
+    return f"For the whole effect, add the line effect: {variable}, or effect: {variable} at ..."
+
+
+def _leaning(reader: Reader, at: int, reading: Reading) -> str:
+    """Whether the reading would take an omitted coefficient for zero."""
+    fit = reader.fit
+    place, term = fit.kept.index(at), fit.design.columns[at].term
+
+    def leans_on(other: int) -> bool:
+        if not reading.focal:  # a factor that no kept column holds may take whatever value it must
+            return all(piece.node in reader.bases for piece in reader.columns[other])
+        is_base = len(reading.focal) > 1 and fit.design.columns[other].term == term
+        return not is_base and other not in reader.rivals(at)
+
+    names = [fit.design.columns[j].name for j, w in fit.aliases.items() if w[place] and leans_on(j)]
+    if not names:
+        return ""
+    text = f"It cannot be told apart from {listing(names)}, omitted as collinear, {_NONE}"
+    pieces = (*reading.focal, *reading.moderators, *reading.within)
+    first, *others = free([*(piece.node for piece in pieces), *reading.held]) or [None]
+    if not reading.focal or not others:
+        return text
+    return f"{text} Where the data can tell, effect: {first} at {others[0]} = ... gives the effect."
