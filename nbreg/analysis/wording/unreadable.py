@@ -94,7 +94,7 @@ def _leaning(reader: Reader, at: int, reading: Reading) -> str:
         return ""
     text = f"It cannot be told apart from {listing(names)}, omitted as collinear, {_NONE}"
     pieces = (*reading.focal, *reading.moderators, *reading.within)
-    first, *others = free([*(piece.node for piece in pieces), *reading.held]) or [None]
-    if not reading.focal or not others:
+    own = free([*(piece.node for piece in pieces), *reading.held])
+    if not reading.focal or len(own) < 2:
         return text
-    return f"{text} Where the data can tell, effect: {first} at {others[0]} = ... gives the effect."
+    return f"{text} Where the data can tell, effect: {own[0]} at {own[1]} = ... gives the effect."
