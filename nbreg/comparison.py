@@ -1,5 +1,6 @@
 """The Comparison: results side by side."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,17 +12,19 @@ import pandas as pd
 from nbreg import fitting
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
+from nbreg.data.source import Source
 from nbreg.display.shown import Shown
 from nbreg.display.table import Part, Report, Table
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.language.spec import PRESENTATION, REQUESTS, Cell, Request, settled
 from nbreg.result import Result
 from nbreg.tables.comparison import Asked, comparison_table
-from nbreg.tables.differences import columns_named
+from nbreg.tables.footer import columns_named
 from nbreg.tables.naming import check_changes
 from nbreg.tables.result import headed
 
 AS_ROWS = ("test", "estimate")
+_GUESS = re.compile(r"; did you mean .*?\?|\. It has .*")
 Replies = dict[int, Any]
 """By column, the answer to one request, or the error of a column that it does not apply to."""
 
@@ -47,8 +50,8 @@ class Comparison(Shown):
             for at, name in enumerate(given, 1)
         ]
         self._table_only, self._against = table_only, against
-        wanted = any(result.effects for result in results)
-        self._effects: list[Any] = [(r.effects or r.effect()).estimates for r in results if wanted]
+        wanted = any("effects" in result.spec.show for result in results)
+        self._effects = self._each(lambda r: r.effects or r.effect()) if wanted else {}
         self._replies: list[tuple[Request, Replies]] = [
             (request, {at: answer})
             for at, result in enumerate(results)
@@ -107,23 +110,19 @@ class Comparison(Shown):
         fits = [result.fit for result in self]
         check_changes(specs[0], fits)
         sharing = [at for at, spec in enumerate(specs) if spec.sample == "common"]
-        sources = {fits[at].sample.source for at in sharing}
         if options.keys() <= set(PRESENTATION):
             fits = [replace(fit, spec=spec) for fit, spec in zip(fits, specs, strict=True)]
-        elif len(sources) > 1:
-            raise NbregError(
-                "These results were fitted apart, each to its own copy of the data. For a common "
-                "sample, write their formulas in one cell with the line sample: common."
-            )
         else:
-            common = sources and fitting.draw_sample([specs[at] for at in sharing], *sources)
+            source = _one_source([fits[at] for at in sharing]) if sharing else None
+            common = source and fitting.draw_sample([specs[at] for at in sharing], source)
             fits = [
                 fitting.fit_on(spec, common)
                 if common and at in sharing
                 else fitting.fit(spec, fit.sample.source, fit)
                 for at, (fit, spec) in enumerate(zip(fits, specs, strict=True))
             ]
-        return Comparison([Result(fit) for fit in fits], self.spec.requests, self._table_only)
+        results = [Result(fit, alone=False) for fit in fits]
+        return Comparison(results, self.spec.requests, self._table_only)
 
     def explore(self) -> Any:
         """The explorer, on the column that has `explore` indented under it, or else the last."""
@@ -161,7 +160,7 @@ class Comparison(Shown):
         return Answer(self._stacked(_answers(replies)), write)
 
     def _tabled(self, asked: Sequence[tuple[Request, Replies]]) -> Table:
-        rows, blanks = Asked(), list[str]()
+        rows = Asked(blanks=list(self._unanswered("show: effects", self._effects)))
         for request, replies in asked:
             for at, answer in _answers(replies).items() if request.verb in AS_ROWS else ():
                 if request.verb == "test":
@@ -171,16 +170,17 @@ class Comparison(Shown):
                     continue
                 for place, name in enumerate(answer.estimates.names):
                     rows.estimates.setdefault(name, {})[at] = (answer.estimates, place)
-            blanks += self._unanswered(request, replies)
+            rows.blanks += self._unanswered(str(request), replies)
         fits = [result.fit for result in self]
-        table = comparison_table(fits, self.names, self._against, rows, self._effects)
-        return replace(table, hints=[*blanks, *table.hints])
+        effects = {at: answer.estimates for at, answer in _answers(self._effects).items()}
+        return comparison_table(fits, self.names, self._against, rows, effects)
 
-    def _unanswered(self, request: Request, replies: Replies) -> Iterator[str]:
+    def _unanswered(self, request: str, replies: Replies) -> Iterator[str]:
         reasons: dict[str, list[str]] = {}
         for at, reply in replies.items():
             if isinstance(reply, NbregError):
-                reasons.setdefault(reply.message, []).append(self.names[at])
+                # Another column knew the name, so it was not mistyped.
+                reasons.setdefault(_GUESS.sub(".", reply.message), []).append(self.names[at])
         for reason, names in reasons.items():
             yield f"{request} does not apply to {columns_named(names)}. {reason}"
 
@@ -201,6 +201,17 @@ class Comparison(Shown):
     def report(self) -> Report:
         others = [] if self._table_only else [r for q, r in self._replies if q.verb not in AS_ROWS]
         return Report([self._table, *(part for replies in others for part in self._parts(replies))])
+
+
+def _one_source(fits: Sequence[fitting.Fit]) -> Source:
+    """Each fit keeps its own copy of the data. One of them that holds what all the fits read."""
+    for source in dict.fromkeys(fit.sample.source for fit in fits):
+        if all(source.holds(f.sample.source, [n.name for n in f.sample.needs.names]) for f in fits):
+            return source
+    raise NbregError(
+        "A common sample needs the same data in memory, row for row, and these results were not "
+        "fitted to that. Write their formulas in one cell with the line sample: common."
+    )
 
 
 def _answered(requests: Sequence[Request]) -> list[Request]:
@@ -231,7 +242,9 @@ def compare(
                 fix = "Call its .fit() first." if kind == "Model" else "They come from regress."
                 raise NbregError(f"compare takes fitted results, not a {kind}. {fix}")
             spec = replace(result.spec, name=str(name))
-            columns.append(Result(replace(result.fit, spec=spec)) if name != "" else result)
+            columns.append(
+                Result(replace(result.fit, spec=spec), alone=False) if name != "" else result
+            )
     if not columns:
         raise NbregError("compare needs results to set side by side: compare(m1, m2).")
     comparison = Comparison(columns, table_only=True)

@@ -48,7 +48,8 @@ class Model(Shown):
 
     def fit(self) -> Any:
         """The Result, or for several formulas the Comparison."""
-        results = [Result(fitting.fit_on(*column)) for column in self._columns]
+        alone = len(self._columns) == 1
+        results = [Result(fitting.fit_on(*column), alone) for column in self._columns]
         return Comparison(results, self._cell.requests) if len(results) > 1 else results[0]
 
     def report(self) -> Report:

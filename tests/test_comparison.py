@@ -62,7 +62,7 @@ def test_each_columns_own_settings_are_named():
     rows = by_label(table)
     assert page(table).xpath("//thead/tr[1]/th//text()") == ["wage", "log(wage)", "wage"]
     assert rows["Estimator"] == ["OLS", "WLS", "FGLS"]
-    assert rows["Sample"] == ["All", "female == 1", "All"]
+    assert rows["Sample"] == ["All", "female = 1", "All"]
     assert rows["Weights"] == ["None", "1/exper", "Estimated"]
     assert rows["Standard errors"] == ["Robust (HC1)", "Classical", "Clustered"]
     assert (rows["Clustered by"][2], rows["Clusters"]) == ("numdep", ["", "", "7"])
@@ -82,7 +82,7 @@ def test_a_difference_in_n_names_its_variable_and_the_cure():
     table = nbreg.regress(MISSING, "wage2")
     assert by_label(table)["N"] == ["935", "857"]
     assert "meduc" in table.notes[-1] and "sample: common" in table.notes[-1]
-    assert "meduc is missing in 78 (column 2)" in table.to_latex()
+    assert "meduc is missing in 78 (column 2)" in table.to_html()
     assert "sample: common" not in table.to_latex()
     for common in (table.update(sample="common"), nbreg.regress(MISSING, "wage2", sample="common")):
         assert by_label(common)["N"] == ["857", "857"]
@@ -191,7 +191,7 @@ def test_compare_takes_results_lists_and_names():
 
 
 def test_compare_refuses_what_it_cannot_do():
-    results = [nbreg.regress("wage ~ educ", wooldridge.data("wage1")) for _ in range(2)]
+    results = [nbreg.regress("wage ~ educ", wooldridge.data("wage1")[::by]) for by in (1, -1)]
     for call, message in [
         (nbreg.compare, "needs results"),
         (lambda: nbreg.compare(nbreg.Model("wage ~ educ", "wage1")), r"\.fit\(\)"),
@@ -217,3 +217,60 @@ def test_coefficients_are_drawn_together():
     figure = table.plot("coefficients").figure
     legends = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
     assert [text.get_text() for text in legends[0].get_texts()] == ["Short", "Long"]
+
+
+def test_compare_finds_a_common_sample_in_copies_of_the_same_data():
+    data = wooldridge.data("wage2").assign(area=lambda d: np.where(d.urban, "town", "farm"))
+    short = nbreg.regress("wage ~ educ + area", data)
+    data["mother"] = data.meduc
+    table = nbreg.compare(short, nbreg.regress("wage ~ educ + mother", data), sample="common")
+    peer = smf.ols("wage ~ educ + area", data.dropna(subset="mother")).fit()
+    assert by_label(table)["N"] == ["857", "857"]
+    assert table[0].coef["educ"] == pytest.approx(peer.params["educ"])
+    for edited in (data.assign(educ=data.educ + 1), data.assign(area=data.area[::-1].to_numpy())):
+        with pytest.raises(nbreg.NbregError, match="same data"):
+            nbreg.compare(short, nbreg.regress("wage ~ area + mother", edited), sample="common")
+
+
+def test_a_difference_in_n_lists_each_cause_once_with_its_columns():
+    table = nbreg.regress(MISSING + ". ~ . | IQ\nwage ~ educ\n  where: urban == 1", "wage2")
+    assert table.notes[-1].startswith(
+        "N differs because of meduc (columns 2 and 3); singletons (column 3); a filter (column 4)."
+    )
+
+
+def test_a_name_that_another_column_has_is_not_taken_for_a_typo():
+    table = nbreg.regress("wage ~ educ\n. ~ . + IQ\n. ~ . + feduc\ntest: feduc = 0", "wage2")
+    reason = "does not apply to columns 1 and 2. The model has no coefficient feduc."
+    assert f"test: feduc = 0 {reason}" in table.notes
+
+
+def test_each_kind_of_statistic_has_its_own_row():
+    cell = "inlf ~ educ + age\n. ~ .\n  family: logit\ntest: educ = age = 0\nestimate: 2*educ"
+    table = nbreg.regress(cell, "mroz")
+    rows = by_label(table)
+    assert [bool(c) for k in ("F", "χ²") for c in rows[f"{k} test: educ = age = 0"]] == [1, 0, 0, 1]
+    caution = "concern the coefficients, not the marginal effects"
+    assert caution in table.update(show="effects").to_latex() and caution not in table.to_latex()
+
+
+def test_a_column_without_marginal_effects_shows_its_coefficients_and_says_so():
+    cell = 'hours ~ union\n"PPML": hours ~ union | nr\n  family: poisson\n'
+    plain = nbreg.regress(cell, "wagepan")
+    for table in (nbreg.regress(cell + "show: effects", "wagepan"), plain.update(show="effects")):
+        assert by_label(table)["Reported"] == ["Marginal effects", "Coefficients"]
+        assert number(by_label(table)["union"][1]) == plain["PPML"].coef["union"]
+        assert any(note.startswith("show: effects does not apply to PPML.") for note in table.notes)
+    with pytest.raises(nbreg.NbregError, match="as percent"):
+        plain["PPML"].update(show="effects")
+
+
+def test_an_endogenous_regressor_has_one_row_for_its_f_and_one_for_its_weak_interval():
+    cell = "lwage ~ 1 | educ ~ nearc2\n  where: south == 1\nlwage ~ 1 | educ + exper ~ nearc4 + age"
+    table = nbreg.regress(cell + "\nlabels: educ = School", "card")
+    rows = by_label(table)
+    assert all(rows["First-stage F, School"]) and "First-stage F" not in rows
+    weak = nbreg.regress("lwage ~ exper + black + south | educ ~ nearc2", "card")
+    (ends,) = weak.fit.first_stage.anderson_rubin
+    cells = by_label(nbreg.compare(weak, weak))["95% Anderson-Rubin interval"]
+    assert [number(end) for end in cells[0].split(", ")] == list(ends)

@@ -152,6 +152,30 @@ def test_word_says_what_the_html_says(table, tmp_path):
     assert len(docx.Document(tmp_path / "m.docx").inline_shapes) == 1
 
 
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_a_six_column_table_takes_one_upright_page(tmp_path):
+    need("pdfinfo")
+    cell = """lwage ~ union + married + exper^2 + educ + black + hisp + hours + south + nrthcen
+. ~ . + C(year)
+lwage ~ union + married + exper^2 + hours | nr
+. ~ . + poorhlth + rur
+    weights: hours
+lwage ~ union*married + exper^2 + hours | nr + year
+    where: year >= 1982 and black == 0
+lwage ~ married + exper^2 | nr + year | union ~ poorhlth
+se: cluster nr
+title: Union membership and wages
+labels: union = "Union member", hours = "Annual hours worked"
+test: union = married"""
+    table = nbreg.regress(cell, "wagepan")
+    table.save(tmp_path / "t.docx")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    run("soffice", profile, "--headless", "--convert-to", "pdf", "t.docx", cwd=tmp_path)
+    assert re.search(r"Pages: +1\n.*612 x 792", run("pdfinfo", "t.pdf", cwd=tmp_path), re.S)
+    text = typeset("pdflatex", tmp_path, table)
+    assert "continued" not in text and re.search(r"Weights.*Annual hours .*\n +worked", text)
+
+
 def test_excel_has_real_numbers_and_no_formula(table, tmp_path):
     table.save(tmp_path / "t.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "t.xlsx").active

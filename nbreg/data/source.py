@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from nbreg.data.columns import Column
+from nbreg.data.columns import Column, Labels
 from nbreg.errors import NbregError
 
 T = TypeVar("T")
@@ -17,6 +18,14 @@ class Chunk(NamedTuple):
 
     n: int
     columns: Mapping[str, Column]
+
+
+def _same(a: Column, b: Column) -> bool:
+    if isinstance(a, Labels) and isinstance(b, Labels):
+        return a.ordered == b.ordered and a.levels.equals(b.levels) and _same(a.codes, b.codes)
+    if isinstance(a, Labels) or isinstance(b, Labels):
+        return False
+    return np.array_equal(a, b, equal_nan=True)
 
 
 class Source(ABC):
@@ -50,6 +59,16 @@ class Source(ABC):
             f"{purpose} needs all rows in memory at once, and {self.title} is read in parts. "
             f"If the columns that you use fit in memory, {self.way_into_memory()}."
         )
+
+    def holds(self, other: "Source", names: Collection[str]) -> bool:
+        """Whether these columns of another source are known to be this one's too, row for row."""
+        if self is other:
+            return True
+        if not (self.in_memory and other.in_memory and all(map(self.has, names))):
+            return False
+        own, theirs = self.whole(names, ""), other.whole(names, "")
+        same = (_same(own.columns[name], theirs.columns[name]) for name in names)
+        return self.time_index() == other.time_index() and all(same)
 
     def way_into_memory(self) -> str:
         """The end of that refusal."""

@@ -5,6 +5,7 @@ centred, and phantoms of the characters that each lacks bring the decimal points
 """
 
 import io
+import textwrap
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from nbreg.display.layout import (
 from nbreg.display.table import Cell, Picture, Report, Row, Table
 from nbreg.display.tex_text import escape
 
+_WORDS = 14  # characters in a line of words among the numbers of a wide table
 _PAGE = 38  # lines of a table that fit on a page, with room left for its notes
 _RULE = r"\midrule"
 _ZEROS = str.maketrans("123456789", "0" * 9, "()[]")  # brackets balance in a centred cell
@@ -81,6 +83,11 @@ class _Setter:
             return rf"\multicolumn{{{cell.span}}}{{{'c' if at else 'l'}}}{{{tex}}}"
         if self.columns[at].wraps and tex:
             return rf"\parbox[t]{{{self.prose:.2f}\linewidth}}{{\raggedright {tex}\strut}}"
+        if len(self.columns) > 5 and self.columns[at].before and cell.text[:1].isalpha():
+            lines = textwrap.wrap(cell.text, _WORDS, break_long_words=False, break_on_hyphens=False)
+            if lines[1:] and not cell.changed:
+                stack = r"\\{}".join(map(escape, lines))
+                return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{stack}\end{{tabular}}"
         # After the \\ that ends the row above, LaTeX would take [ or * for its own.
         return "{}" + tex if tex.startswith(("[", "*")) and not at else tex
 

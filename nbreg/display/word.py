@@ -5,6 +5,7 @@ that makes up for the decimals that each lacks.
 """
 
 import io
+import math
 from typing import Any
 
 from docx import Document
@@ -26,17 +27,18 @@ from nbreg.display.layout import (
     tidy,
     unfolded,
 )
-from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Table
+from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Row, Table
 
 # Times New Roman, in digits, which are half an em wide.
 _width = ruler(
     {"., ": 0.5, "()[]-:/Ifijlrt": 0.67, "−<+=×": 1.13, "mwMW%&": 1.75, "ACDGHNORSUY": 1.45}
 )
 _STAR = 0.66
-_SIZE, _SMALLEST = 10.0, 7.0  # points
-_PAGE = 45  # rows that stay together on a page
+_SIZE, _SMALL, _SMALLEST = 10.0, 8.0, 7.0  # points
+_LEADING, _SKIP = 1.15, 2.5  # a line's height over its size, and points above a labelled row
 _GAP = 2.2  # digits between columns
 _PROSE = 56  # digits in a line of a cell that wraps
+_LABEL, _WORDS = 26, 11  # and, where room is short, of a label and of any other text
 _PORTRAIT, _LANDSCAPE, _NARROWEST = 468, 648, 240  # points between the margins
 
 
@@ -48,15 +50,56 @@ def _element(parent: Any, tag: str, **attributes: object) -> Any:
     return child
 
 
-def _widths(table: Table, found: list[Column]) -> list[float]:
-    """The width that each column needs, in digits."""
+def _rows(table: Table) -> list[Row]:
+    return [row for block in (table.header, *table.sections) for row in block]
+
+
+def _widths(table: Table, found: list[Column], tight: bool) -> list[float]:
+    """The width that each column needs, in digits. If `tight`, more of its text wraps."""
     widths = [column.before + column.after + _GAP for column in found]
-    for row in (*table.header, *(row for section in table.sections for row in section)):
+    for row in _rows(table):
         for at, cell in placed(row, 0):
-            need = (min(_width(cell.text), _PROSE) + _GAP) / cell.span
+            word = max(map(_width, cell.text.split()), default=0)
+            line = max(word, _LABEL if found[at].left else _WORDS) if tight else _PROSE
+            need = (min(_width(cell.text), line, _PROSE) + _GAP) / cell.span
             for column in range(at, at + cell.span):
                 widths[column] = max(widths[column], need)
     return widths
+
+
+def _height(table: Table, widths: list[float], size: float) -> float:
+    """About how many points a table takes with its title and notes, in columns of these widths."""
+
+    def lines(text: str, room: float, size: float) -> int:
+        return max(1, math.ceil(_width(text) * size / 2 / room))
+
+    total = 30 + _LEADING * 11 * lines(table.title, _PORTRAIT, 11) + 5 * len(table.sections)
+    total += _LEADING * (size - 1) * lines(footnote(table), sum(widths), size - 1)
+    for row in _rows(table):
+        each = (lines(c.text, sum(widths[at : at + c.span]), size) for at, c in placed(row, 0))
+        total += _LEADING * size * max(each, default=1) + _SKIP * bool(row and row[0].text)
+    return total
+
+
+def _layout(table: Table, found: list[Column], room: float) -> tuple[float, list[float], bool]:
+    """The size of type, the columns' widths in points, and whether the table takes one page.
+
+    Text wraps before the type goes under 9 points, and the type shrinks to save a second page.
+    """
+    loose, tight = _widths(table, found, False), _widths(table, found, True)
+
+    def spread(size: float) -> list[float]:
+        total = min(room, max(_NARROWEST, sum(loose) * size / 2))
+        share = min(1, max(0, (2 * total / size - sum(tight)) / (sum(loose) - sum(tight) or 1)))
+        digits = [low + share * (high - low) for low, high in zip(tight, loose, strict=True)]
+        return [total * width / sum(digits) for width in digits]
+
+    unwrapped, wrapped = (int(4 * room / sum(digits)) / 2 for digits in (loose, tight))
+    largest = size = max(_SMALLEST, min(_SIZE, unwrapped), min(9, wrapped))
+    while _height(table, spread(size), size) > _PORTRAIT + _LANDSCAPE - room:
+        if (size := size - 0.5) < _SMALL:
+            return largest, spread(largest), False
+    return size, spread(size), True
 
 
 def _fill(paragraph: Any, cell: Cell, size: float) -> None:
@@ -105,13 +148,10 @@ def _empty_grid(document: Any, widths: list[float]) -> Any:
     return grid
 
 
-def _grid(document: Any, table: Table, room: float) -> float:
-    """Add the table's rows, and give the points that it leaves free on either side."""
+def _grid(document: Any, table: Table, room: float) -> tuple[float, float]:
+    """Add the table's rows. Gives their size of type, and the points left free on either side."""
     found = columns(table, _width, _STAR)
-    digits = _widths(table, found)
-    size = max(_SMALLEST, min(_SIZE, int(4 * room / sum(digits)) / 2))
-    total = min(room, max(_NARROWEST, sum(digits) * size / 2))
-    widths = [total * width / sum(digits) for width in digits]
+    size, widths, one_page = _layout(table, found, room)
     grid = _empty_grid(document, widths)
     blocks = (table.header, *table.sections)
     rows = [(row, i == 0, i == len(block) - 1) for block in blocks for i, row in enumerate(block)]
@@ -128,13 +168,14 @@ def _grid(document: Any, table: Table, room: float) -> float:
             paragraph = target.paragraphs[0]
             _fill(paragraph, cell, size)
             style = paragraph.paragraph_format
-            style.space_before = Pt(2.5 * (labelled or opens or heading))
-            style.space_after = Pt(2.5 * closes)
-            style.keep_with_next = len(rows) < _PAGE or labelled
+            style.line_spacing = Pt(_LEADING * size)
+            style.space_before = Pt(_SKIP * (labelled or opens or heading))
+            style.space_after = Pt(_SKIP * closes)
+            style.keep_with_next = one_page or labelled
             _align(style, cell, found[at], widths[at], size)
             if heading and at and cell.text and not closes:
                 _spanner(paragraph)
-    return (room - total) / 2
+    return size, (room - sum(widths)) / 2
 
 
 def _heading(document: Any, text: str, size: float, bold: bool) -> None:
@@ -149,7 +190,7 @@ def _heading(document: Any, text: str, size: float, bold: bool) -> None:
 def _table(document: Any, table: Table, room: float) -> None:
     _heading(document, table.title, 11, True)
     _heading(document, table.subtitle, 9, False)
-    indent = _grid(document, table, room)
+    size, indent = _grid(document, table, room)
     notes = document.add_paragraph()
     style = notes.paragraph_format
     style.left_indent = style.right_indent = Pt(indent)
@@ -158,7 +199,7 @@ def _table(document: Any, table: Table, room: float) -> None:
         notes.add_run("Notes: ").italic = True
         notes.add_run(footnote(table))
     for run in notes.runs:
-        run.font.size = Pt(9)
+        run.font.size = Pt(max(_SMALLEST, size - 1))
 
 
 def _document(wide: bool) -> Any:
@@ -178,8 +219,9 @@ def _document(wide: bool) -> Any:
 def docx(report: Report) -> bytes:
     """The report as a .docx file, on its side if a table needs the room."""
     parts = list(unfolded(report.parts, keep=False))
-    needs = [sum(_widths(p, columns(p, _width, _STAR))) for p in parts if isinstance(p, Table)]
-    wide = max(needs, default=0) * 8.5 / 2 > _PORTRAIT  # at less than 8.5 points
+    tables = (part for part in parts if isinstance(part, Table))
+    needs = [sum(_widths(table, columns(table, _width, _STAR), True)) for table in tables]
+    wide = max(needs, default=0) * _SMALL / 2 > _PORTRAIT
     document = _document(wide)
     _heading(document, report.title, 12, True)
     for part in parts:

@@ -17,6 +17,7 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting.fit import Weighting
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
+from nbreg.language.terms import key_label
 
 
 def without_zero_groups(sample: Sample) -> Sample:
@@ -28,7 +29,7 @@ def without_zero_groups(sample: Sample) -> Sample:
     for outcome, key in sample.needs.counts:
         empty = sample.reduce(partial(nonzero, outcome, key, len(sample.groups(key)))) == 0
         if empty.any():
-            cause = Cause(outcome.label, f"is zero throughout its {key.label} group")
+            cause = Cause(outcome.label, f"is zero throughout its {key_label(key)} group")
             return sample.without([(key, empty)], cause)
     return sample
 

@@ -1,6 +1,6 @@
-"""The sentences under a table: what the reader must know to trust its numbers."""
+"""The sentences under a table: what its reader must know, and what only its author must."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -17,36 +17,73 @@ from nbreg.language.spec import Spec
 FEW_CLUSTERS = 30
 
 
-def notes(fit: Fit, shown: Mapping[Expr, str] | None = None) -> list[str]:
-    """`shown` names the categories that a table has rows for. The others need no base group."""
-    weights = fit.weighting.note if fit.weighting else ""
-    design = design_notes(fit.spec, fit.design, fit.sample, shown)
-    found = [fit.covariance.description, weights, *design, *_omitted(fit), *_warnings(fit)]
+def notes(fit: Fit) -> list[str]:
+    """All that there is to say of a fit, in the names that the user types."""
+    found = [
+        fit.covariance.description,
+        fit.weighting.note if fit.weighting else "",
+        *design_notes(fit.spec, fit.design, fit.sample),
+        *method_notes(fit),
+        *_warnings(fit),
+    ]
     return [note for note in found if note]
 
 
-def design_notes(
-    spec: Spec, design: Design, sample: Sample, shown: Mapping[Expr, str] | None = None
-) -> list[str]:
+def design_notes(spec: Spec, design: Design, sample: Sample) -> list[str]:
     """What is known before fitting."""
-    found = [reliability_note(spec)]
-    names = {c.factor: c.name for c in design.contrasted} if shown is None else shown
-    listed = (c for c in design.contrasted if c.factor in names)
-    if bases := [f"{names[c.factor]} = {c.texts[c.base]}" for c in listed]:
-        found.append(f"Base group{'s' * (len(bases) > 1)}: {'; '.join(bases)}.")
-    if centres := centre_phrases(spec, design):
-        found.append(f"Centred: {listing(centres, most=30)}.")
+    bases = base_note(design, {c.factor: c.name for c in design.contrasted})
+    centres = listing(centre_phrases(spec, design), most=30)
+    found = [reliability_note(spec), bases, centres and f"Centred: {centres}."]
+    return [note for note in (*found, *_bookkeeping(design, sample)) if note]
+
+
+def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
+    """`shown` names the categories that a table has rows for. The others need no base group."""
+    listed = (c for c in design.contrasted if c.factor in shown)
+    bases = [f"{shown[c.factor]} = {c.texts[c.base]}" for c in listed]
+    return f"Base group{'s' * (len(bases) > 1)}: {'; '.join(bases)}." if bases else ""
+
+
+def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
+    """What a paper's reader needs to know of the estimation. `label` rewords a name."""
+    formula = fit.spec.formula
+    if formula.endogenous:
+        endogenous, instruments = (
+            listing((label(term.label) for term in terms), most=30)
+            for terms in (formula.endogenous, formula.instruments)
+        )
+        yield f"Instruments for {endogenous}: {instruments}."
+    if fit.solution.is_perfect:
+        yield (
+            f"The fit is perfect: {label(fit.design.outcome.label)} is an exact function of the "
+            "regressors, so there are no standard errors or p-values."
+        )
+    elif unknown := [
+        label(fit.columns[at].name) for at in np.flatnonzero(np.isnan(fit.estimates.std_errors))
+    ]:
+        why = "it is zero by construction with this kind of errors"
+        why = why if fit.covariance.blind is None else "a row of leverage one decides it"
+        yield f"There is no standard error for {listing(unknown)}: {why}."
+    if fit.covariance.indefinite:
+        yield "The two-way covariance had negative eigenvalues, which were set to zero."
+
+
+def hints(fit: Fit) -> list[str]:
+    """For the author at the notebook: what became of the data, and what to beware of."""
+    return [note for note in (*_bookkeeping(fit.design, fit.sample), *_warnings(fit)) if note]
+
+
+def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
     if design.from_text:
-        found.append(f"Text read as numbers: {listing(name.label for name in design.from_text)}.")
-    return [
-        n for n in (*found, sample.timeline.note if sample.timeline else "", sample.losses) if n
-    ]
+        yield f"Text read as numbers: {listing(name.label for name in design.from_text)}."
+    yield sample.timeline.note if sample.timeline else ""
+    yield sample.losses
 
 
-def centre_phrases(spec: Spec, design: Design) -> list[str]:
+def centre_phrases(spec: Spec, design: Design, label: Callable[[str], str] = str) -> list[str]:
     """ "educ at 12", "exper at its mean, 17.02"."""
     return [
-        f"{base.label} at {f'its {where} of ' if isinstance(where, str) else ''}"
+        f"{label(base.label)} at {f'its {where} of ' if isinstance(where, str) else ''}"
         f"{text(design.centres[base], 4 if isinstance(where, str) else 10)}"
         for base, where in spec.center
     ]
@@ -63,20 +100,10 @@ def _omitted(fit: Fit) -> Iterator[str]:
 
 def _warnings(fit: Fit) -> Iterator[str]:
     covariance, absorbed = fit.covariance, fit.solution.absorbed
+    yield from _omitted(fit)
     yield fit.goodness.note
-    if endogenous := fit.spec.formula.endogenous:
-        instruments = listing(term.label for term in fit.spec.formula.instruments)
-        yield f"Instruments for {listing(term.label for term in endogenous)}: {instruments}."
-        yield strength(fit) if fit.first_stage.weak else ""
-    if fit.solution.is_perfect:
-        yield (
-            f"The fit is perfect: {fit.design.outcome.label} is an exact function of the "
-            "regressors, so there are no standard errors or p-values."
-        )
-    elif unknown := [
-        fit.columns[at].name for at in np.flatnonzero(np.isnan(fit.estimates.std_errors))
-    ]:
-        yield f"A row of leverage one decides {listing(unknown)}, so there is no standard error."
+    if fit.spec.formula.endogenous and fit.first_stage.weak:
+        yield strength(fit)
     if covariance.clusters and covariance.clusters < FEW_CLUSTERS:
         yield (
             f"{covariance.cluster_name} has only {count(covariance.clusters, 'cluster')}, so the "
@@ -84,8 +111,6 @@ def _warnings(fit: Fit) -> Iterator[str]:
         )
     if fit.spec.family == "poisson" and fit.spec.se.kind == "classical":
         yield "Classical errors assume that the variance equals the mean. Robust ones do not."
-    if covariance.indefinite:
-        yield "The two-way covariance had negative eigenvalues, which were set to zero."
     if absorbed and absorbed.solver.components > 1:
         yield (
             f"The fixed effects fall into {absorbed.solver.components:,} disconnected groups, and "

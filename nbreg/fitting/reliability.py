@@ -1,5 +1,7 @@
 """The `reliability` option: which regressors are noisy, and whether they can be corrected."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nbreg.data.design import Design
@@ -35,8 +37,8 @@ def corrected(spec: Spec, design: Design, ols: Solution) -> Solution:
     return correct(ols, noisy, reliabilities)
 
 
-def reliability_note(spec: Spec) -> str:
-    each = listing(f"{target.label} (reliability {r:g})" for target, r in spec.reliability)
+def reliability_note(spec: Spec, label: Callable[[str], str] = str) -> str:
+    each = listing(f"{label(target.label)} (reliability {r:g})" for target, r in spec.reliability)
     note = f"Estimates and standard errors are corrected for classical measurement error in {each}."
     return note if each else ""
 

@@ -25,7 +25,7 @@ from nbreg.fitting.weights import weighting_of
 from nbreg.language.expressions import Expr
 from nbreg.language.options import Errors
 from nbreg.language.spec import Spec
-from nbreg.language.terms import Formula
+from nbreg.language.terms import Formula, key_label
 
 _SEVERAL = "Absorbing several fixed effects"
 
@@ -93,7 +93,7 @@ def _without_singletons(sample: Sample) -> Sample:
         if len(keys) > 1:
             codes = [sample.rows(_SEVERAL).codes(key) for key in keys]
             stay = surviving(codes, [len(sample.groups(key)) for key in keys])
-        cause = Cause(listing((key.label for key in keys), "or"), "is a singleton")
+        cause = Cause(listing(map(key_label, keys), "or"), "is a singleton")
         return sample.without([(k, ~own) for k, own in zip(keys, stay, strict=True)], cause)
     return sample
 

@@ -45,6 +45,17 @@ class Errors:
         return "robust" if self.kind == "hc1" else self.kind
 
 
+class Notes(NamedTuple):
+    """The `notes` option: the user's own sentences, and whether they are the `only` ones."""
+
+    texts: tuple[str, ...] = ()
+    only: bool = False
+
+    def __str__(self) -> str:
+        texts = _commas(map(write_constant, self.texts))
+        return "only " * self.only + texts if texts else "none"
+
+
 class Option(NamedTuple):
     """`values` are offered by Tab completion, and `example` by error messages."""
 
@@ -179,8 +190,9 @@ def _level(parser: Parser) -> float:
     level = parser.number()
     if parser.accept("%") or level >= 50:
         level /= 100
-    if not 0 < level < 1:
-        raise NbregError("level lies between 0 and 1, as in level: 0.95.", parser.span(first))
+    if not 0.5 <= level < 1:
+        message = "level is the confidence level, from 0.5 up. For tests at 5% write level: 0.95."
+        raise NbregError(message, parser.span(first))
     return level
 
 
@@ -201,6 +213,18 @@ def _show(parser: Parser) -> tuple[str, ...]:
 
 def _title(parser: Parser) -> str:
     return unquote(parser.advance())
+
+
+def _notes(parser: Parser) -> Notes:
+    def sentence() -> str:
+        if parser.token.kind != "text":
+            raise parser.unexpected('none, or a sentence in quotes: notes: "Data are from 1976."')
+        return unquote(parser.advance())
+
+    if parser.accept("none"):
+        return Notes(only=True)
+    only = bool(parser.accept("only"))
+    return Notes(tuple(parser.separated(sentence)), only)
 
 
 def _names(parser: Parser) -> tuple[Expr, ...]:
@@ -242,6 +266,7 @@ OPTIONS = {
     "drop": Option(_names, _commas, "Intercept"),
     "digits": Option(lambda parser: _whole(parser, 1, 15, "Give the digits"), str, "3"),
     "title": Option(_title, write_constant, "Returns to schooling"),
+    "notes": Option(_notes, str, '"Data are from 1976."', ("none", "only")),
 }
 
 _QUOTED_TITLE = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:\s#.*)?""")
@@ -258,6 +283,9 @@ def read_keyword(key: str, value: object) -> Any:
     """An option given in Python: as the text of its line, or as the natural value."""
     if key == "title":
         return " ".join(str(value).split())
+    if key == "notes" and not re.fullmatch(r"""none|(only +)?(["']).*\2""", str(value)):
+        texts = value if isinstance(value, list | tuple) else [value] * isinstance(value, str)
+        return Notes(tuple(" ".join(str(text).split()) for text in texts), value is False)
     return Parser.read(_as_text(key, value), OPTIONS[key].read)
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nbreg.errors import NbregError, Span, suggest
-from nbreg.language.expressions import Constant, Expr, Name, write_constant
-from nbreg.language.options import OPTIONS, Errors, read_keyword
+from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
+from nbreg.language.functions import CATEGORIES
+from nbreg.language.options import OPTIONS, Errors, Notes, read_keyword
 from nbreg.language.terms import Formula, subject, without_c
 
 REQUESTS = (
@@ -18,7 +19,7 @@ REQUESTS = (
 )
 PER_VARIABLE = ("center", "base", "reliability")
 """Options whose entries each belong to one regressor."""
-PRESENTATION = ("level", "stars", "show", "labels", "keep", "drop", "digits", "title")
+PRESENTATION = ("level", "stars", "show", "labels", "keep", "drop", "digits", "title", "notes")
 """Options that leave the fit as it is."""
 
 
@@ -65,6 +66,7 @@ class Spec:
     drop: tuple[Expr, ...] = ()
     digits: int | None = None
     title: str = ""
+    notes: Notes = field(default_factory=Notes)
     requests: tuple[Request, ...] = ()
 
     @property
@@ -103,14 +105,16 @@ class Spec:
         return replace(self, **changes) if changes else self
 
     def with_options(self, options: Mapping[str, object]) -> "Spec":
-        """With Python keywords applied. None restores the default."""
+        """With Python keywords applied. None or an empty list restores the default."""
         changes = {}
         for key, value in options.items():
             if key in REQUESTS:
                 raise NbregError(f'{key} is a request: ask the result, as in m.{key}("...").')
             if key not in OPTIONS:
                 raise NbregError(f"There is no option {key}{suggest(key, OPTIONS)}")
-            changes[key] = getattr(_DEFAULTS, key) if value is None else read_keyword(key, value)
+            empty = key != "stars" and isinstance(value, list | tuple | Mapping) and not value
+            unset = value is None or empty
+            changes[key] = getattr(_DEFAULTS, key) if unset else read_keyword(key, value)
         return replace(self, **changes) if changes else self
 
     def option_lines(self) -> list[str]:
@@ -172,6 +176,8 @@ def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
 def _not_a_regressor(key: str, target: Expr, spec: Spec) -> str:
     targets = spec.targets(key)
     if holders := [other for other in targets if target in other.walk()]:
+        if key != "base" and is_call(holders[0], CATEGORIES):
+            return f"{target} enters the formula only as a category, so {key} does not apply."
         return f"{target} enters the formula only as {holders[0]}. Write {key}: {holders[0]} = ..."
     near = suggest(str(target), map(str, targets))
     return f"{key} names {target}, which is not a regressor of the formula{near}"

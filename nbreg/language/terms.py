@@ -150,3 +150,8 @@ def _folded(terms: Sequence[Term]) -> Iterator[str]:
             run = longer
         yield Term(run[-1]).write(quote_name, "*" if len(run) > 1 else ":")
         at += len(run)
+
+
+def key_label(key: Expr) -> str:
+    """A term's `key` as the term is written: ind:year, for group(ind, year)."""
+    return Term(key.args).label if isinstance(key, Call) and key.function == "group" else key.label

@@ -76,6 +76,7 @@ class RegressMagics(Magics):
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
                     keep: educ            drop: Intercept          labels: educ = "Schooling"
                     digits: 4             title: Returns to schooling
+                    notes: "Your sentence." | only "Your sentence." | none
 
         Requests    explore               explain                  describe
                     test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z

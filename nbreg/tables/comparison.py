@@ -7,10 +7,12 @@ from itertools import groupby
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.fitting import Fit
+from nbreg.fitting.notes import hints
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
-from nbreg.tables import differences, stacked
+from nbreg.tables import differences, footer, stacked
+from nbreg.tables.instruments import instrument_rows
 from nbreg.tables.naming import Naming, shared_style
 from nbreg.tables.stacked import Entry
 from nbreg.tables.summary import LEADING, statistics
@@ -22,6 +24,8 @@ class Asked:
 
     estimates: dict[str, dict[int, Entry]] = field(default_factory=dict)
     tests: dict[str, dict[int, Statistic]] = field(default_factory=dict)
+    blanks: list[str] = field(default_factory=list)
+    """Why some columns have no answer."""
 
 
 def comparison_table(
@@ -29,40 +33,66 @@ def comparison_table(
     names: Sequence[str],
     against: Mapping[int, int] | None = None,
     asked: Asked | None = None,
-    effects: Sequence[Estimates] = (),
+    effects: Mapping[int, Estimates] | None = None,
 ) -> Table:
-    """A column for each fit, with its coefficients or, if they are given, its `effects`.
+    """A column for each fit, with its coefficients or, where it has them, its `effects`.
 
     `against={1: 0}` marks the cells of the second column that differ from the first's.
     """
     style = shared_style([fit.spec for fit in fits])
     naming, asked = Naming(style, [fit.sample.source for fit in fits]), asked or Asked()
-    listed = map(stacked.effects, fits, effects) if effects else map(stacked.coefficients, fits)
-    body = stacked.Body(fits, list(listed), naming)
+    effects = effects or {}
+    listed = [
+        stacked.effects(fit, effects[at]) if at in effects else stacked.coefficients(fit)
+        for at, fit in enumerate(fits)
+    ]
+    body = stacked.Body(fits, listed, naming)
     indicators, controls = body.indicators()
+    mixed = 0 < len(effects) < len(fits)
+    if mixed:
+        kinds = ("Marginal effects" if at in effects else "Coefficients" for at in range(len(fits)))
+        indicators.append([Cell("Reported"), *map(Cell, kinds)])
+    centres = {} if mixed else differences.shared_centres(fits)
     sections = [
-        list(body.rows({} if effects else differences.shared_centres(fits))),
+        list(body.rows({} if effects else centres)),
         list(_asked_rows(asked, fits, naming)),
-        [*indicators, *differences.setting_rows(fits, names, naming)],
-        _statistic_rows(fits, style),
+        [*indicators, *differences.setting_rows(fits, names, naming, centres)],
+        [
+            *_statistic_rows(fits, style),
+            *instrument_rows(fits, naming, style.digits or stacked.DIGITS),
+        ],
     ]
     outcomes = groupby(fit.design.outcome for fit in fits)
     header = [
         [Cell(), *(naming.cell(outcome, len(list(own))) for outcome, own in outcomes)],
         [Cell(), *(Cell(n, hover=str(f.spec.formula)) for n, f in zip(names, fits, strict=True))],
     ]
-    what = "average marginal effects" if effects else "estimates"
-    tests = "Tests have their p-values in brackets." if asked.tests else ""
-    notes = [*differences.footer(body, names, what), *controls, tests]
-    sources = dict.fromkeys(fit.sample.source.title for fit in fits)
-    return Table(
+    table = Table(
         header,
         [[_marked(row, against or {}) for row in section] for section in sections if section],
         style.title,
-        notes=[note for note in (*notes, numbers.stars_legend(style.stars)) if note],
-        hints=list(differences.sample_hint(fits, names)),
-        source="; ".join(sources),
+        source="; ".join(dict.fromkeys(fit.sample.source.title for fit in fits)),
     )
+    what = "average marginal effects" if effects and not mixed else "estimates"
+    categories = naming.categories(line.column for line in body.shown)
+    notes = [
+        differences.legend(fits, naming, what),
+        *footer.shared_settings(fits, naming),
+        *footer.merged((footer.own_notes(fit, naming, categories) for fit in fits), names),
+        footer.OMITTED * any("omitted" in line.entries.values() for line in body.shown),
+        *controls,
+        *_asked_notes(asked, bool(effects)),
+    ]
+    advice = [*footer.merged(map(hints, fits), names), *asked.blanks]
+    return footer.footed(table, style, notes, [*advice, *differences.sample_hint(fits, names)])
+
+
+def _asked_notes(asked: Asked, effects: bool) -> Iterator[str]:
+    if asked.tests:
+        yield "Tests have their p-values in brackets."
+    kinds = ["tests"] * bool(asked.tests) + ["derived estimates"] * bool(asked.estimates)
+    if effects and kinds:
+        yield f"The {' and '.join(kinds)} concern the coefficients, not the marginal effects."
 
 
 def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[Row]:

@@ -1,35 +1,24 @@
-"""How the columns of a comparison differ: a row for each setting, and notes that name columns."""
+"""How the columns of a comparison differ: a row for each setting, and why N does."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
 from nbreg.errors import listing
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import notes
 from nbreg.language.expressions import Expr
-from nbreg.language.spec import Spec
 from nbreg.tables.estimates import letter
+from nbreg.tables.footer import columns_named, shared_errors
 from nbreg.tables.naming import Naming, centre_text
-from nbreg.tables.stacked import Body, brackets, under
+from nbreg.tables.stacked import brackets, under
 from nbreg.tables.summary import estimator
 
-_STOP = re.compile(r"(?<=[\w)\]]{2})\. (?=[A-Z\d])")
 _ERRORS = {
     "classical": "Classical",
     "cluster": "Clustered",
     "hac": "Newey-West",
     "driscoll-kraay": "Driscoll-Kraay",
 }
-
-
-def columns_named(names: Sequence[str]) -> str:
-    """ "columns 1 and 3", or the columns' own names."""
-    bare = [name.strip("()") for name in names]
-    if all(name.isdigit() for name in bare):
-        return f"column{'s' * (len(bare) > 1)} {listing(bare, most=30)}"
-    return listing(names, most=30)
 
 
 def centres(fits: Sequence[Fit]) -> dict[Expr, list[float | None]]:
@@ -55,7 +44,7 @@ def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
     return {
         "Estimator": estimator(spec),
         "Data": fit.sample.source.title.partition(" (")[0],
-        "Sample": " and ".join(map(naming.of, fit.sample.needs.conditions)) or "All",
+        "Sample": naming.conditions(fit.sample.needs.conditions) or "All",
         "Weights": weights if spec.weights else "None",
         "Standard errors": _ERRORS.get(se.kind, f"Robust ({se.kind.upper()})"),
         "Clustered by": ", ".join(naming.term(term, {}, {}) for term in se.clusters),
@@ -63,35 +52,32 @@ def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
     }
 
 
-def setting_rows(fits: Sequence[Fit], names: Sequence[str], naming: Naming) -> Iterator[Row]:
-    """A row for each setting that is not the same in all columns, unless their names say it."""
+def setting_rows(
+    fits: Sequence[Fit], names: Sequence[str], naming: Naming, shared: Collection[Expr]
+) -> Iterator[Row]:
+    """A row for each setting that is not the same in all columns, unless their names say it.
+
+    The centres of the `shared` variables need none.
+    """
     settings = [_settings(fit, naming) for fit in fits]
     for key in settings[0]:
         texts = [own[key] for own in settings]
         if len(set(texts)) > 1 and [t.lower() for t in texts] != [n.lower() for n in names]:
             yield [Cell(key), *map(Cell, texts)]
-    shared = shared_centres(fits)
     for base, own in centres(fits).items():
         if base not in shared:
             cells = (Cell() if c is None else Cell(centre_text(c), c, centred=True) for c in own)
             yield [Cell(f"{naming.of(base)} centred at"), *cells]
 
 
-def _errors(fits: Sequence[Fit], naming: Naming) -> str:
-    """The sentence on errors that all columns share. Where they differ, rows tell them."""
-    first = fits[0]
-    if any(fit.spec.se != first.spec.se for fit in fits):
-        return ""
-    if clusters := first.spec.se.clusters:
-        return f"Standard errors clustered by {listing(naming.term(c, {}, {}) for c in clusters)}."
-    return first.covariance.description
-
-
-def _legend(fits: Sequence[Fit], style: Spec) -> str:
-    """ "Standard errors in parentheses and p-values in brackets"."""
+def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
+    """ "OLS estimates, with standard errors in parentheses and p-values in brackets." """
+    style, errors = naming.style, shared_errors(fits, naming)
+    named = errors.startswith(("Newey", "Driscoll"))
+    phrase = (errors if named else errors[:1].lower() + errors[1:]).removesuffix(".")
     letters = dict.fromkeys(map(letter, fits))
     words = {
-        "se": "standard errors",
+        "se": phrase or "standard errors",
         "t": f"{' or '.join(letters)} statistics",
         "p": "p-values",
         "ci": f"{numbers.percent(style.level)} intervals",
@@ -100,43 +86,32 @@ def _legend(fits: Sequence[Fit], style: Spec) -> str:
     for place, kind in enumerate(under(style)):
         name = "parentheses" if brackets(kind, place) == "()" else "brackets"
         enclosed.setdefault(name, []).append(words[kind])
-    return listing(f"{', then '.join(kinds)} in {name}" for name, kinds in enclosed.items())
-
-
-def footer(body: Body, names: Sequence[str], what: str) -> list[str]:
-    """The notes of all columns, each once. One that does not hold for all names its columns."""
-    fits, naming = body.fits, body.naming
-    categories = naming.categories(line.column for line in body.shown)
+    below = listing(f"{', then '.join(kinds)} in {name}" for name, kinds in enclosed.items())
     estimators = {estimator(fit.spec) for fit in fits}
     subject = f"{estimators.pop()} {what}" if len(estimators) == 1 else what.capitalize()
-    found = [f"{subject}, with {_legend(fits, naming.style)}.", _errors(fits, naming)]
-    holders: dict[str, list[str]] = {}
-    for fit, name in zip(fits, names, strict=True):
-        for note in dict.fromkeys(notes(fit, categories)):
-            if note != fit.covariance.description:
-                holders.setdefault(note, []).append(name)
-    for note, own in holders.items():
-        where = f" ({columns_named(own)})" if len(own) < len(fits) else ""
-        found.append(". ".join(part + where for part in _STOP.split(note.removesuffix("."))) + ".")
-    return [note for note in found if note]
+    return f"{subject}, with {below}. {errors * ('se' not in under(style))}".strip()
 
 
 def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
-    """Which variables leave columns of the same data and filter with different rows."""
+    """What leaves columns of the same data with different rows, unless filters alone do."""
     alike: dict[object, list[tuple[Fit, str]]] = {}
     for fit, name in zip(fits, names, strict=True):
         sample = fit.sample
         key = sample.source.title, sample.total, sample.needs.conditions
         alike.setdefault(key, []).append((fit, name))
-    culprits: dict[str, list[str]] = {}
+    culprits: dict[str, dict[str, None]] = {}
     for group in alike.values():
         for fit, name in group:
             for cause in fit.sample.causes:
                 if not all(cause in other.sample.causes for other, _ in group):
-                    culprits.setdefault(str(cause), []).append(name)
-    if culprits:
-        what = "N differs" if len({fit.n for fit in fits}) > 1 else "The rows may differ"
-        causes = listing(
-            f"{cause} in rows of {columns_named(own)}" for cause, own in culprits.items()
-        )
-        yield f"{what} because {causes}. To fit all on the same rows, add the line sample: common."
+                    what = "singletons" if "singleton" in cause.problem else cause.subject
+                    culprits.setdefault(what, {})[name] = None
+    if not culprits:
+        return
+    for fit, name in zip(fits, names, strict=True):
+        own = set(fit.sample.needs.conditions)
+        if fit.sample.filtered and any(own - set(f.sample.needs.conditions) for f in fits):
+            culprits.setdefault("a filter", {})[name] = None
+    lead = "N differs" if len({fit.n for fit in fits}) > 1 else "The rows may differ"
+    causes = "; ".join(f"{what} ({columns_named(list(own))})" for what, own in culprits.items())
+    yield f"{lead} because of {causes}. To fit all on the same rows, use sample: common."

@@ -12,11 +12,21 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
-from nbreg.language.expressions import ATOM, PRODUCT, Expr, Level, Name, is_call, operands
+from nbreg.language.expressions import (
+    ATOM,
+    COMPARISON,
+    PRODUCT,
+    Expr,
+    Level,
+    Name,
+    is_call,
+    operands,
+)
 from nbreg.language.spec import PRESENTATION, Spec
 from nbreg.language.terms import Term, powers, subject, without_c
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SIGNS = {" == ": " = ", " != ": " ≠ ", " >= ": " ≥ ", " <= ": " ≤ "}
 _LISTS = ("labels", "keep", "drop")
 _INTERCEPT = Name(INTERCEPT)
 
@@ -130,6 +140,11 @@ class Naming:
         if node in self._labels:
             return self._labels[node]
         return node.within(precedence, lambda name: self._labels.get(Name(name), name))
+
+    def conditions(self, nodes: Sequence[Expr]) -> str:
+        """Filters, with the signs that print has."""
+        text = " and ".join(self.of(node, COMPARISON * (len(nodes) > 1)) for node in nodes)
+        return re.sub(r'"[^"]*"| [=!<>]= ', lambda found: _SIGNS.get(found[0], found[0]), text)
 
     def within(self, text: str, variables: Iterable[Name]) -> str:
         """A hypothesis or a function of coefficients, with labels in the place of their names."""

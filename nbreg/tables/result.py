@@ -7,9 +7,10 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Table
 from nbreg.errors import count, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import notes
+from nbreg.fitting.notes import hints
+from nbreg.tables import footer
 from nbreg.tables.estimates import digits_of, estimate_cells, estimate_header
-from nbreg.tables.instruments import anderson_rubin_rows
+from nbreg.tables.instruments import anderson_rubin_rows, instrument_rows
 from nbreg.tables.naming import Naming, naming_of
 from nbreg.tables.summary import centred, estimator, statistics
 
@@ -37,20 +38,22 @@ def result_table(fit: Fit) -> Table:
     heading = f"{estimator(spec)} regression of {naming.of(fit.design.outcome)}"
     described = naming.hover("", "", fit.design.outcome.variables)
     categories = naming.categories(fit.design.columns[at] for _, at in shown)
-    footer = [
-        *notes(fit, categories),
+    notes = [
+        footer.shared_errors([fit], naming),
+        *footer.shared_settings([fit], naming),
+        *footer.own_notes(fit, naming, categories),
+        footer.OMITTED * any(at in fit.aliases for _, at in shown),
         *_unlisted(fit, naming, ranks),
-        numbers.stars_legend(spec.stars),
     ]
-    return Table(
+    table = Table(
         [estimate_header(fit)],
-        [list(_coefficients(fit, naming, [at for _, at in shown])), _fit_rows(fit)],
+        [list(_coefficients(fit, naming, [at for _, at in shown])), _fit_rows(fit, naming)],
         spec.title or heading,
         heading if spec.title else "",
-        [note for note in footer if note],
         source=source.title,
         hover=described,
     )
+    return footer.footed(table, spec, notes, hints(fit))
 
 
 def _coefficients(fit: Fit, naming: Naming, places: Sequence[int]) -> Iterator[Row]:
@@ -86,12 +89,13 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
         yield f"Not shown: {listing(hidden, most=20)}."
 
 
-def _fit_rows(fit: Fit) -> list[Row]:
+def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
     digits = digits_of(fit)
     found = statistics(fit, digits, "mean" in fit.spec.show)
     if fit.spec.family == "linear":
         found["Residual std. error"] = centred(numbers.number(fit.goodness["sigma"], digits))
     rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
+    rows += instrument_rows([fit], naming)
     if test := fit.goodness.overall:
         label = Cell(test.name, hover="The test that all slopes are zero")
         rows.append(

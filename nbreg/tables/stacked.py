@@ -64,20 +64,20 @@ def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Ro
     return list(zip(labels, *(_stack(entry, style) for entry in entries), strict=True))
 
 
-def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> list[Row]:
-    """A row of statistics, named after their null hypothesis, and a row of p-values."""
-    kinds = dict.fromkeys(test.name.partition("(")[0] for test in tests if test)
-    top = [Cell(f"{' or '.join(kinds)} test: {null}")]
-    bottom = [Cell(hover=f"{null}: p-value")]
-    for test in tests:
-        if test is None:
-            top.append(Cell())
-            bottom.append(Cell())
-            continue
-        stars = numbers.stars(test.p_value, style.stars)
-        top.append(replace(numbers.decimal(test.value), stars=stars, hover=test.name))
-        bottom.append(_enclosed(numbers.p_cell(test.p_value), "[]"))
-    return [top, bottom]
+def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iterator[Row]:
+    """For each kind of statistic a row, named after it and the null, and a row of p-values."""
+    kinds: dict[str, dict[int, Statistic]] = {}
+    for at, test in enumerate(tests, 1):
+        if test:
+            kinds.setdefault(test.name.partition("(")[0], {})[at] = test
+    for kind, own in kinds.items():
+        top = [Cell(f"{kind} test: {null}"), *(Cell() for _ in tests)]
+        bottom = [Cell(hover=f"{null}: p-value"), *(Cell() for _ in tests)]
+        for at, test in own.items():
+            stars = numbers.stars(test.p_value, style.stars)
+            top[at] = replace(numbers.decimal(test.value), stars=stars, hover=test.name)
+            bottom[at] = _enclosed(numbers.p_cell(test.p_value), "[]")
+        yield from (top, bottom)
 
 
 @dataclass

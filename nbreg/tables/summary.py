@@ -4,7 +4,6 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.fitting import Fit
 from nbreg.language.spec import Spec
-from nbreg.tables.instruments import first_stage_cells
 
 MEAN = "Mean of outcome"
 LEADING = (MEAN, "N", "Clusters")
@@ -45,12 +44,11 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     if mean:
         found[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
     found["N"] = numbers.whole(fit.n)
-    if "clusters" in known:
-        found["Clusters"] = numbers.whole(known["clusters"])
+    if sizes := [numbers.whole(len(fit.sample.groups(way.key))) for way in fit.spec.se.clusters]:
+        found["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
     for key, label in _SHARES.items():
         if key in known and (fit.spec.family == "linear" or key == "pseudo_r2"):
             found[label + " (uncentred)" * (not fit.goodness.centred)] = _share(known[key], digits)
     if "log_likelihood" in known:
         found["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
-    found |= first_stage_cells(fit)
     return {label: centred(cell) for label, cell in found.items()}

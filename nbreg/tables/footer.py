@@ -1,0 +1,87 @@
+"""What stands under a table.
+
+Notes go into the paper: they use its labels, and say nothing that a row says. Hints stay in the
+notebook, and use the names that the user types.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from nbreg.display import numbers
+from nbreg.display.table import Table
+from nbreg.errors import listing
+from nbreg.fitting import Fit
+from nbreg.fitting.notes import base_note, centre_phrases, method_notes
+from nbreg.fitting.reliability import reliability_note
+from nbreg.language.expressions import Expr
+from nbreg.language.spec import Spec
+from nbreg.tables.naming import Naming
+
+_STOP = re.compile(r"(?<=[\w)\]]{2})\. (?=[A-Z\d])")
+OMITTED = "Omitted terms are collinear with the rest of the model."
+
+
+def columns_named(names: Sequence[str]) -> str:
+    """ "columns 1 and 3", or the columns' own names."""
+    bare = [name.strip("()") for name in names]
+    if all(name.isdigit() for name in bare):
+        return f"column{'s' * (len(bare) > 1)} {listing(bare, most=30)}"
+    return listing(names, most=30)
+
+
+def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:
+    """The sentence on errors, if all columns have the same. Where they differ, rows tell them."""
+    se = fits[0].spec.se
+    if any(fit.spec.se != se for fit in fits):
+        return ""
+    ways = listing(naming.term(way, {}, {}) for way in se.clusters)
+    return f"Standard errors clustered by {ways}." if ways else fits[0].covariance.description
+
+
+def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
+    """The weights and the filter, if all columns have the same."""
+    spec, conditions = fits[0].spec, fits[0].sample.needs.conditions
+    if isinstance(spec.weights, Expr) and all(fit.spec.weights == spec.weights for fit in fits):
+        yield f"Weighted by {naming.of(spec.weights)}."
+    if conditions and all(fit.sample.needs.conditions == conditions for fit in fits):
+        yield f"Sample: {naming.conditions(conditions)}."
+
+
+def own_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> Iterator[str]:
+    """What no row can say of one column."""
+    spec = fit.spec
+    label = partial(_labelled, fit, naming)
+    if fit.weighting and isinstance(spec.weights, str):
+        yield fit.weighting.note
+    if spec.reliability:
+        yield reliability_note(spec, label)
+    yield base_note(fit.design, categories)
+    # Rows give a centre's value, but not that it is a mean or a median.
+    if any(isinstance(where, str) for _, where in spec.center):
+        yield f"Centred: {listing(centre_phrases(spec, fit.design, label), most=30)}."
+    yield from method_notes(fit, label)
+
+
+def _labelled(fit: Fit, naming: Naming, name: str) -> str:
+    return naming.within(name, fit.spec.variables) if naming.style.labels else name
+
+
+def merged(each: Iterable[Iterable[str]], names: Sequence[str]) -> Iterator[str]:
+    """The sentences of all columns, each once. One that does not hold for all names its columns."""
+    holders: dict[str, list[str]] = {}
+    for notes, name in zip(each, names, strict=True):
+        for note in dict.fromkeys(filter(None, notes)):
+            holders.setdefault(note, []).append(name)
+    for note, own in holders.items():
+        where = f" ({columns_named(own)})" if len(own) < len(names) else ""
+        yield ". ".join(part + where for part in _STOP.split(note.removesuffix("."))) + "."
+
+
+def footed(table: Table, style: Spec, notes: Iterable[str], hints: Iterable[str]) -> Table:
+    """The table with the user's own notes, and then these unless the user wants no others."""
+    if style.notes.only:
+        return replace(table, notes=style.notes.texts)
+    found = [*style.notes.texts, *notes, numbers.stars_legend(style.stars)]
+    return replace(table, notes=[note for note in found if note], hints=list(hints))
