@@ -40,7 +40,7 @@ def test_a_spec_keeps_its_values_however_long_they_are_to_write(d):
     assert again.answers[0].tidy()["statistic"].iloc[0] == pytest.approx((m.coef.x - 1) / m.se.x)
 
 
-@pytest.mark.parametrize("line", ["where: g not in @nothing", "se: cluster (g/2)"])
+@pytest.mark.parametrize("line", ["where: g not in @nothing", "se: cluster I(g/2)"])
 def test_specs_print_back(d, line):
     nothing = []  # noqa: F841
     spec = Model(f"y ~ x\n{line}", d).spec
@@ -173,3 +173,76 @@ def test_a_number_among_words_has_one_spelling(d):
 
 def test_no_text_is_in_an_empty_list(d):
     assert n(regress("y ~ x", d.assign(k="a"), where="k not in []")) == 60
+
+
+@pytest.mark.parametrize(
+    "text", ["y ~ x | g^t", "y ~ x | g/t", "y ~ x\nse: cluster g^t", "y ~ mean(x, by=g + t)"]
+)
+def test_arithmetic_is_not_taken_for_groups(d, text):
+    with pytest.raises(NbregError, match=r"two readings.*group\(g, t\)"):
+        regress(text, d)
+
+
+@pytest.mark.parametrize("treated", ["treated", "C(treated)"])
+@pytest.mark.parametrize(("base", "year"), [(None, 0), ("t = 4", 4)])
+def test_an_event_study_is_against_its_base_period(d, treated, base, year):
+    d["treated"] = 1 * (d.g < 3)
+    m = regress(f"y ~ C(t):{treated} | g + t", d, base=base)
+    means = d.groupby(["treated", "t"]).y.mean()
+    gaps = means[1] - means[0]
+    np.testing.assert_allclose(m.coef, (gaps - gaps[year]).drop(year))
+    assert not m.omitted
+
+
+def test_a_slope_for_each_group_keeps_all_levels_beside_effects(d):
+    assert len(regress("y ~ C(t):x | g", d).coef) == 10
+
+
+def test_a_columns_filter_adds_to_the_shared_one(d):
+    both = regress("y ~ x\n  where: t > 4\ny ~ z\nwhere: g < 3", d)
+    assert [n(m) for m in both] == [15, 30]
+
+
+@pytest.mark.parametrize("se", ["cluster g", "driscoll-kraay 1"])
+def test_an_error_that_is_zero_by_construction_is_not_reported(d, se):
+    m = regress("y ~ C(g)", d, se=se, panel="t, g")
+    assert m.tidy()[["std_error", "p_value"]].isna().all(axis=None)
+    assert "zero by construction" in " ".join(m.notes)
+
+
+@pytest.mark.parametrize(
+    "stored", [np.float32, lambda x: x.astype("float32").astype(str).astype(float)]
+)
+def test_single_precision_noise_gets_no_coefficient(d, stored):
+    d["size"] = stored(np.log((d.g + 1.3) * (d.t + 10.1)))
+    assert list(regress("y ~ x + size | g + t", d).omitted) == ["size"]
+    assert list(regress("y ~ x + diff(size) | t", d, panel="g, t").omitted) == ["diff(size)"]
+
+
+def test_a_small_spread_about_a_large_typed_value_is_kept(d):
+    far = regress("y ~ x", d.assign(x=1e7 + d.x.round(1)))
+    assert far.coef["x"] == pytest.approx(np.polyfit(d.x.round(1), d.y, 1)[0], rel=1e-6)
+
+
+def test_a_category_with_one_level_is_reported_as_omitted(d):
+    assert list(regress("y ~ x + C(g)", d, where="g == 2").omitted) == ["g[2]"]
+
+
+def test_single_precision_levels_read_as_they_were_typed(d):
+    d["dose"] = (d.g % 2 / 10 + 0.1).astype("float32")
+    assert regress("y ~ C(dose)", d).coef.index[1] == "dose[0.2]"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y ~ x\nlevel: 0.05", "level: 0.95"),
+        ("y ~ I(x*1e-170)", "too small"),
+        ("y ~ x\nse: cluster g + t", "cluster firm, year"),
+        ("y ~ log x", r"log\(x\)"),
+        ("y ~ x\nwhere: ~g", "write not"),
+    ],
+)
+def test_slips_get_their_fix(d, text, words):
+    with pytest.raises(NbregError, match=words):
+        regress(text, d)

@@ -1,13 +1,14 @@
 """From terms to columns: which factors are categories, and which dummies each one gets."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from nbreg.data.checks import check_letter_case, spells_numbers
 from nbreg.data.columns import Labels
@@ -41,6 +42,8 @@ class Category:
     def places(self, full: bool) -> list[int]:
         """The levels that get a dummy. A chosen base comes last, to be the one that is omitted."""
         others = [place for place in self.order if place != self.base]
+        if not others:  # a lone level gets its dummy, to be reported as omitted
+            return [self.base]
         return others if not full else [*others, self.base] if self.chosen else list(self.order)
 
 
@@ -100,7 +103,7 @@ class Coding:
                 raise NbregError(message, target.at)
 
     def expand(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> list[Regressor]:
-        """A category loses its base level where the term without it is in the model too."""
+        """A category loses its base level where the rest of its term is in the model too."""
         formula = self.spec.formula
         present = {frozenset(term.factors) for term in (*terms, *beside)}
         # Without an intercept, the first category that stands alone takes its place.
@@ -114,14 +117,24 @@ class Coding:
             for factor in term.factors:
                 if category := self.categories.get(factor):
                     rest = frozenset(term.factors) - {factor}
-                    full = rest not in present if rest else term == stand_in
+                    if rest:
+                        full = rest not in present and not self._is_absorbed(rest)
+                    else:
+                        full = term == stand_in
                     choices.append([(factor, place) for place in category.places(full)])
-                    if not full:
+                    if not full and len(category.order) > 1:
                         self.contrasted[factor] = category
             if len(columns) + prod(map(len, choices)) > MAX_COLUMNS:
                 raise _too_many(term, len(columns) + prod(map(len, choices)))
             columns.extend(self._columns(term, choices))
         return columns
+
+    def _is_absorbed(self, factors: Collection[Expr]) -> bool:
+        """Whether one fixed effect holds their product, as `firm` does `treated`."""
+        return any(
+            all(self.sample.is_nested(effect.key, without_c(factor)) for factor in factors)
+            for effect in self.spec.formula.effects
+        )
 
     def _columns(self, term: Term, choices: list[list[tuple[Expr, int]]]) -> Iterator[Regressor]:
         numbers = (powers(factor) for factor in term.factors if factor not in self.categories)
@@ -163,6 +176,8 @@ class Coding:
     def _category(self, factor: Expr) -> Category:
         groups = self.sample.groups(factor)
         if len(groups) > MAX_COLUMNS or len(groups) == self.sample.n > 2:
+            if isinstance(groups.levels, pd.PeriodIndex) and isinstance(factor, Name):
+                self.head.numbers(factor)  # refuses it as a date, which is no id
             raise _too_many(Term((factor,)), len(groups))
         if isinstance(factor, Name):
             check_letter_case(groups, factor)

@@ -93,6 +93,8 @@ def as_labels(column: Column) -> Labels:
     if column.dtype.kind == "f":
         column = np.where(np.isfinite(column), column + 0.0, np.nan)
     codes, levels = pd.factorize(column)
+    if levels.dtype == np.float32:  # the level that the user knows is 0.2, not 0.20000000298
+        levels = levels.astype(str).astype(float)
     return Labels(codes.astype(np.int32), pd.Index(levels))
 
 

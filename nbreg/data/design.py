@@ -9,14 +9,16 @@ import numpy as np
 
 from nbreg.data import centring
 from nbreg.data.coding import INTERCEPT, Category, Coding, Regressor
-from nbreg.data.columns import Array, Labels
+from nbreg.data.columns import Array
+from nbreg.data.rounding import rounding
 from nbreg.data.rows import Rows
 from nbreg.data.sample import Sample
 from nbreg.errors import NbregError
-from nbreg.language.expressions import Expr, Name
+from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
 
+_SMALLEST = 1e-120
 _INTERCEPT = Regressor(INTERCEPT, Term(()))
 
 
@@ -124,24 +126,27 @@ def learn_design(spec: Spec, sample: Sample) -> Design:
     return _shifted(design, head)
 
 
+@np.errstate(all="ignore")
 def _shifted(design: Design, head: Rows) -> Design:
     block = np.empty((head.n, design.width), order="F")
-    with np.errstate(all="ignore"):
-        design.fill(head, block)
-    shift = np.nan_to_num(_middle(block), posinf=0, neginf=0)
+    design.fill(head, block)
+    middle = _middle(block)
+    shift = np.where(np.isfinite(middle), middle, 0)
     shift[0] = 0
-    size, precision = np.abs(shift), np.full(design.width, np.finfo(float).eps)
-    outcome = Regressor("", Term(()), ((design.outcome, 1),))
+    outcome = Regressor(design.outcome.label, Term(()), ((design.outcome, 1),))
     for j, column in enumerate([*design.slopes, *design.instruments, outcome], 1):
+        if 0 < abs(shift[j]) < _SMALLEST and np.abs(block[:, j]).max() < _SMALLEST:
+            raise NbregError(f"The values of {column.name} are too small to square. Rescale it.")
         if column.dummies:
-            shift[j] = size[j] = 0
+            shift[j] = 0
         elif len(column.powers) == 1 and column.powers[0][1] == 1:
+            # Rounding goes with the size of what was stored, not with what is left of it.
             base = column.powers[0][0]
-            size[j] += abs(design.pivots.get(base, 0.0))
-            stored = head.column(base) if isinstance(base, Name) else block
-            if not isinstance(stored, Labels) and stored.dtype == np.float32 and (stored % 1).any():
-                size[j], precision[j] = np.abs(stored).mean(), np.finfo(np.float32).eps / 4
-    return replace(design, shift=shift, rounding=4 * size * precision)
+            if is_call(base, ("diff",)) and isinstance(base.children[0], Name):
+                block[:, j] = head.numbers(base.children[0])
+            elif base in design.pivots:
+                block[:, j] = head.numbers(base)
+    return replace(design, shift=shift, rounding=rounding(block))
 
 
 def _middle(values: Array) -> Array:

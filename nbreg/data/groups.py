@@ -40,6 +40,9 @@ class Groups:
     def merge(self, other: "Groups") -> "Groups":
         if not len(self) or not len(other):
             return self if len(self) else other
+        kinds = {self.levels.dtype.kind, other.levels.dtype.kind}
+        if len(kinds) > 1 and not kinds <= set("iuf"):  # one chunk's ids are too long for floats
+            return self._spelt().merge(other._spelt())
         places = self.levels.get_indexer(other.levels)
         new = places < 0
         counts = np.concatenate([self.counts, other.counts[new]])
@@ -48,6 +51,9 @@ class Groups:
         numbered = self.values is not None and other.values is not None
         values = np.concatenate([self.numbers, other.numbers[new]]) if numbered else None
         return Groups(levels, counts, self.ordered and other.ordered, values)
+
+    def _spelt(self) -> "Groups":
+        return Groups(pd.Index(self.texts, dtype=object), self.counts)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -67,7 +73,7 @@ class Groups:
         if labels.levels is self.levels or not len(labels.levels):
             return labels.codes
         places = self.levels.get_indexer(labels.levels)
-        if (places < 0).any() and len(labels) and labels.levels.dtype != self.levels.dtype:
+        if (places < 0).any() and len(labels):  # the same level may come as a number or as text
             spelt = pd.Index([level_text(level) for level in labels.levels], dtype=object)
             places = pd.Index(self.texts, dtype=object).get_indexer(spelt)
         codes = labels.spread(places.astype(np.int32), -1).astype(np.int32, copy=False)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.data.checks import check_labels, check_names
-from nbreg.data.columns import Array, Column
+from nbreg.data.columns import Array, Column, Labels
 from nbreg.data.groups import Groups
 from nbreg.data.progress import working
 from nbreg.data.rows import Rows, SampleRows
@@ -249,6 +249,31 @@ class Sample:
         elif not groups.ordered:
             ranks = groups.numbers if np.isfinite(groups.numbers).all() else groups.texts
         return sorted(range(len(groups)), key=ranks.__getitem__)
+
+    def is_nested(self, inner: Expr, outer: Expr) -> bool:
+        """Whether `outer` has one value in each group of `inner`."""
+
+        def per_chunk(blocks: Iterator[Rows]) -> Array | None:
+            owners = np.full(size, np.nan)
+            for rows in blocks:
+                own = rows.codes(inner)
+                theirs = rows.numbers(outer) if measured else rows.codes(outer)
+                before = owners[own]
+                owners[own] = theirs
+                if (owners[own] != theirs).any() or (abs(before - theirs) > 0).any():
+                    return None
+            return owners
+
+        def merge(a: Array | None, b: Array | None) -> Array | None:
+            return None if a is None or b is None or (abs(a - b) > 0).any() else np.fmax(a, b)
+
+        if inner == outer:
+            return True
+        size, column = len(self.groups(inner)), self.head.column(outer)
+        measured = not isinstance(column, Labels) and column.dtype.kind == "f"
+        if not measured and len(self.groups(outer)) > size:
+            return False
+        return self.once(("nested", inner, outer), lambda: self.fold(per_chunk, merge) is not None)
 
     def summary(self, node: Expr) -> Summary:
         return self.once(

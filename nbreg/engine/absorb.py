@@ -93,26 +93,3 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
     coefficients = [np.ascontiguousarray(own) for own in solver.solve(sums)]
     explained = sum(np.einsum("gj,gj->j", a, s) for a, s in zip(coefficients, sums, strict=True))
     return Absorbed(effects, coefficients, np.maximum(explained - grand**2 / grand[0], 0), solver)
-
-
-def is_nested(tall: Tall, inner: Grouping, outer: Grouping) -> bool:
-    """Whether all rows of each inner group lie in one outer group."""
-    if inner.key == outer.key or inner.size < outer.size:
-        return inner.key == outer.key
-
-    def per_chunk(blocks: Iterator[Rows]) -> Array | None:
-        owners = np.full(inner.size, -1)
-        for rows in blocks:
-            own, theirs = rows.codes(inner.key), rows.codes(outer.key)
-            before = owners[own]
-            owners[own] = theirs
-            if ((owners[own] != theirs) | ((before >= 0) & (before != theirs))).any():
-                return None
-        return owners
-
-    def merge(a: Array | None, b: Array | None) -> Array | None:
-        if a is None or b is None or ((a != b) & (a >= 0) & (b >= 0)).any():
-            return None
-        return np.maximum(a, b)
-
-    return tall.sample.fold(per_chunk, merge) is not None

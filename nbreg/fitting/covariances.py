@@ -8,7 +8,6 @@ import numpy as np
 from nbreg.data.sample import Sample
 from nbreg.data.timeline import Timeline
 from nbreg.engine import meats
-from nbreg.engine.absorb import is_nested
 from nbreg.engine.least_squares import Solution
 from nbreg.engine.tall import Grouping, gram
 from nbreg.errors import NbregError, count, listing
@@ -17,10 +16,13 @@ from nbreg.language.expressions import Call, Expr
 from nbreg.language.options import Errors
 from nbreg.language.spec import Spec
 
+_NO_VARIANCE = 1e-13  # of the residuals' own
+
 
 def covariance(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     found = _KINDS[spec.se.kind](spec, sample, solution)
-    found = replace(found, df=np.inf) if solution.asymptotic else found
+    df = np.inf if solution.asymptotic else found.df
+    found = replace(found, df=df, floor=_NO_VARIANCE * solution.ss_resid / sample.n)
     return replace(found, matrix=found.matrix * np.nan) if solution.is_perfect else found
 
 
@@ -59,7 +61,7 @@ def _clustered(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     sums = meats.cluster_sums(solution, *ways, *both)
     meat = sum(sign * gram(own) for sign, own in zip((1, 1, -1), sums, strict=False))
     assert isinstance(meat, np.ndarray)
-    meat *= (scale := _cluster_scale(solution, sample.n, size, ways))
+    meat *= (scale := _cluster_scale(solution, sample, size, ways))
     extremes = np.linalg.eigvalsh(meat)[[0, -1]] if both else (0, 0)
     each = (f"{t.label} ({count(w.size, 'cluster')})" for t, w in zip(terms, ways, strict=True))
     description = f"Standard errors clustered by {listing(each)}."
@@ -67,17 +69,18 @@ def _clustered(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     return Covariance(meat, size - 1, description, size, name, indefinite=indefinite, scale=scale)
 
 
-def _cluster_scale(solution: Solution, n: int, size: int, ways: list[Grouping]) -> float:
+def _cluster_scale(solution: Solution, sample: Sample, size: int, ways: list[Grouping]) -> float:
     """G/(G-1) · (n-1)/(n-k). Effects nested in the clusters cost no degrees of freedom."""
-    k = len(solution.kept)
+    n, k = sample.n, len(solution.kept)
     if effects := solution.problem.effects:
-        free = [e for e in effects if not any(is_nested(solution.tall, e, way) for way in ways)]
+        free = [e for e in effects if not any(sample.is_nested(e.key, way.key) for way in ways)]
         k = min(k + 1 + sum(effect.size - 1 for effect in free), n - 1)
     return size / (size - 1) * (n - 1) / (n - k)
 
 
 def _newey_west(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
     line, lags, df = _timeline(spec, sample), spec.se.lags, sample.n - solution.rank
+    line.check_reach(lags, f"se: {spec.se}", sample.needs.index[-1])
     scores = sample.collect(lambda rows: solution.scores(solution.tall.block(rows)), "se: hac")
     meat = meats.bartlett(scores, line.earlier, lags) * (sample.n / df)
     description = f"Newey-West standard errors with {count(lags, 'lag')}."
@@ -92,8 +95,10 @@ def _driscoll_kraay(spec: Spec, sample: Sample, solution: Solution) -> Covarianc
     distinct, places = np.unique(ticks, return_inverse=True)
     sums = np.zeros((len(distinct), solution.to_q.shape[1]))
     np.add.at(sums, places, meats.cluster_sums(solution, periods)[0])
-    meat = meats.bartlett(sums, Timeline(np.zeros_like(distinct), distinct).earlier, lags)
-    meat *= (scale := _cluster_scale(solution, sample.n, len(distinct), []))
+    pooled = Timeline(np.zeros_like(distinct), distinct, line.note, line.stated)
+    pooled.check_reach(lags, f"se: {spec.se}", time)
+    meat = meats.bartlett(sums, pooled.earlier, lags)
+    meat *= (scale := _cluster_scale(solution, sample, len(distinct), []))
     description = f"Driscoll-Kraay standard errors with {count(lags, 'lag')}."
     return Covariance(meat, len(distinct) - 1, description, scale=scale)
 

@@ -31,6 +31,8 @@ class Covariance:
     cluster_name: str = ""
     blind: Array | None = None
     """The projection on the directions that one row decides, whose variance is unknown."""
+    floor: float = 0.0
+    """A variance below this is zero by construction, as that of a cluster's own mean is."""
     indefinite: bool = False
     scale: float = 1.0
     """The small-sample factor that `matrix` includes."""
@@ -74,6 +76,7 @@ class Estimates:
         lengths, units = self.directions
         variances = np.einsum("ij,ji->i", units, self.covariance.matrix @ units.T)
         errors = lengths * np.sqrt(np.maximum(variances, 0))
+        errors[(variances < self.covariance.floor) & (lengths > 0)] = np.nan
         if (blind := self.covariance.blind) is not None:
             errors[((units @ blind) * units).sum(axis=1) > 1e-12] = np.nan
         return errors
@@ -127,8 +130,8 @@ class Estimates:
             )
         if np.isnan(self.std_errors).any():
             raise NbregError(
-                "This rests on a row of leverage one, whose variance hc2 and hc3 cannot tell. "
-                "Leave that row's dummy out of the test, or use se: robust."
+                "This kind of errors cannot tell the variance of what is tested: it rests on a row "
+                "of leverage one, or on clusters' own means. Leave it out, or change se."
             )
         lengths, units = self.directions
         q, r = np.linalg.qr(units.T)

@@ -7,6 +7,7 @@ from typing import Any
 
 from nbreg.errors import NbregError, Span, suggest
 from nbreg.language import variables
+from nbreg.language.expressions import Binary
 from nbreg.language.formulas import read_formula
 from nbreg.language.options import OPTIONS, read_title
 from nbreg.language.parser import Parser
@@ -25,6 +26,9 @@ _KEYS = (*OPTIONS, *REQUESTS)
 _OTHER_NAMES = {
     "cluster": "se: cluster firm",
     "robust": "se: robust",
+    "vif": "collinearity",
+    "margins": "effect: educ",
+    "lincom": "estimate: a + b",
     **dict.fromkeys(["vce", "vcov", "cov_type"], "se: robust"),
     **dict.fromkeys(["if", "subset", "filter"], "where: female == 1"),
     **dict.fromkeys(["absorb", "fe"], "y ~ x | firm + year"),
@@ -56,6 +60,8 @@ def parse(text: str, options: Mapping[str, object] | None = None, old: Spec | No
         # Requests about the old formula may mean nothing under a new one.
         requests = spec.requests if old and formula == old.formula else ()
         changes = {**shared.options, **own.options, "name": name or spec.name}
+        if "where" in shared.options and "where" in own.options:
+            changes["where"] = Binary("and", shared.options["where"], own.options["where"])
         spec = replace(spec, **changes, requests=(*requests, *own.requests))
         specs.append(spec.with_options(options or {}))
     if len(specs) > 1:

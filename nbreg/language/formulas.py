@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nbreg.errors import NbregError, Span, listing
 from nbreg.language.expressions import POWER, Binary, Expr, Level, Literal, Name, number_of
 from nbreg.language.functions import measurements
-from nbreg.language.parser import MAX_OPERATORS, Parser
+from nbreg.language.parser import MAX_OPERATORS, Parser, check_groups
 from nbreg.language.terms import Formula, Term, unique, without_c
 
 MAX_TERMS = 2_000
@@ -64,6 +64,10 @@ def read_grouping(parser: Parser) -> Term:
     terms = _Reader(parser, None).interaction()
     if len(terms) != 1:
         raise parser.unexpected("one column, or commas between two")
+    if parser.sees("+", "*") or parser.token.kind == "name":
+        raise parser.unexpected("a comma, as in cluster firm, year; or firm:year for each pair")
+    for factor in terms[0].factors:
+        check_groups(factor)
     return terms[0]
 
 
@@ -75,6 +79,8 @@ def checked(formula: Formula) -> Formula:
         raise NbregError("The outcome, left of ~, must name a column.", outcome.at)
     if not formula.regressors and (formula.effects or not formula.intercept):
         raise NbregError("The formula leaves nothing to estimate. Add a regressor.", outcome.at)
+    for factor in (factor for effect in formula.effects for factor in effect.factors):
+        check_groups(factor)
     absorbed = {effect.key for effect in formula.effects}
     for term in (*formula.regressors, *formula.instruments):
         at = term.factors[0].at
@@ -83,7 +89,8 @@ def checked(formula: Formula) -> Formula:
         if len(term.factors) == 1 and without_c(term.factors[0]) in absorbed:
             raise NbregError(
                 f"{term} is both a regressor and a fixed effect. Keep it left of | to see its "
-                "coefficients, or right of | to absorb it.",
+                "coefficients, or right of | to absorb it. For its product alone, as in an event "
+                f"study, write {term}:treated rather than {term}*treated.",
                 at,
             )
     if formula.endogenous or formula.instruments:
@@ -95,8 +102,11 @@ def check_plain(node: Expr) -> None:
     """Refuse the notation for coefficients where data is meant."""
     for part in node.walk():
         if isinstance(part, Level):
-            fix = f'I({part.owner} == "{part.text}")'
-            raise NbregError(f"{part} names a coefficient. For its dummy write {fix}.", part.at)
+            raise NbregError(
+                f'{part} names a coefficient. For its dummy write I({part.owner} == "{part.text}"),'
+                f" and for a slope in each group C({part.owner}):x.",
+                part.at,
+            )
         if isinstance(part, Binary) and part.op == ":":
             fix = f"a*b to multiply, or group({part.left}, {part.right}) for combinations"
             raise NbregError(f"A colon joins terms, and has no meaning here. Write {fix}.", part.at)

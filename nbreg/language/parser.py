@@ -23,7 +23,7 @@ from nbreg.language.expressions import (
     Unary,
     number_of,
 )
-from nbreg.language.functions import ALIASES, SHIFTS, USAGE, constant
+from nbreg.language.functions import ALIASES, ARITHMETIC, SHIFTS, USAGE, constant
 from nbreg.language.tokens import Token, tokenize, unquote
 
 MAX_OPERATORS = 150
@@ -106,10 +106,22 @@ class Parser:
         message = f"Expected {wanted}, but found {self.text[token.start : token.end][:40]}."
         if token.text == "=":
             message += " To compare, write ==."
-        elif token is not last and {last.kind, token.kind} <= {"name", "number"}:
-            joined = self.text[last.start : token.end][:40]
-            message += f" If that is one column's name, write it in backticks: `{joined}`."
+        elif token.text == "~" and wanted.startswith("a name"):
+            message += " To negate a condition, write not."
+        elif token is not last and token.kind in ("name", "number"):
+            message += self._two_words(last, token)
         return NbregError(message, self.span())
+
+    def _two_words(self, first: Token, second: Token) -> str:
+        """What two words with nothing between them may have meant."""
+        joined = self.text[first.start : second.end][:40]
+        if first.text in self.functions:
+            return f" A function takes brackets: {first.text}({second.text})."
+        if first.kind == "number" and first.end == second.start:
+            return f" Write {first.text}*{second.text} to multiply, or `{joined}` for a column."
+        if first.kind == "name" and first.text != "using":
+            return f" If that is one column's name, write it in backticks: `{joined}`."
+        return ""
 
     def separated(self, item: Callable[[], T]) -> list[T]:
         """One or more items with commas between."""
@@ -253,9 +265,21 @@ class Parser:
         at = self.span(name)
         if not fewest <= len(args) <= most:
             raise NbregError(f"{function} is written {usage}.", at)
+        if function == "mean" and len(args) > 1:
+            check_groups(args[1])
         if function in (*SHIFTS, "cut"):
             args[1:] = _settings(function, args[1:], at)
         return Call(function, tuple(args), at=at)
+
+
+def check_groups(node: Expr) -> None:
+    """Arithmetic where groups are meant is nearly always another package's way to cross them."""
+    if isinstance(node, Binary) and node.op in ARITHMETIC:
+        raise NbregError(
+            f"{node} has two readings here: a group for each combination, written group("
+            f"{node.left}, {node.right}), or for each value of one number, written I({node}).",
+            node.at,
+        )
 
 
 def _settings(function: str, args: list[Expr], at: Span) -> list[Expr]:
@@ -278,6 +302,8 @@ def _no_function(name: str, known: Iterable[str]) -> str:
         return "There is no function Q. Put an unusual name in backticks: `net sales`."
     if name == "poly":
         return "There is no function poly. Write out the powers: x + x^2."
+    if name == "offset":
+        return "There is no offset. For a Poisson rate write count/years ~ x, with weights: years."
     if name == "c":
         return 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.'
     return f"There is no function {name}{suggest(name, known)}"
