@@ -64,7 +64,6 @@ def test_a_relative_effect_says_what_it_averages(outcome, text, words):
 def test_a_place_is_not_tested_against_zero():
     m = nbreg.regress("wage ~ married*exper + exper^2", WAGE)
     for answer in (m.turning("exper"), m.crossing("married over exper")):
-        assert list(answer.tidy().columns[answer.tidy().isna().all()]) == ["statistic", "p_value"]
         header = next(line for line in str(answer).splitlines() if "Estimate" in line)
         assert header.split() == ["Estimate", "Std.", "error", "95%", "interval"]
 

@@ -147,13 +147,13 @@ def test_a_ready_made_log_does_not_stay_while_its_level_moves():
         nbreg.regress("wage ~ exper + lexper", WAGE).effect("exper")
 
 
-@pytest.mark.parametrize("null", ["exper", "exper, expersq"])
-def test_a_variable_is_tested_with_its_ready_made_square(null):
+def test_a_test_of_a_variable_points_to_its_ready_made_square():
     cell = "lwage ~ educ + exper + expersq"
-    want = smf.ols(cell, WAGE).fit().f_test("exper = 0, expersq = 0").fvalue
-    found = nbreg.regress(cell, WAGE).test(null)
-    assert_allclose(found.tidy().statistic, want)
-    assert "tested too" in flat(found) and "Implied" not in flat(found)
+    m, want = nbreg.regress(cell, WAGE), smf.ols(cell, WAGE).fit()
+    assert_allclose(m.test("exper").tidy().statistic, want.tvalues.exper)
+    assert "write test: exper, expersq" in flat(m.test("exper"))
+    joint = want.f_test("exper = 0, expersq = 0").fvalue
+    assert_allclose(m.test("exper, expersq").tidy().statistic, joint)
 
 
 def test_requests_take_natural_values():
@@ -206,7 +206,7 @@ def test_a_simulation_says_what_it_omits():
 def test_a_binary_outcome_is_not_expected_to_be_normal():
     m = nbreg.regress("inlf ~ educ + kidslt6", "mroz")
     assert "cannot be normal" in flat(m.diagnose()) and "influence" not in flat(m.diagnose())
-    assert "pred_low" not in m.predict("educ = 12, kidslt6 = 3").tidy()
+    assert "for one outcome" not in flat(m.predict("educ = 12, kidslt6 = 3"))
 
 
 @pytest.mark.parametrize("dates", [pd.period_range, pd.date_range])

@@ -64,11 +64,6 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
     return _in_frame(fit, open_data(at, [node.label for node in inputs(fit)], lambda _: None))
 
 
-def _has_spread(fit: Fit) -> bool:
-    """Whether one outcome could be normal about its mean. One that is 0 or 1 has no interval."""
-    return fit.family is INDEX and not is_dummy(fit, fit.design.outcome)
-
-
 def _weighers(fit: Fit) -> list[Expr]:
     """The variables of the weights, on which the variance of one outcome depends."""
     return free([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
@@ -86,7 +81,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
             return [np.exp(logged.unit * fit.index(own))]
 
         frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
-    if _has_spread(fit) and not unnamed and not unweighed:
+    if fit.family is INDEX and not unnamed and not unweighed:
         with np.errstate(all="ignore"):
             variances = _variances(fit, rows)
         if np.isnan(variances).any():
@@ -95,7 +90,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     notes = outside(fit, cases)
     if unnamed:
         notes.append(averaging_note(fit, unnamed))
-    if _has_spread(fit) and (lacking := list(dict.fromkeys(unnamed + unweighed))):
+    if fit.family is INDEX and (lacking := list(dict.fromkeys(unnamed + unweighed))):
         notes.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
     return Answer(frame, lambda: _report(fit, frame, logged, notes))
 
@@ -103,7 +98,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
 def _in_frame(fit: Fit, source: Source) -> Answer:
     """A row for each of the frame's, on its index. One that lacks a value has no prediction."""
     variables, weighers, logged = inputs(fit), _weighers(fit), _logged(fit)
-    single = _has_spread(fit) and all(available(source, node) for node in weighers)
+    single = fit.family is INDEX and all(available(source, node) for node in weighers)
     categories = list(fit.design.categories)
 
     def block(rows: Rows) -> dict[str, Array]:
@@ -134,7 +129,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
             notes.append(
                 f"No prediction for {count(lost, 'row')} with a missing or undefined value."
             )
-        if _has_spread(fit) and not single:
+        if fit.family is INDEX and not single:
             notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
         return _report(fit, frame, logged, notes)
 
@@ -172,7 +167,7 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
     noun = meaning(fit, fit.design.outcome).noun
     own = ["estimate", "std_error", "conf_low", "conf_high"]
     header = [Cell(), Cell("Estimate"), Cell("Std. error"), Cell(f"{level} for the mean", span=2)]
-    if "pred_low" in frame:
+    if _shows_one_outcome(fit, frame):
         own += ["pred_low", "pred_high"]
         header.append(Cell(f"{level} for one outcome", span=2))
     shown = frame.head(_SHOWN)
@@ -197,8 +192,13 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
     return Report(tables)
 
 
+def _shows_one_outcome(fit: Fit, frame: pd.DataFrame) -> bool:
+    """A normal interval says nothing of an outcome that is 0 or 1."""
+    return "pred_low" in frame and not is_dummy(fit, fit.design.outcome)
+
+
 def _assumptions(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
-    if "pred_low" in frame:
+    if _shows_one_outcome(fit, frame):
         variance = "σ²/weight" if fit.weighting else "σ²"
         yield f"The interval for one outcome assumes normal errors of variance {variance}."
     if endogenous := fit.spec.formula.endogenous:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.language.expressions import (
     COMPARISON,
-    MINUS,
     Constant,
     Expr,
     Name,
@@ -38,8 +37,7 @@ class Errors:
 
     def __str__(self) -> str:
         if self.kind == "cluster":
-            ways = (":".join(f.within(MINUS, quote_name) for f in t.factors) for t in self.clusters)
-            return f"cluster {_commas(ways)}"
+            return f"cluster {_commas(self.clusters)}"
         if self.kind in ("hac", "driscoll-kraay"):
             return f"{self.kind} {self.lags}"
         return "robust" if self.kind == "hc1" else self.kind

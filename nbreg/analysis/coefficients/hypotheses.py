@@ -1,6 +1,6 @@
 """Reading a null hypothesis into independent restrictions on the coefficients."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -154,22 +154,15 @@ class _Reader:
     def _all_zero(self, node: Expr, at: Span) -> list[Restriction]:
         """A variable alone stands for every coefficient that involves it."""
         names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
-        if names:
-            names = list(dict.fromkeys([*names, *self._ready_made(node)]))
+        for made in products(self.coefficients.fit) if names else ():
+            if made.column != node and made.involves([node]):
+                self.notes.append(f"{made}. To test both, write test: {node}, {made.column}.")
         kept = [name for name in names if name not in omitted]
         self.left_out += [name for name in names if name in omitted]
         nodes: list[Expr] = [Name(name, at=at) for name in kept or names] or [node]
         nodes = [each for each in nodes if each not in self.zeros]
         self.zeros.update(nodes)
         return [self._restriction(each, Literal(0.0), at) for each in nodes]
-
-    def _ready_made(self, node: Expr) -> Iterator[str]:
-        """The coefficients of the columns that are made of it, as expersq is of exper."""
-        for made in products(self.coefficients.fit):
-            if made.column != node and made.involves([node]):
-                self.notes.append(f"{made}, so it is tested too.")
-                yield from self.coefficients.involving(made.column)
-                yield from self._ready_made(made.column)
 
     def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:
         coefficients, difference = self.coefficients, Binary("-", left, right)

@@ -51,7 +51,7 @@ class Roots:
 
     def answer(self, fit: Fit, kind: str, tilt: str, words: Iterable[Paragraph]) -> Answer:
         """A place is not tested against zero, which is only where its variable's scale starts."""
-        frame = self.places.tidy().assign(statistic=np.nan, p_value=np.nan)
+        frame = self.places.tidy()
         title, notes = f"{kind} point in {self.variable.label}", list(self._notes(fit, tilt))
         report = Report([estimates_table(fit, frame, title, notes, tested=False), *words])
         return Answer(frame.assign(share_above=self.above), lambda: report)
