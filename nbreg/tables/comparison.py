@@ -55,7 +55,7 @@ def comparison_table(
     centres = {} if mixed else differences.shared_centres(fits)
     sections = [
         list(body.rows({} if effects else centres)),
-        list(_asked_rows(asked, fits, naming)),
+        list(_asked_rows(asked, fits, naming)) if asked.estimates or asked.tests else [],
         [*indicators, *differences.setting_rows(fits, names, naming, centres)],
         [
             *_statistic_rows(fits, style),
