@@ -191,3 +191,59 @@ def test_parquet_keeps_the_order_of_categories(option):
 def test_parquet_without_rows():
     FRAME[:0].to_parquet("d.parquet")
     assert "No row" in refusal(MODEL, "d.parquet")
+
+
+def test_merged_cells_belong_to_each_of_their_rows():
+    frame = FRAME.sort_values(["region", "firm"])
+    frame.set_index(["region", "firm"]).to_excel("d.xlsx", merge_cells=True)
+    assert_same(nbreg.regress(MODEL, "d.xlsx"), nbreg.regress(MODEL, frame))
+
+
+def test_a_formula_without_a_value_is_not_missing():
+    FRAME.assign(size=["=1+2" if i == 7 else i for i in range(60)]).to_excel("d.xlsx")
+    assert "row 9 that was never calculated" in refusal("wage ~ size", "d.xlsx")
+    assert_same(nbreg.regress(MODEL, "d.xlsx"), nbreg.regress(MODEL, FRAME))
+
+
+def test_totals_above_a_source_line_in_a_sheet():
+    FRAME.to_excel("d.xlsx", index=False)
+    book = openpyxl.load_workbook("d.xlsx")
+    book.active.append(["All", None, None, FRAME.educ.sum(), None, None, FRAME.wage.sum()])
+    book.active.append(["Source: survey"])
+    book.save("d.xlsx")
+    assert "d.xlsx[rows=2-61]" in refusal("wage ~ educ", "d.xlsx")
+
+
+@pytest.mark.parametrize("option", ["", "[stream=7]"])
+def test_folders_keep_leading_zeros(option):
+    frame = FRAME.assign(zip=np.resize(["01", "02", "10"], 60))
+    frame.to_parquet("parts", partition_cols=["zip", "size"])
+    model = "wage ~ zip + size"
+    assert_same(nbreg.regress(model, f"parts{option}"), nbreg.regress(model, frame))
+
+
+def test_files_of_a_folder_may_differ_in_letter_case():
+    Path("parts").mkdir()
+    FRAME[:30].to_parquet("parts/0.parquet")
+    FRAME[30:].rename(columns=str.upper).to_parquet("parts/1.parquet")
+    assert_same(nbreg.regress(MODEL, "parts"), nbreg.regress(MODEL, FRAME))
+
+
+@pytest.mark.parametrize("text", ["w[w.educ==12]", "w, robust", "w.dropna()", "wage1 if female"])
+def test_code_after_a_frames_name_points_to_the_models_lines(text):
+    with pytest.raises(nbreg.NbregError, match="where: female == 1"):
+        opened(text, w=FRAME)
+
+
+@pytest.mark.parametrize(
+    ("model", "column", "advice"),
+    [
+        ("wage ~ x", [f"{i}%" for i in range(60)], 'replace("[%]"'),
+        ("wage ~ x", [f"{i + 1},000" for i in range(60)], 'replace("[,]"'),
+        ("x ~ wage", ["a", "b"] * 30, 'I(x == "a")'),
+        ("wage ~ x", pd.period_range("2000", periods=60, freq="M"), "holds dates"),
+    ],
+)
+def test_a_column_without_plain_numbers_is_not_told_to_filter(model, column, advice):
+    message = refusal(model, FRAME.assign(x=column))
+    assert advice in message and "where" not in message

@@ -192,6 +192,7 @@ def test_rows_that_are_not_data(text, cause, name):
         (CLEAN[:-12], "Row 61 of d.csv has 5 cells"),
         ("".join([*LINES[:9], "1,2,3,4,5,6,7,8\n", *LINES[9:]]), "Row 10 of d.csv has 8 cells"),
         ("".join([*LINES[:9], '"', *LINES[9:]]), "Row 10 of d.csv opens a quotation"),
+        ("".join([*LINES[:9], "Subtotal,,,1,2,3,4\n", *LINES[9:]]), "Row 10 of d.csv looks like"),
         (styled("sales", "{}%".format), "percentages"),
         (styled("sales", lambda x: f"{'$€'[x > 3000]}{x}"), "currencies"),
         (CLEAN.replace("size", "educ"), "2 columns of d.csv are called educ"),
@@ -225,3 +226,80 @@ def test_dates_with_two_readings():
     month_first = offered(refusal("wage ~ month(day)", "d.csv"))[1]
     slope = np.polyfit(frame.day.dt.month, frame.wage, 1)[0]
     assert nbreg.regress("wage ~ month(day)", month_first).coef.iloc[1] == pytest.approx(slope)
+
+
+LONG = survey(240)[["region", "educ", "sales", "wage"]]
+SUMS = f",{LONG.educ.sum()},{LONG.sales.sum():.2f},{LONG.wage.sum():.2f}\n"
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", f"Total{SUMS}Source: survey,,,\n"),
+        ("", f"Total{SUMS}Source: survey\n"),
+        ("", f"Total{SUMS}Average,1,2,3\n"),
+        ("", SUMS),
+        (f"World{SUMS}", ""),
+        ("Total,1,2,3\n", "Mean,1,2,3\n"),
+        ("(1),(2),(3),(4)\n", ""),
+        (",,(000),\n", ""),
+    ],
+    ids=["source", "short source", "two", "no label", "world", "both ends", "numbers", "thousands"],
+)
+def test_following_the_messages_leaves_only_the_data(above, below, name):
+    save(LONG.to_csv(index=False).replace("wage\n", f"wage\n{above}") + below)
+    for _ in range(2):
+        try:
+            nbreg.regress("wage ~ sales", name)
+        except nbreg.NbregError as error:
+            name = offered(error.message)[0]
+    found = nbreg.regress("wage ~ sales", name)
+    assert_same(found, nbreg.regress("wage ~ sales", LONG))
+
+
+def test_a_firm_called_total_can_be_kept(name):
+    save(LONG.to_csv(index=False) + "Total,1,2,3\n")
+    keep = offered(refusal("wage ~ sales", name))[1]
+    assert nbreg.regress("wage ~ sales", keep).glance()["n"] == 241
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_joined_files_repeat_the_header(mark, name):
+    save("".join([*LINES[:30], mark, LINES[0], *LINES[30:]]))
+    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME))
+
+
+@pytest.mark.parametrize("second", ['"big', '5"'])
+def test_stray_quotes_do_not_swallow_rows(second, name):
+    notes = {8: '"big', 40: second}
+    save("y\tx\tnote\n" + "".join(f"{i % 7}\t{i}\t{notes.get(i, 'a')}\n" for i in range(60)))
+    assert "Row 10 of d.csv has a stray quotation mark" in refusal("y ~ x", name)
+
+
+@pytest.mark.parametrize(
+    "ids", [["12345E10", "123450E9", "1234E400", "99999999"], ["1.1", "1.2", "1.20", "1.10"]]
+)
+def test_ids_that_spell_one_number_stay_apart(ids, name):
+    frame = LONG.assign(id=np.repeat(ids, [100, 110, 15, 15]))
+    frame.to_csv("d.csv", index=False)
+    expected = nbreg.regress("wage ~ educ | id", frame.assign(id="a" + frame.id))
+    assert_same(nbreg.regress("wage ~ educ | id", name), expected)
+
+
+def test_a_number_may_be_spelt_in_two_ways(name):
+    frame = FRAME.assign(x=np.resize(["1.5", "1.50", "2.125", "NA", "3"], 60))
+    frame.to_csv("d.csv", index=False)
+    expected = nbreg.regress("wage ~ x", frame.assign(x=pd.to_numeric(frame.x, errors="coerce")))
+    assert_same(nbreg.regress("wage ~ x", name), expected)
+
+
+@pytest.mark.parametrize("code", ["1.2", "{:02}.2024"])
+def test_a_column_of_codes_does_not_settle_the_decimal_mark(code, name):
+    save("y;x;v\n" + "".join(f"{3 * i};1.{i:03};{code.format(i)}\n" for i in range(1, 13)))
+    assert "two readings" in refusal("y ~ x", name)
+
+
+def test_a_word_among_few_numbers(name):
+    save(with_cell("size", 41, "-"))
+    assert '"-" in row 41' in refusal("wage ~ size", name)
+    assert "size[1]" in nbreg.regress("wage ~ C(size)", name).coef

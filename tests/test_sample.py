@@ -126,7 +126,7 @@ def test_where_can_leave_out_the_word_among_numbers(d):
     ("text", "words"),
     [
         ("y ~ id", "one for every row"),
-        ("y ~ price", 'price holds numbers, but also "\\$'),
+        ("y ~ price", 'price holds numbers written as text, such as "\\$'),
         ("g ~ x", "holds text"),
         ("y ~ log(g)", "holds text"),
         ("y ~ g/x", "two readings"),

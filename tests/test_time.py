@@ -61,6 +61,15 @@ TIMES = {
     "durations": (pd.to_timedelta(np.arange(40), "h"), "1 hour"),
     "text dates": (dates("MS").strftime("%Y-%m"), "1 month"),
     "periods": (pd.period_range("2000Q3", periods=40, freq="Q"), None),
+    "half years": (pd.period_range("2000Q3", periods=40, freq="2Q"), None),
+    "Stata's months": ([f"{d.year}m{d.month}" for d in dates("MS")], None),
+    "Eurostat's months": (dates("MS").strftime("%YM%m"), None),
+    "text weeks": (dates("W", "2020-09-01").strftime("%G-W%V"), None),
+    "yyyyww": (dates("W", "2018-09-01").strftime("%G%V").astype(int), "1 week"),
+    "five weeks": (dates("35D"), "35 days"),
+    "half months": (dates("SMS"), "about 1"),
+    "holidays": (dates("W-FRI") - pd.to_timedelta(np.arange(40) % 9 // 8, "D"), "about 7 days"),
+    "52 or 53 weeks": (dates(pd.offsets.FY5253(weekday=5, startingMonth=12)), "about 12 months"),
     "text quarters": (pd.period_range("2000Q3", periods=40, freq="Q").astype(str), None),
 }
 
@@ -185,3 +194,61 @@ def test_a_repeated_unit_and_period_is_shown(driving, formula):
     frame = pd.concat([driving, driving.query("state == 5 and year == 1990")])
     with pytest.raises(NbregError, match="state = 5 and year = 1990"):
         regress(formula, frame, panel="state, year")
+
+
+def year_ends(driving):
+    return driving.assign(end=pd.to_datetime(driving.year.astype(str) + "-12-31"))
+
+
+@pytest.mark.parametrize("move", [pd.offsets.MonthEnd(-6), pd.offsets.Week(weekday=5)])
+@pytest.mark.parametrize("se", ["hac 2", "driscoll-kraay 2"])
+def test_one_unit_with_other_year_ends_leaves_the_period_a_year(driving, move, se):
+    frame = year_ends(driving)
+    frame.loc[(frame.state == 5) & (frame.year > 1990), "end"] += move
+    m = regress("totfatrte ~ lag(unem)", frame, panel="state, end", se=se)
+    assert_same(m, m.update(panel="state, year"))
+    assert "about 12 months" in " ".join(m.notes)
+
+
+def test_two_dates_in_one_usual_period_are_shown(driving):
+    frame = year_ends(driving)
+    extra = frame.query("state == 5 and year == 1990").assign(end=pd.Timestamp("1991-02-14"))
+    with pytest.raises(NbregError, match=r"period of state = 5.*about 12 months.*to_period"):
+        regress("totfatrte ~ lag(unem)", pd.concat([frame, extra]), panel="state, end")
+
+
+def test_stata_weeks(tmp_path):
+    step = np.arange(520)
+    weeks = pd.to_datetime((2001 + step // 52).astype(str)) + pd.to_timedelta(step % 52 * 7, "D")
+    frame = pd.DataFrame({"t": weeks, "step": step, "y": np.sin(step / 9) + step % 3})
+    frame.to_stata(tmp_path / "d.dta", convert_dates={"t": "tw"})
+    m = regress("y ~ lag(y)", tmp_path / "d.dta", time="t", se="hac 4")
+    assert_same(m, regress("y ~ lag(y)", frame, time="step", se="hac 4"))
+
+
+@pytest.mark.parametrize("cell", ["y ~ lag(x)", "y ~ x\nse: hac 2", "y ~ x\nse: driscoll-kraay 2"])
+@pytest.mark.parametrize("dated", [True, False])
+def test_times_without_a_usual_gap_are_refused_where_lags_are_needed(cell, dated):
+    days = np.random.default_rng(0).integers(3, 60, 40).cumsum()
+    frame = series(pd.to_datetime(days, unit="D") if dated else days)
+    with pytest.raises(NbregError, match=r"none of 36 gaps.*To state the period"):
+        regress(cell, frame, time="t")
+    assert_same(regress("y ~ x", frame, time="t"), regress("y ~ x", frame))
+
+
+def test_a_stated_period_may_be_sparse():
+    days = np.append(0, np.arange(39) * 7 + 1)
+    frame = series(pd.to_datetime(days, unit="D").to_period("D"))
+    m = regress("y ~ x", frame, time="t", se="hac 1")
+    X, u = np.c_[np.ones(37), frame.x], m.residuals.to_numpy()
+    apart = np.abs(np.subtract.outer(*[days[frame.step]] * 2))
+    half = np.linalg.pinv(X) * u
+    expected = half @ np.maximum(1 - apart / 2, 0) @ half.T * 37 / 35
+    assert_allclose(m.se, np.sqrt(np.diag(expected)))
+
+
+@pytest.mark.parametrize("levels", [["state", "firm"], ["firm"]])
+def test_an_index_of_ids_is_no_time(driving, levels):
+    frame = driving.assign(firm=range(len(driving))).set_index(levels)
+    with pytest.raises(NbregError, match="needs to know the order of time"):
+        regress("totfatrte ~ lag(unem)", frame)

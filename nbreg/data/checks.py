@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from nbreg.data.columns import Labels, clean, level_text
 from nbreg.data.groups import Groups
@@ -77,13 +78,34 @@ def spells_numbers(groups: Groups, node: Expr, doubt: str | None = None) -> bool
     if sum(bool(_FORMATTED.fullmatch(text)) for text in groups.texts) >= MANY_NUMBERS or (
         numeric.sum() >= MANY_NUMBERS
     ):
-        raise NbregError(
-            f'{node} holds numbers, but also "{word}", which is not a plain number. Mend the '
-            f'column, leave those rows out with where: {node} != "{word}", or write C({node}) '
-            "for categories.",
-            node.at,
-        )
+        message = why_not_numbers(groups.labels(np.arange(len(groups))), word, node)
+        raise NbregError(f"{message} If it holds categories, write C({node}).", node.at)
     return False
+
+
+def why_not_numbers(column: Labels, word: str, node: Expr) -> str:
+    """What a column that holds `word` is instead, and the fix that suits that."""
+    if isinstance(column.levels, pd.PeriodIndex):
+        return (
+            f"{node} holds dates, which have no unit for a slope. Use a number such as "
+            f"year({node}), or make it the index with time: {node}."
+        )
+    marks = "".join(dict.fromkeys(re.sub(r"[-−\d.()]", "", word)))
+    if marks and _FORMATTED.fullmatch(word) and np.isnan(column.numbers).sum() > 1:
+        return (
+            f'{node} holds numbers written as text, such as "{word}". Convert the column first, as '
+            f'with pandas.to_numeric(column.str.replace("[{marks}]", "", regex=True)), once any '
+            "decimal comma is a point."
+        )
+    if np.isfinite(column.numbers).any():
+        return (
+            f'{node} holds numbers, but also "{word}", which is not a plain number. Mend the '
+            f'column, or leave those rows out with where: {node} != "{word}".'
+        )
+    return (
+        f'{node} holds text, such as "{word}", and a number is needed here. Make a dummy: '
+        f'I({node} == "{word}").'
+    )
 
 
 def check_letter_case(groups: Groups, node: Expr) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbreg.data.checks import why_not_numbers
 from nbreg.data.columns import Array, Column, Labels, as_labels, clean, level_text, read_number
 from nbreg.errors import NbregError
 from nbreg.language.expressions import (
@@ -143,13 +144,7 @@ def as_numbers(column: Column, node: Expr) -> Array:
         values = column.spread(column.numbers)
         if (words := np.isnan(values) & (column.codes >= 0)).any():
             word = level_text(column.levels[column.codes[words.argmax()]])
-            raise NbregError(
-                column.doubt
-                or f'{node} holds text, such as "{word}", and a number is needed here. Mend the '
-                f'column, leave those rows out with where: {node} != "{word}", or make a dummy: '
-                f'I({node} == "{word}").',
-                node.at,
-            )
+            raise NbregError(column.doubt or why_not_numbers(column, word, node), node.at)
         return values
     if column.dtype.kind in "Mm":
         raise NbregError(

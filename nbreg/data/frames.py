@@ -12,7 +12,9 @@ from nbreg.errors import NbregError
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _UNNAMED_DATES = "index"
-_TIME = re.compile(r"year|date|time|quarter|month|week|day|period|wave|^(t|yr|qtr)$", re.I)
+_TIME = re.compile(
+    r"year|date|time|quarter|month|week|day|period|wave|^(t|yr|qtr|round|hour)$", re.I
+)
 
 
 class MemorySource(Source):
@@ -83,7 +85,9 @@ class PandasSource(MemorySource):
         named = tuple(name for name in self._levels if name)
         if not len(named) == len(self._levels) <= 2:
             return ()
-        return tuple(sorted(named, key=self._timeliness))
+        *unit, time = sorted(named, key=self._timeliness)
+        rival = self._timeliness(unit[0]) if unit else (False, False)
+        return (*unit, time) if self._timeliness(time) > rival else ()
 
     def _timeliness(self, name: str) -> tuple[bool, bool]:
         """Why a level of the index is its time rather than its unit: its type, or its name."""

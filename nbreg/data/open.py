@@ -1,6 +1,7 @@
 """From what the user calls the data to a Source."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Collection
 
@@ -15,6 +16,8 @@ from nbreg.data.source import Source
 from nbreg.data.textbook import open_textbook, textbook_names
 from nbreg.errors import NbregError, suggest
 from nbreg.language.variables import name_of
+
+_MORE_THAN_A_NAME = re.compile(r"(\w+)(?:[\[, ]|\.i?loc\[|\.\w+\().*", re.DOTALL)
 
 
 def open_data(
@@ -35,12 +38,26 @@ def open_data(
         return source
     value = variable(data)
     if value is None:
+        _check_bare(data, variable)
         return _open_name(data, wanted)
     if isinstance(value, str | os.PathLike | Source):
         return open_data(value, wanted, lambda name: None)
     source = _open_frame(value, f"{data} (notebook variable)", f"The notebook variable {data}")
     source.reference = data
     return source
+
+
+def _check_bare(text: str, variable: Callable[[str], object | None]) -> None:
+    """Refuse a frame's name with code or options after it, which would pass for a path."""
+    match = _MORE_THAN_A_NAME.fullmatch(text)
+    if not match or os.path.exists(text) or os.path.exists(text.rpartition("[")[0]):
+        return
+    if hasattr(variable(match[1]), "columns") or match[1] in textbook_names():
+        raise NbregError(
+            f"The data is named by {match[1]} alone, and there is no file called {text}. Choose "
+            "rows on a line of the model, such as where: female == 1, and give options likewise, "
+            "such as se: robust."
+        )
 
 
 def _open_frame(frame: object, title: str, subject: str) -> Source:

@@ -134,6 +134,7 @@ class Unfiltered(Scope):
     def _shifted(self, node: Call) -> Column:
         check_unique(self.timeline, self.index, [self.columns[name] for name in self.index])
         periods = int(number_of(node.args[-1]) or 1)
+        self.timeline.check_reach(periods, node, self.index[-1])
         rows = self.timeline.earlier(-periods if node.function == "lead" else periods)
         column = self.column(node.args[0])
         if isinstance(column, Labels) and node.function != "diff":

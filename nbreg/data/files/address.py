@@ -15,6 +15,7 @@ _BRACKETS = re.compile(r"(.+)\[([^\[\]]*)\]")
 _OPTIONS = {
     "sheet": (r".+", "sheet=2023"),
     "rows": (r"[1-9]\d{0,14}-(\d{1,15})?", "rows=3-250 or rows=3-"),
+    "totals": (r"keep", "totals=keep"),
     "decimal": (r"point|comma", "decimal=point or decimal=comma"),
     "dates": (r"day-first|month-first", "dates=day-first or dates=month-first"),
     "encoding": (r"[\w-]+", "encoding=cp1252"),
@@ -62,6 +63,10 @@ class Address:
         """The file's rows that hold the data, counted from 1 as a spreadsheet does."""
         first, _, last = self.options.get("rows", "1-").partition("-")
         return range(int(first), int(last or 10**15) + 1)
+
+    def rows_from(self, row: int) -> str:
+        """The option `rows` with another start."""
+        return f"{row}-{self.options.get('rows', '').partition('-')[2]}"
 
     @property
     def chunk_rows(self) -> int:

@@ -14,6 +14,7 @@ from nbreg.data.files.address import Address
 from nbreg.errors import NbregError
 
 MARKS = ("point", "comma")
+_MOST_CODES = 100_000  # a column with more distinct fractions holds measurements
 
 
 class Cell(NamedTuple):
@@ -57,9 +58,16 @@ class Cells:
 class Evidence:
     """What the cells of a column have shown so far. The size of the parts does not matter."""
 
-    def __init__(self, name: str, address: Address, mark: str | None, commas: bool) -> None:
-        """`mark` is the file's decimal mark, where the user or its other cells have settled it."""
+    def __init__(
+        self, name: str, address: Address, mark: str | None, sure: bool, commas: bool
+    ) -> None:
+        """`mark` is the file's decimal mark. Only if `sure` does it settle a cell such as 1.234."""
         self.name, self.address, self.mark, self.commas = name, address, mark, commas
+        self.settled = mark if sure else None
+        self.filled = 0
+        self.spellings: dict[float, str] = {}
+        self.has_twins = False
+        """Whether one fraction is spelt in two ways, as the codes 1.1 and 1.10 are."""
         self.top: Cell | None = None
         self.against: dict[str, Cell | None] = dict.fromkeys(MARKS)
         self.misfits = np.zeros(2, int)
@@ -76,6 +84,7 @@ class Evidence:
         self.top = self.top or top
         point, comma = cells.numbers.T
         misfits = np.isnan(cells.numbers) & cells.present[:, None]
+        self.filled += int(cells.spread(cells.present, False).sum())
         self.misfits += misfits[cells.codes[cells.codes >= 0]].sum(axis=0)
         for mark, misfit in zip(MARKS, misfits.T, strict=True):
             self.against[mark] = self.against[mark] or cells.first(misfit)
@@ -83,6 +92,7 @@ class Evidence:
         differ = abs(point) > abs(comma) if self.commas else point != comma
         self.two_ways = self.two_ways or cells.first(~misfits.any(axis=1) & differ)
         values = np.fmin(point, comma)
+        self._compare_spellings(cells, values)
         values = values[np.isfinite(values)]
         self.has_fractions |= bool((values % 1).any())
         if len(self.values) < MANY_NUMBERS:
@@ -103,6 +113,14 @@ class Evidence:
                     "Mend its formula, or empty the cell to leave the row out."
                 )
 
+    def _compare_spellings(self, cells: Cells, values: Array) -> None:
+        for at in np.flatnonzero(np.isfinite(values) & (values != np.floor(values))):
+            if self.has_twins or len(self.spellings) > _MOST_CODES:
+                return
+            if isinstance(cell := cells.levels[at], str):
+                known = self.spellings.setdefault(values[at], cell)
+                self.has_twins = known != cell and known.rstrip("0") == cell.rstrip("0")
+
     @property
     def _subject(self) -> str:
         return f"The column {self.name} of {self.address.name}"
@@ -115,30 +133,33 @@ class Evidence:
             return []
         if marks == ["comma"] and self.mark == "point":  # "1,2" may be a list of answers
             return []
-        return [self.mark] if self.mark in marks else marks
+        return [self.settled] if self.settled in marks else marks
 
     @property
     def is_plain(self) -> bool:
         """Whether a parser that knows only the file's decimal mark reads the same numbers."""
         marks = self.marks
-        return marks[:1] == [self.mark or "point"] and not (len(marks) > 1 and self.two_ways)
+        in_doubt = self.has_twins or (len(marks) > 1 and self.two_ways)
+        return marks[:1] == [self.mark or "point"] and not in_doubt
 
     def convert(self, cells: Cells, first_row: int) -> Column:
         """A part of the column, once every part has been added."""
         if marks := self.marks:
             if len(marks) > 1 and self.two_ways:
                 raise self._two_numbers(self.two_ways)
+            if self.has_twins:
+                return self._text(cells, None, marks[0])
             return cells.spread(cells.numbers[:, MARKS.index(marks[0])], np.nan)
         if self.all_truth:
             codes = [spelling.TRUTH.get(str(cell).lower(), -1) for cell in cells.levels]
             return truths(cells.spread(np.array(codes, int), -1))
         if self.styles:
             return cells.spread(cells.dates(self._date_style()), np.datetime64("NaT", "us"))
-        return self._text(cells, self._doubt(first_row))
+        return self._text(cells, self._doubt(first_row), self.settled)
 
-    def _text(self, cells: Cells, doubt: str | None) -> Labels:
+    def _text(self, cells: Cells, doubt: str | None, mark: str | None) -> Labels:
         """With the numbers among the text, as `where` may leave the words out."""
-        coded = self.has_codes and not self.against["point"]
+        coded = bool(self.marks) or (self.has_codes and not self.against["point"])
         missing = spelling.MISSING_NUMBER if coded or doubt else spelling.MISSING_TEXT
         texts = [None if cell in missing else clean(cell) for cell in cells.levels]
         merged, levels = pd.factorize(np.array(texts, object))
@@ -146,10 +167,12 @@ class Evidence:
         if not self.values:
             return Labels(codes, pd.Index(levels, dtype=object), text=True, doubt=doubt)
         point, comma = cells.numbers.T
-        either = np.where(np.isnan(point - comma) | (point == comma), np.fmin(point, comma), np.nan)
+        either = np.where((point < comma) | (point > comma), np.nan, np.fmin(point, comma))
+        if self.commas:  # as in `add`, only a comma in a number is in doubt
+            either = np.where(abs(point) < abs(comma), point, either)
         values = np.full(len(levels) + 1, np.nan)  # the last is for the missing cells
         if len(self.symbols) < 2:
-            values[merged] = cells.numbers[:, MARKS.index(self.mark)] if self.mark else either
+            values[merged] = cells.numbers[:, MARKS.index(mark)] if mark else either
         return Labels(codes, pd.Index(levels, dtype=object), False, values[:-1], True, doubt)
 
     def _two_numbers(self, cell: Cell) -> NbregError:
@@ -191,16 +214,15 @@ class Evidence:
         if self.misfits[0] <= self.misfits[1]:
             word = self.against["point"]
         if word.row == first_row and self.misfits.min() == 1 and len(self.values) > 1:
+            rows = self.address.rows_from(word.row + 1)
             return (
                 f"{self._subject} holds numbers below {word}. Correct that cell. If it is in a row "
-                f"of units, name the data {self.address.quoted(rows=self._from(word.row + 1))}."
+                f"of units, name the data {self.address.quoted(rows=rows)}."
             )
-        if len(self.values) >= MANY_NUMBERS:
+        mostly_numbers = len(self.values) > 1 and 2 * self.misfits.min() < self.filled
+        if mostly_numbers or len(self.values) >= MANY_NUMBERS:
             return (
                 f"{self._subject} holds numbers, but also {word}. "
                 "Correct that cell, or empty it to leave the row out."
             )
         return None
-
-    def _from(self, row: int) -> str:
-        return f"{row}-{self.address.options.get('rows', '').partition('-')[2]}"

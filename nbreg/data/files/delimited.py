@@ -8,6 +8,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice, repeat
@@ -19,7 +20,8 @@ import pandas as pd
 from nbreg.data.columns import Array
 from nbreg.data.files import spelling
 from nbreg.data.files.cells import Cells
-from nbreg.data.files.grid import HEAD_ROWS, GridSource, Row, find_header
+from nbreg.data.files.grid import HEAD_ROWS, GridSource, find_header
+from nbreg.data.files.margins import TAIL_ROWS, Row
 from nbreg.data.files.source import Batches
 from nbreg.errors import NbregError, count, listing
 
@@ -61,7 +63,7 @@ COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
 
 class DelimitedSource(GridSource):
     kind = "a CSV file"
-    options = ("rows", "decimal", "dates", "encoding", "stream")
+    options = ("rows", "totals", "decimal", "dates", "encoding", "stream")
     damage = (
         EOFError,
         lzma.LZMAError,
@@ -84,6 +86,10 @@ class DelimitedSource(GridSource):
         self.commas = self._sep == ","
         headers = self.find_table(heads[self._sep], wanted)
         self._width = len(headers)
+        same = (
+            line for line in lines if _head([line], self._sep, False) == [(1, self.header_cells)]
+        )
+        self._header_lines = [mark + line for line in islice(same, 1) for mark in ("", "\ufeff")]
         self._idle_quotes = re.compile(f'[^"]*+(?:"[^"\n{re.escape(self._sep)}]*+"[^"]*+)*+')
         self._bare_na = _quotes_all_text(lines[:HEAD_ROWS])
         return headers
@@ -116,24 +122,23 @@ class DelimitedSource(GridSource):
         )
 
     def batches(self, places: Sequence[int]) -> Batches:
-        most, last = self.address.chunk_rows, None
+        most, last = self.address.chunk_rows, deque[tuple[int, str]](maxlen=TAIL_ROWS)
         with self._text() as (text, share):
             for numbers, lines in self._records(text):
+                last.extend(zip(numbers[-TAIL_ROWS:], lines[-TAIL_ROWS:], strict=True))
                 for at in range(0, len(lines), most):
                     part, rows = lines[at : at + most], np.array(numbers[at : at + most])
-                    last = int(rows[-1]), part[-1]
                     yield len(part), self._parse(part, rows, places), share()
-        if last:
-            self.check_last((last[0], _split([last[1]], self._sep)))
-        else:
+        self.tail = [(number, _split([line], self._sep)) for number, line in last]
+        if not last:
             yield 0, {i: Cells([], np.arange(0)) for i in places}, 1.0
 
     def _records(self, text: IO[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
         """The numbers and texts of the rows of data, a block at a time."""
         start, first, stop = 1, self.rows.start, self.rows.stop
         while start < stop and (block := text.readlines(_PART)):
-            if self._are_plain(block):
-                within = slice(max(first - start, 0), stop - start)
+            within = slice(max(first - start, 0), stop - start)
+            if self._are_plain(block) and not any(h in block[within] for h in self._header_lines):
                 yield range(start, start + len(block))[within], block[within]
                 start += len(block)
                 continue
@@ -142,7 +147,8 @@ class DelimitedSource(GridSource):
                 cells = None
                 if not self._has_width(line):
                     line, cells = self._finish(number, line, chain(rest, text))
-                if number >= first and line.strip(_FILLER + self._sep):
+                filled = line.strip(_FILLER + self._sep)
+                if number >= first and filled and line not in self._header_lines:
                     if cells is not None:
                         self._check_width(number, cells)
                     numbers.append(number)
@@ -183,6 +189,12 @@ class DelimitedSource(GridSource):
                 f"Row {number:,} of {self.address.name} opens a quotation that does not end. "
                 "Mend that row. If the file is cut off, save or download it again."
             ) from None
+        if len(taken) > 1 and _swallows_rows(taken, self._sep):
+            raise NbregError(
+                f"Row {number:,} of {self.address.name} has a stray quotation mark, which would "
+                f"make one cell of {len(taken):,} lines. Remove it, or save the file with quotes "
+                "around all text."
+            )
         return "".join(taken), cells
 
     def _check_width(self, number: int, cells: list[str]) -> None:
@@ -237,6 +249,19 @@ def _part(series: pd.Series, rows: Array, quick: bool) -> Array | Cells:
 
 def _split(lines: Iterable[str], sep: str) -> list[str]:
     return next(csv.reader(lines, delimiter=sep, skipinitialspace=True))
+
+
+def _swallows_rows(lines: list[str], sep: str) -> bool:
+    """Whether a quotation over several lines ends in mid-cell, or its lines are rows themselves."""
+    try:
+        next(csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    first, *others = (line.strip("\n").split(sep) for line in lines)
+    places = [i for i, cell in enumerate(first) if not np.isnan(spelling.numbers(cell)).all()]
+    return all(len(cells) == len(first) for cells in others) and any(
+        not np.isnan(spelling.numbers(others[-1][i])).all() for i in places
+    )
 
 
 def _head(lines: list[str], sep: str, skip_first: bool) -> list[Row]:

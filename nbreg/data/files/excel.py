@@ -4,16 +4,19 @@ import datetime
 import warnings
 import zipfile
 import zlib
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import numpy as np
 
 from nbreg.data.files.cells import Cells
-from nbreg.data.files.grid import HEAD_ROWS, GridSource, Row, find_header, is_blank
+from nbreg.data.files.grid import HEAD_ROWS, GridSource, find_header, is_blank
+from nbreg.data.files.margins import TAIL_ROWS, Row
 from nbreg.data.files.source import Batches, fold_name
 from nbreg.data.progress import one_pass
 from nbreg.errors import NbregError, listing, require
@@ -23,7 +26,7 @@ class ExcelSource(GridSource):
     """The sheet is read once and kept, since one column costs as much time as all."""
 
     kind = "an Excel workbook"
-    options = ("sheet", "rows", "decimal", "dates")
+    options = ("sheet", "rows", "totals", "decimal", "dates")
     damage = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, SyntaxError, ValueError)
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
@@ -40,14 +43,17 @@ class ExcelSource(GridSource):
             for row in _rows(sheet):
                 rows.append(row)
                 progress.done = min(1.0, row[0] / stated[sheet.title])
+            merged, self._uncalculated = _not_really_empty(sheet)
+        _fill_down(rows, merged)
         if len(stated) > 1:
             others = {key: value for key, value in self.address.options.items() if key != "sheet"}
             self.address = replace(self.address, options={"sheet": sheet.title, **others})
         headers = self.find_table(rows[:HEAD_ROWS], wanted)
-        self._table = [row for row in rows if row[0] in self.rows]
-        if self._table:
-            number, cells = self._table[-1]
-            self.check_last((number, [*cells, *[""] * (len(headers) - len(cells))]))
+        self._table = self.data_rows(rows)
+        self.tail = [
+            (number, [*cells, *[""] * (len(headers) - len(cells))])
+            for number, cells in self._table[-TAIL_ROWS:]
+        ]
         return headers
 
     def _choose(self, sheets: list[Any], wanted: Collection[str]) -> Any:
@@ -66,6 +72,13 @@ class ExcelSource(GridSource):
         )
 
     def batches(self, places: Sequence[int]) -> Batches:
+        for row, place in self._uncalculated:
+            if place in places and row in self.rows:
+                raise NbregError(
+                    f"The column {self._headers[place]} of {self.address.name} has a formula in "
+                    f"row {row:,} that was never calculated. Open the workbook in Excel or "
+                    "LibreOffice, and save it."
+                )
         numbers = np.array([number for number, _ in self._table])
         columns = {
             i: Cells([cells[i] if i < len(cells) else "" for _, cells in self._table], numbers)
@@ -81,6 +94,43 @@ def _rows(sheet: Any) -> Iterator[Row]:
         cells = [_cell(value) for value in values]
         if not all(map(is_blank, cells)):
             yield number, cells
+
+
+def _not_really_empty(sheet: Any) -> tuple[list[str], list[tuple[int, int]]]:
+    """The merged ranges, and the row and place of each formula that has no value.
+
+    openpyxl gives both as empty cells, unless it holds the whole workbook in memory twice.
+    """
+    from openpyxl.utils.cell import coordinate_to_tuple
+    from openpyxl.xml.constants import SHEET_MAIN_NS
+
+    row, formula, value, merge = (f"{{{SHEET_MAIN_NS}}}{t}" for t in ("row", "f", "v", "mergeCell"))
+    merged, uncalculated = [], []
+    with sheet._get_source() as xml:
+        for _, node in iterparse(xml):
+            if node.tag == merge:
+                merged.append(node.attrib["ref"])
+            elif node.tag == row:
+                for cell in node:
+                    empty = cell.find(formula) is not None and not cell.findtext(value)
+                    if empty and cell.get("t") != "str" and (name := cell.get("r")):
+                        number, column = coordinate_to_tuple(name)
+                        uncalculated.append((number, column - 1))
+                node.clear()
+    return merged, uncalculated
+
+
+def _fill_down(rows: list[Any], merged: list[str]) -> None:
+    """A cell that is merged over several rows belongs to each."""
+    from openpyxl.utils.cell import range_boundaries
+
+    numbers = [number for number, _ in rows]
+    for column, first, _, last in map(range_boundaries, merged):
+        block = rows[bisect_left(numbers, first) : bisect_left(numbers, last + 1)]
+        if block and block[0][0] == first and len(block[0][1]) >= column:
+            for _, cells in block[1:]:
+                cells.extend([""] * (column - len(cells)))
+                cells[column - 1] = block[0][1][column - 1]
 
 
 def _cell(value: object) -> str | float:

@@ -26,6 +26,7 @@ DATES = (
 SPREADSHEET_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#{3,}|Err:\d{3}")
 CURRENCY = re.compile(r"[$€£¥₹]")
 QUANTITY = re.compile(r"[-−+]?[\d.,]+ ?%|[-−+(]*[$€£¥₹] ?[-\d.,]+\)?|[-−+]?[\d.,]+ ?[$€£¥₹]")
+_LETTER_E = re.compile(r"\d{2,}E\d+")  # a CUSIP. Programs write 1.2E+10
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -65,7 +66,9 @@ def numbers(cell: str | float) -> tuple[float, float]:
 
 
 def is_code(cell: str | float) -> bool:
-    """Digits that a number would not keep: leading zeros, or more than a float64 tells apart."""
-    if not isinstance(cell, str) or len(cell) < 2 or not cell.isdecimal():
+    """What a number would not keep: leading zeros, an E, more digits than a float64 tells apart."""
+    if not isinstance(cell, str) or len(cell) < 2:
         return False
+    if not cell.isdecimal():
+        return bool(_LETTER_E.fullmatch(cell))
     return cell[0] == "0" or float(cell) >= 2**53
