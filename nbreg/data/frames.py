@@ -13,7 +13,7 @@ from nbreg.errors import NbregError
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _UNNAMED_DATES = "index"
 _TIME = re.compile(
-    r"year|date|time|quarter|month|week|day|period|wave|^(t|yr|qtr|round|hour)$", re.I
+    r"year|date|time|quarter|month|week|day|period|wave|^(t|yr|qtr|round|hour|row)$", re.I
 )
 
 

@@ -51,7 +51,7 @@ class Totals:
         self.sums[place] += _sums(values)
 
     def check(self, head: Sequence[Row], tail: Sequence[Row], address: Address) -> None:
-        """Refuse totals above the first row of data or below the last, and subtotals near either."""
+        """Refuse totals above or below the data, and subtotals near either end."""
         seen = list(dict([*head, *tail]).values())
         top, bottom = self._outermost(head, seen), self._outermost(tail[::-1], seen)
         _check_subtotals([*head, *tail], address)
