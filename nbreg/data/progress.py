@@ -10,7 +10,7 @@ from contextvars import ContextVar
 
 _DELAY = 1.0  # seconds before the bar appears
 _REFRESH = 0.2
-_MEASURED = "Reading {desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+_MEASURED = "Working on {desc}: {percentage:3.0f}%|{bar}| {elapsed}"
 _UNMEASURED = "Working on {desc}: {elapsed}"
 
 
