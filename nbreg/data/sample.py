@@ -208,13 +208,17 @@ class Sample:
             self._learnt[key] = learn()
         return self._learnt[key]
 
-    def learn_from(self, other: "Sample") -> None:
-        """Take over the summaries and medians of another sample, if it has the very same rows."""
+    def has_rows_of(self, other: "Sample") -> bool:
+        """Whether the two are known to have the very same rows."""
         own, theirs = self._selection, other._selection
         if self.source is not other.source or self.needs.index != other.needs.index:
-            return
+            return False
         complete = self.n == other.n == self.total
-        if complete or (own and theirs and np.array_equal(own.keep, theirs.keep)):  # type: ignore[arg-type]
+        return complete or bool(own and theirs and np.array_equal(own.keep, theirs.keep))  # type: ignore[arg-type]
+
+    def learn_from(self, other: "Sample") -> None:
+        """Take over the summaries and medians of another sample, if it has the very same rows."""
+        if self.has_rows_of(other):
             for key, learnt in other._learnt.items():
                 if isinstance(key, tuple) and key[0] in ("summary", "median"):
                     self._learnt.setdefault(key, learnt)

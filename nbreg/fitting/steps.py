@@ -71,6 +71,23 @@ def fit_again(spec: Spec, previous: Fit) -> Fit:
     return replace(previous, spec=spec, design=design, covariance=errors)
 
 
+def fit_beside(spec: Spec, sample: Sample, others: Sequence[Fit]) -> Fit:
+    """Fit a spec to a sample, without solving again what one of `others` solved on the same rows.
+
+    That is so when a column to cluster by is all that is new.
+    """
+    # Other estimators keep more of their sample than the two matrices that are moved here.
+    plain = spec.family == "linear" and not (spec.weights or spec.reliability)
+    movable = plain and len(spec.formula.effects) < 2 and sample.source.in_memory
+    for other in others if movable else ():
+        if _solved_for(spec) == _solved_for(other.spec) and sample.has_rows_of(other.sample):
+            old = other.solution
+            problem = replace(old.problem, tall=replace(old.problem.tall, sample=sample))
+            solution = replace(old, problem=problem, tall=replace(old.tall, sample=sample))
+            return fit_again(spec, replace(other, sample=sample, solution=solution))
+    return fit_on(spec, sample)
+
+
 def _solved_for(spec: Spec) -> tuple[object, ...]:
     return str(spec.formula), spec.weights, spec.base, spec.family, spec.reliability
 
