@@ -145,7 +145,8 @@ def test_a_request_is_a_method_too(peer):
 
 def test_other_requests_follow_under_their_columns_names():
     def headings(cell):
-        return page(nbreg.regress(cell, "wage1")).xpath("//b/text()")
+        titles = page(nbreg.regress(cell, "wage1")).xpath("//div/text()")
+        return [title.partition(":")[0] for title in titles if "The estimation sample" in title]
 
     assert headings(TWO + "describe") == ["Short", "Long"]
     assert headings(TWO + "  describe") == ["Long"]

@@ -306,4 +306,6 @@ def _no_function(name: str, known: Iterable[str]) -> str:
         return "There is no offset. For a Poisson rate write count/years ~ x, with weights: years."
     if name == "c":
         return 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.'
-    return f"There is no function {name}{suggest(name, known)}"
+    if (near := suggest(name, known)) == ".":
+        near += " A column's name with brackets in it goes in backticks: `sales (EUR)`."
+    return f"There is no function {name}{near}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Table
@@ -25,6 +26,9 @@ def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
 
 def headed(report: Report, heading: str = "") -> list[Part]:
     """A report as parts of a longer one, with `heading` before its own title."""
+    first = next(iter(report.parts), None)
+    if heading and not report.title and isinstance(first, Table) and first.title:
+        return [replace(first, title=f"{heading}: {first.title}"), *report.parts[1:]]
     lead = ": ".join(filter(None, (heading, report.title)))
     return [*([Paragraph("", lead)] if lead else []), *report.parts]
 
