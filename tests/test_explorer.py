@@ -123,6 +123,25 @@ def test_lost_rows_are_told_and_the_earlier_model_is_shown_on_the_rest(shell):
     assert "Same rows" not in hands.read("table") and not hands.read("notice")
 
 
+def test_same_rows_differs_from_now_by_the_costly_regressor_alone(shell):
+    hands = explore("wage ~ educ", "wage2")
+    hands.set("Add regressor", "IQ + exper")
+    hands.set("Robust SEs", True)
+    hands.set("Add regressor", "feduc")
+    assert "this model without feduc, on the 741 that are left" in hands.read("notice")
+    assert '"Same rows": wage ~ educ + IQ + exper\n    se: robust' in hands.cell
+    assert_the_cell_gives_the_table(hands, shell)
+
+
+@pytest.mark.parametrize("effects", ["", " | year", " | year + nr"])
+def test_a_new_column_to_cluster_by_gives_the_errors_of_a_fresh_fit(effects):
+    formula = f"lwage ~ union + C(married)*hours{effects}"
+    hands = explore(formula, "wagepan")
+    hands.set("Cluster by", "educ")
+    fresh = nbreg.regress(formula, "wagepan", se="cluster educ")
+    assert hands.explorer.result.tidy().to_numpy() == pytest.approx(fresh.tidy().to_numpy())
+
+
 def test_trading_one_incomplete_regressor_for_another_keeps_now_on_its_own_rows():
     hands = explore("wage ~ educ + meduc", "wage2")
     hands.set("meduc", False)

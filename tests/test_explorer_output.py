@@ -42,6 +42,24 @@ def test_jupyter_gets_the_widgets_and_a_copy_that_follows_them(shell, host):
     assert "tenure" not in shell.user_ns["m"].coef
 
 
+def test_an_interrupt_keeps_the_table(shell, host, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    hands = Hands(shell.run_cell(CELL).result)
+    table = hands.read("table")
+    monkeypatch.setattr("nbreg.fitting.draw_sample", interrupt)
+    hands.set("Add regressor", "tenure")
+    assert (hands.read("message"), hands.read("table")) == ("Interrupted.", table)
+
+
+def test_a_copy_that_cannot_be_updated_is_told(shell, host, monkeypatch):
+    hands = Hands(shell.run_cell(CELL).result)
+    monkeypatch.setattr(shell.display_pub, "publish", lambda **sent: 1 / 0)
+    hands.set("Robust SEs", True)
+    assert "Saving will keep an earlier table" in hands.read("unsaved")
+
+
 @pytest.mark.parametrize("request_", OTHERS)
 def test_other_hosts_get_one_output(shell, host, request_):
     host.request = request_

@@ -1,6 +1,7 @@
 """`%%simulate` in an IPython shell, and its sliders in JupyterLab."""
 
 import pytest
+from hands import Hands
 
 import nbreg
 
@@ -57,7 +58,7 @@ def test_a_slider_that_breaks_the_world_goes_back():
     _, spread, _ = sliders(explorer.widget)
     spread.value = -1
     assert spread.value == 1 and explorer.result is simulation
-    assert "spread cannot be -1" in explorer.widget.children[1].children[1].value
+    assert "spread cannot be -1" in Hands(explorer).read("message")
     explorer.close()
 
 

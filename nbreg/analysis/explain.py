@@ -28,12 +28,15 @@ def explain(fit: Fit) -> Answer:
     return Answer(frame, lambda: _report(fit, sentences))
 
 
-def sentence(fit: Fit, name: str) -> str:
-    """What `explain` says of one coefficient. Asked again at another centre, it reads no data."""
+def sentence(fit: Fit, name: str, advises: bool = True) -> str:
+    """What `explain` says of one coefficient. Asked again at another centre, it reads no data.
+
+    Beside a slider, nobody needs the advice to add a `center` line.
+    """
     names = [column.name for column in fit.design.columns]
     if name not in names:
         raise NbregError(f"There is no coefficient {name}{suggest(name, names)}")
-    return _sentence(Reader(fit), names.index(name))
+    return _sentence(Reader(fit, advises), names.index(name))
 
 
 def _sentence(reader: Reader, at: int) -> str:

@@ -167,7 +167,7 @@ class Centres(Control):
         column, base = self._pairs[self._chosen]
         name = naming.coefficient(column, fit.design, {}).text
         try:
-            self.sentence = sentence(fit, column.name)
+            self.sentence = sentence(fit, column.name, advises=False)
             return curve.svg(fit, column, base, self._sliders[base].scale, name, naming.of(base))
         except NbregError as error:
             return f'<div class="nbreg-small">{escape(error.message)}</div>'

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from nbreg import fitting
 from nbreg.data.sample import Sample
 from nbreg.data.source import Source
-from nbreg.data.survey import Needs
+from nbreg.data.survey import Cause, Needs
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.language.spec import Request, Spec
+from nbreg.language.terms import Term
 from nbreg.result import Result
 
 
@@ -71,7 +72,7 @@ class Fitter:
         sample = self.sample(*sharing)
         near = [column for column in self._known if column.fit.sample is sample]
         if not near:
-            return Column(fitting.fit_on(spec, sample))
+            return Column(fitting.fit_beside(spec, sample, [column.fit for column in self._known]))
         nearest = max(near, key=lambda column: _likeness(column.spec, spec))
         return nearest if nearest.spec is spec else Column(fitting.fit_again(spec, nearest.fit))
 
@@ -94,27 +95,46 @@ def same_rows(written: Column, now: Spec, fitter: Fitter, name: str) -> SameRows
     causes = [cause for cause in after.causes if cause not in before.causes]
     if not causes or now.sample == "common":
         return None
-    for earlier, described in _earlier_models(written.spec, now):
+    for earlier, described in _earlier_models(written.spec, now, causes):
         both = fitter.sample(earlier, now).n
         if both < after.n:
             continue
-        if lost := fitter.sample(earlier).n - both:
+        wider = fitter.sample(earlier)
+        if lost := wider.n - both:
+            causes = [cause for cause in causes if cause not in wider.causes] or causes
             notice = (
                 f"This model loses {count(lost, 'row')}, where {listing(causes, 'or')}. Compare it "
-                f"with “{name}”, which is {described} on the {both:,} that are left."
+                f"with “{name}”, which is {described}, on the {both:,} that are left."
             )
             return SameRows(replace(earlier, name=name, sample="common", requests=()), notice)
         break
     return None
 
 
-def _earlier_models(written: Spec, now: Spec) -> Iterator[tuple[Spec, str]]:
-    """The first may need something that `now` has given up. The second never does."""
+def _earlier_models(
+    written: Spec, now: Spec, causes: Sequence[Cause]
+) -> Iterator[tuple[Spec, str]]:
+    """Best is `now` less the regressors that cost the rows, since nothing else then differs.
+
+    The written model may need something that `now` has given up. The last never does.
+    """
+    old, new = written.formula, now.formula
+    subjects = {cause.subject for cause in causes}
+    added = [term for term in new.terms if term not in old.terms]
+    costly = [t for t in added if any(p.label in subjects for f in t.factors for p in f.walk())]
+    if shorter := _without(now, costly):
+        yield shorter, f"this model without {listing(term.label for term in costly)}"
     if written.time_index in ((), now.time_index):
         index: dict[str, Any] = {"panel": now.panel, "time": now.time}
-        yield replace(written, where=now.where, **index), "the earlier model"
-    old, new = written.formula, now.formula
-    terms = tuple(term for term in new.terms if term in old.terms)
-    if terms != new.terms and (terms or new.endogenous or (new.intercept and not new.effects)):
-        shorter = replace(now, formula=replace(new, terms=terms), center=()).pruned()
+        yield replace(written, where=now.where, **index), "the model as written"
+    if shorter := _without(replace(now, center=()), added):
         yield shorter, "this model without its new terms"
+
+
+def _without(spec: Spec, gone: Sequence[Term]) -> Spec | None:
+    """None if that leaves the model as it is, or leaves nothing to estimate."""
+    formula = spec.formula
+    terms = tuple(term for term in formula.terms if term not in gone)
+    if gone and (terms or formula.endogenous or (formula.intercept and not formula.effects)):
+        return replace(spec, formula=replace(formula, terms=terms)).pruned()
+    return None

@@ -2,19 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
 
-from nbreg.data.progress import Progress
-from nbreg.errors import NbregError
 from nbreg.language.expressions import quote_name
 from nbreg.language.options import FAMILIES, OPTIONS, Errors
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
 from nbreg.notebook.exploration import Exploration
-from nbreg.notebook.live import Kit, label, reveal
+from nbreg.notebook.live import Kit, banner, label, reveal
 
 Action = Callable[[], object]
 
@@ -48,10 +45,8 @@ class Control(ABC):
     def stack(self, *children: widgets.Widget) -> widgets.Box:
         return self.kit.box("nbreg-stack", *children, self._message)
 
-    def say(self, error: BaseException | None) -> None:
-        self.failed = error is not None
-        text = error.message if isinstance(error, NbregError) else f"Stopped by {error!r}."
-        self._message.value = f'<div role="alert">{escape(text)}</div>' if error else ""
+    def say(self, trouble: str) -> None:
+        self.failed, self._message.value = bool(trouble), banner(trouble)
 
     def on_change(self, widget: widgets.Widget, action: Callable[[Any], object]) -> None:
         widget.observe(lambda change: self.panel.act(self, lambda: action(change.new)), "value")
@@ -242,18 +237,13 @@ class Toolbar(Control):
         self._undo = self.button("Undo", self.state.undo, "Step back")
         self._reset = self.button("Reset", self.state.reset, "Back to the model as written")
         copy = self.kit.make(widgets.HTML, "nbreg-copy", value=_COPY)
-        self._tried = self.kit.make(widgets.HTML, "nbreg-small")
+        self.status = self.kit.make(widgets.HTML, "nbreg-small")
         buttons = self._pin, self._undo, self._reset, copy
-        self.widget = self.stack(self.kit.box("nbreg-row", *buttons, self._tried))
+        self.widget = self.stack(self.kit.box("nbreg-row", *buttons, self.status))
 
     def show(self) -> None:
         state = self.state
         self._pin.disabled = not state.can_pin
         self._undo.disabled, self._reset.disabled = not state.can_undo, not state.can_reset
         why = "The more are tried, the likelier it is that one has a small p-value by chance."
-        self._tried.value = f'<span title="{why}">{state.tally}</span>'
-
-    def show_progress(self, progress: Progress) -> None:
-        """In place of the count, while long work lasts."""
-        done = "" if progress.done is None else f' value="{progress.done:.2f}"'
-        self._tried.value = f"<progress{done}></progress> Fitting"
+        self.status.value = f'<span title="{why}">{state.tally}</span>'

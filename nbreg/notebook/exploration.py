@@ -55,6 +55,7 @@ class Exploration:
         self._shared = tuple(dict.fromkeys([*(r for r in own if r.verb in AS_ROWS), *shared]))
         self._own = tuple(r for r in own if r.verb not in AS_ROWS)
         self._unanswered: set[Request] = set()
+        self._answered: tuple[Screen, Sequence[Part]] | None = None
         specs = [replace(fit.spec, requests=_asked(fit.spec.requests)) for fit in fits]
         start = replace(specs[at], requests=())
         specs[at] = replace(start, name=start.name or ("As written" if len(fits) == 1 else ""))
@@ -101,6 +102,11 @@ class Exploration:
 
     def answers(self) -> Sequence[Part]:
         """What the requests that are no rows of the table give, and why any does not apply."""
+        if not self._answered or self._answered[0] is not self.screen:
+            self._answered = self.screen, self._answer()
+        return self._answered[1]
+
+    def _answer(self) -> Sequence[Part]:
         *others, now = self.screen.columns
         replies = {request: now.reply(request) for request in self._own}
         errors = {r: reply for r, reply in replies.items() if isinstance(reply, NbregError)}

@@ -4,18 +4,15 @@ from collections.abc import Callable, Sequence
 from html import escape
 
 import ipywidgets as widgets
-from IPython import get_ipython
 
 from nbreg.comparison import Comparison
-from nbreg.data.progress import working
 from nbreg.display import render
-from nbreg.display.table import Code, Folded, Paragraph, Part, Report
-from nbreg.language import variables
+from nbreg.display.table import Code, Folded, Paragraph, Report
 from nbreg.language.spec import Spec
 from nbreg.notebook.centres import Centres
 from nbreg.notebook.controls import Action, Control, Fold, Panel, StandardErrors, Terms, Toolbar
 from nbreg.notebook.exploration import Exploration
-from nbreg.notebook.live import Kit, Live
+from nbreg.notebook.live import Kit, Live, attempt, banner
 from nbreg.result import Result
 
 
@@ -60,7 +57,7 @@ class _View(Panel):
     def __init__(self, state: Exploration, kit: Kit, changed: Callable[[], None]) -> None:
         super().__init__(state, kit)
         self._changed, self._busy = changed, True
-        self._speaker: Control | None = None
+        self._speakers: set[Control] = set()
         self._drawn: object = None
         terms = Terms(self, "regressors", "Add regressor", "a column, log(x), x^2 or a:b")
         terms.entry.add_class("nbreg-main")
@@ -87,8 +84,8 @@ class _View(Panel):
             return
         self._busy = True
         try:
-            if self._speaker:
-                self._speaker.say(None)
+            while self._speakers:
+                self._speakers.pop().say("")
             self._attempt(control, action)
             self._attempt(control, self._show)
         finally:
@@ -96,23 +93,16 @@ class _View(Panel):
         self._changed()
 
     def _attempt(self, control: Control, action: Action) -> None:
-        """An exception that escaped would go to a log that nobody has open."""
-        try:
-            with variables.namespace(getattr(get_ipython(), "user_ns", {})), working() as progress:
-                progress.listener = self._toolbar.show_progress
-                action()
-        except (Exception, KeyboardInterrupt) as error:
-            self._speaker = control
-            control.say(error)
+        if trouble := attempt(action, self._toolbar.status):
+            self._speakers.add(control)
+            control.say(trouble)
 
     def _show(self) -> None:
         """The table goes first, so that nothing holds it back."""
         screen = self.state.screen
         if screen is not self._drawn:
             self._table.value, self._drawn = render.html(Report([screen.table])), screen
-            self._notice.value = (
-                screen.notice and f'<div role="status">{escape(screen.notice)}</div>'
-            )
+            self._notice.value = banner(screen.notice, "status")
         for control in self._controls:
             control.show()
         self._show_cell()
@@ -126,6 +116,10 @@ class _View(Panel):
         self._toolbar.show()
 
     def _show_answers(self) -> None:
-        parts: Sequence[Part] = self.state.answers()
+        try:
+            parts = self.state.answers()
+        except BaseException:
+            self._answers.value = ""  # those of an earlier model must not stand under this one
+            raise
         self._answers.value = render.html(Report(parts)) if parts else ""
         self._show_cell()

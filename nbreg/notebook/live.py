@@ -8,7 +8,7 @@ above it. Other hosts would show both, so they get one output that holds either 
 import asyncio
 import html
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar, cast
@@ -18,7 +18,10 @@ import ipywidgets
 from IPython import get_ipython
 from IPython.display import display, update_display
 
+from nbreg.data.progress import Progress, working
 from nbreg.display.shown import Shown
+from nbreg.errors import NbregError
+from nbreg.language import variables
 
 W = TypeVar("W", bound=ipywidgets.Widget)
 
@@ -26,6 +29,14 @@ PAUSE = 0.2
 """Seconds of quiet after which slow work is done."""
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _NOTE = "Run this cell to use the controls."
+_RELOADED = (
+    "Since the page was reloaded, saving keeps the table as it was before. To save a later one, "
+    "run its cell."
+)
+# Jupyter takes a key on a tick box or a list as its own: ↓ leaves the cell, and d d deletes it.
+_KEEP_KEYS = """this.closest('.nbreg-live').onkeydown = e => {
+const jupyters = e.ctrlKey || e.metaKey || e.altKey || (e.shiftKey && e.key == 'Enter');
+if (!jupyters && e.key != 'Escape') e.stopPropagation() }"""
 _by_cell: dict[Hashable, list["Live"]] = {}
 
 
@@ -77,6 +88,37 @@ def reveal(widget: ipywidgets.DOMWidget, shown: bool) -> None:
     (widget.remove_class if shown else widget.add_class)("nbreg-hidden")
 
 
+def banner(text: str, role: str = "alert") -> str:
+    """The markup of a message, or none for no text."""
+    return text and f'<div role="{role}">{html.escape(text)}</div>'
+
+
+def attempt(action: Callable[[], object], status: ipywidgets.HTML) -> str:
+    """Do what a control asks, with a bar in `status` if it lasts, and return what went wrong.
+
+    An exception that escaped would go to a log that nobody has open, and so would a cell's bar.
+    """
+
+    def show(progress: Progress) -> None:
+        done = "" if progress.done is None else f' value="{progress.done:.2f}"'
+        status.value = f"<progress{done}></progress> Fitting"
+
+    try:
+        with variables.namespace(getattr(get_ipython(), "user_ns", {})), working() as progress:
+            progress.listener = show
+            action()
+    except NbregError as error:
+        return error.message
+    except KeyboardInterrupt:
+        return "Interrupted."
+    except Exception as error:
+        return f"Stopped by {error!r}."
+    finally:
+        if status.value.startswith("<progress"):
+            status.value = ""
+    return ""
+
+
 class Live(Shown):
     """Shows as widgets, and is saved as its `report()`.
 
@@ -86,6 +128,7 @@ class Live(Shown):
 
     _kit: Kit | None = None
     _copy: str | None = None
+    _page: str | None = None
     _timer: asyncio.TimerHandle | None = None
 
     @abstractmethod
@@ -100,15 +143,19 @@ class Live(Shown):
         """The controls and what they show, as one widget."""
         if self._kit is None:
             kit = Kit()
-            sheet = f"<style>{_css('live.css')}</style>"
+            sheet = f'<style onload="{_KEEP_KEYS}">{_css("live.css")}</style>'
             style = kit.make(ipywidgets.HTML, "nbreg-hidden", value=sheet)
-            self._root = kit.box("nbreg-live mathjax_ignore tex2jax_ignore", style, self.build(kit))
+            self._unsaved = kit.make(ipywidgets.HTML, "nbreg-unsaved")
+            classes = "nbreg-live mathjax_ignore tex2jax_ignore"
+            self._root = kit.box(classes, style, self._unsaved, self.build(kit))
             self._kit = kit
             _close_with_cell(self)
         return self._root
 
     def changed(self) -> None:
         """Once the user pauses, `settle` and bring the saved copy up to date."""
+        if self._copy and _page(_message()) != self._page:
+            self._unsaved.value = banner(_RELOADED, "status")
         if self._timer:
             self._timer.cancel()
         try:
@@ -121,8 +168,11 @@ class Live(Shown):
     def _pause(self) -> None:
         self._timer = None
         self.settle()
-        if self._copy:
-            update_display(self._saved(), raw=True, display_id=self._copy)
+        if self._copy and (trouble := attempt(self._update_copy, self._unsaved)):
+            self._unsaved.value = banner(f"Saving will keep an earlier table. {trouble}")
+
+    def _update_copy(self) -> None:
+        update_display(self._saved(), raw=True, display_id=self._copy)
 
     def close(self) -> None:
         """Let go of the widgets. The saved copy takes their place."""
@@ -149,7 +199,7 @@ class Live(Shown):
             return
         note = f'<div class="nbreg-note" style="font-size:0.86em">{_NOTE}</div>'
         display({**view, "text/html": note, "text/latex": "", "text/plain": ""}, raw=True)
-        self._copy = self._copy or uuid4().hex
+        self._copy, self._page, self._unsaved.value = self._copy or uuid4().hex, _page(message), ""
         display(self._saved(), raw=True, display_id=self._copy)
 
 
@@ -162,6 +212,11 @@ def _message() -> dict[str, Any]:
     """The request that the kernel is working on. Empty where there is no kernel."""
     kernel = getattr(get_ipython(), "kernel", None)
     return kernel.get_parent() if kernel else {}
+
+
+def _page(message: dict[str, Any]) -> str | None:
+    """Which page sent it. A reload gives it a new id, and it forgets its outputs' ids."""
+    return message.get("header", {}).get("session")
 
 
 def _is_jupyter(message: dict[str, Any]) -> bool:

@@ -1,18 +1,17 @@
 """The sliders of a simulation."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
 
 from nbreg.display import render
 from nbreg.display.table import Code, Folded, Report
-from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Name
 from nbreg.notebook.curve import round_step
-from nbreg.notebook.live import Kit, Live, label
+from nbreg.notebook.live import Kit, Live, attempt, banner, label
 from nbreg.simulation import Simulation
 from nbreg.simulation.world import World
 
@@ -47,35 +46,38 @@ class SimulationExplorer(Live):
             traits = _scale(world, name) | label(name, name)
             self._sliders[name] = slider(widgets.FloatSlider, readout_format=".3g", **traits)
         reset = kit.make(widgets.Button, description="Reset", tooltip="Back to the cell as written")
-        reset.on_click(lambda _: self._show(self._written))
-        self._message, self._view = kit.make(widgets.HTML), kit.make(widgets.HTML, "nbreg-table")
+        reset.on_click(lambda _: self._act(lambda: self._written, "Reset failed."))
+        self._status, self._message, self._view = (
+            kit.make(widgets.HTML, f"nbreg-{name}") for name in ("small", "message", "table")
+        )
         self._show(self.result)
+        self._place_sliders()
         for name, own in self._sliders.items():
             own.observe(partial(self._moved, name), "value")
         rows = [kit.box("nbreg-row nbreg-knob", own) for own in self._sliders.values()]
-        knobs = kit.box("nbreg-row nbreg-knobs", *rows, reset)
+        knobs = kit.box("nbreg-row nbreg-knobs", *rows, reset, self._status)
         return kit.box("nbreg-stack", knobs, self._message, self._view)
 
     def _moved(self, name: str, change: Any) -> None:
-        if self._busy:
-            return
-        try:
-            # Rounded, since the browser's steps add up to the likes of 0.30000000000000004.
-            self._show(self.result.update(**{name: float(f"{change.new:.12g}")}))
-        except (Exception, KeyboardInterrupt) as error:  # it would go to a log that nobody reads
-            self._show(self.result)
-            text = error.message if isinstance(error, NbregError) else repr(error)
-            said = escape(f"{name} cannot be {change.new:g}. {text}")
-            self._message.value = f'<div role="alert">{said}</div>'
+        # Rounded, since the browser's steps add up to the likes of 0.30000000000000004.
+        value = float(f"{change.new:.12g}")
+        if not self._busy:
+            self._act(lambda: self.result.update(**{name: value}), f"{name} cannot be {value:g}.")
+
+    def _act(self, simulate: Callable[[], Simulation], refusal: str) -> None:
+        trouble = attempt(lambda: self._show(simulate()), self._status)
+        self._message.value = banner(trouble and f"{refusal} {trouble}")
+        self._place_sliders()
+        self.changed()
 
     def _show(self, simulation: Simulation) -> None:
-        view = render.html(simulation.report())
-        self.result, self._view.value, self._message.value = simulation, view, ""
+        self._view.value, self.result = render.html(simulation.report()), simulation
+
+    def _place_sliders(self) -> None:
         self._busy = True
         for name, slider in self._sliders.items():
-            slider.value = simulation.world.constants[name]
+            slider.value = self.result.world.constants[name]
         self._busy = False
-        self.changed()
 
 
 def _scale(world: World, name: str) -> dict[str, Any]:

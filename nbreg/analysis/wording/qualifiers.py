@@ -84,6 +84,7 @@ def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
     if remote := [held for held in reading.held if remoteness(reader, held)]:
         extent = span(fit, max(remote, key=lambda held: remoteness(reader, held) == "outside"))
         yield f"{distance(reader, remote)}: {extent[0].lower()}{extent[1:]}."
+    if remote and reader.advises:
         obstacles = centring_obstacles(fit.spec, fit.sample, fit.design.categories)
         if movable := [x for x in remote if x not in obstacles]:
             line = ", ".join(f"{held} = mean" for held in movable)

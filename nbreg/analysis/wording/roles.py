@@ -66,8 +66,8 @@ class Reading:
 class Reader:
     """Reads one fit's columns. What it needs of the data, the sample learns once."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit = fit
+    def __init__(self, fit: Fit, advises: bool = True) -> None:
+        self.fit, self.advises = fit, advises
         self.columns = [pieces(column) for column in fit.design.columns]
         self.places = {frozenset(own): at for at, own in enumerate(self.columns)}
         self._dummies: dict[Expr, bool] = {}
