@@ -57,13 +57,23 @@ class Session:
         document = nbformat.v4.new_notebook(cells=code, metadata={"kernelspec": kernel})
         nbformat.write(document, self.root / notebook)
 
-    def open(self, notebook: str, app: str = "lab/tree", kernel: bool = True) -> Page:
-        """Open a notebook of the served folder. The `app` "notebooks" is Notebook 7."""
-        self.page.goto(f"{self.url}/{app}/{quote(notebook)}?reset&token={self.token}")
+    def open(
+        self, notebook: str, app: str = "lab", kernel: bool = True, reload: bool = False
+    ) -> Page:
+        """Open a notebook of the served folder, alone. The `app` "notebooks" is Notebook 7.
+
+        Loading JupyterLab takes seconds, so the page that has it is kept unless told to `reload`.
+        """
+        if app == "lab" and self.page.url.startswith(f"{self.url}/lab") and not reload:
+            self.page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(w => w.dispose())")
+            self.command("docmanager:open", path=notebook)
+        else:
+            route = "lab/tree" if app == "lab" else app
+            self.page.goto(f"{self.url}/{route}/{quote(notebook)}?reset&token={self.token}")
         ready = f"p => {PANEL}?.context?.path === p && {PANEL}.context.isReady"
         self.page.wait_for_function(ready, arg=notebook)
         if kernel:
-            self.wait_idle()
+            self.wait_idle(0)
         return self.page
 
     def run(self, notebook: str, *cells: str) -> Page:
@@ -82,18 +92,20 @@ class Session:
     def run_all(self) -> None:
         """Run every cell, stopping at the first error as the menu entry does."""
         self.command("notebook:run-all-cells")
-        self.wait_idle()
+        self.wait_idle(0)
 
     def wait_idle(self, quiet: float = 0.5, timeout: float = 120) -> None:
         """Wait until the kernel has been idle for ``quiet`` seconds in a row."""
         idle = f"{PANEL}?.sessionContext?.session?.kernel?.status === 'idle'"
         start = last_busy = time.monotonic()
-        while time.monotonic() - last_busy < quiet:
+        while True:
             if time.monotonic() - start > timeout:
                 raise TimeoutError(f"the kernel was not idle after {timeout} s")
-            self.page.wait_for_timeout(50)
             if not self.page.evaluate(idle):
                 last_busy = time.monotonic()
+            elif time.monotonic() - last_busy >= quiet:
+                return
+            self.page.wait_for_timeout(50)
 
     @property
     def notebook(self) -> Locator:

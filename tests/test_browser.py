@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ FORMULA = "np.log(wage) ~ female*I(educ - {}) + exper + I(exper**2)"
 def expect(locator):
     from playwright.sync_api import expect
 
+    expect.set_options(timeout=30_000)
     return expect(locator)
 
 
@@ -34,13 +36,17 @@ def tables(jupyter):
 
 def assert_now(jupyter, expected):
     """The one table in view has these two numbers for female in its last column, as rounded."""
-    jupyter.wait_idle(0.35)
     expect(tables(jupyter)).to_have_count(1)
     row = tables(jupyter).locator("tr", has=jupyter.page.get_by_text("female", exact=True))
     cells = row.locator("td").last, row.locator("+ tr").locator("td").last
+    deadline = time.monotonic() + 30
     for cell, value in zip(cells, expected, strict=True):
-        shown = re.sub(r"[^\d.-]", "", cell.text_content().replace("−", "-"))
-        assert shown == f"{value:.{len(shown.partition('.')[2])}f}" and len(shown) > 4
+        while True:
+            shown = re.sub(r"[^\d.-]", "", cell.text_content().replace("−", "-"))
+            if shown == f"{value:.{len(shown.partition('.')[2])}f}" and len(shown) > 4:
+                break
+            assert time.monotonic() < deadline, f"{shown} is shown, and not {value}"
+            jupyter.page.wait_for_timeout(25)
 
 
 def enter(page, label, text):
@@ -122,7 +128,7 @@ def test_a_drag_moves_nothing_but_numbers_and_the_keyboard_works(jupyter):
     for centre in (6, 12):
         page.mouse.move(box["x"] + box["width"] * centre / 18, box["y"], steps=6)
         assert_now(jupyter, female(centre))
-        assert float(marker.get_attribute("cx")) == pytest.approx(52 + 320 * centre / 18, abs=0.1)
+        expect(marker).to_have_attribute("cx", f"{52 + 320 * centre / 18:.1f}")
     page.mouse.up()
     assert track.bounding_box() == box
     handle.press("ArrowRight")
@@ -130,6 +136,13 @@ def test_a_drag_moves_nothing_but_numbers_and_the_keyboard_works(jupyter):
     page.get_by_label("Robust SEs").press("Space")
     assert_now(jupyter, female(12.5, cov_type="HC1"))
     page.get_by_role("button", name="Undo", exact=True).press("Space")
+    assert_now(jupyter, female(12.5))
+    kinds = page.get_by_label("Kind of errors")
+    kinds.press("ArrowDown")  # Jupyter would go to the next cell
+    assert_now(jupyter, female(12.5, cov_type="HC1"))
+    expect(kinds).to_be_focused()
+    page.get_by_label("Robust SEs").focus()
+    page.keyboard.type("dd ")  # and here delete the cell
     assert_now(jupyter, female(12.5))
 
 
@@ -164,13 +177,15 @@ def test_the_last_table_survives_saving_reloading_and_export(jupyter):
     enter(page, "Exact centre of educ", "12")
     last = female(12, cov_type="HC1")
     assert_now(jupyter, last)
-    jupyter.wait_idle(1)
+    expect(page.locator(".nbreg-saved")).to_contain_text("center: educ = 12")
+    expect(page.get_by_text("page was reloaded")).to_have_count(0)
     jupyter.command("docmanager:save")
     saved = (jupyter.root / "saved.ipynb").read_text("utf-8")
 
-    jupyter.open("saved.ipynb")  # a reload, with the kernel still running
+    jupyter.open("saved.ipynb", reload=True)  # with the kernel still running
     enter(page, "Exact centre of educ", "16")
     assert_now(jupyter, female(16, cov_type="HC1"))
+    expect(page.get_by_text("saving keeps the table as it was before")).to_be_visible()
 
     shutil.copy(jupyter.root / "saved.ipynb", jupyter.root / "trusted.ipynb")
     (jupyter.root / "untrusted.ipynb").write_text(saved.replace("ext nbreg", "ext  nbreg"), "utf-8")
