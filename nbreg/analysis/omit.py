@@ -13,7 +13,7 @@ from nbreg.engine.qr import upper
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.fitting import Fit, refit
-from nbreg.language.formulas import read_grouping
+from nbreg.language.formulas import read_term
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term
 from nbreg.tables.estimates import digits_of
@@ -67,9 +67,9 @@ def omit(fit: Fit, text: str) -> Answer:
 
 
 def _read(parser: Parser) -> list[Term]:
-    terms = [read_grouping(parser)]
+    terms = [read_term(parser)]
     while parser.accept(",", "+"):
-        terms.append(read_grouping(parser))
+        terms.append(read_term(parser))
     return list(dict.fromkeys(terms))
 
 

@@ -59,15 +59,11 @@ def read_terms(parser: Parser) -> Terms:
     return _Reader(parser, None).sum().terms
 
 
-def read_grouping(parser: Parser) -> Term:
-    """One set of groups: `firm`, or `state:year`."""
+def read_term(parser: Parser) -> Term:
+    """One term: `firm`, or `state:year`."""
     terms = _Reader(parser, None).interaction()
     if len(terms) != 1:
         raise parser.unexpected("one column, or commas between two")
-    if parser.sees("+", "*") or parser.token.kind == "name":
-        raise parser.unexpected("a comma, as in cluster firm, year; or firm:year for each pair")
-    for factor in terms[0].factors:
-        check_groups(factor)
     return terms[0]
 
 

@@ -14,8 +14,8 @@ from nbreg.language.expressions import (
     quote_name,
     write_constant,
 )
-from nbreg.language.formulas import check_plain, read_grouping
-from nbreg.language.parser import Parser
+from nbreg.language.formulas import check_plain, read_term
+from nbreg.language.parser import Parser, check_groups
 from nbreg.language.terms import Term
 from nbreg.language.tokens import NAME, unquote
 
@@ -94,13 +94,22 @@ def _se(parser: Parser) -> Errors:
         first = parser.token
         if parser.done:
             raise parser.unexpected("the column to cluster by, as in se: cluster firm")
-        clusters = tuple(dict.fromkeys(parser.separated(lambda: read_grouping(parser))))
+        clusters = tuple(dict.fromkeys(parser.separated(lambda: _cluster(parser))))
         if len(clusters) > 2:
             raise NbregError("Errors can be clustered one way or two.", parser.span(first))
         return Errors(kind, clusters)
     if kind in ("hac", "driscoll-kraay"):
         return Errors(kind, lags=_whole(parser, 0, 10_000, f"Give the lags, as in {kind} 4"))
     return Errors("hc1" if kind == "robust" else kind)
+
+
+def _cluster(parser: Parser) -> Term:
+    term = read_term(parser)
+    if parser.sees("+", "*") or parser.token.kind == "name":
+        raise parser.unexpected("a comma, as in cluster firm, year; or firm:year for each pair")
+    for factor in term.factors:
+        check_groups(factor)
+    return term
 
 
 def _of_data(parser: Parser, above: int = 0) -> Expr:

@@ -15,7 +15,7 @@ from nbreg.fitting import Fit
 from nbreg.inference.distributions import t_critical
 from nbreg.language.spec import Spec
 from nbreg.simulation import batch
-from nbreg.simulation.draws import TITLE, Drawn
+from nbreg.simulation.draws import Drawn
 from nbreg.simulation.world import World
 
 FIELDS = ("estimate", "std_error", "conf_low", "conf_high")
@@ -90,7 +90,7 @@ def run_all(world: World) -> list[Run]:
             run.name = run.spec.name or f"({at})"
     # The first samples come singly, so that a mistake in the cell shows at once.
     size, singly = max(1, _BATCH // world.settings.n), min(_PATIENCE, repeats)
-    with working(TITLE) as progress:
+    with working("the simulation") as progress:
         for start, end in pairwise([*range(singly), *range(singly, repeats, size), repeats]):
             sources = [world.draw(repeat) for repeat in range(start, end)]
             for run in runs:
