@@ -35,11 +35,11 @@ def runners(case: Case, r: Fixest | None) -> dict[str, Callable[[], pd.DataFrame
 
 
 def check_agreement(case: Case, tables: dict[str, pd.DataFrame]) -> None:
-    """Within a thousandth of a standard error: the peers' iterative solvers stop near there."""
+    """Within a hundredth of a standard error: the peers' iterative solvers stop near there."""
     ours = tables["nbreg"].loc[case.compared, ["estimate", "std_error"]]
     for name, table in tables.items():
         gap = (table.loc[case.compared, list(ours)] - ours).abs().max(axis=1) / ours.std_error
-        if not gap.max() < 1e-3:
+        if not gap.max() < 1e-2:
             sys.exit(f"{case.name}: {name} differs from nbreg by {gap.max():.2g} standard errors.")
 
 

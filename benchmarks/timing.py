@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 
-def race(runners: Mapping[str, Callable[[], object]], seconds: float = 4) -> dict[str, float]:
+def race(runners: Mapping[str, Callable[[], object]], seconds: float = 3) -> dict[str, float]:
     """The least wall time of each, in turns: up to 200 rounds, or until it has had `seconds`."""
     best, spent = dict.fromkeys(runners, math.inf), dict.fromkeys(runners, 0.0)
     for turn in range(200):
         for name, run in runners.items():
-            if spent[name] > (seconds if turn >= 3 else 3 * seconds):
+            if spent[name] > (seconds if turn >= 3 else 2 * seconds):
                 continue
             # The last runner's threads spin for a while after it returns.
             pause = 0.15 if best[name] > 0.015 else 0

@@ -165,7 +165,7 @@ def test_shares_that_sum_to_one_in_float32_are_collinear():
     assert list(nbreg.regress("y ~ p + q + r", d.join(shares.astype("float32"))).omitted) == ["r"]
 
 
-@pytest.mark.parametrize("n", [150, 8192 + 3])
+@pytest.mark.parametrize("n", [150, 10_003])
 def test_a_wide_design_with_repeats_and_a_last_block_of_three_rows(n):
     rng = np.random.default_rng(5)
     x = rng.normal(size=(n, 1)) + rng.normal(size=(n, 60)) * np.logspace(0, -4, 60)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -73,6 +74,12 @@ class Regressor:
     term: Term
     powers: tuple[tuple[Expr, int], ...] = ()
     dummies: tuple[tuple[Expr, int], ...] = ()
+
+    @cached_property
+    def plain(self) -> Expr | None:
+        """The number that it is, if it is no power, product or dummy."""
+        alone = len(self.powers) == 1 and self.powers[0][1] == 1 and not self.dummies
+        return self.powers[0][0] if alone else None
 
     @property
     def shape(self) -> Shape:

@@ -139,9 +139,8 @@ def _shifted(design: Design, head: Rows) -> Design:
             raise NbregError(f"The values of {column.name} are too small to square. Rescale it.")
         if column.dummies:
             shift[j] = 0
-        elif len(column.powers) == 1 and column.powers[0][1] == 1:
+        elif base := column.plain:
             # Rounding goes with the size of what was stored, not with what is left of it.
-            base = column.powers[0][0]
             if is_call(base, ("diff",)) and isinstance(base.children[0], Name):
                 block[:, j] = head.numbers(base.children[0])
             elif base in design.pivots:
@@ -164,6 +163,9 @@ def _write(
     numbers: dict[Expr, Array] = {}
     codes: dict[Expr, Array] = {}
     for column, target, offset in zip(columns, out.T, shift.tolist(), strict=False):
+        if column.plain and column.plain not in centres:
+            np.subtract(rows.numbers(column.plain), offset, target)
+            continue
         parts = []
         for base, power in column.powers:
             if (values := numbers.get(base)) is None:
@@ -174,9 +176,6 @@ def _write(
             if factor not in codes:
                 codes[factor] = rows.codes(factor)
             parts.append(codes[factor] == place)
-        if len(parts) == 1:
-            np.subtract(parts[0], offset, out=target)
-            continue
         target[:] = parts[0] if parts else 1
         for part in parts[1:]:
             target *= part

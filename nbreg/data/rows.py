@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nbreg.data.columns import Array, Column, Labels, as_labels
-from nbreg.data.evaluate import Scope, absent
+from nbreg.data.evaluate import Scope, absent, as_numbers
 from nbreg.data.survey import Selection
 from nbreg.language.expressions import Call, Expr, Name
 
@@ -38,6 +38,11 @@ class Rows(Scope):
         if (column := self._known.get(node)) is None:
             column = self._known[node] = super().column(node)
         return column
+
+    def numbers(self, node: Expr) -> Array:
+        if type(node) is Name:
+            return as_numbers(self._stored(node), node)
+        return super().numbers(node)
 
     def statistic(self, node: Call) -> Array:
         operand = node.args[0]
@@ -73,9 +78,15 @@ class SampleRows(Rows):
 
     def __init__(self, sample: "Sample", selection: Selection, at: slice) -> None:
         pick = at if selection.positions is None else selection.positions[at]
-        stored = selection.scope.stored
-        n = len(range(*at.indices(selection.n)))
-        super().__init__(sample, n, lambda node: stored(node)[pick], at)
+        columns = selection.scope.columns
+
+        def stored(node: Expr) -> Column:
+            column = columns[node]
+            if isinstance(pick, slice) or isinstance(column, Labels):
+                return column[pick]
+            return column.take(pick, mode="clip")  # twice as quick as indexing, which checks
+
+        super().__init__(sample, len(range(*at.indices(selection.n))), stored, at)
         self.selection = selection
 
     def labels(self, key: Expr) -> Labels:

@@ -23,8 +23,8 @@ from nbreg.language.spec import Spec
 
 T = TypeVar("T")
 
-BLOCK = 8192
-"""Rows that are worked on together: few enough for the processor's cache."""
+BLOCK = 10_000
+"""Rows that are worked on together. Past this, OpenBLAS would start threads for each column."""
 _HEAD = 128
 
 

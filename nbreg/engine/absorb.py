@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,11 +29,15 @@ class Absorbed:
         return 1e-12 if len(self.effects) == 1 else 1e-7
 
     def within(self, tall: Tall) -> Tall:
+        keys = [effect.key for effect in self.effects]
+        tables = [np.ascontiguousarray(own[:, 1:].T) for own in self.coefficients]
+
         def fill(rows: Rows, out: Array) -> Array | None:
-            weights = tall.fill(rows, out)
-            pairs = zip(self.effects, self.coefficients, strict=True)
-            fitted = reduce(iadd, (own.take(rows.codes(e.key), axis=0) for e, own in pairs))
-            np.subtract(out.T, fitted.T, out=out.T)  # so that the inner loop is the long one
+            weights, fitted = tall.fill(rows, out), np.empty(rows.n)
+            for key, table in zip(keys, tables, strict=True):
+                codes = rows.codes(key).astype(np.intp, copy=False)
+                for column, levels in zip(out.T[1:], table, strict=True):
+                    column -= levels.take(codes, out=fitted, mode="clip")
             return weights
 
         return Tall(tall.sample, tall.width, fill)
@@ -70,13 +72,17 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
             if own is not None:
                 values *= own[:, None]
                 weights += [own] * (len(effects) > 1)
+            first = int(own is None)  # unweighted, the constant's sums are the counts
             for effect, total in zip(effects, sums, strict=True):
-                add_by_group(total, rows.codes(effect.key), values)
+                add_by_group(total[first:], rows.codes(effect.key), values[:, first:])
         return sums, weights
 
     totals, weights = tall.fold(
         per_chunk, lambda a, b: (list(map(np.add, a[0], b[0])), a[1] + b[1])
     )
+    if not totals[0][0].any():
+        for effect, total in zip(effects, totals, strict=True):
+            total[0] = effect.counts
     sums = [np.ascontiguousarray(total.T) for total in totals]
     solver: Crossed | _Single
     if len(effects) == 1:

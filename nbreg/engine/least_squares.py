@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from scipy.linalg import blas
 
 from nbreg.engine.absorb import Absorbed, absorb
 from nbreg.engine.rank import independent
@@ -86,13 +87,21 @@ class Solution:
         return [own @ self.residual for own in self.absorbed.coefficients] if self.absorbed else []
 
     @cached_property
-    def _to_scores(self) -> Array:
-        return np.asfortranarray(np.column_stack([self.to_q, self.residual]))
+    def _to_scores(self) -> tuple[Array, bool]:
+        """[0, to_q, residual] as a square, and whether that is a triangle, as in one stage."""
+        width, k = self.to_q.shape
+        square = np.zeros((width, width), order="F")
+        square[:, -1 - k : -1], square[:, -1] = self.to_q, self.residual
+        return square, not np.tril(square, -1).any()
 
     def factors(self, block: Block) -> tuple[Array, Array]:
         """Q and the residuals, both times the root of the weights. It overwrites the block."""
-        both = times(block.weighted(), self._to_scores)
-        return both[:, :-1], both[:, -1]
+        (square, triangular), values = self._to_scores, block.weighted()
+        if triangular:
+            both = blas.dtrmm(1.0, square, values, side=1, overwrite_b=1)
+        else:
+            both = times(values, square)
+        return both[:, -1 - self.to_q.shape[1] : -1], both[:, -1]
 
     def scores(self, block: Block) -> Array:
         q, residuals = self.factors(block)

@@ -6,7 +6,7 @@ dgeqrt spends its time packing thin matrices and takes twice as long, and numpy'
 fifty times as long under a threaded BLAS.
 """
 
-from math import ceil, sqrt
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -15,22 +15,15 @@ from scipy.linalg import blas, lapack
 
 Array = NDArray[Any]
 
-_PANEL = 14
+_NARROW = 14
 _VANISHED = 1e-290  # a sum of squares near underflow has too few digits to divide by
 
 
 def upper(matrix: Array) -> Array:
     """The square R with R'R = matrix'matrix. It may overwrite `matrix`."""
     matrix = np.asfortranarray(matrix, float)
-    width = matrix.shape[1]
-    triangle = np.zeros((width, width))
-    step = ceil(width / ceil(width / _PANEL))
-    for start in range(0, width, step):
-        end = min(start + step, width)
-        panel, own = matrix[:, start:end], triangle[start:end, start:end]
-        _orthogonalise(panel, own)
-        if end < width:
-            triangle[start:end, end:] = own.diagonal()[:, None] * _project(matrix[:, start:], panel)
+    triangle = np.zeros((matrix.shape[1],) * 2)
+    _factor(matrix, triangle)
     return triangle
 
 
@@ -39,18 +32,32 @@ def stacked(*triangles: Array) -> Array:
     return triangles[0] if len(triangles) == 1 else upper(np.vstack(triangles))
 
 
+def _factor(matrix: Array, triangle: Array) -> None:
+    """Panel by panel, so that most of a wide block's work is in matrix products."""
+    width = matrix.shape[1]
+    if width <= _NARROW:
+        return _orthogonalise(matrix, triangle)
+    step = 8 if width <= 48 else 12 if width <= 144 else 48
+    for start in range(0, width, step):
+        end = start + step
+        panel, own = matrix[:, start:end], triangle[start:end, start:end]
+        _factor(panel, own)
+        if end < width:
+            triangle[start:end, end:] = own.diagonal()[:, None] * _project(matrix[:, start:], panel)
+
+
 def _orthogonalise(panel: Array, triangle: Array) -> None:
     """Take each column out of the later ones. The columns keep their lengths."""
-    columns, n = list(panel.T), len(panel)
+    columns, n, ddot, daxpy = list(panel.T), len(panel), blas.ddot, blas.daxpy
     for j, column in enumerate(columns):
-        square = blas.ddot(column, column)
+        square = ddot(column, column)
         if square < _VANISHED:
             column[:] = 0
             continue
         row = [length := sqrt(square)]
         for later in columns[j + 1 :]:
-            product = blas.ddot(column, later)
-            blas.daxpy(column, later, n, -product / square)
+            product = ddot(column, later)
+            daxpy(column, later, n, -product / square)
             row.append(product / length)
         triangle[j, j:] = row
 

@@ -22,10 +22,14 @@ class Folder(Protocol):
 
 
 class Grouping(NamedTuple):
-    """`rows.codes(key)` puts each row in one of `size` groups."""
+    """`rows.codes(key)` puts each row in one of the groups, which have `counts` rows."""
 
     key: Any
-    size: int
+    counts: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
 
 
 class Block(NamedTuple):

@@ -27,7 +27,7 @@ def covariance(spec: Spec, sample: Sample, solution: Solution) -> Covariance:
 
 
 def grouping(sample: Sample, key: Expr) -> Grouping:
-    return Grouping(key, len(sample.groups(key)))
+    return Grouping(key, sample.groups(key).counts)
 
 
 def _classical(spec: Spec, sample: Sample, solution: Solution) -> Covariance:

@@ -80,6 +80,9 @@ class Expr:
 class Name(Expr):
     name: str
 
+    def __hash__(self) -> int:  # a fit looks each column up in every block
+        return hash(self.name)
+
     def write(self, name: Callable[[str], str]) -> str:
         return name(self.name)
 
