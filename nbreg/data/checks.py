@@ -33,8 +33,8 @@ def check_names(source: Source, names: Iterable[Name]) -> None:
         near = suggest(node.name, map(quote_name, source.names))
         if near == ".":
             near += (
-                f" It has {listing(map(quote_name, source.names), most=12)}. A label goes in quotes, and a "
-                "notebook variable after @."
+                f" It has {listing(map(quote_name, source.names), most=12)}. A label goes in "
+                "quotes, and a notebook variable after @."
             )
         raise NbregError(f"In {source.title} there is no column {node}{near}", node.at)
 

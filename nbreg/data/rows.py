@@ -78,10 +78,10 @@ class SampleRows(Rows):
 
     def __init__(self, sample: "Sample", selection: Selection, at: slice) -> None:
         pick = at if selection.positions is None else selection.positions[at]
-        columns = selection.scope.columns
+        whole = selection.scope.stored
 
         def stored(node: Expr) -> Column:
-            column = columns[node]
+            column = whole(node)
             if isinstance(pick, slice) or isinstance(column, Labels):
                 return column[pick]
             return column.take(pick, mode="clip")  # twice as quick as indexing, which checks

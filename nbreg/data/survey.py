@@ -127,10 +127,10 @@ class Unfiltered(Scope):
         return timeline(self.index, [self.columns[name] for name in self.index])
 
     def stored(self, node: Expr) -> Column:
-        if node not in self.columns:
+        if (column := self.columns.get(node)) is None:
             assert isinstance(node, Call)
-            self.columns[node] = self._shifted(node)
-        return self.columns[node]
+            column = self.columns[node] = self._shifted(node)
+        return column
 
     def _shifted(self, node: Call) -> Column:
         check_unique(self.timeline, self.index, [self.columns[name] for name in self.index])
