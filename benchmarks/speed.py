@@ -7,6 +7,7 @@ import argparse
 import ctypes
 import math
 import multiprocessing
+import os
 import subprocess
 import sys
 import warnings
@@ -139,8 +140,11 @@ _STARTS = (
 def start() -> None:
     heading("Start", "in a new IPython shell", "the five imports, ms", "nbreg, ms", "ratio")
     commands = [[sys.executable, "-c", _SHELL.format(code)] for code in _STARTS]
-    runs = [[float(subprocess.check_output(c).split()[-1]) for c in commands] for _ in range(15)]
-    base, ours = np.min(runs, axis=0)
+    # An installed package has its bytecode, so let Python keep it.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    outputs = [[subprocess.check_output(c, env=env) for c in commands] for _ in range(15)]
+    runs = [[float(output.split()[-1]) for output in both] for both in outputs]
+    base, ours = np.median(runs, axis=0)
     cells = (milliseconds(base), milliseconds(ours), f"{ours / base:.2f}")
     row(["`%load_ext nbreg` and the first table", *cells])
 

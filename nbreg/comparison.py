@@ -11,7 +11,6 @@ import pandas as pd
 
 from nbreg import fitting
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.plots.coefficients import CoefficientPlot, coefficient_plot
 from nbreg.data.source import Source
 from nbreg.display.shown import Shown
 from nbreg.display.table import Part, Report, Table
@@ -139,7 +138,9 @@ class Comparison(Shown):
                 replies[at] = error
         if not _answers(replies):
             raise replies[len(self) - 1]
-        if any(isinstance(reply, CoefficientPlot) for reply in replies.values()):
+        if any(map(_is_joint_plot, replies.values())):
+            from nbreg.analysis.plots.coefficients import coefficient_plot
+
             return dict.fromkeys(replies, coefficient_plot([r.fit for r in self], self.names))
         return replies
 
@@ -149,7 +150,7 @@ class Comparison(Shown):
 
     def _joined(self, request: Request, replies: Replies) -> Answer:
         """The columns' answers as one."""
-        if isinstance(replies[0], CoefficientPlot):
+        if _is_joint_plot(replies[0]):
             return replies[0]
 
         def write() -> Report:
@@ -216,6 +217,12 @@ def _one_source(fits: Sequence[fitting.Fit]) -> Source:
 
 def _answered(requests: Sequence[Request]) -> list[Request]:
     return [request for request in requests if request.verb != "explore"]
+
+
+def _is_joint_plot(reply: object) -> bool:
+    from nbreg.analysis.plots.coefficients import CoefficientPlot
+
+    return isinstance(reply, CoefficientPlot)
 
 
 def _answers(replies: Replies) -> Replies:

@@ -2,32 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property, wraps
+from importlib import import_module
 from inspect import signature
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from types import MethodType
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from nbreg import fitting
-from nbreg.analysis.chow import chow
-from nbreg.analysis.collinearity import collinearity
-from nbreg.analysis.crossing import crossing
-from nbreg.analysis.describe import describe
-from nbreg.analysis.diagnose import diagnose
-from nbreg.analysis.effect import effect
-from nbreg.analysis.estimate import estimate
-from nbreg.analysis.explain import explain
-from nbreg.analysis.first_stage import first_stage
-from nbreg.analysis.fixed_effects import fixed_effects
-from nbreg.analysis.influence import influence
-from nbreg.analysis.omit import omit
-from nbreg.analysis.partial import partial
-from nbreg.analysis.plot import plot
-from nbreg.analysis.predict import predict
-from nbreg.analysis.sensitivity import sensitivity
-from nbreg.analysis.standardize import standardize
-from nbreg.analysis.test import test
-from nbreg.analysis.turning import turning
-from nbreg.analysis.versus import versus
 from nbreg.data.progress import working
 from nbreg.data.rows import Rows
 from nbreg.display.shown import Shown
@@ -48,15 +30,26 @@ if TYPE_CHECKING:
     from nbreg.comparison import Comparison
     from nbreg.notebook.explorer import Explorer
 
-P = ParamSpec("P")
-T = TypeVar("T")
+
+class _Request:
+    """The function of that name in its file of `analysis`, imported when it is first asked for."""
+
+    def __set_name__(self, owner: type, verb: str) -> None:
+        self.verb = verb
+
+    @cached_property
+    def method(self) -> Callable[..., Any]:
+        return _as_method(getattr(import_module(f"nbreg.analysis.{self.verb}"), self.verb))
+
+    def __get__(self, result: "Result | None", owner: type) -> Callable[..., Any]:
+        return self.method if result is None else MethodType(self.method, result)
 
 
-def _request(function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate["Result", P], T]:
+def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function of a Fit as a method, refused where the support table says so."""
 
     @wraps(function)
-    def method(self: "Result", /, *args: P.args, **keywords: P.kwargs) -> T:
+    def method(self: "Result", /, *args: Any, **keywords: Any) -> Any:
         require_support(verb := function.__name__, self.spec)
         try:
             given = signature(function).bind(self.fit, *args, **keywords)
@@ -102,26 +95,26 @@ class Result(Shown):
             if alone:  # A comparison shows the column's coefficients, and says why.
                 raise
 
-    test = _request(test)
-    estimate = _request(estimate)
-    chow = _request(chow)
-    versus = _request(versus)
-    diagnose = _request(diagnose)
-    influence = _request(influence)
-    first_stage = _request(first_stage)
-    effect = _request(effect)
-    turning = _request(turning)
-    crossing = _request(crossing)
-    standardize = _request(standardize)
-    predict = _request(predict)
-    partial = _request(partial)
-    omit = _request(omit)
-    sensitivity = _request(sensitivity)
-    collinearity = _request(collinearity)
-    plot = _request(plot)
-    describe = _request(describe)
-    explain = _request(explain)
-    fixed_effects = _request(fixed_effects)
+    test = _Request()
+    estimate = _Request()
+    chow = _Request()
+    versus = _Request()
+    diagnose = _Request()
+    influence = _Request()
+    first_stage = _Request()
+    effect = _Request()
+    turning = _Request()
+    crossing = _Request()
+    standardize = _Request()
+    predict = _Request()
+    partial = _Request()
+    omit = _Request()
+    sensitivity = _Request()
+    collinearity = _Request()
+    plot = _Request()
+    describe = _Request()
+    explain = _Request()
+    fixed_effects = _Request()
 
     def ask(self, request: Request) -> Any:
         """Answer a request line. An error points into the cell that it came from."""

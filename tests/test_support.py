@@ -166,3 +166,14 @@ def test_with_effects_a_request_answers_as_with_dummies_or_is_refused(
             t.sentence.str.findall(r"\d+\.\d+").to_frame() for t in (absorbed, expected)
         )
     pd.testing.assert_frame_equal(absorbed, expected[absorbed.columns], rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("verb", REQUESTS)
+def test_each_request_completes_with_tab_and_has_a_docstring(verb, shell):
+    from IPython.core.completer import provisionalcompleter
+
+    shell.user_ns["m"] = nbreg.regress("y ~ x", DATA)
+    with provisionalcompleter():
+        offered = {c.text for c in shell.Completer.completions(f"m.{verb[:3]}", 5)}
+    assert verb in offered
+    assert len(shell.object_inspect(f"m.{verb}")["docstring"]) > 100
