@@ -54,7 +54,7 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         hypotheses, title = (_null(hypothesis), alternative), _title(fit, hypothesis, statistic)
         return one_test(fit, statistic, title, hypotheses, finding, notes)
 
-    return Answer(tidy_tests(tests), write, tests=tests)
+    return Answer(lambda: tidy_tests(tests), write, tests=tests)
 
 
 def _statistic(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:

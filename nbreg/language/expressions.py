@@ -7,6 +7,7 @@ back to the node, and `node.label` is the same without backticks: a coefficient'
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from nbreg.errors import Span
@@ -52,7 +53,7 @@ class Expr:
     def __str__(self) -> str:
         return self.write(quote_name)
 
-    @property
+    @cached_property
     def label(self) -> str:
         return self.write(str)
 

@@ -1,6 +1,6 @@
 """The Spec: all that a cell says about one model. It prints back as that cell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -89,7 +89,7 @@ class Spec:
         nodes = self.expressions + ([self.where] if self.where else [])
         return list(dict.fromkeys(name for node in nodes for name in node.variables))
 
-    def targets(self, key: str) -> list[Expr]:
+    def targets(self, key: str) -> Sequence[Expr]:
         """What an option in `PER_VARIABLE` may name in this formula."""
         if key != "base":
             return self.formula.bases

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from nbreg.language.expressions import (
     MINUS,
@@ -70,17 +71,21 @@ class Formula:
         """The terms that get coefficients, in order."""
         return self.terms + self.endogenous
 
-    @property
-    def factors(self) -> list[Expr]:
+    @cached_property
+    def factors(self) -> Sequence[Expr]:
         """The factors of the regressors, each once."""
-        return list(dict.fromkeys(factor for term in self.regressors for factor in term.factors))
+        return tuple(dict.fromkeys(factor for term in self.regressors for factor in term.factors))
 
-    @property
-    def bases(self) -> list[Expr]:
+    @cached_property
+    def bases(self) -> Sequence[Expr]:
         """What the regressors are powers and products of: all that `center` can name."""
-        return list(dict.fromkeys(base for factor in self.factors for base in powers(factor)))
+        return tuple(dict.fromkeys(base for factor in self.factors for base in powers(factor)))
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         right = write_terms(self.terms)
         if not self.intercept:
             right = f"{right} - 1" if right else "0"

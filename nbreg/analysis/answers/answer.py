@@ -14,12 +14,13 @@ from nbreg.inference.estimates import Estimates
 class Answer(Shown):
     """Numbers for `tidy()`, and a report that is written when first shown.
 
-    `estimates` and `tests` are what a comparison sets in rows under its columns.
+    `estimates` and `tests` are what a comparison sets in rows under its columns. It needs no
+    `frame`, which may therefore be a function that makes one.
     """
 
     def __init__(
         self,
-        frame: pd.DataFrame,
+        frame: pd.DataFrame | Callable[[], pd.DataFrame],
         write: Callable[[], Report],
         estimates: Estimates | None = None,
         tests: dict[str, Statistic] | None = None,
@@ -29,7 +30,7 @@ class Answer(Shown):
 
     def tidy(self) -> pd.DataFrame:
         """The numbers, as a frame of their own."""
-        return self._frame.copy()
+        return self._frame.copy() if isinstance(self._frame, pd.DataFrame) else self._frame()
 
     @cached_property
     def _report(self) -> Report:

@@ -38,6 +38,7 @@ class Coefficients:
         self._by_name = {column.name: column for column in fit.design.columns}
         self._by_shape = {column.shape: column for column in reversed(fit.design.columns)}
         self._places = {column.name: at for at, column in enumerate(fit.columns)}
+        self._found: dict[Expr, int | None] = {}
 
     def join_ratios(self, parser: Parser) -> None:
         """Make one token of each name such as sales/1000, or 2*sales/1000 would split it."""
@@ -89,6 +90,11 @@ class Coefficients:
 
     def place(self, node: Expr) -> int | None:
         """Of the coefficient that the node names, or None where it is arithmetic."""
+        if node not in self._found:
+            self._found[node] = self._find(node)
+        return self._found[node]
+
+    def _find(self, node: Expr) -> int | None:
         name = self._name(node)
         if name is None:
             if self._is_a_name(node):
