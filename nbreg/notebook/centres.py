@@ -36,34 +36,45 @@ def slidable(fit: Fit) -> list[Expr]:
 
 
 class Slider(Control):
-    def __init__(self, panel: Panel, base: Expr, owner: "Centres") -> None:
+    """Widgets are slow to make, so it is made ahead of need and given a variable by `assign`."""
+
+    def __init__(self, panel: Panel, owner: "Centres") -> None:
         super().__init__(panel)
-        self.base, self._owner, kit = base, owner, self.kit
-        self.scale = self._scale()
-        name = f"Centre {base.label}"
+        self._owner, kit = owner, self.kit
+        # `label` also lets the description be markup, for when `assign` writes it.
         self._slider = kit.make(
-            widgets.FloatSlider,
-            "nbreg-slider nbreg-main",
-            readout=False,
-            **dict(zip(("min", "max", "step"), self.scale, strict=True)),
-            **label(name, name),
+            widgets.FloatSlider, "nbreg-slider nbreg-main", readout=False, **label("")
         )
         self.on_change(self._slider, self._dragged)
         self._exact = kit.make(
             widgets.Text,
             "nbreg-number nbreg-unlabelled",
             continuous_update=False,
-            **label(f"Exact centre of {base.label}"),
+            **label(""),
         )
         self.on_change(self._exact, self._typed)
         self._points = [
-            self.button("zero", lambda: self._centre(0.0), f"{name} at zero"),
-            self.button("mean", lambda: self._centre("mean"), f"{name} at its mean"),
-            self.button("median", lambda: self._centre("median"), f"{name} at its median"),
+            self.button("zero", lambda: self._centre(0.0)),
+            self.button("mean", lambda: self._centre("mean")),
+            self.button("median", lambda: self._centre("median")),
         ]
         self._obstacle = kit.make(widgets.HTML, "nbreg-small")
         row = kit.box("nbreg-row nbreg-centre", self._exact, *self._points)
         self.widget = self.stack(kit.box("nbreg-ruler", row, self._slider), self._obstacle)
+
+    def assign(self, base: Expr) -> None:
+        self.base, name = base, f"Centre {base.label}"
+        self._rescale(self._scale())
+        self._slider.description = label(name, name)["description"]
+        self._exact.description = label(f"Exact centre of {base.label}")["description"]
+        for button, point in zip(self._points, ("zero", "its mean", "its median"), strict=True):
+            button.tooltip = f"{name} at {point}"
+
+    def _rescale(self, scale: curve.Scale) -> None:
+        self.scale, slider = scale, self._slider
+        with slider.hold_sync():
+            slider.min, slider.max = min(slider.min, scale.low), max(slider.max, scale.high)
+            slider.min, slider.max, slider.step = scale
 
     def _scale(self) -> curve.Scale:
         summary = self.state.fit.sample.summary(self.base)
@@ -89,10 +100,7 @@ class Slider(Control):
     def show(self) -> None:
         slider = self._slider
         if (scale := self._scale()) != self.scale:
-            self.scale = scale
-            with slider.hold_sync():
-                slider.min, slider.max = min(slider.min, scale.low), max(slider.max, scale.high)
-                slider.min, slider.max, slider.step = scale
+            self._rescale(scale)
         if (place := scale.snap(self._current)) != scale.snap(slider.value):
             slider.value = place
         self.fill(self._exact, centre_text(self._current).replace("−", "-").replace(",", ""))
@@ -108,6 +116,7 @@ class Centres(Control):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._sliders: dict[Expr, Slider] = {}
+        self._spare: Slider | None = None
         self._rows = self.kit.box("nbreg-stack")
         self._choice = self.kit.make(widgets.Dropdown, "nbreg-choice", **label("Draw"))
         self.on_change(self._choice, self._choose)
@@ -126,7 +135,8 @@ class Centres(Control):
             self._chosen = moving[0]
 
     def prepare(self) -> None:
-        """Learn the medians ahead of a click, where the rows are at hand."""
+        """Make the next slider, and learn the medians ahead of a click if the rows are at hand."""
+        self._spare = self._spare or Slider(self.panel, self)
         for base in slidable(self.state.fit) if self.state.source.in_memory else ():
             self.state.fit.sample.median(base)
 
@@ -140,7 +150,9 @@ class Centres(Control):
             self.obstacles = centring_obstacles(fit.spec, fit.sample, fit.design.categories)
         for base in bases:
             if base not in self._sliders:
-                self._sliders[base] = Slider(self.panel, base, self)
+                slider = self._spare or Slider(self.panel, self)
+                slider.assign(base)
+                self._sliders[base], self._spare = slider, None
             self._sliders[base].show()
         self._rows.children = [self._sliders[base].widget for base in bases]
         naming = Naming(fit.spec, [self.state.source])
