@@ -147,11 +147,14 @@ class Solution:
         return bool(np.sqrt(self.ss_resid) <= self.noise @ np.abs(self.residual))
 
 
-def least_squares(problem: Problem) -> Solution:
-    """Project the regressors on the instruments, if any, and the outcome on what comes of it."""
+def least_squares(problem: Problem, triangle: Array | None = None) -> Solution:
+    """Project the regressors on the instruments, if any, and the outcome on what comes of it.
+
+    A `triangle` that is known already spares the pass over the rows.
+    """
     absorbed = absorb(problem.tall, problem.effects, problem.all_rows) if problem.effects else None
     tall = absorbed.within(problem.tall) if absorbed else problem.tall
-    triangle = tall.triangle()
+    triangle = tall.triangle() if triangle is None else triangle
     if not np.abs(triangle).max() < _LARGEST:
         raise NbregError(
             "Some values of the model are undefined or too large to square. Rescale the variable "

@@ -13,6 +13,7 @@ from nbreg.data.sample import Sample
 from nbreg.data.source import Source
 from nbreg.data.survey import Cause, Needs
 from nbreg.engine.least_squares import Problem, Solution, least_squares
+from nbreg.engine.qr import upper
 from nbreg.engine.singletons import surviving
 from nbreg.engine.tall import Array, Tall
 from nbreg.errors import NbregError, count, listing
@@ -74,18 +75,41 @@ def fit_again(spec: Spec, previous: Fit) -> Fit:
 def fit_beside(spec: Spec, sample: Sample, others: Sequence[Fit]) -> Fit:
     """Fit a spec to a sample, without solving again what one of `others` solved on the same rows.
 
-    That is so when a column to cluster by is all that is new.
+    That is so when a column to cluster by is all that is new, or another has all its regressors.
     """
     # Other estimators keep more of their sample than the two matrices that are moved here.
-    plain = spec.family == "linear" and not (spec.weights or spec.reliability)
-    movable = plain and len(spec.formula.effects) < 2 and sample.source.in_memory
+    movable = _is_plain(spec) and len(spec.formula.effects) < 2 and sample.source.in_memory
     for other in others if movable else ():
         if _solved_for(spec) == _solved_for(other.spec) and sample.has_rows_of(other.sample):
             old = other.solution
             problem = replace(old.problem, tall=replace(old.problem.tall, sample=sample))
             solution = replace(old, problem=problem, tall=replace(old.tall, sample=sample))
             return fit_again(spec, replace(other, sample=sample, solution=solution))
-    return fit_on(spec, sample)
+    design = learn_design(spec, sample)
+    for other in others if movable else ():
+        if other.sample is sample and (places := _places_in(other, spec, design)):
+            triangle = upper(other.solution.triangle[:, places])
+            solution = least_squares(_problem(spec, sample, design, None), triangle)
+            _check(spec, sample, design, solution)
+            return Fit(spec, sample, design, None, solution, covariance(spec, sample, solution))
+    return fit_on(spec, sample, design)
+
+
+def _is_plain(spec: Spec) -> bool:
+    return spec.family == "linear" and not (spec.weights or spec.reliability)
+
+
+def _places_in(other: Fit, spec: Spec, design: Design) -> list[int]:
+    """Where the working block of `other` holds each column of this one's, if it holds them all."""
+    wider, formulas = other.design, (spec.formula, other.spec.formula)
+    if not _is_plain(other.spec) or any(f.effects or f.endogenous for f in formulas):
+        return []
+    at = {column.shape: j for j, column in enumerate(wider.slopes, 1)}
+    if design.outcome != wider.outcome or not all(own.shape in at for own in design.slopes):
+        return []
+    places = [0, *(at[own.shape] for own in design.slopes), wider.width - 1]
+    alike = all(design.pivots.get(b) == wider.pivots.get(b) for b in spec.formula.bases)
+    return places if alike and np.array_equal(design.shift, wider.shift[places]) else []
 
 
 def _solved_for(spec: Spec) -> tuple[object, ...]:

@@ -62,9 +62,12 @@ class Fitter:
 
     def columns(self, specs: Sequence[Spec]) -> list[Column]:
         sharing = [spec for spec in specs if spec.sample == "common"]
-        return [self._column(spec, sharing if spec in sharing else [spec]) for spec in specs]
+        later: list[Column] = []
+        for spec in reversed(specs):  # "Same rows" is mostly solved by the model that follows it
+            later.append(self._column(spec, sharing if spec in sharing else [spec], later))
+        return later[::-1]
 
-    def _column(self, spec: Spec, sharing: Sequence[Spec]) -> Column:
+    def _column(self, spec: Spec, sharing: Sequence[Spec], later: Sequence[Column]) -> Column:
         # A column in hand knows its own needs, which spares working them out at every move.
         for column in self._known if spec.sample == "own" else ():
             if column.spec == spec and str(column.spec.formula) == str(spec.formula):
@@ -72,7 +75,8 @@ class Fitter:
         sample = self.sample(*sharing)
         near = [column for column in self._known if column.fit.sample is sample]
         if not near:
-            return Column(fitting.fit_beside(spec, sample, [column.fit for column in self._known]))
+            others = [column.fit for column in (*self._known, *later)]
+            return Column(fitting.fit_beside(spec, sample, others))
         nearest = max(near, key=lambda column: _likeness(column.spec, spec))
         return nearest if nearest.spec is spec else Column(fitting.fit_again(spec, nearest.fit))
 
