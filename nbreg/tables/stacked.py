@@ -46,16 +46,18 @@ def _stack(entry: Entry, style: Spec) -> list[Cell]:
     own, at = entry
     if own.level != style.level:  # The note gives one level for the whole table.
         own, at = replace(own.take([at]), level=style.level), 0
-    values = [float(v[at]) for v in (own.values, own.std_errors, *own.interval)]
+    kinds = under(style)
+    columns = own.values, own.std_errors, *(own.interval if "ci" in kinds else ())
     p, digits = own.p_values[at], style.digits or DIGITS
-    estimate, error, low, high = numbers.alike(values, digits, numbers.stars(p, style.stars))
+    values = [float(column[at]) for column in columns]
+    estimate, error, *ends = numbers.alike(values, digits, numbers.stars(p, style.stars))
     cells = {
-        "se": error,
-        "t": numbers.decimal(own.statistics[at]),
-        "p": numbers.p_cell(p),
-        "ci": Cell(f"{low.text}, {high.text}"),
+        "se": lambda: error,
+        "t": lambda: numbers.decimal(own.statistics[at]),
+        "p": lambda: numbers.p_cell(p),
+        "ci": lambda: Cell(", ".join(end.text for end in ends)),
     }
-    return [estimate, *(_enclosed(cells[k], brackets(k, i)) for i, k in enumerate(under(style)))]
+    return [estimate, *(_enclosed(cells[k](), brackets(k, i)) for i, k in enumerate(kinds))]
 
 
 def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Row]:
