@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,14 +32,14 @@ class Absorbed:
 
     def within(self, tall: Tall) -> Tall:
         keys = [effect.key for effect in self.effects]
-        tables = [np.ascontiguousarray(own[:, 1:].T) for own in self.coefficients]
+        tables = [np.ascontiguousarray(own[:, 1:]) for own in self.coefficients]
 
         def fill(rows: Rows, out: Array) -> Array | None:
-            weights, fitted = tall.fill(rows, out), np.empty(rows.n)
-            for key, table in zip(keys, tables, strict=True):
-                codes = rows.codes(key).astype(np.intp, copy=False)
-                for column, levels in zip(out.T[1:], table, strict=True):
-                    column -= levels.take(codes, out=fitted, mode="clip")
+            weights, pairs = tall.fill(rows, out), zip(keys, tables, strict=True)
+            # A level's values lie side by side, so a row costs one miss of the cache.
+            fitted = reduce(iadd, (t.take(rows.codes(key), 0, mode="clip") for key, t in pairs))
+            columns = out.T[1:]
+            np.subtract(columns, fitted.T, out=columns)  # so that the inner loop is the long one
             return weights
 
         return Tall(tall.sample, tall.width, fill)
