@@ -1,25 +1,22 @@
-"""How long the kernel takes over each of the explorer's actions, from the widget to the widgets.
+"""How long a real kernel takes over each of the explorer's actions, from the widget to the widgets.
 
-That includes the fit, the table, the plot and the cell's text. The saved copy is written once the
-user pauses, and has a row of its own. Run: python benchmarks/explorer.py [--cpu]
+That includes the fit, the table, the plot, the cell's text and sending them. The saved copy is
+written once the user pauses, and has a row of its own. Run: python benchmarks/explorer.py
 """
 
-import asyncio
-import statistics
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from jupyter_client.manager import run_kernel
 from timing import heading, row
 
 import nbreg
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from hands import Hands
-
-CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
 
 
 def large(n=1_000_000):
@@ -61,7 +58,7 @@ def actions(patchy):
 
 
 def once(result, control, value):
-    """Milliseconds for one action on a fresh explorer."""
+    """Milliseconds until the table is sent, and until all is, for one action on a new explorer."""
     explorer = result.explore()
     hands = Hands(explorer)
     hands.unfold()
@@ -69,35 +66,40 @@ def once(result, control, value):
         hands.set("Add regressor", "tenure")
         hands.set("exper^2", False)
     widget = hands.first(control)
-    before, start = hands.cell, CLOCK()
+    tabled = []
+    explorer._view._table.observe(lambda change: tabled.append(time.perf_counter()), "value")
+    time.sleep(0.03)  # the kernel is still sending the new widgets
+    before, start = hands.cell, time.perf_counter()
     widget.click() if value is None else setattr(widget, "value", value)
-    took = CLOCK() - start
+    end = time.perf_counter()
     assert hands.cell != before and not hands.read("message"), hands.read("message")
     explorer.close()
-    return 1000 * took
+    return 1000 * (tabled[0] - start), 1000 * (end - start)
 
 
 def saving(result):
-    explorer, start = result.explore(), CLOCK()
+    explorer, start = result.explore(), time.perf_counter()
     explorer._saved()
-    return 1000 * (CLOCK() - start)
+    return 1000 * (time.perf_counter() - start)
 
 
-async def main():
-    """In an event loop, as in a kernel."""
+def main():
     text = "log(wage) ~ female*educ + exper + exper^2{}\ntest: female = female:educ = 0"
     cases = [
-        (nbreg.regress(text.format(""), "wage1"), "log(tenure)", 25, (15, 15)),
-        (nbreg.regress(text.format(" + x0 + x1 + x2 + x3 + x4"), large()), "patchy", 5, (15, 150)),
+        (nbreg.regress(text.format(""), "wage1"), "log(tenure)", 15, (15, 15)),
+        (nbreg.regress(text.format(" + x0 + x1 + x2 + x3 + x4"), large()), "patchy", 9, (15, 150)),
     ]
     for result, patchy, repeats, budgets in cases:
-        heading(f"{result.fit.n:,} rows", "action", "median ms", "budget")
-        for name, control, value in actions(patchy):
-            took = statistics.median(once(result, control, value) for _ in range(repeats))
+        heading(f"{result.fit.n:,} rows", "action", "table, ms", "all, ms", "budget")
+        # The actions take turns, so that a slow spell of the machine falls on all alike.
+        rounds = [[once(result, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
+        for (name, *_), (table, took) in zip(actions(patchy), np.median(rounds, 0), strict=True):
             budget = budgets[not name.startswith("recentre")]
-            row([name, f"{took:.1f}", f"{budget}{' (over)' * (took > budget)}"])
-        row(["saved copy", f"{statistics.median(saving(result) for _ in range(repeats)):.1f}", ""])
+            row([name, f"{table:.1f}", f"{took:.1f}", f"{budget}{' (over)' if took > budget else ''}"])
+        row(["saved copy", "", f"{np.median([saving(result) for _ in range(repeats)]):.1f}", ""])
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    with run_kernel(cwd=str(Path(__file__).parent)) as kernel:
+        reply = kernel.execute_interactive("import explorer; explorer.main()")
+    sys.exit(reply["content"]["status"] != "ok")

@@ -20,7 +20,7 @@ class Absorbed:
 
     effects: Sequence[Grouping]
     coefficients: Sequence[Array]
-    """For each effect, levels × columns."""
+    """For each effect, levels × the columns after the constant."""
     between: Array
     """The sum of squares about its mean that the effects explain of each column."""
     solver: "Crossed | _Single"
@@ -30,12 +30,15 @@ class Absorbed:
         """The share of a column that may be left when it is wholly absorbed."""
         return 1e-12 if len(self.effects) == 1 else 1e-7
 
+    def effects_of(self, combination: Array) -> list[Array]:
+        """For each effect, its levels' coefficients for block · `combination`."""
+        return [own @ combination[1:] for own in self.coefficients]
+
     def within(self, tall: Tall) -> Tall:
         keys = [effect.key for effect in self.effects]
-        tables = [np.ascontiguousarray(own[:, 1:]) for own in self.coefficients]
 
         def fill(rows: Rows, out: Array) -> Array | None:
-            weights, pairs = tall.fill(rows, out), zip(keys, tables, strict=True)
+            weights, pairs = tall.fill(rows, out), zip(keys, self.coefficients, strict=True)
             # A level's values lie side by side, so a row costs one miss of the cache.
             fitted = reduce(iadd, (t.take(rows.codes(key), 0, mode="clip") for key, t in pairs))
             columns = out.T[1:]
@@ -85,7 +88,7 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
     if not totals[0][0].any():
         for effect, total in zip(effects, totals, strict=True):
             total[0] = effect.counts
-    sums = [np.ascontiguousarray(total.T) for total in totals]
+    sums = [np.ascontiguousarray(total[1:].T) for total in totals]
     solver: Crossed | _Single
     if len(effects) == 1:
         solver = _Single(totals[0][0])
@@ -96,8 +99,7 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
         codes, sizes = [all_rows.codes(e.key) for e in effects], [e.size for e in effects]
         solver = crossed.Crossed(codes, sizes, np.concatenate(weights) if weights else None)
     grand = totals[0].sum(axis=1)
-    for own in sums:
-        own[:, 0] = 0
     coefficients = [np.ascontiguousarray(own) for own in solver.solve(sums)]
     explained = sum(np.einsum("gj,gj->j", a, s) for a, s in zip(coefficients, sums, strict=True))
-    return Absorbed(effects, coefficients, np.maximum(explained - grand**2 / grand[0], 0), solver)
+    between = np.maximum(explained - grand[1:] ** 2 / grand[0], 0)
+    return Absorbed(effects, coefficients, np.append(0, between), solver)

@@ -26,8 +26,8 @@ class Crossed:
 
     The largest effect is eliminated exactly. With N its levels' weights, C its table against the
     other levels and G their table against each other, those solve S a = b for the Schur
-    complement S = G - C'N⁻¹C. A well-connected design takes a few iterations that never form S.
-    Any other has S formed and reduced by `Elimination`.
+    complement S = G - C'N⁻¹C. A well-connected design takes a few iterations, which form S only
+    if that is cheap. Any other has S reduced by `Elimination`.
     """
 
     def __init__(self, codes: Sequence[Array], sizes: Sequence[int], weights: Array | None) -> None:
@@ -67,13 +67,15 @@ class Crossed:
     def solve(self, sums: Sequence[Array]) -> list[Array]:
         """Coefficients for each effect, given its weighted sums D'WX: one solution of many."""
         own, rest = sums[self._largest], np.concatenate([sums[j] for j in self._rest])
-        scale = np.maximum(abs(own).max(axis=0), abs(rest).max(axis=0))
+        b = rest - self._shares.T @ own
+        scale = np.maximum(abs(b), abs(rest)).max(axis=0)
         scale[scale == 0] = 1
-        b, rest = (rest - self._shares.T @ own) / scale, rest / scale
+        b, rest = b / scale, rest / scale
         per_mass = reciprocal(self._mass, self._mass)
         x = scale * self._solve(b, per_mass @ ((_TOLERANCE * b) ** 2 + (_ROUNDING * rest) ** 2))
         found = dict(zip(self._rest, np.split(x, self._starts[1:-1]), strict=True))
-        found[self._largest] = self._inverse[:, None] * own - self._shares @ x
+        found[self._largest] = means = self._shares @ -x
+        means += self._inverse[:, None] * own
         return [found[j] if j in found else np.zeros(s.shape) for j, s in enumerate(sums)]
 
     def leverage(self, codes: Sequence[Array]) -> Array:
@@ -108,14 +110,16 @@ class Crossed:
         return x
 
     def _solve_quickly(self, b: Array, goal: Array) -> Array | None:
-        """Iterate without S for as long as that promises to cost less than forming it."""
+        """Iterate for as long as that promises to cost less than forming and reducing S."""
         table = self._table
         removed = np.ones(table.shape[0]) @ _like(table, table.data * self._shares.data)
         jacobi = reciprocal(self._mass - removed, self._mass)[:, None]
         entries = np.diff(table.indptr).astype(float)
-        steps = _QUICK_STEPS + int(entries @ entries / entries.sum() / 2)
+        forming = np.square(entries).sum() / entries.sum() / 2  # its cost, in steps without it
+        apply = self._schur.dot if forming < 2 else self._apply
+        steps = _QUICK_STEPS + int(forming)
         gain = _TOLERANCE ** (1 / (2 * steps + 1))  # a quarter of the pace that would get there
-        return iterate(self._apply, lambda r: jacobi * r, self._mass, b, goal, steps, gain)
+        return iterate(apply, lambda r: jacobi * r, self._mass, b, goal, steps, gain)
 
     def _apply(self, x: Array) -> Array:
         return self._gram @ x - self._table.T @ (self._shares @ x)

@@ -118,8 +118,7 @@ class Glm:
         """A direction that only rows of certain outcome inform is separation, up to rounding."""
         slopes = solution.to_q[:, (self._extremes @ np.abs(solution.to_q)).argmax()]
         slopes = slopes * solution.lengths[0]
-        absorbed = solution.absorbed.coefficients if solution.absorbed else []
-        flattest = Index(slopes, [-own @ slopes for own in absorbed])
+        flattest = Index(slopes, solution.absorbed.effects_of(-slopes) if solution.absorbed else [])
         if self._bound(flattest) > _FLAT and self._try(index, flattest, 1).relative_change > _FLAT:
             raise NoMaximum(flattest, separated=True)
 

@@ -17,6 +17,7 @@ S = TypeVar("S", bound="Solution")
 
 _QR_PRECISION = 1e-13
 _LARGEST = 1e150
+_MOST_SAVED = 2**25  # values, which is 256 MiB
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class Solution:
     @property
     def effects(self) -> Sequence[Array]:
         """For each fixed effect the value of each level, given the shifted columns."""
-        return [own @ self.residual for own in self.absorbed.coefficients] if self.absorbed else []
+        return self.absorbed.effects_of(self.residual) if self.absorbed else []
 
     @cached_property
     def _to_scores(self) -> tuple[Array, bool]:
@@ -147,14 +148,19 @@ class Solution:
         return bool(np.sqrt(self.ss_resid) <= self.noise @ np.abs(self.residual))
 
 
-def least_squares(problem: Problem, triangle: Array | None = None) -> Solution:
+def least_squares(problem: Problem, triangle: Array | None = None, again: int = 0) -> Solution:
     """Project the regressors on the instruments, if any, and the outcome on what comes of it.
 
-    A `triangle` that is known already spares the pass over the rows.
+    A `triangle` that is known already spares the pass over the rows. `again` is their number, if
+    they are in memory and a pass for the scores follows. With fixed effects the blocks are then
+    saved for it, since the tables of the effects and of the clusters' sums crowd each other out
+    of the cache.
     """
     absorbed = absorb(problem.tall, problem.effects, problem.all_rows) if problem.effects else None
     tall = absorbed.within(problem.tall) if absorbed else problem.tall
-    triangle = tall.triangle() if triangle is None else triangle
+    if triangle is None:
+        saves = absorbed and 0 < again * tall.width <= _MOST_SAVED
+        triangle = (tall.saving(again) if saves else tall).triangle()
     if not np.abs(triangle).max() < _LARGEST:
         raise NbregError(
             "Some values of the model are undefined or too large to square. Rescale the variable "

@@ -1,7 +1,7 @@
 """A matrix too tall to hold, and its triangular factor by blocked QR."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -63,6 +63,7 @@ class Tall:
     sample: Folder
     width: int
     fill: Callable[[Rows, Array], Array | None]
+    _saved: list[Block] = field(default_factory=list, init=False)
 
     def block(self, rows: Rows) -> Block:
         out = np.empty((rows.n, self.width), order="F")
@@ -78,7 +79,22 @@ class Tall:
                     out = np.empty((rows.n, self.width), order="F")
                 yield Block(out, self.fill(rows, out), rows)
 
-        return self.sample.fold(lambda each: per_chunk(blocks(each)), merge)
+        saved, self._saved[:] = self._saved[:], []
+        return self.sample.fold(lambda each: per_chunk(iter(saved) if saved else blocks(each)), merge)
+
+    def saving(self, n: int) -> "Tall":
+        """For one pass over `n` rows in memory, whose blocks this Tall's next pass uses up."""
+        room = np.empty(n * self.width)
+
+        def fill(rows: Rows, out: Array) -> Array | None:
+            nonlocal room
+            weights = self.fill(rows, out)
+            own, room = room[: out.size].reshape(out.shape, order="F"), room[out.size :]
+            own[:] = out
+            self._saved.append(Block(own, weights, rows))
+            return weights
+
+        return Tall(self.sample, self.width, fill)
 
     def total(self, per_block: Callable[[Block], Array]) -> Array:
         """The sum of `per_block` over all blocks."""

@@ -175,7 +175,8 @@ def _estimate(spec: Spec, sample: Sample, design: Design, weighting: Weighting |
     """Every estimator starts from one regression, which shows whether there is anything to fit."""
     problem = _problem(spec, sample, design, weighting)
     glm = None if spec.family == "linear" else glm_of(spec, sample, problem, weighting)
-    solution = glm.start() if glm else least_squares(problem)
+    again = sample.source.in_memory and spec.se.kind not in ("classical", "hac")
+    solution = glm.start() if glm else least_squares(problem, again=sample.n * again)
     _check(spec, sample, design, solution)
     if glm:
         solution = maximum(spec, sample, design, glm, solution)
