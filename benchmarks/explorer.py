@@ -95,7 +95,14 @@ def main():
         rounds = [[once(result, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
         for (name, *_), (table, took) in zip(actions(patchy), np.median(rounds, 0), strict=True):
             budget = budgets[not name.startswith("recentre")]
-            row([name, f"{table:.1f}", f"{took:.1f}", f"{budget}{' (over)' if took > budget else ''}"])
+            row(
+                [
+                    name,
+                    f"{table:.1f}",
+                    f"{took:.1f}",
+                    f"{budget}{' (over)' if took > budget else ''}",
+                ]
+            )
         row(["saved copy", "", f"{np.median([saving(result) for _ in range(repeats)]):.1f}", ""])
 
 

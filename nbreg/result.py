@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, wraps
 from importlib import import_module
 from inspect import signature
+from math import nan
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -139,7 +140,11 @@ class Result(Shown):
 
     def glance(self) -> pd.Series:
         """n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies."""
-        found = dict(self.fit.goodness.statistics)
+        found, test = dict(self.fit.goodness.statistics), self.fit.overall
+        name = "f" if self.spec.family == "linear" else "chi2"
+        found[name], found[f"{name}_p_value"] = (test.value, test.p_value) if test else (nan, nan)
+        if clusters := self.fit.covariance.clusters:
+            found["clusters"] = clusters
         if self.fit.design.endogenous == 1:
             for f in self.fit.first_stage.f.values():
                 found["first_stage_f"] = f.value

@@ -14,7 +14,7 @@ from nbreg.data.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Expr, Literal
 from nbreg.language.spec import Spec
-from nbreg.language.terms import Term, powers, without_c
+from nbreg.language.terms import Term, without_c
 
 
 def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, float]:
@@ -53,16 +53,15 @@ def centring_obstacle(spec: Spec, base: Expr, categories: Collection[Expr]) -> s
 def _obstacles(spec: Spec, categories: Collection[Expr]) -> dict[Expr, str]:
     """For each number whose centring would change the fit, the reason."""
     formula, categorical = spec.formula, set(categories)
-    dummies = any(set(term.factors) <= categorical for term in formula.terms)
+    dummies = any(term.unordered <= categorical for term in formula.terms)
     has_constant = formula.intercept or formula.effects or dummies
     absorbed = [Counter(map(without_c, effect.factors)) for effect in formula.effects]
     found: dict[Expr, str] = {}
     for terms in (formula.terms, formula.regressors) if formula.endogenous else (formula.terms,):
-        shapes = [sum(map(powers, term.factors), Counter[Expr]()) for term in terms]
-        present = {frozenset(shape.items()) for shape in shapes}
-        for term, shape in zip(terms, shapes, strict=True):
-            for base in shape:
-                lower = shape - Counter([base])
+        present = {frozenset(term.powers.items()) for term in terms}
+        for term in terms:
+            for base in term.powers:
+                lower = {b: p - (b is base) for b, p in term.powers.items() if p > (b is base)}
                 if frozenset(lower.items()) in present or (not lower and has_constant):
                     continue
                 if set(lower) <= categorical and Counter(map(without_c, lower)) in absorbed:
@@ -71,7 +70,7 @@ def _obstacles(spec: Spec, categories: Collection[Expr]) -> dict[Expr, str]:
     return found
 
 
-def _reason(base: Expr, term: Term, lower: Counter[Expr]) -> str:
+def _reason(base: Expr, term: Term, lower: Mapping[Expr, int]) -> str:
     factors = (b if p == 1 else Binary("^", b, Literal(float(p))) for b, p in lower.items())
     missing = f"the term {Term(tuple(factors))}" if lower else "an intercept"
     return (

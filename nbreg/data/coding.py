@@ -1,6 +1,5 @@
 """From terms to columns: which factors are categories, and which dummies each one gets."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ from nbreg.errors import NbregError, count
 from nbreg.language.expressions import MINUS, Binary, Expr, Name, is_call
 from nbreg.language.functions import CATEGORIES, SHIFTS
 from nbreg.language.spec import Spec
-from nbreg.language.terms import Term, powers, subject, without_c
+from nbreg.language.terms import Term, subject, without_c
 
 MAX_COLUMNS = 2_000
 INTERCEPT = "Intercept"
@@ -81,7 +80,7 @@ class Regressor:
         alone = len(self.powers) == 1 and self.powers[0][1] == 1 and not self.dummies
         return self.powers[0][0] if alone else None
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return Shape(frozenset(self.powers), frozenset(self.dummies))
 
@@ -112,7 +111,7 @@ class Coding:
     def expand(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> list[Regressor]:
         """A category loses its base level where the rest of its term is in the model too."""
         formula = self.spec.formula
-        present = {frozenset(term.factors) for term in (*terms, *beside)}
+        present = {term.unordered for term in (*terms, *beside)}
         # Without an intercept, the first category that stands alone takes its place.
         alone = (
             t for t in (*beside, *terms) if len(t.factors) == 1 and t.factors[0] in self.categories
@@ -123,7 +122,7 @@ class Coding:
             choices = []
             for factor in term.factors:
                 if category := self.categories.get(factor):
-                    rest = frozenset(term.factors) - {factor}
+                    rest = term.unordered - {factor}
                     if rest:
                         full = rest not in present and not self._is_absorbed(rest)
                     else:
@@ -144,8 +143,8 @@ class Coding:
         )
 
     def _columns(self, term: Term, choices: list[list[tuple[Expr, int]]]) -> Iterator[Regressor]:
-        numbers = (powers(factor) for factor in term.factors if factor not in self.categories)
-        own = tuple(sum(numbers, Counter[Expr]()).items())
+        numbers = [factor for factor in term.factors if factor not in self.categories]
+        own = tuple((Term(tuple(numbers)) if choices else term).powers.items())
         for backwards in product(*reversed(choices)):  # the first category varies fastest
             dummies = backwards[::-1]
             yield Regressor(self._name(term, dict(dummies)), term, own, dummies)

@@ -67,6 +67,13 @@ class Labels:
 Column = Array | Labels
 
 
+def picked(column: Column, rows: slice | Array) -> Column:
+    """Some rows of a column, by a slice or by their positions."""
+    if isinstance(rows, slice) or isinstance(column, Labels):
+        return column[rows]
+    return column.take(rows, mode="clip")  # twice as quick as indexing, which checks
+
+
 def read_number(level: object) -> float:
     """The number that a label spells, or NaN."""
     text = str(level).replace("−", "-")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -130,16 +131,17 @@ def _witnesses(sample: Sample, pool: Sequence[Expr]) -> Array:
 def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
     """If c ∝ ab, two weighted sums of |c| and of |ab| are in one ratio: sorting finds the pairs."""
     sizes = np.abs(values)
-    first, second = np.random.default_rng(0).exponential(size=(2, len(values)))
-    left, right = np.triu_indices(len(pool))
+    first, second = _lots(len(values))
+    left, right = np.nonzero(np.arange(len(pool))[:, None] <= np.arange(len(pool)))
     ratios = (((sizes.T * first) @ sizes) / ((sizes.T * second) @ sizes))[left, right]
     order = np.argsort(ratios)
     left, right, ratios = left[order], right[order], ratios[order]
-    for node, own, size in zip(pool, values.T, sizes.T, strict=True):
-        if not isinstance(node, Name) or not size.any():
+    margins = [1 - 2 * _TOLERANCE, 1 + 2 * _TOLERANCE]
+    ranges = ratios.searchsorted(np.multiply.outer((first @ sizes) / (second @ sizes), margins))
+    for node, own, (start, end) in zip(pool, values.T, ranges.tolist(), strict=True):
+        if not isinstance(node, Name) or start == end:
             continue
-        ratio, top = (first @ size) / (second @ size), int(size.argmax())
-        near = slice(*np.searchsorted(ratios, ratio * (1 + 2 * _TOLERANCE * np.array([-1, 1]))))
+        top, near = int(np.abs(own).argmax()), slice(start, end)
         for a, b in sorted(zip(left[near].tolist(), right[near].tolist(), strict=True)):
             operands, product = (pool[a], pool[b]), values[:, a] * values[:, b]
             # A mere copy of another column is collinear, which the fit itself reports.
@@ -149,6 +151,11 @@ def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
             scale = float(own[top] / product[top])
             if np.allclose(scale * product, own, rtol=_TOLERANCE, atol=0):
                 yield Product(node, operands, scale)
+
+
+@lru_cache(maxsize=8)
+def _lots(n: int) -> Array:
+    return np.random.default_rng(0).exponential(size=(2, n))
 
 
 def _logs(pool: Sequence[Expr], values: Array) -> Iterator[Product]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbreg.data.columns import Array, Column, Labels, as_labels
+from nbreg.data.columns import Array, Column, Labels, as_labels, picked
 from nbreg.data.evaluate import Scope, absent, as_numbers
 from nbreg.data.survey import Selection
 from nbreg.language.expressions import Call, Expr, Name
@@ -78,16 +78,10 @@ class SampleRows(Rows):
 
     def __init__(self, sample: "Sample", selection: Selection, at: slice) -> None:
         pick = at if selection.positions is None else selection.positions[at]
-        whole = selection.scope.stored
-
-        def stored(node: Expr) -> Column:
-            column = whole(node)
-            if isinstance(pick, slice) or isinstance(column, Labels):
-                return column[pick]
-            return column.take(pick, mode="clip")  # twice as quick as indexing, which checks
-
-        super().__init__(sample, len(range(*at.indices(selection.n))), stored, at)
+        whole, n = selection.scope.stored, len(range(*at.indices(selection.n)))
+        super().__init__(sample, n, lambda node: picked(whole(node), pick), at)
         self.selection = selection
+        self._known = {node: values[at] for node, values in selection.computed.items()}
 
     def labels(self, key: Expr) -> Labels:
         """The grouping of all the chunk's kept rows."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import blas
 
 from nbreg.data.checks import check_labels, check_names
 from nbreg.data.columns import Array, Column, Labels
@@ -44,9 +45,10 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, values: Array) -> "Summary":
-        mean, low, high = float(values.mean()), float(values.min()), float(values.max())
-        binary = low >= 0 and high <= 1 and not (values * (1 - values)).any()
-        return cls(len(values), mean, float(np.square(values - mean).sum()), low, high, binary)
+        mean, low, high = float(values.sum()) / len(values), values.min(), values.max()
+        binary = bool(low >= 0 and high <= 1 and (values * values == values).all())
+        gaps = values - mean
+        return cls(len(values), mean, blas.ddot(gaps, gaps), float(low), float(high), binary)
 
     def merge(self, other: "Summary") -> "Summary":
         n, gap = self.n + other.n, other.mean - self.mean

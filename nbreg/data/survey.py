@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import blas
 
-from nbreg.data.columns import Array, Column, Labels, as_labels
+from nbreg.data.columns import Array, Column, Labels, as_labels, picked
 from nbreg.data.evaluate import Scope, absent
 from nbreg.data.source import Chunk
 from nbreg.data.timeline import Timeline, check_unique, timeline
@@ -57,9 +58,8 @@ class Needs:
         conditions = _once(spec.where for spec in specs if spec.where)
         nodes = [part for node in values for part in node.walk((*SHIFTS, "missing"))]
         filters = [part for node in conditions for part in node.walk()]
-        lags = [
-            part for node in values + conditions for part in node.walk() if is_call(part, SHIFTS)
-        ]
+        parts = [*(part for node in values for part in node.walk()), *filters]
+        lags = [part for part in parts if is_call(part, SHIFTS)]
         stated = _once(spec.time_index for spec in specs if spec.time_index)
         if len(stated) > 1:
             raise NbregError("Models on a common sample must have the same panel or time line.")
@@ -81,7 +81,7 @@ class Needs:
             _once(s.weights for s in specs if isinstance(s.weights, Expr) and _known(s.weights)),
             _once(tuple(e.key for e in s.formula.effects) for s in specs if s.formula.effects),
             index,
-            _once([*(name for node in values + conditions for name in node.variables), *index]),
+            _once([*(part for part in parts if isinstance(part, Name)), *index]),
             next(iter(lags + statistics), None),
             _once((f.outcome, e.key) for f in counted for e in f.effects),
         )
@@ -162,10 +162,10 @@ class _Subset(Scope):
     def __init__(self, scope: Unfiltered, keep: Array | None) -> None:
         self.scope = scope
         self.rows = slice(None) if keep is None else np.flatnonzero(keep)
-        self.n = scope.n if keep is None else int(keep.sum())
+        self.n = scope.n if isinstance(self.rows, slice) else len(self.rows)
 
     def stored(self, node: Expr) -> Column:
-        return self.scope.stored(node)[self.rows]
+        return picked(self.scope.stored(node), self.rows)
 
     def statistic(self, node: Call) -> Array:
         raise NbregError(f"{node} comes from the sample, and cannot also define it.", node.at)
@@ -179,6 +179,8 @@ class Selection:
     keep: Array | None = None
     filtered: int = 0
     causes: Counter[Cause] = field(default_factory=Counter)
+    computed: dict[Expr, Array] = field(default_factory=dict)
+    """An expression that choosing the rows has computed already, for the kept rows."""
     keys: dict[Expr, Labels] = field(default_factory=dict)
     """Groupings of the kept rows, as far as they have been asked for."""
     codes: dict[Expr, Array] = field(default_factory=dict)
@@ -201,8 +203,8 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
     scope = Unfiltered(chunk, needs.index)
     causes: Counter[Cause] = Counter()
     truths = {condition: scope.truth(condition) for condition in needs.conditions}
-    wanted = np.all([truth != 0 for truth in truths.values()], axis=0) if truths else None
-    filtered = 0 if wanted is None else chunk.n - int(wanted.sum())
+    wanted = reduce(and_, (truth != 0 for truth in truths.values())) if truths else None
+    filtered = 0 if wanted is None else chunk.n - int(np.count_nonzero(wanted))
     lacking = {
         Cause(f"where: {condition.label}", "meets a missing value"): ~np.isfinite(truth)
         for condition, truth in truths.items()
@@ -218,10 +220,11 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
     for cause, lost in lacking.items():
         causes[cause] = int(np.count_nonzero(lost if wanted is None else lost & wanted))
         keep = ~lost if keep is None else keep & ~lost
+    last = None  # the outcome, if it is one. To keep them all would be to hold the design matrix
     for node in needs.partial:
         subset = _Subset(scope, keep)
-        cause = Cause(node.label, "is undefined")
-        keep = _drop(keep, subset, ~np.isfinite(subset.numbers(node)), cause, causes)
+        last = node, subset.rows, (values := subset.numbers(node))
+        keep = _drop(keep, subset, ~np.isfinite(values), Cause(node.label, "is undefined"), causes)
     for node in needs.weights:
         subset = _Subset(scope, keep)
         weights = subset.numbers(node)
@@ -235,7 +238,12 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         subset = _Subset(scope, keep)
         labels = as_labels(subset.column(key))
         keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
-    return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
+    selection = Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
+    if last:
+        node, rows, values = last
+        whole = keep is None or len(values) == selection.n
+        selection.computed[node] = values if whole else values[keep[rows]]  # type: ignore[index]
+    return selection
 
 
 def _is_complete(column: Column) -> bool:

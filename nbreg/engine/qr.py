@@ -32,6 +32,17 @@ def stacked(*triangles: Array) -> Array:
     return triangles[0] if len(triangles) == 1 else upper(np.vstack(triangles))
 
 
+def householder(matrix: Array, complete: bool = False) -> tuple[Array, Array]:
+    """Q and R of a small matrix, as numpy's `qr` gives them, without the time of its checks."""
+    (rows, columns), work = matrix.shape, 32 * max(matrix.shape)
+    packed, scales = lapack.dgeqrf(matrix, work)[:2]
+    size = rows if complete else len(scales)
+    reflectors = np.zeros((rows, size), order="F")
+    reflectors[:, : len(scales)] = packed[:, : len(scales)]
+    triangle = np.where(np.arange(size)[:, None] > np.arange(columns), 0, packed[:size])
+    return lapack.dorgqr(reflectors, scales, work)[0], triangle
+
+
 def _factor(matrix: Array, triangle: Array) -> None:
     """Panel by panel, so that most of a wide block's work is in matrix products."""
     width = matrix.shape[1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, qr_delete
 
-from nbreg.engine.tall import Array
+from nbreg.engine.qr import Array, householder
 
 _NEW_SHARE = 1e-10
 """A column must add this share of its own length. The tenth power in NIST's Filip adds 5e-8."""
@@ -47,6 +47,8 @@ def _first(flags: Array) -> int:
 
 
 def _qr(matrix: Array) -> tuple[Array, Array]:
-    if not np.tril(matrix, -1).any():
-        return np.eye(len(matrix)), matrix
-    return np.linalg.qr(matrix, "complete")
+    rows, columns = matrix.shape
+    below = np.arange(rows)[:, None] > np.arange(columns)
+    if not matrix[below].any():
+        return np.eye(rows), matrix
+    return householder(matrix, complete=True)

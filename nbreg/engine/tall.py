@@ -80,7 +80,9 @@ class Tall:
                 yield Block(out, self.fill(rows, out), rows)
 
         saved, self._saved[:] = self._saved[:], []
-        return self.sample.fold(lambda each: per_chunk(iter(saved) if saved else blocks(each)), merge)
+        return self.sample.fold(
+            lambda each: per_chunk(iter(saved) if saved else blocks(each)), merge
+        )
 
     def saving(self, n: int) -> "Tall":
         """For one pass over `n` rows in memory, whose blocks this Tall's next pass uses up."""

@@ -16,8 +16,9 @@ from nbreg.engine.families import FAMILIES, Family
 from nbreg.engine.least_squares import Solution
 from nbreg.engine.tall import Array, times
 from nbreg.errors import NbregError, listing
-from nbreg.fitting.goodness import Goodness, goodness
+from nbreg.fitting.goodness import Goodness, goodness, overall_test
 from nbreg.fitting.instruments import FirstStage
+from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Covariance, Estimates
 from nbreg.language.spec import Spec
 
@@ -176,7 +177,12 @@ class Fit:
 
     @cached_property
     def goodness(self) -> Goodness:
-        return goodness(self.solution, self.estimates.covariance, self.n)
+        return goodness(self.solution, self.n)
+
+    @cached_property
+    def overall(self) -> Statistic | None:
+        """The test that all slopes are zero, where there is one."""
+        return overall_test(self.solution, self.estimates.covariance)
 
     @cached_property
     def first_stage(self) -> FirstStage:

@@ -14,10 +14,9 @@ from nbreg.inference.estimates import Covariance, Estimates
 
 @dataclass(frozen=True)
 class Goodness:
-    """`statistics` are the entries of `glance()` that apply. `overall` tests all slopes."""
+    """`statistics` are the measures of fit that apply, by their names in `glance()`."""
 
     statistics: dict[str, float]
-    overall: Statistic | None
     note: str = ""
     centred: bool = True
     """Whether R² and the total sum of squares are about the mean."""
@@ -27,7 +26,7 @@ class Goodness:
 
 
 @singledispatch
-def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
+def goodness(solution: Solution, n: int) -> Goodness:
     """Weights count as scaled to a mean of one. R² is centred if the columns span a constant."""
     triangle, df = solution.triangle, n - solution.rank
     scale = n / solution.total_weight
@@ -38,7 +37,6 @@ def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
     total = about_mean if centred else float(np.square(outcome).sum())
     resid = solution.ss_resid
     resid = total if centred and solution.rank == 1 else resid
-    overall = _overall(solution, covariance, centred)
     statistics = {
         "n": n,
         "df_resid": df,
@@ -48,15 +46,11 @@ def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
         "ss_total": scale * total,
         "ss_model": scale * (total - resid),
         "ss_resid": scale * resid,
-        "f": overall.value if overall else np.nan,
-        "f_p_value": overall.p_value if overall else np.nan,
     }
     if solution.absorbed:
         statistics["within_r2"] = 1 - resid / within if within else np.nan
-    if covariance.clusters:
-        statistics["clusters"] = covariance.clusters
     if centred:
-        return Goodness(statistics, overall)
+        return Goodness(statistics)
     fitted = (outcome - triangle @ solution.residual)[1:]
     spread = fitted @ fitted
     squared = (fitted @ outcome[1:]) ** 2 / spread / about_mean if spread else np.nan
@@ -64,25 +58,20 @@ def goodness(solution: Solution, covariance: Covariance, n: int) -> Goodness:
         f"With no intercept R² is uncentred. The centred R² is {1 - resid / about_mean:.3f}, and "
         f"corr(y, ŷ)² is {squared:.3f}."
     )
-    return Goodness(statistics, overall, note.replace("-", "−"), centred=False)
+    return Goodness(statistics, note.replace("-", "−"), centred=False)
 
 
 @goodness.register
-def _by_likelihood(solution: Maximum, covariance: Covariance, n: int) -> Goodness:
+def _by_likelihood(solution: Maximum, n: int) -> Goodness:
     """McFadden's pseudo-R² is 1 - ℓ/ℓ₀, with ℓ₀ from a constant alone."""
     own, null = solution.log_likelihoods * (n / solution.total_weight)
-    overall = _overall(solution, covariance, _spans_constant(solution))
     statistics = {
         "n": n,
         "df_resid": n - solution.rank,
         "log_likelihood": own,
         "pseudo_r2": 1 - own / null,
-        "chi2": overall.value if overall else np.nan,
-        "chi2_p_value": overall.p_value if overall else np.nan,
     }
-    if covariance.clusters:
-        statistics["clusters"] = covariance.clusters
-    return Goodness(statistics, overall)
+    return Goodness(statistics)
 
 
 def _spans_constant(solution: Solution) -> bool:
@@ -93,12 +82,12 @@ def _spans_constant(solution: Solution) -> bool:
     return bool(np.linalg.norm(left) < 1e-10 * abs(triangle[0, 0]))
 
 
-def _overall(solution: Solution, covariance: Covariance, centred: bool) -> Statistic | None:
+def overall_test(solution: Solution, covariance: Covariance) -> Statistic | None:
     """All slopes are zero if the fit has no part outside the constant's direction."""
     directions = np.eye(len(solution.kept))
     if 0 in solution.problem.regressors:
         directions = directions[1:]
-    elif centred and not solution.absorbed:
+    elif not solution.absorbed and _spans_constant(solution):
         directions = np.linalg.qr(solution.coordinates[:, :1], "complete")[0].T[1:]
     if not len(directions):
         return None

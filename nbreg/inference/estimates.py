@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from scipy.linalg import lapack
 
+from nbreg.engine.qr import Array, householder
 from nbreg.errors import NbregError, count
 from nbreg.inference.distributions import Statistic, t_critical, t_tail
 
-Array = NDArray[Any]
 _NAMES = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 _COLUMNS = pd.Index(_NAMES)
 _SINGULAR = 1e-11
@@ -134,14 +133,14 @@ class Estimates:
                 "of leverage one, or on clusters' own means. Leave it out, or change se."
             )
         lengths, units = self.directions
-        q, r = np.linalg.qr(units.T)
-        variances, axes = np.linalg.eigh(q.T @ covariance.matrix @ q)
+        q, r = householder(units.T)
+        variances, axes, _ = lapack.dsyevd(q.T @ covariance.matrix @ q, lower=1)
         if variances[0] <= _SINGULAR * variances[-1] or not r.diagonal().all():
             raise NbregError(
                 "These restrictions cannot be tested together: with this kind of errors some "
                 "combination of them has no variance. Test fewer, or change se."
             )
-        distances = axes.T @ np.linalg.solve(r.T, self.values / lengths)
+        distances = axes.T @ lapack.dtrtrs(r, self.values / lengths, trans=1)[0]
         value = float(distances**2 @ (1 / variances))
         if chi2 or np.isinf(covariance.df):
             return Statistic(value, "chi2", m)

@@ -63,8 +63,8 @@ class Expr:
         while stack:
             node = stack.pop()
             yield node
-            if not is_call(node, opaque):
-                stack.extend(reversed(node.children))
+            if (children := node.children) and not is_call(node, opaque):
+                stack += children[::-1]
 
     @property
     def operators(self) -> int:
@@ -74,6 +74,8 @@ class Expr:
     @property
     def variables(self) -> list["Name"]:
         """The columns that it names, each once."""
+        if isinstance(self, Name):
+            return [self]
         return list(dict.fromkeys(node for node in self.walk() if isinstance(node, Name)))
 
 

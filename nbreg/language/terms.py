@@ -27,10 +27,19 @@ class Term:
     factors: tuple[Expr, ...]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Term) and set(self.factors) == set(other.factors)
+        return isinstance(other, Term) and self.unordered == other.unordered
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.factors))
+        return hash(self.unordered)
+
+    @cached_property
+    def unordered(self) -> frozenset[Expr]:
+        return frozenset(self.factors)
+
+    @cached_property
+    def powers(self) -> Counter[Expr]:
+        """The term as a product of whole powers. Never change it."""
+        return sum(map(powers, self.factors), Counter[Expr]())
 
     def write(self, name: Callable[[str], str], between: str = ":") -> str:
         if len(self.factors) == 1:

@@ -54,9 +54,9 @@ class Slider(Control):
         )
         self.on_change(self._exact, self._typed)
         self._points = [
-            self.button("zero", lambda: self._centre(0.0)),
-            self.button("mean", lambda: self._centre("mean")),
-            self.button("median", lambda: self._centre("median")),
+            self.button("zero", lambda: self._centre(0.0), "Centre it at zero"),
+            self.button("mean", lambda: self._centre("mean"), "Centre it at its mean"),
+            self.button("median", lambda: self._centre("median"), "Centre it at its median"),
         ]
         self._obstacle = kit.make(widgets.HTML, "nbreg-small")
         row = kit.box("nbreg-row nbreg-centre", self._exact, *self._points)
@@ -64,11 +64,11 @@ class Slider(Control):
 
     def assign(self, base: Expr) -> None:
         self.base, name = base, f"Centre {base.label}"
-        self._rescale(self._scale())
-        self._slider.description = label(name, name)["description"]
-        self._exact.description = label(f"Exact centre of {base.label}")["description"]
-        for button, point in zip(self._points, ("zero", "its mean", "its median"), strict=True):
-            button.tooltip = f"{name} at {point}"
+        with self._slider.hold_sync(), self._exact.hold_sync():
+            self._rescale(self._scale())
+            self._slider.description = label(name, name)["description"]
+            self._exact.description = label(f"Exact centre of {base.label}")["description"]
+            self.show()
 
     def _rescale(self, scale: curve.Scale) -> None:
         self.scale, slider = scale, self._slider
@@ -167,9 +167,10 @@ class Centres(Control):
         }
         if self._chosen not in self._pairs:
             self._chosen = next(iter(self._pairs), "")
-        if tuple(self._pairs) != self._choice.options:
-            self._choice.options = tuple(self._pairs)
-        self._choice.value = self._chosen or None
+        with self._choice.hold_sync():
+            if tuple(self._pairs) != self._choice.options:
+                self._choice.options = tuple(self._pairs)
+            self._choice.value = self._chosen or None
         reveal(self._choice, len(self._pairs) > 1)
         self.sentence = ""
         self._picture.value = self._drawn(fit, naming) if self._chosen else ""

@@ -51,8 +51,10 @@ class Control(ABC):
     def on_change(self, widget: widgets.Widget, action: Callable[[Any], object]) -> None:
         widget.observe(lambda change: self.panel.act(self, lambda: action(change.new)), "value")
 
-    def tick_box(self, text: str, action: Callable[[bool], object], hover: str = "") -> Any:
-        box = self.kit.make(widgets.Checkbox, indent=False, **label(text, hover))
+    def tick_box(
+        self, text: str, action: Callable[[bool], object], hover: str = "", ticked: bool = False
+    ) -> Any:
+        box = self.kit.make(widgets.Checkbox, value=ticked, indent=False, **label(text, hover))
         self.on_change(box, action)
         return box
 
@@ -145,7 +147,7 @@ class Terms(Control):
                 f"{v.name}: {labels[v.name]}" for v in term.variables if v.name in labels
             )
             self._boxes[key] = self.tick_box(
-                term.label, lambda on: self.state.tick(term, on, self._part), hover
+                term.label, lambda on: self.state.tick(term, on, self._part), hover, ticked
             )
         self._boxes[key].value = ticked
         return self._boxes[key]

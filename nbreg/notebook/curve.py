@@ -6,8 +6,9 @@ scale is that of x'β, where `plot: effect` averages over the rows on the scale 
 """
 
 import math
+from collections.abc import Callable
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from nbreg.language.expressions import Expr
 
 _POINTS = 41
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 372, 8, 122
+_ACROSS = [f"{x:.1f}" for x in np.linspace(_LEFT, _RIGHT, _POINTS)]
 
 
 class Scale(NamedTuple):
@@ -85,20 +87,15 @@ def svg(fit: Fit, column: Regressor, base: Expr, scale: Scale, title: str, axis:
     found = coefficient_over(fit, column, base, grid)
     values = found.values
     lows, highs = (np.where(np.isfinite(end), end, values) for end in found.interval)
-    least, most = min(lows[:-1].min(), 0.0), max(highs[:-1].max(), 0.0)
+    least, most = float(lows[:-1].min(initial=0)), float(highs[:-1].max(initial=0))
     margin = 0.04 * (most - least) or 1.0
     xs, ys = (scale.low, scale.high), (least - margin, most + margin)
 
-    def across(x: Array | float) -> Any:
-        return np.interp(x, xs, (_LEFT, _RIGHT)).round(1)
-
-    def up(y: Array | float) -> Any:
-        return np.interp(y, ys, (_BOTTOM, _TOP)).round(1)
+    across, up = _axis(*xs, _LEFT, _RIGHT), _axis(*ys, _BOTTOM, _TOP)
 
     def points(y: Array) -> list[str]:
-        return [
-            f"{a},{b}" for a, b in zip(across(grid[:-1]).tolist(), up(y).tolist(), strict=False)
-        ]
+        places = np.interp(y[:-1], ys, (_BOTTOM, _TOP)).tolist()
+        return [f"{a},{b:.1f}" for a, b in zip(_ACROSS, places, strict=True)]
 
     inside = scale.low <= centre <= scale.high
     return template("curve.html.j2").render(
@@ -115,6 +112,11 @@ def svg(fit: Fit, column: Regressor, base: Expr, scale: Scale, title: str, axis:
         centre=numbers.text(centre),
         value=numbers.text(values[-1], 3),
     )
+
+
+def _axis(low: float, high: float, start: int, end: int) -> Callable[[float], float]:
+    """From a value to its place in the picture, within the frame."""
+    return lambda v: round(start + (end - start) * min(max(float(v - low) / (high - low), 0), 1), 1)
 
 
 def _ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:

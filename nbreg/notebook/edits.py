@@ -1,6 +1,5 @@
 """What the explorer's controls do: each takes a Spec and gives another."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from nbreg.language.expressions import Call, Constant, Expr, is_call
 from nbreg.language.formulas import checked, read_terms
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec
-from nbreg.language.terms import Formula, Term, powers
+from nbreg.language.terms import Formula, Term
 
 PARTS = ("regressors", "effects", "instruments")
 """The lists of terms in a formula."""
@@ -23,15 +22,11 @@ def typed_terms(text: str) -> tuple[Term, ...]:
     return terms
 
 
-def _shape(term: Term) -> Counter[Expr]:
-    return sum(map(powers, term.factors), Counter[Expr]())
-
-
 def placed(terms: Sequence[Term], new: Sequence[Term]) -> tuple[Term, ...]:
     """With new terms at the end, but ahead of their own products, so that centring is algebra."""
     order = list(terms)
     for term in (term for term in new if term not in order):
-        higher = (at for at, other in enumerate(order) if _shape(term) < _shape(other))
+        higher = (at for at, other in enumerate(order) if term.powers < other.powers)
         order.insert(next(higher, len(order)), term)
     return tuple(order)
 

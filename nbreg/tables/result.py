@@ -100,7 +100,7 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
         found["Residual std. error"] = centred(numbers.number(fit.goodness["sigma"], digits))
     rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
     rows += instrument_rows([fit], naming)
-    if test := fit.goodness.overall:
+    if test := fit.overall:
         label = Cell(test.name, hover="The test that all slopes are zero")
         rows.append(
             [

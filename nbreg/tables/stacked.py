@@ -37,7 +37,7 @@ def brackets(kind: str, place: int) -> str:
 
 
 def _enclosed(cell: Cell, pair: str) -> Cell:
-    return replace(cell, text=f"{pair[0]}{cell.text}{pair[1]}")
+    return Cell(f"{pair[0]}{cell.text}{pair[1]}", cell.value)
 
 
 def _stack(entry: Entry, style: Spec) -> list[Cell]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import combinations
+from math import isfinite
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from nbreg.language.expressions import (
     Call,
     Expr,
     Level,
+    Literal,
     Name,
     number_of,
     operands,
@@ -60,14 +62,16 @@ class Coefficients:
         def known(part: Expr) -> Dual | None:
             if (place := self.place(part)) is None:
                 return None
-            return values[place], np.eye(1, len(values), place)[0]
+            unit = np.zeros(len(values))
+            unit[place] = 1
+            return values[place], unit
 
         value, gradient = differentiate(node, known)
         return float(value), gradient + np.zeros(len(values))
 
     def at_estimates(self, node: Expr) -> Dual:
         value, gradient = self.evaluate(node, self.fit.estimates.values)
-        if not np.isfinite([value, *gradient]).all():
+        if not (isfinite(value) and np.isfinite(gradient).all()):
             raise NbregError(
                 f"{node.label} has no finite value or slope at the estimates. Look for a division "
                 "by zero, or the log or root of a negative number.",
@@ -129,7 +133,7 @@ class Coefficients:
             return INTERCEPT if INTERCEPT in self._by_name else None
         if (inner := self._bracketed(node)) is not None:
             return self._name(inner)
-        if isinstance(node, Binary) and node.op == "*":
+        if isinstance(node, Literal) or (isinstance(node, Binary) and node.op == "*"):
             return None
         column = self._by_shape.get(self._shape(operands(node, ":")))
         return column.name if column else None

@@ -99,10 +99,12 @@ def move_of(fit: Fit, node: Expr, cases: Cases) -> Move:
 
 def is_dummy(fit: Fit, node: Expr) -> bool:
     """Whether a number is 0 or 1 in every row. The sample's head settles it for most."""
-    values = fit.sample.head.numbers(node)
-    return is_condition(node) or (
-        not (values * (1 - values)).any() and fit.sample.summary(node).binary
-    )
+
+    def learn() -> bool:
+        values = fit.sample.head.numbers(node)
+        return not (values * (1 - values)).any() and fit.sample.summary(node).binary
+
+    return is_condition(node) or fit.sample.once(("dummy", node), learn)
 
 
 def base_name(fit: Fit, node: Expr) -> str:
