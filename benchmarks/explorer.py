@@ -1,9 +1,11 @@
 """How long a real kernel takes over each of the explorer's actions, from the widget to the widgets.
 
-That includes the fit, the table, the plot, the cell's text and sending them. The saved copy is
-written once the user pauses, and has a row of its own. Run: python benchmarks/explorer.py
+The table is sent first, and the controls, the plot and the cell's text follow. The saved copy is
+written once the user pauses, and has a row of its own. With --bare there is no kernel, so nothing
+is sent. Run: python benchmarks/explorer.py [--bare]
 """
 
+import asyncio
 import sys
 import time
 from pathlib import Path
@@ -106,7 +108,14 @@ def main():
         row(["saved copy", "", f"{np.median([saving(result) for _ in range(repeats)]):.1f}", ""])
 
 
+async def bare():
+    """In an event loop, as in a kernel."""
+    main()
+
+
 if __name__ == "__main__":
+    if "--bare" in sys.argv:
+        sys.exit(asyncio.run(bare()))
     with run_kernel(cwd=str(Path(__file__).parent)) as kernel:
         reply = kernel.execute_interactive("import explorer; explorer.main()")
     sys.exit(reply["content"]["status"] != "ok")

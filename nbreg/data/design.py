@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -166,7 +167,7 @@ def _write(
         if column.plain and column.plain not in centres:
             np.subtract(rows.numbers(column.plain), offset, target)
             continue
-        parts = []
+        parts: list[Any] = []
         for base, power in column.powers:
             if (values := numbers.get(base)) is None:
                 values = rows.numbers(base)
@@ -176,11 +177,11 @@ def _write(
             if factor not in codes:
                 codes[factor] = rows.codes(factor)
             parts.append(codes[factor] == place)
-        target[:] = parts[0] if parts else 1
-        for part in parts[1:]:
-            target *= part
-        if offset:
-            target -= offset
+        values, *others = parts or [1.0]
+        for part in others:
+            values = np.multiply(values, part, target)
+        if offset or not others:
+            np.subtract(values, offset, target)
 
 
 def _check_names(columns: Sequence[Regressor]) -> None:

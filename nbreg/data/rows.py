@@ -1,7 +1,7 @@
 """A block of rows in which expressions have values, by what the sample has learnt."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -80,8 +80,11 @@ class SampleRows(Rows):
         pick = at if selection.positions is None else selection.positions[at]
         whole, n = selection.scope.stored, len(range(*at.indices(selection.n)))
         super().__init__(sample, n, lambda node: picked(whole(node), pick), at)
-        self.selection = selection
-        self._known = {node: values[at] for node, values in selection.computed.items()}
+        self.selection, self._pick = selection, pick
+
+    def _compute(self, node: Expr) -> Any:
+        values = self.selection.scope.remembered.get(node)
+        return super()._compute(node) if values is None else picked(values, self._pick)
 
     def labels(self, key: Expr) -> Labels:
         """The grouping of all the chunk's kept rows."""

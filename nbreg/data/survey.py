@@ -121,6 +121,20 @@ class Unfiltered(Scope):
         self.n = chunk.n
         self.index = index
         self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
+        self.remembered: dict[Expr, Array] = {}
+        self._memory = {} if chunk.memory is None else chunk.memory
+
+    def remember(self, node: Expr) -> Array | None:
+        """The values of arithmetic on plain numbers, kept for every pass and for the next sample.
+
+        That is for one expression, mostly the outcome's log. More would be the design matrix.
+        """
+        if self.index or any(isinstance(self.columns[name], Labels) for name in node.variables):
+            return None
+        if node not in self._memory:
+            self._memory.clear()
+            self._memory[node] = self.numbers(node)
+        return self.remembered.setdefault(node, self._memory[node])
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -179,8 +193,6 @@ class Selection:
     keep: Array | None = None
     filtered: int = 0
     causes: Counter[Cause] = field(default_factory=Counter)
-    computed: dict[Expr, Array] = field(default_factory=dict)
-    """An expression that choosing the rows has computed already, for the kept rows."""
     keys: dict[Expr, Labels] = field(default_factory=dict)
     """Groupings of the kept rows, as far as they have been asked for."""
     codes: dict[Expr, Array] = field(default_factory=dict)
@@ -220,11 +232,13 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
     for cause, lost in lacking.items():
         causes[cause] = int(np.count_nonzero(lost if wanted is None else lost & wanted))
         keep = ~lost if keep is None else keep & ~lost
-    last = None  # the outcome, if it is one. To keep them all would be to hold the design matrix
     for node in needs.partial:
         subset = _Subset(scope, keep)
-        last = node, subset.rows, (values := subset.numbers(node))
-        keep = _drop(keep, subset, ~np.isfinite(values), Cause(node.label, "is undefined"), causes)
+        if node is needs.partial[-1] and (values := scope.remember(node)) is not None:
+            lost = ~np.isfinite(values)[subset.rows]
+        else:
+            lost = ~np.isfinite(subset.numbers(node))
+        keep = _drop(keep, subset, lost, Cause(node.label, "is undefined"), causes)
     for node in needs.weights:
         subset = _Subset(scope, keep)
         weights = subset.numbers(node)
@@ -238,12 +252,7 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         subset = _Subset(scope, keep)
         labels = as_labels(subset.column(key))
         keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
-    selection = Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
-    if last:
-        node, rows, values = last
-        whole = keep is None or len(values) == selection.n
-        selection.computed[node] = values if whole else values[keep[rows]]  # type: ignore[index]
-    return selection
+    return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
 
 
 def _is_complete(column: Column) -> bool:

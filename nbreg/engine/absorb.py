@@ -13,6 +13,8 @@ from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, add_by_group
 if TYPE_CHECKING:
     from nbreg.engine.crossed import Crossed
 
+_FEW_LEVELS = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
@@ -35,14 +37,23 @@ class Absorbed:
         return [own @ combination[1:] for own in self.coefficients]
 
     def within(self, tall: Tall) -> Tall:
+        """Few levels go a column at a time. For many, a level's values are fetched side by side,
+        so that a row costs one miss of the cache.
+        """
         keys = [effect.key for effect in self.effects]
+        step = 1 if sum(effect.size for effect in self.effects) <= _FEW_LEVELS else tall.width
+        bands = [slice(at, at + step) for at in range(0, tall.width - 1, step)]
+        tables = [[np.ascontiguousarray(c[:, band]) for c in self.coefficients] for band in bands]
 
         def fill(rows: Rows, out: Array) -> Array | None:
-            weights, pairs = tall.fill(rows, out), zip(keys, self.coefficients, strict=True)
-            # A level's values lie side by side, so a row costs one miss of the cache.
-            fitted = reduce(iadd, (t.take(rows.codes(key), 0, mode="clip") for key, t in pairs))
-            columns = out.T[1:]
-            np.subtract(columns, fitted.T, out=columns)  # so that the inner loop is the long one
+            weights, codes = (
+                tall.fill(rows, out),
+                [rows.codes(key).astype(np.intp, copy=False) for key in keys],
+            )
+            for band, own in zip(bands, tables, strict=True):
+                each = (t.take(c, 0, mode="clip") for t, c in zip(own, codes, strict=True))
+                columns = out.T[1:][band]  # transposed, so that the inner loop is the long one
+                columns -= reduce(iadd, each).T
             return weights
 
         return Tall(tall.sample, tall.width, fill)

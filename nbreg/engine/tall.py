@@ -147,7 +147,12 @@ def gram(block: Array, other: Array | None = None) -> Array:
     """block'block, or block'other."""
     if other is not None:
         return blas.dgemm(1.0, block, other, trans_a=1)
-    half = blas.dsyrk(1.0, block, trans=1)
+    if (k := block.shape[1]) < 12 and block.flags.f_contiguous and len(block) > 1000:
+        half = np.zeros((k, k))  # dsyrk takes up to twice as long over so few columns
+        for j in range(k):
+            half[j:, j] = blas.dgemv(1.0, block[:, j:], block[:, j], trans=1)
+    else:
+        half = blas.dsyrk(1.0, block, trans=1, lower=1)
     whole = half + half.T
     whole.flat[:: len(half) + 1] /= 2
     return whole
