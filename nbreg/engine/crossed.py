@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from numpy import ndarray as Array
 from scipy import sparse
 from scipy.linalg import lapack
 
 from nbreg.engine import semidefinite
 from nbreg.engine.levels import connected_groups, crosstab, is_nested
+from nbreg.engine.qr import Array
 from nbreg.engine.semidefinite import Elimination, iterate, pivoted_cholesky, reciprocal
 from nbreg.errors import NbregError
 

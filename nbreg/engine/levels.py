@@ -1,9 +1,10 @@
 """How the levels of two fixed effects meet."""
 
 import numpy as np
-from numpy import ndarray as Array
 from scipy import sparse
 from scipy.sparse import csgraph
+
+from nbreg.engine.qr import Array
 
 
 def crosstab(a: Array, b: Array, shape: tuple[int, int], weights: Array | None) -> sparse.csr_array:

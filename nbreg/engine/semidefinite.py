@@ -8,11 +8,12 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from numpy import ndarray as Array
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
+
+from nbreg.engine.qr import Array
 
 Operator = Callable[[Array], Array]
 
@@ -141,7 +142,7 @@ def _factor_work(matrix: sparse.csr_array, hub: Array) -> float:
     body = matrix[~hub][:, ~hub] if hub.any() else matrix
     place = np.argsort(csgraph.reverse_cuthill_mckee(body, symmetric_mode=True))
     widths = place - _least_neighbour(body, place) + float(hub.sum())
-    return widths @ widths + float(hub.sum()) ** 3 / 3
+    return float(widths @ widths) + float(hub.sum()) ** 3 / 3
 
 
 def _preconditioner(matrix: sparse.csr_array, mass: Array, hub: Array, effect: Array) -> Operator:

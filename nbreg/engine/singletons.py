@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy import ndarray as Array
+
+from nbreg.engine.qr import Array
 
 
 def surviving(codes: Sequence[Array], sizes: Sequence[int]) -> list[Array] | None:

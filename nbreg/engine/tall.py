@@ -6,12 +6,11 @@ from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import blas
 
+from nbreg.engine.qr import Array as Array
 from nbreg.engine.qr import stacked, upper
 
-Array = NDArray[Any]
 Rows = Any
 """A block of rows as the data layer gives it: the engine uses its `n` and `codes(key)`."""
 T = TypeVar("T")
