@@ -95,16 +95,9 @@ def main():
         heading(f"{result.fit.n:,} rows", "action", "table, ms", "all, ms", "budget")
         # The actions take turns, so that a slow spell of the machine falls on all alike.
         rounds = [[once(result, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
-        for (name, *_), (table, took) in zip(actions(patchy), np.median(rounds, 0), strict=True):
+        for (name, *_), times in zip(actions(patchy), np.median(rounds, 0), strict=True):
             budget = budgets[not name.startswith("recentre")]
-            row(
-                [
-                    name,
-                    f"{table:.1f}",
-                    f"{took:.1f}",
-                    f"{budget}{' (over)' if took > budget else ''}",
-                ]
-            )
+            row([name, *(f"{t:.1f}{' (over)' if t > budget else ''}" for t in times), budget])
         row(["saved copy", "", f"{np.median([saving(result) for _ in range(repeats)]):.1f}", ""])
 
 

@@ -1,5 +1,7 @@
 """Absorbed fixed effects, against the regression on their dummies."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,6 +171,48 @@ def test_badly_connected_designs_are_solved(kind, firms, third, work, monkeypatc
         fitted += frame[name].map(effects[name])
     assert_allclose(weighted @ frame[["x", "z"]], 0, atol=1e-6)
     assert_allclose(m.fitted[frame.index], fitted, atol=1e-7)
+
+
+def balanced(firms, years):
+    """A panel of several blocks of rows. Its effects come off by subtracting means."""
+    firm, year = np.divmod(np.arange(firms * years), years)
+    frame = outcomes(pd.DataFrame({"firm": firm, "year": year}))
+    return frame.assign(w=1.0 + frame.firm % 3, state=frame.firm % 50)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(("firms", "years"), [(700, 35), (21_001, 3)])
+def test_a_long_panel_has_the_same_errors_at_once_and_later(firms, years, weights):
+    frame = balanced(firms, years)
+    w = frame.w if weights else frame.w**0
+    within = frame[["x", "z", "y"]] - frame.groupby("firm")[["x", "z", "y"]].transform("mean")
+    within -= within.mul(w, axis=0).groupby(frame.year).transform("sum") / (w.sum() / years)
+    x, y = within[["x", "z"]].to_numpy(), within.y.to_numpy()
+    bread = np.linalg.inv(x.T * w.to_numpy() @ x)
+    beta = bread @ (x.T @ (w * y))
+    scores = pd.DataFrame(x @ bread, frame.index).mul(w * (y - x @ beta), axis=0)
+    scale = 50 / 49 * (len(frame) - 1) / (len(frame) - 2 - years)
+    expected = {
+        "hc0": (scores**2).sum() ** 0.5,
+        "cluster state": (scale * (scores.groupby(frame.state).sum() ** 2).sum()) ** 0.5,
+    }
+    for first in expected:
+        m = regress("y ~ x + z | firm + year", frame, se=first, weights=weights)
+        assert_allclose([m.coef, m.se], [beta, expected[first]], rtol=1e-10)
+        assert_allclose(m.residuals, y - x @ beta, atol=1e-9)
+        assert_allclose(m.update(se="hc0").se, expected["hc0"], rtol=1e-10)
+
+
+@pytest.mark.parametrize("se", ["classical", "hc3", "cluster firm", "hac 1", "driscoll-kraay 1"])
+def test_a_result_does_not_hold_the_demeaned_rows(se):
+    frame = balanced(2000, 50)
+    cell = f"y ~ x*z*w + x^2 + z^2 + x^3 + z^3 | firm\nse: {se}\npanel: firm, year"
+    regress(cell, frame.head(50_000))  # whatever is imported on first use
+    tracemalloc.start()
+    m = regress(cell, frame)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 8 * len(frame) * len(m.coef)
 
 
 def test_an_outcome_that_is_already_demeaned(panel):

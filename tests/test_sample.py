@@ -165,3 +165,18 @@ def test_a_name_that_two_columns_share(d):
 def test_without_an_intercept_a_full_set_of_dummies_is_the_same_fit(d):
     with_one, without = nbreg.regress("y ~ x + g", d), nbreg.regress("y ~ x + g - 1", d)
     pd.testing.assert_series_equal(without.glance(), with_one.glance())
+
+
+def test_a_log_is_right_in_each_sample_that_is_drawn_from_the_same_data():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(1.5, 1, (25_000, 3)), columns=["y", "x", "z"])
+    frame.loc[::7, "z"] = np.nan
+    m = nbreg.regress("log(y) ~ x\nsqrt(y) ~ x + z\ny ~ log(x)", frame)
+    with np.errstate(invalid="ignore"):
+        logs = frame.assign(ly=np.log(frame.y), ry=np.sqrt(frame.y), lx=np.log(frame.x), one=1)
+    columns = [["one", "x", "ly"], ["one", "x", "z", "ry"], ["one", "lx", "y"]]
+    for where in ("x > 1", None, "z < 2"):
+        for result, names in zip(m.update(where=where), columns, strict=True):
+            rows = (logs.query(where) if where else logs)[names].dropna().to_numpy()
+            expected = np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
+            np.testing.assert_allclose(result.coef, expected, rtol=1e-10)

@@ -14,7 +14,7 @@ from nbreg.display import numbers
 from nbreg.engine.rank import independent
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, Span, count, listing
-from nbreg.language.expressions import COMPARISON, Binary, Expr, Literal, Name
+from nbreg.language.expressions import COMPARISON, Expr, Literal, Name
 from nbreg.language.functions import Dual
 from nbreg.language.parser import Parser
 
@@ -165,10 +165,16 @@ class _Reader:
         return [self._restriction(each, Literal(0.0), at) for each in nodes]
 
     def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:
-        coefficients, difference = self.coefficients, Binary("-", left, right)
+        coefficients = self.coefficients
         for side in (left, right):
             coefficients.at_estimates(side)  # refuses a side that has no value
-        gap, linear = partial(coefficients.evaluate, difference), coefficients.is_linear(difference)
+
+        @np.errstate(all="ignore")
+        def gap(values: Array) -> Dual:
+            (a, da), (b, db) = (coefficients.evaluate(side, values) for side in (left, right))
+            return a - b, da - db
+
+        linear = coefficients.is_linear(left) and coefficients.is_linear(right)
         return Restriction(left.label, right.label, gap, linear, at)
 
     def _alternative(self, null: Restriction) -> int:
