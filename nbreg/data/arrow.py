@@ -32,7 +32,7 @@ class NarwhalsSource(MemorySource):
         else:
             columns = (_from_narwhals(self._frame[name], name) for name in names)
         # Both libraries take a numpy array without copying it, and its owner can still write.
-        own = (c if isinstance(c, Labels) else np.require(c, requirements="O") for c in columns)
+        own = (np.require(c, requirements="O") if isinstance(c, np.ndarray) else c for c in columns)
         return dict(zip(names, own, strict=True))
 
 
@@ -43,11 +43,12 @@ def _from_narwhals(series: Any, name: str) -> Column:
     dtype = series.dtype
     if dtype.is_nested():
         raise NbregError(f"The column {name} holds neither numbers, text nor dates.")
-    if dtype == nw.Datetime:
-        series = series.dt.replace_time_zone(None)
     if dtype.is_integer() and series.null_count():
         whole, missing = series.fill_null(0).to_numpy(), series.is_null().to_numpy()
         values = pd.arrays.IntegerArray(whole, missing)
+    elif dtype == nw.Datetime and dtype.time_zone:
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        values = pd.DatetimeIndex(utc, tz="UTC").tz_convert(dtype.time_zone)
     elif dtype == nw.Enum:
         values = pd.Categorical(series.to_numpy(), dtype.categories)
     else:

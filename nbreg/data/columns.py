@@ -65,11 +65,12 @@ class Labels:
 
 
 Column = Array | Labels
+"""Times with a zone stay in pandas' own array, which knows both the instant and the clock."""
 
 
 def picked(column: Column, rows: slice | Array) -> Column:
     """Some rows of a column, by a slice or by their positions."""
-    if isinstance(rows, slice) or isinstance(column, Labels):
+    if isinstance(rows, slice) or not isinstance(column, np.ndarray):
         return column[rows]
     return column.take(rows, mode="clip")  # twice as quick as indexing, which checks
 
@@ -128,7 +129,8 @@ def from_pandas(series: pd.Series, name: str) -> Column:
         if kind == "integer":
             return _whole_numbers(series)
         if kind in ("datetime64", "datetime", "date"):
-            return pd.DatetimeIndex(pd.to_datetime(series)).tz_localize(None).to_numpy()
+            times = pd.DatetimeIndex(pd.to_datetime(series))
+            return times.to_numpy() if times.tz is None else times.array.copy()
         if kind in ("floating", "mixed-integer-float", "decimal", "empty") or series.isna().all():
             return series.to_numpy(float, na_value=np.nan)
     except (ValueError, OverflowError) as error:
@@ -162,4 +164,6 @@ def level_text(level: object) -> str:
         return ", ".join(map(level_text, level))
     if isinstance(level, float | np.floating):
         return str(level).removesuffix(".0")
-    return str(level).removesuffix(" 00:00:00") if isinstance(level, pd.Timestamp) else str(level)
+    if isinstance(level, pd.Timestamp) and not level.fold:  # a repeated hour needs its offset
+        return str(level.tz_localize(None)).removesuffix(" 00:00:00")
+    return str(level)

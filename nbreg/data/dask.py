@@ -119,7 +119,7 @@ def _checksum(column: Column) -> int:
     if isinstance(column, Labels):
         hashes = pd.util.hash_array(column.levels.to_numpy(), categorize=False)
         return int(hashes[column.codes[column.codes >= 0]].sum())
-    return int(column.view(f"u{column.itemsize}").sum(dtype=np.uint64))
+    return int(column.view(f"u{column.dtype.itemsize}").sum(dtype=np.uint64))
 
 
 def _compute(frame: Any, graph: Graph, keys: list[Any], progress: Progress) -> list[Any]:

@@ -35,7 +35,7 @@ _COMPARE: dict[str, Callable[[Any, Any], Any]] = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
-_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|[-+][\d:]+)$")
+_ZONED = re.compile(r"(:\d\d(?:\.\d+)?) ?(Z|[-+][\d:]+)$")
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -155,14 +155,23 @@ def as_numbers(column: Column, node: Expr) -> Array:
     return column.astype(float, copy=False)
 
 
-def as_dates(column: Column, node: Expr) -> pd.DatetimeIndex:
-    """Dates, periods, or text in the one unambiguous order: year first."""
+def as_dates(column: Column, node: Expr, utc: bool = False) -> pd.DatetimeIndex:
+    """Dates, periods, or text in the one unambiguous order: year first.
+
+    Times with a zone are as their own clock shows them, or else in `utc`.
+    """
     if not isinstance(column, Labels):
         if column.dtype.kind != "M":
             raise NbregError(f"{node} holds numbers, and dates are needed here.", node.at)
-        return pd.DatetimeIndex(column)
+        dates = pd.DatetimeIndex(column)
+        return dates.tz_convert(None) if utc and dates.tz else dates.tz_localize(None)
     levels = column.levels
-    dates = levels.to_timestamp() if isinstance(levels, pd.PeriodIndex) else _dates(levels, node)
+    if isinstance(levels, pd.PeriodIndex):
+        dates = levels.to_timestamp()
+    elif isinstance(levels, pd.DatetimeIndex):
+        dates = as_dates(levels.array, node, utc)
+    else:
+        dates = _dates([str(t) if utc else _ZONED.sub(r"\1", str(t)) for t in levels], node)
     return dates.take(column.codes, allow_fill=True, fill_value=pd.NaT)
 
 
@@ -192,7 +201,11 @@ def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
         missing = missing | absent(other)
         if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
             holds = _same_labels(column, other) ^ (op == "!=")
-        elif any(_is_kind(column, k) and _is_kind(other, k) for k in ("M", "iu")):
+        elif _is_kind(column, "M") and _is_kind(other, "M"):
+            holds = _COMPARE[op](
+                as_dates(column, left).to_numpy(), as_dates(other, right).to_numpy()
+            )
+        elif _is_kind(column, "iu") and _is_kind(other, "iu"):
             holds = _COMPARE[op](column, other)
         else:
             holds = _COMPARE[op](as_numbers(column, left), as_numbers(other, right))
@@ -234,16 +247,17 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
         # A float32 0.1 is not the float64 0.1 that the user typed.
         single = not isinstance(column, Labels) and column.dtype == np.float32
         own, values = as_numbers(column, left), np.array(values, np.float32 if single else float)
-    elif isinstance(column, Labels):
+    elif isinstance(column, Labels) and not isinstance(column.levels.dtype, pd.DatetimeTZDtype):
         return column.spread(_levels_against(column, op, left, values), False)
-    elif _is_kind(column, "M"):
+    elif isinstance(column, Labels) or _is_kind(column, "M"):
         if zoned := next(filter(_ZONED.search, map(str, values)), None):
             raise NbregError(
                 f"Times are compared as the clock of {left} shows them. Write {zoned} in that "
                 "column's time zone, and leave the zone off.",
                 right.at,
             )
-        own, values = column, _dates([str(value) for value in values], right).to_numpy()
+        own = as_dates(column, left).to_numpy()
+        values = _dates([str(value) for value in values], right).to_numpy()
     else:
         raise NbregError(f"{left} holds numbers, not text. Take the quotes off {right}.", right.at)
     return np.isin(own, values) if op == "in" else _COMPARE[op](own, values[0])
@@ -259,7 +273,8 @@ def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> A
     if np.isfinite(number := read_number(wanted[0])) and np.isfinite(column.numbers).all():
         return _COMPARE[op](column.numbers, number)
     if isinstance(column.levels, pd.PeriodIndex) or wanted[0][:4].isdigit():
-        each = as_dates(Labels(np.arange(len(texts)), column.levels), left)
+        utc = bool(_ZONED.search(wanted[0]))
+        each = as_dates(Labels(np.arange(len(texts)), column.levels), left, utc)
         return np.asarray(_COMPARE[op](each, _dates(wanted, left)[0]))
     raise NbregError(f'{left} has no order in which "{wanted[0]}" stands. Use == or in.', left.at)
 

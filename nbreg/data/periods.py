@@ -39,12 +39,29 @@ def periods(column: Column, units: Array, name: Name) -> Periods:
             ticks = ordinals.take(column.codes)
             return Periods(ticks - ticks.min(), stated=True)
         if not np.isfinite(column.numbers.take(column.codes)).all():
-            return _from_dates(as_dates(column, name), units)
+            return _from_dates(_times(column, name), units)
     elif column.dtype.kind == "M":
-        return _from_dates(as_dates(column, name), units)
+        return _from_dates(_times(column, name), units)
     elif column.dtype.kind == "m":
         return _exact(*_from_durations(column), units)
     return _from_numbers(as_numbers(column, name), units, name)
+
+
+def _times(column: Column, name: Name) -> pd.DatetimeIndex:
+    """Where the clock changes, time as it elapses, unless the rows keep to the clock.
+
+    They do if a longer step fits the clock, as for 00:00, 06:00, 12:00 and 18:00 each day, and if
+    they are a row a day without being whole days of 24 hours apart.
+    """
+    clock, utc = as_dates(column, name), as_dates(column, name, utc=True)
+    offsets = clock - utc
+    if offsets.min() == offsets.max():
+        return clock
+    own, elapsed = (np.gcd.reduce(times.asi8 - times.asi8[0]) for times in (clock, utc))
+    whole_days = not pd.Timedelta(elapsed, utc.unit) % pd.Timedelta(days=1)
+    if elapsed >= own and (whole_days or utc.nunique() > clock.normalize().nunique()):
+        return utc + offsets.max()  # summer time all year: no midnight falls to the day before
+    return clock
 
 
 def _stated(levels: pd.Index) -> Array | None:

@@ -27,6 +27,8 @@ def _same(a: Column, b: Column) -> bool:
         return a.ordered == b.ordered and a.levels.equals(b.levels) and _same(a.codes, b.codes)
     if isinstance(a, Labels) or isinstance(b, Labels):
         return False
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):  # times with a zone
+        return pd.Series(a).equals(pd.Series(b))
     return np.array_equal(a, b, equal_nan=True)
 
 
@@ -48,6 +50,9 @@ class Source(ABC):
     def has(self, name: str) -> bool:
         """Whether `name` means one of the columns."""
         return name in self.names
+
+    def group_by(self, names: Collection[str]) -> None:  # noqa: B027
+        """Be told, before they are read, of columns that group rows: there 1.10 is not 1.1."""
 
     @abstractmethod
     def fold(

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases, cases_of, category
+from nbreg.data.columns import Labels
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, colour, legend
 from nbreg.engine.tall import Array
@@ -78,4 +78,4 @@ def groups_of(fit: Fit, node: Expr) -> Cases:
 
 def _is_dates(fit: Fit, node: Expr) -> bool:
     column = fit.sample.head.column(node)
-    return isinstance(column, np.ndarray) and column.dtype.kind in "Mm"
+    return not isinstance(column, Labels) and column.dtype.kind in "Mm"

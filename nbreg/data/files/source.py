@@ -164,6 +164,8 @@ def _join(parts: list[Any]) -> Column:
     model = next((part for part in parts if isinstance(part, Labels)), None)
     if len(parts) == 1:
         return parts[0]
+    if isinstance(parts[0], pd.arrays.DatetimeArray):
+        return pd.concat(map(pd.Series, parts)).array
     if model is None:
         return np.concatenate(parts)
     labelled = [as_labels(part) for part in parts]
