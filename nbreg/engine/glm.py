@@ -21,6 +21,7 @@ _SETTLED = 1e-6  # the largest change of any row's η, as a share of 1 + |η|
 _SEPARATED = 1e-9  # the largest change that lowers a row's ℓ, as a share of the largest of all
 _FLAT = 1e6  # how far η can move in a row, as a share of 1 + |η|, for a weighted spread of one
 _FARTHEST = 1e12  # a working residual beyond this would cost the other rows their digits
+_FAINT = 1e-10  # a row with less than this share of all weight may be lost on crossed effects
 _HALVINGS = 40
 _PILOT_STEPS = 6
 
@@ -116,11 +117,44 @@ class Glm:
 
     def _check_curvature(self, solution: Solution, index: Index) -> None:
         """A direction that only rows of certain outcome inform is separation, up to rounding."""
+        if not solution.kept:
+            return
         slopes = solution.to_q[:, (self._extremes @ np.abs(solution.to_q)).argmax()]
         slopes = slopes * solution.lengths[0]
         flattest = Index(slopes, solution.absorbed.effects_of(-slopes) if solution.absorbed else [])
         if self._bound(flattest) > _FLAT and self._try(index, flattest, 1).relative_change > _FLAT:
             raise NoMaximum(flattest, separated=True)
+        if len(self.problem.effects) > 1 and self._faintest(index) < _FAINT:
+            self._check_effects()
+
+    def _faintest(self, index: Index) -> float:
+        """The least share of the weighted means that a count of zero has."""
+
+        def per_block(block: Block) -> float:
+            values, weights, rows = block
+            means = np.exp(self.index(index, values, rows)) * (1 if weights is None else weights)
+            return means[self.outcome(values) == 0].min(initial=np.inf)
+
+        return self.problem.tall.reduce(per_block, min) / (self.mean * self.total_weight)
+
+    def _check_effects(self) -> None:
+        """Whether the effects separate depends only on which counts are zero. So fit just that,
+        without the regressors and weights that can hide a row from Newton's step.
+        """
+        tall, zeros = self.problem.tall, np.zeros(2)
+
+        def fill(rows: Rows, out: Array) -> None:
+            out[:, 0], out[:, 1] = 1, self.outcome(tall.block(rows).values) > 0
+
+        plain = Tall(tall.sample, 2, fill)
+        mean = plain.total(lambda block: block.values[:, 1].sum()) / self.n
+        problem = replace(self.problem, tall=plain, shift=zeros, rounding=zeros, regressors=[])
+        pattern = Glm(problem, self.likelihood, self.n, float(mean), self.n)
+        try:
+            pattern.maximise(pattern.start())
+        except NoMaximum as failure:
+            step = Index(np.zeros(tall.width), failure.step.effects)
+            raise NoMaximum(step, failure.separated) from None
 
     @cached_property
     def _pilot(self) -> Index | None:
