@@ -127,6 +127,19 @@ def test_stata_labels():
     assert "Hourly wage" in m.describe().to_html()
 
 
+def test_stata_dates_on_new_years_day_are_not_years():
+    frame = FRAME.assign(day=pd.to_datetime("200" + FRAME["size"].astype(str), format="%Y"))
+    frame.to_stata("d.dta", convert_dates={"day": "td"})
+    assert_same(
+        nbreg.regress("wage ~ year(day)", "d.dta"), nbreg.regress("wage ~ year(day)", frame)
+    )
+
+
+def test_stata_without_rows():
+    FRAME[["wage", "educ"]][:0].to_stata("d.dta")
+    assert "No row" in refusal("wage ~ educ", "d.dta")
+
+
 def test_stata_in_several_parts(monkeypatch):
     monkeypatch.setattr("nbreg.data.files.stata._CELLS", 100)
     FRAME.to_stata("d.dta", version=118, convert_strl=["region"])

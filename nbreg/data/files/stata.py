@@ -3,6 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,9 @@ class StataSource(FileSource):
         with pd.read_stata(self.address.path, iterator=True) as reader:
             labels = reader.variable_labels()
             sets = reader.value_labels()
-            # pandas has no public word on which set of labels or which format a column has.
+            # No public call says which set a column has. pandas' own conversion to categories
+            # drops the numbers, and fails on a label that two of them share.
             self._value_labels = [sets.get(name, {}) for name in reader._lbllist]
-            self._yearly = [style.startswith("%ty") for style in reader._fmtlist]
-            self._rows = reader._nobs
         spelt = {fold_name(name): name for name in wanted if name not in labels}
         self._labels = {
             name: text
@@ -38,23 +38,37 @@ class StataSource(FileSource):
     def labels(self) -> Mapping[str, str]:
         return self._labels
 
-    def batches(self, places: Sequence[int]) -> Batches:
-        names = [self.names[i] for i in places] or [self.names[0]]
-        step = max(1, _CELLS // len(self.names))
-        with pd.read_stata(self.address.path, iterator=True) as reader:
+    def batches(self, places: Sequence[int], dates: bool = True) -> Batches:
+        path, step = self.address.path, max(1, _CELLS // len(self.names))
+        with (
+            path.open("rb") as raw,
+            pd.read_stata(
+                raw, chunksize=step, convert_dates=dates, convert_categoricals=False
+            ) as reader,
+        ):
+            first = next(reader, None)
             # pandas reads only once when told of columns, so they are picked afterwards.
-            for start in range(0, self._rows or 1, step):
-                frame = reader.read(step if self._rows else None, convert_categoricals=False)[names]
+            for frame in [reader.read()] if first is None else chain([first], reader):
                 columns = {i: frame[self.names[i]].copy() for i in places}
-                yield len(frame), columns, (start + len(frame)) / (self._rows or 1)
+                yield len(frame), columns, raw.tell() / path.stat().st_size
 
     def load(self, places: Sequence[int]) -> list[Batch]:
         batches = super().load(places)
-        whole = {i: pd.concat([columns[i] for _, columns, _ in batches]) for i in places}
-        return [(self._rows, {i: self._column(i, series) for i, series in whole.items()}, 1.0)]
+        whole = _joined(batches, places)
+        # pandas makes 1 January of a year (%ty), which unlike other dates is stored as that year.
+        if dates := [
+            i
+            for i, s in whole.items()
+            if s.dtype.kind == "M" and (s.dropna().dt.day_of_year == 1).all()
+        ]:
+            with self._reading():
+                stored = _joined(list(self.batches(dates, dates=False)), dates)
+            whole |= {i: s for i, s in stored.items() if (s == whole[i].dt.year)[s.notna()].all()}
+        n = sum(n for n, _, _ in batches)
+        return [(n, {i: self._column(i, series) for i, series in whole.items()}, 1.0)]
 
     def _column(self, place: int, series: pd.Series) -> Column:
-        column = from_pandas(series.dt.year if self._yearly[place] else series, self.names[place])
+        column = from_pandas(series, self.names[place])
         labels = self._value_labels[place]
         if not labels or isinstance(column, Labels) or column.dtype.kind not in "iuf":
             return column
@@ -66,3 +80,7 @@ class StataSource(FileSource):
         levels = [t if uses[t] == 1 else f"{t} ({v:g})" for t, v in zip(texts, values, strict=True)]
         index = pd.Index(levels, dtype=object)
         return Labels(codes.astype(np.int32), index, ordered=True, values=values.astype(float))
+
+
+def _joined(batches: list[Batch], places: Sequence[int]) -> dict[int, pd.Series]:
+    return {i: pd.concat([columns[i] for _, columns, _ in batches]) for i in places}
