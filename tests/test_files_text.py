@@ -303,3 +303,46 @@ def test_a_word_among_few_numbers(name):
     save(with_cell("size", 41, "-"))
     assert '"-" in row 41' in refusal("wage ~ size", name)
     assert "size[1]" in nbreg.regress("wage ~ C(size)", name).coef
+
+
+def many_ids(twins):
+    """Mostly distinct fractions at the top, and far below them two that spell one number."""
+    ids = [f"{i}.3" for i in range(2, 130)] * 2 + twins * 2
+    return survey(260).assign(id=ids)
+
+
+@pytest.mark.parametrize("twins", [["1.1", "1.10"], ["01", "1"], ["01.5", "1.5"]], ids=str)
+@pytest.mark.parametrize(
+    "model",
+    [
+        "wage ~ educ | id",
+        "wage ~ educ\nse: cluster id",
+        "wage ~ educ\nse: cluster id:union",
+        "wage ~ C(id)",
+        "wage ~ mean(educ, by=id)",
+    ],
+)
+def test_ids_stay_apart_among_many_fractions(model, twins, name):
+    frame = many_ids(twins)
+    frame.to_csv("d.csv", index=False)
+    assert_same(nbreg.regress(model, name), nbreg.regress(model, frame))
+
+
+@pytest.mark.parametrize("sample", ["own", "common"])
+def test_a_regressor_that_becomes_a_cluster_gets_its_spelling_back(sample, name):
+    many_ids(["1.1", "1.10"]).to_csv("d.csv", index=False)
+    first = nbreg.regress("wage ~ id", name, sample=sample)
+    clustered = first.update(se="cluster id")
+    assert clustered.glance()["clusters"] == 130
+    assert clustered.coef["id"] == pytest.approx(first.coef["id"])
+    assert_same(first.update(se="robust"), nbreg.regress("wage ~ id", name, se="robust"))
+
+
+def test_an_id_that_excel_took_for_a_number_stays_apart_from_its_twin():
+    many_ids([1.1, "1.10"]).to_excel("d.xlsx")
+    assert nbreg.regress("wage ~ educ", "d.xlsx", se="cluster id").glance()["clusters"] == 130
+
+
+def test_whole_ids_are_the_same_with_a_point_and_a_zero(name):
+    FRAME.assign(id=np.resize(["1", "10", "1.0", "100", "0"], 60)).to_csv("d.csv")
+    assert nbreg.regress("wage ~ educ", name, se="cluster id").glance()["clusters"] == 4

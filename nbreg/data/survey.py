@@ -51,6 +51,8 @@ class Needs:
     """Something that cannot be computed a chunk at a time."""
     counts: tuple[tuple[Expr, Expr], ...]
     """A Poisson outcome, and a fixed effect in whose groups it must not be zero throughout."""
+    keys: frozenset[str]
+    """The columns that are read as groups, whatever they hold."""
 
     @classmethod
     def of(cls, specs: Sequence[Spec], default_index: Sequence[str] = ()) -> "Needs":
@@ -74,6 +76,12 @@ class Needs:
             )
         statistics = [node for node in filters if is_call(node, STATISTICS)]
         counted = [spec.formula for spec in specs if spec.family == "poisson"]
+        keys = [
+            *index[:-1],
+            *(f for s in specs for t in (*s.formula.effects, *s.se.clusters) for f in t.factors),
+            *(key for part in parts if is_call(part, ("C", "group")) for key in part.children),
+            *(key for part in parts if is_call(part, ("mean",)) for key in part.children[1:]),
+        ]
         return cls(
             conditions,
             _once([*(n for n in nodes if isinstance(n, Name) or is_call(n, SHIFTS)), *index]),
@@ -84,6 +92,7 @@ class Needs:
             _once([*(part for part in parts if isinstance(part, Name)), *index]),
             next(iter(lags + statistics), None),
             _once((f.outcome, e.key) for f in counted for e in f.effects),
+            frozenset(key.name for key in keys if isinstance(key, Name)),
         )
 
     def within(self, other: "Needs") -> bool:

@@ -43,7 +43,8 @@ def updated(spec: Spec, previous: Fit) -> Fit:
         if spec.time_index and other.time_index == old.time_index != spec.time_index:
             other = replace(other, panel=spec.panel, time=spec.time)
         others.append(other)
-    if (*others,) == sample.specs and sample.serves(spec):
+    grouped = Needs.of([spec], sample.source.time_index()).keys <= sample.needs.keys
+    if (*others,) == sample.specs and sample.serves(spec) and grouped:
         return fit_again(spec, previous)
     return fit_on(spec, draw_sample([*others, spec], sample.source))
 

@@ -1,5 +1,6 @@
 """From a column of cells to numbers, dates or text, by what all of its cells allow."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from nbreg.errors import NbregError
 
 MARKS = ("point", "comma")
 _MOST_CODES = 100_000  # a column with more distinct fractions holds measurements
+_ZEROS = re.compile(r"^0+(?=\d)|0+$")
 
 
 class Cell(NamedTuple):
@@ -59,15 +61,19 @@ class Evidence:
     """What the cells of a column have shown so far. The size of the parts does not matter."""
 
     def __init__(
-        self, name: str, address: Address, mark: str | None, sure: bool, commas: bool
+        self, name: str, address: Address, mark: str | None, sure: bool, commas: bool, is_key: bool
     ) -> None:
-        """`mark` is the file's decimal mark. Only if `sure` does it settle a cell such as 1.234."""
+        """`mark` is the file's decimal mark. Only if `sure` does it settle a cell such as 1.234.
+
+        `is_key` says that the column groups the rows, so that every spelling counts.
+        """
+        self.is_key = is_key
         self.name, self.address, self.mark, self.commas = name, address, mark, commas
         self.settled = mark if sure else None
         self.filled = 0
         self.spellings: dict[float, str] = {}
         self.has_twins = False
-        """Whether one fraction is spelt in two ways, as the codes 1.1 and 1.10 are."""
+        """Whether outer zeros may tell cells apart, as in the ids 1.1 and 1.10, or 01 and 1."""
         self.top: Cell | None = None
         self.against: dict[str, Cell | None] = dict.fromkeys(MARKS)
         self.misfits = np.zeros(2, int)
@@ -98,6 +104,7 @@ class Evidence:
         if len(self.values) < MANY_NUMBERS:
             self.values.update(np.unique(values)[:MANY_NUMBERS].tolist())
         self.has_codes = self.has_codes or any(map(spelling.is_code, cells.levels))
+        self.has_twins |= self.is_key and self.has_codes
         texts = [str(cell) for cell, kept in zip(cells.levels, cells.present, strict=True) if kept]
         self.symbols.update(spelling.CURRENCY.findall("".join(texts)))
         self.all_truth &= all(text.lower() in spelling.TRUTH for text in texts)
@@ -115,11 +122,11 @@ class Evidence:
 
     def _compare_spellings(self, cells: Cells, values: Array) -> None:
         for at in np.flatnonzero(np.isfinite(values) & (values != np.floor(values))):
-            if self.has_twins or len(self.spellings) > _MOST_CODES:
+            if self.has_twins or (len(self.spellings) > _MOST_CODES and not self.is_key):
                 return
-            if isinstance(cell := cells.levels[at], str):
-                known = self.spellings.setdefault(values[at], cell)
-                self.has_twins = known != cell and known.rstrip("0") == cell.rstrip("0")
+            cell = str(cells.levels[at])
+            known = self.spellings.setdefault(values[at], cell)
+            self.has_twins = known != cell and _ZEROS.sub("", known) == _ZEROS.sub("", cell)
 
     @property
     def _subject(self) -> str:

@@ -126,6 +126,10 @@ class DelimitedSource(GridSource):
         with self._text() as (text, share):
             for numbers, lines in self._records(text):
                 last.extend(zip(numbers[-TAIL_ROWS:], lines[-TAIL_ROWS:], strict=True))
+                if not self.scanned:
+                    self.subtotals.scan(
+                        numbers, lines, self._sep, lambda line: _split([line], self._sep)
+                    )
                 for at in range(0, len(lines), most):
                     part, rows = lines[at : at + most], np.array(numbers[at : at + most])
                     yield len(part), self._parse(part, rows, places), share()

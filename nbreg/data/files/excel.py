@@ -80,6 +80,9 @@ class ExcelSource(GridSource):
                     "LibreOffice, and save it."
                 )
         numbers = np.array([number for number, _ in self._table])
+        if not self.scanned:
+            lines = ["\0".join(map(str, cells)) + "\0" for _, cells in self._table]
+            self.subtotals.scan(numbers.tolist(), lines, "\0", lambda line: line.split("\0"))
         columns = {
             i: Cells([cells[i] if i < len(cells) else "" for _, cells in self._table], numbers)
             for i in places

@@ -14,6 +14,7 @@ from nbreg.data.files import spelling
 from nbreg.data.files.cells import Cells, Evidence
 from nbreg.data.files.margins import Row, Totals, check_column_numbers
 from nbreg.data.files.source import Batch, Batches, FileSource, fold_name
+from nbreg.data.files.subtotals import Subtotals, check_group_sums
 from nbreg.errors import NbregError
 
 HEAD_ROWS = 200
@@ -44,6 +45,8 @@ class GridSource(FileSource):
     """Whether commas part the cells, so that 1.234 is not in doubt."""
     tail: Sequence[Row] = ()
     """The last rows, once a pass has reached them."""
+    scanned = False
+    """Whether a whole pass has shown its rows to `subtotals`."""
 
     def find_table(self, head: Sequence[Row], wanted: Collection[str]) -> list[str]:
         """The headers, from the first rows that are not empty."""
@@ -66,7 +69,16 @@ class GridSource(FileSource):
         self.mark, self._sure = (stated, True) if stated else _decimal_mark(self.head)
         self.evidence: dict[int, Evidence] = {}
         self.quick: set[int] = set()
+        self.keys: set[int] = set()
+        self.subtotals = Subtotals()
         return headers
+
+    def group_by(self, names: Collection[str]) -> None:
+        for i in set(map(self.place, names)) - self.keys:
+            self.keys.add(i)
+            if (known := self.evidence.get(i)) and known.marks and known.has_fractions:
+                del self.evidence[i]  # it was read as measurements, without its spelling
+                self._kept.pop(i, None)
 
     def data_rows(self, rows: Sequence[Row]) -> list[Row]:
         """Without the header, which comes again where files were joined."""
@@ -77,17 +89,18 @@ class GridSource(FileSource):
         return Cells(cells, np.array([number for number, _ in self.head]))
 
     def _evidence(self, place: int) -> Evidence:
-        return Evidence(self._headers[place], self.address, self.mark, self._sure, self.commas)
+        name, is_key = self._headers[place], place in self.keys
+        return Evidence(name, self.address, self.mark, self._sure, self.commas, is_key)
 
     def _weigh(self, places: Sequence[int], keep: bool, guess: bool = True) -> list[Batch]:
         """A pass that settles how each of these columns is read.
 
-        A column whose first rows are mostly distinct fractions holds no codes, so its spelling is
-        not needed, unless a later cell proves the guess wrong.
+        The spelling of a column whose first rows are mostly distinct fractions is not needed,
+        unless it groups the rows or a later cell proves to be no number.
         """
         found = {i: self._evidence(i) for i in places}
         self.quick.difference_update(places)
-        for i in places if guess else ():
+        for i in set(places) - self.keys if guess else ():
             head = self._evidence(i)
             head.add(self.head_cells(i))
             if (
@@ -97,7 +110,9 @@ class GridSource(FileSource):
             ):
                 found[i] = head
                 self.quick.add(i)
-        kept, totals = [], Totals(places, self.mark == "comma")
+        if not self.scanned:
+            self.subtotals = Subtotals()  # an interrupted pass has left some rows in it
+        kept, totals = [], Totals(places, self.mark == "comma", self.address)
         for batch in self.chunks(places):
             for i, part in batch[1].items():
                 if isinstance(part, Cells):
@@ -106,10 +121,14 @@ class GridSource(FileSource):
                 totals.add(i, part)
             if keep:
                 kept.append(batch)
+        self.scanned = True
         if any(i in self.quick and not found[i].marks for i in places):
             return self._weigh(places, keep, guess=False)
         if "totals" not in self.address.options:
-            totals.check(self.head, self.tail, self.address)
+            for cells in map(self.head_cells, places):
+                values = cells.spread(cells.numbers[:, totals.side], np.nan)
+                check_group_sums(values, cells.rows, self.address)
+            totals.check(self.head, self.tail, self.subtotals)
         self.evidence.update(found)
         self.quick.update(i for i in places if found[i].is_plain)
         return kept

@@ -10,6 +10,7 @@ import numpy as np
 from nbreg.data.columns import Array
 from nbreg.data.files import spelling
 from nbreg.data.files.address import Address
+from nbreg.data.files.subtotals import Subtotals, subtotal_error
 from nbreg.errors import NbregError
 
 TAIL_ROWS = 30
@@ -18,7 +19,6 @@ _TOTAL = re.compile(
     r"(grand ?)?(totals?|totale|sum|summe|(ins)?gesamt|average|mean|median)\W*|合計|合计",
     re.IGNORECASE,
 )
-_SUBTOTAL = re.compile(r"sub[ -]?totals?\W*", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[(\[]\W*000s?[)\]]")
 
 Row = tuple[int, Sequence[Any]]
@@ -43,18 +43,21 @@ def check_column_numbers(row: Row, address: Address) -> None:
 class Totals:
     """The sums of some columns over a pass, by which a row of totals is known without its label."""
 
-    def __init__(self, places: Sequence[int], comma: bool) -> None:
-        self.side = int(comma)
+    def __init__(self, places: Sequence[int], comma: bool, address: Address) -> None:
+        self.side, self.address = int(comma), address
         self.sums = {i: np.zeros(3) for i in places}
 
     def add(self, place: int, values: Array) -> None:
         self.sums[place] += _sums(values)
 
-    def check(self, head: Sequence[Row], tail: Sequence[Row], address: Address) -> None:
-        """Refuse totals above or below the data, and subtotals near either end."""
+    def check(self, head: Sequence[Row], tail: Sequence[Row], subtotals: Subtotals) -> None:
+        """Refuse subtotals, and then totals above or below the data."""
+        address = self.address
         seen = list(dict([*head, *tail]).values())
         top, bottom = self._outermost(head, seen), self._outermost(tail[::-1], seen)
-        _check_subtotals([*head, *tail], address)
+        subtotals.add(head)
+        subtotals.add(tail)
+        subtotals.check(top, bottom, tail[-1][0] if tail else 0, address)
         if (number := bottom or top) is None:
             return
         rows = f"{head[0][0]}-{number - 1}" if number > head[0][0] and bottom else None
@@ -73,20 +76,14 @@ class Totals:
             for i, value in own.items():
                 rest[i] -= _sums(np.array([value]))
             words = [i for i, value in enumerate(values) if isnan(value)]
+            if any(_TOTAL.fullmatch(cells[i].strip()) for i in words) and _counts_twice(own, rest):
+                sign = "a grand total, and the other rows add up to more, as they do with subtotals"
+                raise subtotal_error(number, sign, self.address)
             if _is_named(cells, words, seen) or (words and _adds_up(own, rest)):
                 found = number
             elif own or (not rest and len(words) < len(values)):
                 break
         return found
-
-
-def _check_subtotals(rows: Iterable[Row], address: Address) -> None:
-    for number, cells in rows:
-        if any(_SUBTOTAL.fullmatch(str(cell).strip()) for cell in cells):
-            raise NbregError(
-                f"Row {number:,} of {address.name} looks like a subtotal. Delete all such rows, "
-                f"or name the data {address.quoted(totals='keep')} and leave them out with where."
-            )
 
 
 def _sums(values: Array) -> Array:
@@ -102,6 +99,15 @@ def _is_named(cells: Sequence[Any], words: list[int], seen: list[Sequence[Any]])
     if at is None or not _TOTAL.fullmatch(cells[at].strip()):
         return False
     return sum(cells[at] in row[at : at + 1] for row in seen) == 1
+
+
+def _counts_twice(own: dict[int, float], rest: dict[int, Array]) -> bool:
+    """Whether a column adds up to two or three times its total: one or two levels of subtotals."""
+    return any(
+        rest[i][2] > 5 and value and isclose(times * value, rest[i][0], rel_tol=1e-4)
+        for i, value in own.items()
+        for times in (2, 3)
+    )
 
 
 def _adds_up(own: dict[int, float], rest: dict[int, Array]) -> bool:
