@@ -333,3 +333,24 @@ def test_an_index_of_ids_is_no_time(driving, levels):
     frame = driving.assign(firm=range(len(driving))).set_index(levels)
     with pytest.raises(NbregError, match="needs to know the order of time"):
         regress("totfatrte ~ lag(unem)", frame)
+
+
+def daily():
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2021-01-01", periods=400, name="t")
+    return pd.DataFrame(rng.normal(size=(400, 2)), days, ["x", "y"])
+
+
+def test_predict_takes_lags_along_the_index_of_a_new_frame():
+    frame = daily()
+    m = regress("y ~ x + lag(x)", frame)
+    new = frame.tail(9)
+    expected = m.coef["Intercept"] + m.coef["x"] * new.x + m.coef["lag(x)"] * new.x.shift()
+    assert_allclose(m.predict(new).tidy().estimate, expected)
+    with pytest.raises(NbregError, match="not spaced"):
+        m.predict(frame.iloc[::7])
+
+
+def test_a_dummy_for_late_dates_is_explained():
+    m = regress('y ~ x*I(t > "2021-10-31") + month(t)', daily())
+    assert 't > "2021-10-31"' in m.explain().tidy().sentence.iloc[2]

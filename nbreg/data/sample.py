@@ -88,6 +88,7 @@ class Sample:
         self.source, self.specs, self.exclusions = source, tuple(specs), tuple(exclusions)
         self.needs = needs = Needs.of(specs, source.time_index())
         check_names(source, needs.names)
+        source.group_by(needs.keys)
         self._names = [name.name for name in needs.names]
         self._learnt: dict[Hashable, Any] = {}
         self._selection: Selection | None = None
@@ -313,7 +314,7 @@ class Sample:
             *unit, time = (name.label for name in self.needs.index)
             within = f", within each {unit[0]}" if unit else ""
             note = f"Time is the frame's index{f' {time}' * (time != 'index')}{within}."
-            line = replace(line, note=f"{note} {line.note}".strip())
+            line = replace(line, origin=note)
         return line if selection.positions is None else line[selection.positions]
 
     def _check_time(self) -> None:

@@ -27,6 +27,8 @@ class Timeline:
     note: str = ""
     stated: bool = False
     """Whether the column itself says how long a period is."""
+    origin: str = ""
+    """Where the time comes from, if the model does not say."""
 
     def __getitem__(self, rows: slice | Array) -> "Timeline":
         return replace(self, units=self.units[rows], ticks=self.ticks[rows])

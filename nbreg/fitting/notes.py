@@ -76,7 +76,8 @@ def hints(fit: Fit) -> list[str]:
 def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
     if design.from_text:
         yield f"Text read as numbers: {listing(name.label for name in design.from_text)}."
-    yield sample.timeline.note if sample.timeline else ""
+    if line := sample.timeline:
+        yield f"{line.origin} {line.note}".strip()
     yield sample.losses
 
 

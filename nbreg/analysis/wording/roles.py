@@ -236,8 +236,9 @@ class Reader:
         names = free(piece.node for own in columns for piece in own)
         if len(names) > _MOST_NAMED or any(p.place is not None for own in columns for p in own):
             return []
-        head = self.fit.sample.head
-        if any(isinstance(head.column(name), Labels) or not self.is_dummy(name) for name in names):
+        stored = map(self.fit.sample.head.column, names)
+        numeric = all(not isinstance(own, Labels) and own.dtype.kind not in "Mm" for own in stored)
+        if not numeric or not all(map(self.is_dummy, names)):
             return []
         grid = np.array(list(product((0.0, 1.0), repeat=len(names))))
         rows = Cases([""] * len(grid), dict(zip(names, grid.T, strict=True))).rows(self.fit)
