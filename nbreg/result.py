@@ -143,6 +143,8 @@ class Result(Shown):
         found, test = dict(self.fit.goodness.statistics), self.fit.overall
         name = "f" if self.spec.family == "linear" else "chi2"
         found[name], found[f"{name}_p_value"] = (test.value, test.p_value) if test else (nan, nan)
+        if "within_r2" in found:  # what only some models have comes last
+            found["within_r2"] = found.pop("within_r2")
         if clusters := self.fit.covariance.clusters:
             found["clusters"] = clusters
         if self.fit.design.endogenous == 1:

@@ -178,6 +178,15 @@ def test_a_mean_is_that_of_the_rows_that_are_left():
         assert float(hands.first("Exact centre of educ").value) == pytest.approx(mean, abs=0.005)
 
 
+def test_drags_with_a_pause_between_them_are_undone_one_by_one(monkeypatch):
+    hands = explore()
+    for second, centre in [(0, 4.0), (1, 5.0), (9, 14.0), (10, 15.0)]:
+        monkeypatch.setattr("nbreg.notebook.exploration.monotonic", lambda now=second: now)
+        hands.set("Centre educ", centre)
+    hands.click("Undo")
+    assert "center: educ = 5\n" in hands.cell + "\n"
+
+
 def test_pin_undo_reset_and_the_count():
     hands = explore("wage ~ educ")
     assert all(hands.all()[button].disabled for button in ("Pin", "Undo", "Reset"))

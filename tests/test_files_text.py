@@ -338,6 +338,24 @@ def test_a_regressor_that_becomes_a_cluster_gets_its_spelling_back(sample, name)
     assert_same(first.update(se="robust"), nbreg.regress("wage ~ id", name, se="robust"))
 
 
+def test_clustering_by_a_number_leaves_it_a_number(name):
+    frame = FRAME.assign(dose=np.resize(["05", "7.5", "10", "12.5"], 60))
+    frame.to_csv("d.csv", index=False)
+    expected = nbreg.regress("wage ~ dose", frame.assign(dose=frame.dose.astype(float)))
+    first = nbreg.regress("wage ~ dose", name)
+    assert_same(first.update(se="cluster dose"), expected.update(se="cluster dose"))
+    assert_same(first.update(where="dose > 0"), expected.update(where="dose > 0"))
+
+
+def test_a_model_keeps_its_rows_when_their_spelling_cannot_be_read_again():
+    many_ids(["1.1", "1.10"]).to_csv("d.csv", index=False)
+    first = nbreg.regress("wage ~ id", "d.csv")
+    save("wage,id\n1,2\n")
+    with pytest.raises(nbreg.NbregError, match="has changed"):
+        first.update(se="cluster id")
+    assert first.update(where="id > 0").coef["id"] == first.coef["id"]
+
+
 def test_an_id_that_excel_took_for_a_number_stays_apart_from_its_twin():
     many_ids([1.1, "1.10"]).to_excel("d.xlsx")
     assert nbreg.regress("wage ~ educ", "d.xlsx", se="cluster id").glance()["clusters"] == 130

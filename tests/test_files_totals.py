@@ -52,6 +52,8 @@ def subtotalled(size, labels, how="sum", above=False):
         ({"region": "{} Average"}, "mean"),
         ({"region": "{} Ergebnis"}, "sum"),
         ({"region": "Average"}, "mean"),
+        ({"region": "Mean"}, "mean"),
+        ({"region": "Industry average"}, "mean"),
     ],
     ids=str,
 )
@@ -79,11 +81,14 @@ def test_cutting_off_the_grand_total_is_not_offered_while_subtotals_remain(label
     ("column", "label", "rows"),
     [
         ("region", "TotalEnergies", [30]),
-        ("region", "Total", [30, 31, 32]),
         ("region", "Total Wine", [30, 31]),
+        ("region", "Total Recall", [30]),
+        ("region", "Total System Services", [10, 30, 50]),
+        ("region", "Above average", [10, 30, 50]),
+        ("region", "Colgate Total", [30]),
         ("region", "Max", [30]),
         ("region", "Average", [30]),
-        ("town", "Total", [3, 20, 44, 45]),
+        ("region", "Population, total", [30, 31]),
         ("town", "Population, total", [10, 30]),
         ("town", "Total loss", [30]),
     ],
@@ -93,6 +98,27 @@ def test_firms_and_categories_are_data(column, label, rows, save):
     frame = plain(20)
     frame.loc[rows, column] = label
     assert_same(nbreg.regress(MODEL, save(frame)), nbreg.regress(MODEL, frame))
+
+
+@pytest.mark.parametrize("towns", [{30: "Max"}, dict.fromkeys(range(0, 60, 3), "Average")], ids=len)
+def test_names_and_ratings_beside_an_empty_cell_are_data(towns, save):
+    frame = plain(20).assign(note=np.resize(["", "late", "late", "late", "late"], 60))
+    frame.loc[list(towns), "town"] = list(towns.values())
+    assert_same(nbreg.regress(MODEL, save(frame)), nbreg.regress(MODEL, frame))
+
+
+@pytest.mark.parametrize("label", ["Total", "North Total", "Total North", "Industry total", "Sum"])
+def test_a_row_of_totals_for_each_year_of_a_panel(label, save):
+    frame = plain(210)
+    frame.loc[210:212, "region"] = label
+    assert "Row 212 " in refusal(MODEL, save(frame))
+
+
+@pytest.mark.parametrize("label", ["", "All firms"])
+def test_long_groups_are_known_by_their_sums(label, save):
+    frame = subtotalled(210, {"region": label})
+    message = refusal(MODEL, save(frame))
+    assert "subtotal" in message and f"with {frame.educ.iloc[210]:g} in educ" in message
 
 
 def test_a_grand_total_does_not_make_a_category_of_its_label(save):

@@ -1,5 +1,7 @@
 """Which rows and levels a model uses, and what it leaves of the user's data."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -180,3 +182,18 @@ def test_a_log_is_right_in_each_sample_that_is_drawn_from_the_same_data():
             rows = (logs.query(where) if where else logs)[names].dropna().to_numpy()
             expected = np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
             np.testing.assert_allclose(result.coef, expected, rtol=1e-10)
+
+
+def test_many_results_do_not_each_hold_a_log():
+    frame = pd.DataFrame(
+        np.random.default_rng(0).exponential(size=(200_000, 2)), columns=["y", "x"]
+    )
+    nbreg.regress("log(y) ~ x", frame)
+    held = {}
+    for outcome in ("y", "log(y)"):
+        tracemalloc.start()
+        results = [nbreg.regress(f"{outcome} ~ x", frame) for _ in range(10)]
+        held[outcome] = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        del results
+    assert held["log(y)"] - held["y"] < 2 * frame.y.nbytes

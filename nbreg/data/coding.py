@@ -163,7 +163,7 @@ class Coding:
         if not isinstance(node, Name) and not is_call(node, SHIFTS):
             return is_call(node, CATEGORIES)
         column = self.head.column(node)
-        if not isinstance(column, Labels):
+        if not isinstance(column, Labels) or column.spelt:
             return False
         return not (column.text and spells_numbers(self.sample.groups(node), node, column.doubt))
 
@@ -175,8 +175,12 @@ class Coding:
         self.head.numbers(factor)
         for name in factor.variables:
             column = self.head.column(name) if name in self._stored else None
-            text = isinstance(column, Labels) and column.text and name not in self.from_text
-            if text and not np.isnan(self.sample.groups(name).numbers).any():
+            text = isinstance(column, Labels) and column.text and not column.spelt
+            if (
+                text
+                and name not in self.from_text
+                and not np.isnan(self.sample.groups(name).numbers).any()
+            ):
                 self.from_text.append(name)
 
     def _category(self, factor: Expr) -> Category:

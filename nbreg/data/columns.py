@@ -22,6 +22,7 @@ class Labels:
     `values` holds the number behind each level, where it has one (True is 1).
     `text` marks plain text, which may turn out to spell numbers.
     `doubt` is a file reader's error for text that was likely meant as numbers, with its row.
+    `spelt` marks a file's numbers, which are labels only so that 1.1 and 1.10 group apart.
     """
 
     codes: Array
@@ -30,6 +31,7 @@ class Labels:
     values: Array | None = None
     text: bool = False
     doubt: str | None = None
+    spelt: bool = False
     _parsed: list[Array] = field(default_factory=list, repr=False)  # shared by all slices
 
     def __len__(self) -> int:

@@ -3,11 +3,10 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
 
 import pandas as pd
 
-from nbreg.data.columns import Array, Column, from_pandas
+from nbreg.data.columns import Column, from_pandas
 from nbreg.data.source import Chunk, Source, T
 from nbreg.errors import NbregError
 
@@ -25,7 +24,6 @@ class MemorySource(Source):
 
     def __init__(self) -> None:
         self._columns: dict[str, Column] = {}
-        self._memory: dict[Any, Array] = {}
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -37,7 +35,7 @@ class MemorySource(Source):
     def whole(self, names: Collection[str], purpose: str = "") -> Chunk:
         if new := [name for name in names if name not in self._columns]:
             self._columns.update(self.read(new))
-        return Chunk(len(self), {name: self._columns[name] for name in names}, self._memory)
+        return Chunk(len(self), {name: self._columns[name] for name in names})
 
     def fold(
         self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]

@@ -1,12 +1,13 @@
 """A block of rows in which expressions have values, by what the sample has learnt."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nbreg.data.columns import Array, Column, Labels, as_labels, picked
 from nbreg.data.evaluate import Scope, absent, as_numbers
+from nbreg.data.memory import recall
 from nbreg.data.survey import Selection
 from nbreg.language.expressions import Call, Expr, Name
 
@@ -36,8 +37,12 @@ class Rows(Scope):
         if type(node) is Name:
             return self._stored(node)
         if (column := self._known.get(node)) is None:
-            column = self._known[node] = super().column(node)
+            column = self._recalled(node)
+            column = self._known[node] = super().column(node) if column is None else column
         return column
+
+    def _recalled(self, node: Expr) -> Column | None:
+        return None
 
     def numbers(self, node: Expr) -> Array:
         if type(node) is Name:
@@ -82,9 +87,9 @@ class SampleRows(Rows):
         super().__init__(sample, n, lambda node: picked(whole(node), pick), at)
         self.selection, self._pick = selection, pick
 
-    def _compute(self, node: Expr) -> Any:
-        values = self.selection.scope.remembered.get(node)
-        return super()._compute(node) if values is None else picked(values, self._pick)
+    def _recalled(self, node: Expr) -> Column | None:
+        values = recall(node, self.selection.scope)
+        return None if values is None else picked(values, self._pick)
 
     def labels(self, key: Expr) -> Labels:
         """The grouping of all the chunk's kept rows."""

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from nbreg.data.columns import Array, Column, Labels
+from nbreg.data.columns import Column, Labels
 from nbreg.errors import NbregError
 
 T = TypeVar("T")
@@ -18,8 +18,6 @@ class Chunk(NamedTuple):
 
     n: int
     columns: Mapping[str, Column]
-    memory: dict[Any, Array] | None = None
-    """Room for what was computed from these rows, where they will come again."""
 
 
 def _same(a: Column, b: Column) -> bool:

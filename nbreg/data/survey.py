@@ -13,6 +13,7 @@ from scipy.linalg import blas
 
 from nbreg.data.columns import Array, Column, Labels, as_labels, picked
 from nbreg.data.evaluate import Scope, absent
+from nbreg.data.memory import recall, remember
 from nbreg.data.source import Chunk
 from nbreg.data.timeline import Timeline, check_unique, timeline
 from nbreg.errors import NbregError
@@ -130,20 +131,6 @@ class Unfiltered(Scope):
         self.n = chunk.n
         self.index = index
         self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
-        self.remembered: dict[Expr, Array] = {}
-        self._memory = {} if chunk.memory is None else chunk.memory
-
-    def remember(self, node: Expr) -> Array | None:
-        """The values of arithmetic on plain numbers, kept for every pass and for the next sample.
-
-        That is for one expression, mostly the outcome's log. More would be the design matrix.
-        """
-        if self.index or any(isinstance(self.columns[name], Labels) for name in node.variables):
-            return None
-        if node not in self._memory:
-            self._memory.clear()
-            self._memory[node] = self.numbers(node)
-        return self.remembered.setdefault(node, self._memory[node])
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -243,10 +230,14 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         keep = ~lost if keep is None else keep & ~lost
     for node in needs.partial:
         subset = _Subset(scope, keep)
-        if node is needs.partial[-1] and (values := scope.remember(node)) is not None:
-            lost = ~np.isfinite(values)[subset.rows]
-        else:
-            lost = ~np.isfinite(subset.numbers(node))
+        if node is needs.partial[-1] and 2 * subset.n > scope.n:  # the outcome, if it is one
+            remember(node, scope)
+        values = recall(node, scope)
+        lost = ~(
+            np.isfinite(subset.numbers(node))
+            if values is None
+            else np.isfinite(values)[subset.rows]
+        )
         keep = _drop(keep, subset, lost, Cause(node.label, "is undefined"), causes)
     for node in needs.weights:
         subset = _Subset(scope, keep)

@@ -34,11 +34,14 @@ def _significant(value: float, digits: int) -> str:
 
 
 def text(value: float, digits: int = 4) -> str:
-    """To `digits` significant digits, but an exact 12 or 0.5 stays 12 or 0.5."""
+    """To `digits` significant digits, but an exact 12 or 0.5 stays 12 or 0.5.
+
+    Four digits take no comma, as they may be a year.
+    """
     mantissa, e, power = _significant(value, digits).partition("e")
     if "." in mantissa and math.isclose(float(f"{value:.{digits - 1}e}"), value, rel_tol=1e-14):
         mantissa = mantissa.rstrip("0").rstrip(".")
-    return mantissa + e + power
+    return (mantissa.replace(",", "") if abs(value) < 9999.5 else mantissa) + e + power
 
 
 def percent(share: float) -> str:

@@ -148,19 +148,19 @@ class Solution:
         return bool(np.sqrt(self.ss_resid) <= self.noise @ np.abs(self.residual))
 
 
-def least_squares(problem: Problem, triangle: Array | None = None, again: int = 0) -> Solution:
+def least_squares(problem: Problem, triangle: Array | None = None, save_rows: int = 0) -> Solution:
     """Project the regressors on the instruments, if any, and the outcome on what comes of it.
 
-    A `triangle` that is known already spares the pass over the rows. `again` is their number, if
-    they are in memory and a pass for the scores follows. With fixed effects the blocks are then
-    saved for it, since the tables of the effects and of the clusters' sums crowd each other out
-    of the cache.
+    A `triangle` that is known already spares the pass over the rows. `save_rows` is their
+    number, if they are in memory and a pass for the scores follows. With fixed effects the blocks
+    are then saved for it, since the tables of the effects and of the clusters' sums crowd each
+    other out of the cache.
     """
     absorbed = absorb(problem.tall, problem.effects, problem.all_rows) if problem.effects else None
     tall = absorbed.within(problem.tall) if absorbed else problem.tall
     if triangle is None:
-        saves = absorbed and 0 < again * tall.width <= _MOST_SAVED
-        triangle = (tall.saving(again) if saves else tall).triangle()
+        saves = absorbed and 0 < save_rows * tall.width <= _MOST_SAVED
+        triangle = (tall.saving(save_rows) if saves else tall).triangle()
     if not np.abs(triangle).max() < _LARGEST:
         raise NbregError(
             "Some values of the model are undefined or too large to square. Rescale the variable "

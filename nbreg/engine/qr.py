@@ -33,7 +33,7 @@ def stacked(*triangles: Array) -> Array:
 
 
 def householder(matrix: Array, complete: bool = False) -> tuple[Array, Array]:
-    """Q and R of a small matrix, as numpy's `qr` gives them, without the time of its checks."""
+    """Q and R of a small matrix that is not empty. numpy's `qr` takes several times as long."""
     (rows, columns), work = matrix.shape, 32 * max(matrix.shape)
     packed, scales = lapack.dgeqrf(matrix, work)[:2]
     size = rows if complete else len(scales)

@@ -62,7 +62,7 @@ class Tall:
     sample: Folder
     width: int
     fill: Callable[[Rows, Array], Array | None]
-    _saved: list[Block] = field(default_factory=list, init=False)
+    _saved: list[tuple[Array, Array | None]] = field(default_factory=list, init=False)
 
     def block(self, rows: Rows) -> Block:
         out = np.empty((rows.n, self.width), order="F")
@@ -78,10 +78,12 @@ class Tall:
                     out = np.empty((rows.n, self.width), order="F")
                 yield Block(out, self.fill(rows, out), rows)
 
+        def replayed(each: Iterator[Rows]) -> Iterator[Block]:
+            return (Block(*own, rows) for own, rows in zip(saved, each, strict=True))
+
         saved, self._saved[:] = self._saved[:], []
-        return self.sample.fold(
-            lambda each: per_chunk(iter(saved) if saved else blocks(each)), merge
-        )
+        made = replayed if saved else blocks
+        return self.sample.fold(lambda each: per_chunk(made(each)), merge)
 
     def saving(self, n: int) -> "Tall":
         """For one pass over `n` rows in memory, whose blocks this Tall's next pass uses up."""
@@ -92,7 +94,7 @@ class Tall:
             weights = self.fill(rows, out)
             own, room = room[: out.size].reshape(out.shape, order="F"), room[out.size :]
             own[:] = out
-            self._saved.append(Block(own, weights, rows))
+            self._saved.append((own, weights))
             return weights
 
         return Tall(self.sample, self.width, fill)

@@ -76,8 +76,9 @@ def estimate(
     """
     problem = _problem(spec, sample, design, weighting)
     glm = None if spec.family == "linear" else glm_of(spec, sample, problem, weighting)
-    again = sample.source.in_memory and spec.se.kind not in ("classical", "hac")
-    solution = glm.start() if glm else least_squares(problem, triangle, sample.n * again)
+    second_pass = spec.se.kind not in ("classical", "hac")
+    save_rows = sample.n if second_pass and sample.source.in_memory else 0
+    solution = glm.start() if glm else least_squares(problem, triangle, save_rows)
     _check(spec, sample, design, solution)
     if glm:
         solution = maximum(spec, sample, design, glm, solution)

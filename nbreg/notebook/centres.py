@@ -72,9 +72,11 @@ class Slider(Control):
 
     def _rescale(self, scale: curve.Scale) -> None:
         self.scale, slider = scale, self._slider
+        # In one message, or the browser rounds the old value to the new step and reports a drag.
         with slider.hold_sync():
             slider.min, slider.max = min(slider.min, scale.low), max(slider.max, scale.high)
             slider.min, slider.max, slider.step = scale
+            slider.value = scale.snap(self._current)
 
     def _scale(self) -> curve.Scale:
         summary = self.state.fit.sample.summary(self.base)

@@ -6,6 +6,7 @@ The state is a cell. The table is that cell's comparison, so the two cannot disa
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from time import monotonic
 
 from nbreg import fitting
 from nbreg.comparison import AS_ROWS, Comparison
@@ -20,6 +21,7 @@ from nbreg.notebook.columns import Column, Fitter, same_rows
 from nbreg.result import Result
 
 MAX_PINS = 20
+_DRAG_PAUSE = 2.0  # seconds. The kernel is not told when the mouse lets go
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Exploration:
         self._history: list[Step] = []
         self._recent: deque[Column] = deque(maxlen=4)  # going back to one of these fits nothing
         self._dragged: Expr | None = None
+        self._drag_ends = 0.0
         self._tried = {edits.identity(spec) for spec in specs}
         self.screen = self._screen(self.step, ())
 
@@ -152,8 +155,9 @@ class Exploration:
         """Centre at a number, "mean" or "median". A whole drag is one step for Undo."""
         step = replace(self.step, spec=edits.centred(self.step.spec, base, where))
         if step != self.step:
-            self._go(step, remember=not (dragged and self._dragged == base))
-            self._dragged = base if dragged else None
+            goes_on = dragged and self._dragged == base and monotonic() < self._drag_ends
+            self._go(step, remember=not goes_on)
+            self._dragged, self._drag_ends = base if dragged else None, monotonic() + _DRAG_PAUSE
 
     def pin(self) -> None:
         """Keep the model as it stands as a column."""

@@ -28,7 +28,8 @@ def columns_named(names: Sequence[str]) -> str:
     bare = [name.strip("()") for name in names]
     if all(name.isdigit() for name in bare):
         return f"column{'s' * (len(bare) > 1)} {listing(bare, most=30)}"
-    return listing(names, most=30)
+    pairs = zip(names, bare, strict=True)
+    return listing((f"column {own}" if own.isdigit() else name for name, own in pairs), most=30)
 
 
 def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -155,7 +156,7 @@ class Evidence:
             if len(marks) > 1 and self.two_ways:
                 raise self._two_numbers(self.two_ways)
             if self.has_twins:
-                return self._text(cells, None, marks[0])
+                return replace(self._text(cells, None, marks[0]), spelt=True)
             return cells.spread(cells.numbers[:, MARKS.index(marks[0])], np.nan)
         if self.all_truth:
             codes = [spelling.TRUTH.get(str(cell).lower(), -1) for cell in cells.levels]

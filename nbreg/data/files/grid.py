@@ -46,7 +46,7 @@ class GridSource(FileSource):
     tail: Sequence[Row] = ()
     """The last rows, once a pass has reached them."""
     scanned = False
-    """Whether a whole pass has shown its rows to `subtotals`."""
+    """Whether `subtotals` needs to see no more rows."""
 
     def find_table(self, head: Sequence[Row], wanted: Collection[str]) -> list[str]:
         """The headers, from the first rows that are not empty."""
@@ -70,15 +70,17 @@ class GridSource(FileSource):
         self.evidence: dict[int, Evidence] = {}
         self.quick: set[int] = set()
         self.keys: set[int] = set()
-        self.subtotals = Subtotals()
+        self.subtotals, self.scanned = Subtotals(), "totals" in self.address.options
         return headers
 
     def group_by(self, names: Collection[str]) -> None:
         for i in set(map(self.place, names)) - self.keys:
-            self.keys.add(i)
             if (known := self.evidence.get(i)) and known.marks and known.has_fractions:
-                del self.evidence[i]  # it was read as measurements, without its spelling
+                # It was read as measurements, without its spelling, and has to be read again.
+                self._check()
+                del self.evidence[i]
                 self._kept.pop(i, None)
+            self.keys.add(i)
 
     def data_rows(self, rows: Sequence[Row]) -> list[Row]:
         """Without the header, which comes again where files were joined."""
@@ -128,7 +130,7 @@ class GridSource(FileSource):
             for cells in map(self.head_cells, places):
                 values = cells.spread(cells.numbers[:, totals.side], np.nan)
                 check_group_sums(values, cells.rows, self.address)
-            totals.check(self.head, self.tail, self.subtotals)
+            totals.check(self.head, self.tail, self.subtotals, self._headers)
         self.evidence.update(found)
         self.quick.update(i for i in places if found[i].is_plain)
         return kept

@@ -10,7 +10,7 @@ import numpy as np
 from nbreg.data.columns import Array
 from nbreg.data.files import spelling
 from nbreg.data.files.address import Address
-from nbreg.data.files.subtotals import Subtotals, subtotal_error
+from nbreg.data.files.subtotals import LongGroups, Subtotals, subtotal_error
 from nbreg.errors import NbregError
 
 TAIL_ROWS = 30
@@ -46,11 +46,15 @@ class Totals:
     def __init__(self, places: Sequence[int], comma: bool, address: Address) -> None:
         self.side, self.address = int(comma), address
         self.sums = {i: np.zeros(3) for i in places}
+        self.groups = {i: LongGroups() for i in places}
 
     def add(self, place: int, values: Array) -> None:
         self.sums[place] += _sums(values)
+        self.groups[place].add(values)
 
-    def check(self, head: Sequence[Row], tail: Sequence[Row], subtotals: Subtotals) -> None:
+    def check(
+        self, head: Sequence[Row], tail: Sequence[Row], subtotals: Subtotals, names: Sequence[str]
+    ) -> None:
         """Refuse subtotals, and then totals above or below the data."""
         address = self.address
         seen = list(dict([*head, *tail]).values())
@@ -58,6 +62,8 @@ class Totals:
         subtotals.add(head)
         subtotals.add(tail)
         subtotals.check(top, bottom, tail[-1][0] if tail else 0, address)
+        for place, groups in self.groups.items():
+            groups.check(names[place], address)
         if (number := bottom or top) is None:
             return
         rows = f"{head[0][0]}-{number - 1}" if number > head[0][0] and bottom else None

@@ -1,0 +1,36 @@
+"""The one computed column that is kept: mostly the outcome's log, which every pass reads again.
+
+There is one for the whole process, so that many results hold no more than one does. It goes when
+the columns that it came from go.
+"""
+
+import weakref
+
+import numpy as np
+
+from nbreg.data.columns import Array
+from nbreg.data.evaluate import Scope, is_condition
+from nbreg.language.expressions import Expr, Name, is_call
+from nbreg.language.functions import SHIFTS
+
+_kept: dict[Expr, tuple[dict[Name, weakref.ref], Array]] = {}
+
+
+def recall(node: Expr, scope: Scope) -> Array | None:
+    """The node's value in all rows of the scope, if it was kept for these very columns."""
+    if kept := _kept.get(node):
+        columns, values = kept
+        if all(column() is scope.stored(name) for name, column in columns.items()):
+            return values
+    return None
+
+
+def remember(node: Expr, scope: Scope) -> None:
+    """Keep plain arithmetic on numbers. Anything else could fail in rows that are not wanted."""
+    columns = {name: scope.stored(name) for name in node.variables}
+    numeric = columns and all(isinstance(column, np.ndarray) for column in columns.values())
+    plain = not any(is_condition(part) or is_call(part, SHIFTS) for part in node.walk())
+    if numeric and plain and recall(node, scope) is None:
+        _kept.clear()
+        watched = {name: weakref.ref(c, lambda _: _kept.clear()) for name, c in columns.items()}
+        _kept[node] = watched, scope.numbers(node)
