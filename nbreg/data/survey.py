@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import blas
 
 from nbreg.data.columns import Array, Column, Labels, as_labels, picked
 from nbreg.data.evaluate import Scope, absent
@@ -261,9 +260,8 @@ def _is_complete(column: Column) -> bool:
         return bool(column.codes.min(initial=0) >= 0)
     if column.dtype.kind != "f":
         return column.dtype.kind in "iu"
-    long = column.dtype == np.float64 and column.flags.c_contiguous and 0 < len(column) < 2**31
     with np.errstate(all="ignore"):
-        return bool(np.isfinite(blas.dasum(column) if long else np.add.reduce(column)))
+        return bool(np.isfinite(np.add.reduce(column)))
 
 
 def _drop(

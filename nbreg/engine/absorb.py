@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +24,7 @@ class Absorbed:
     between: Array
     """The sum of squares about its mean that the effects explain of each column."""
     solver: "Crossed | _Single"
+    total_weight: float
 
     @property
     def precision(self) -> float:
@@ -41,22 +40,27 @@ class Absorbed:
         so that a row costs one miss of the cache.
         """
         keys = [effect.key for effect in self.effects]
-        step = 1 if sum(effect.size for effect in self.effects) <= _FEW_LEVELS else tall.width
-        bands = [slice(at, at + step) for at in range(0, tall.width - 1, step)]
+        few = sum(effect.size for effect in self.effects) <= _FEW_LEVELS
+        bands: Sequence[int | slice] = range(tall.width - 1) if few else [slice(None)]
         tables = [[np.ascontiguousarray(c[:, band]) for c in self.coefficients] for band in bands]
 
         def fill(rows: Rows, out: Array) -> Array | None:
-            weights, codes = (
-                tall.fill(rows, out),
-                [rows.codes(key).astype(np.intp, copy=False) for key in keys],
-            )
-            for band, own in zip(bands, tables, strict=True):
-                each = (t.take(c, 0, mode="clip") for t, c in zip(own, codes, strict=True))
-                columns = out.T[1:][band]  # transposed, so that the inner loop is the long one
-                columns -= reduce(iadd, each).T
+            weights, columns = tall.fill(rows, out), out.T[1:]  # the inner loop is the long one
+            codes, *other_codes = (rows.codes(key).astype(np.intp, copy=False) for key in keys)
+            for band, (table, *others) in zip(bands, tables, strict=True):
+                fitted, own = table.take(codes, 0, None, "clip"), columns[band]
+                for at, other in enumerate(others):
+                    fitted += other.take(other_codes[at], 0, None, "clip")
+                own -= fitted.T
             return weights
 
         return Tall(tall.sample, tall.width, fill)
+
+    def triangle(self, within: Tall) -> Array:
+        """What the effects leave is orthogonal to the constant, which so needs no work."""
+        triangle = np.zeros((within.width, within.width))
+        triangle[0, 0], triangle[1:, 1:] = np.sqrt(self.total_weight), within.triangle(first=1)
+        return triangle
 
     def leverage(self, block: Block) -> Array:
         own = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])
@@ -113,4 +117,4 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
     coefficients = [np.ascontiguousarray(own) for own in solver.solve(sums)]
     explained = sum(np.einsum("gj,gj->j", a, s) for a, s in zip(coefficients, sums, strict=True))
     between = np.maximum(explained - grand[1:] ** 2 / grand[0], 0)
-    return Absorbed(effects, coefficients, np.append(0, between), solver)
+    return Absorbed(effects, coefficients, np.append(0, between), solver, grand[0])

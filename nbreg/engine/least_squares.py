@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from scipy.linalg import blas
 
 from nbreg.engine.absorb import Absorbed, absorb
 from nbreg.engine.rank import independent
-from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, times
+from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, times, times_triangle
 from nbreg.errors import NbregError
 
 S = TypeVar("S", bound="Solution")
@@ -98,10 +97,7 @@ class Solution:
     def factors(self, block: Block) -> tuple[Array, Array]:
         """Q and the residuals, both times the root of the weights. It overwrites the block."""
         (square, triangular), values = self._to_scores, block.weighted()
-        if triangular:
-            both = blas.dtrmm(1.0, square, values, side=1, overwrite_b=1)
-        else:
-            both = times(values, square)
+        both = times_triangle(values, square) if triangular else times(values, square)
         return both[:, -1 - self.to_q.shape[1] : -1], both[:, -1]
 
     def scores(self, block: Block) -> Array:
@@ -151,16 +147,18 @@ class Solution:
 def least_squares(problem: Problem, triangle: Array | None = None, save_rows: int = 0) -> Solution:
     """Project the regressors on the instruments, if any, and the outcome on what comes of it.
 
-    A `triangle` that is known already spares the pass over the rows. `save_rows` is their
-    number, if they are in memory and a pass for the scores follows. With fixed effects the blocks
-    are then saved for it, since the tables of the effects and of the clusters' sums crowd each
-    other out of the cache.
+    Without fixed effects, a `triangle` that is known already spares the pass over the rows.
+    With them, `save_rows` is the number of rows, if they are in memory and a pass for the scores
+    follows. The blocks are then saved for it, since the tables of the effects and of the clusters'
+    sums crowd each other out of the cache.
     """
     absorbed = absorb(problem.tall, problem.effects, problem.all_rows) if problem.effects else None
     tall = absorbed.within(problem.tall) if absorbed else problem.tall
-    if triangle is None:
-        saves = absorbed and 0 < save_rows * tall.width <= _MOST_SAVED
-        triangle = (tall.saving(save_rows) if saves else tall).triangle()
+    if absorbed:
+        saves = 0 < save_rows * tall.width <= _MOST_SAVED
+        triangle = absorbed.triangle(tall.saving(save_rows) if saves else tall)
+    elif triangle is None:
+        triangle = tall.triangle()
     if not np.abs(triangle).max() < _LARGEST:
         raise NbregError(
             "Some values of the model are undefined or too large to square. Rescale the variable "

@@ -15,6 +15,10 @@ Rows = Any
 """A block of rows as the data layer gives it: the engine uses its `n` and `codes(key)`."""
 T = TypeVar("T")
 
+_NARROW = 14
+"""Up to so many columns, one at a time is as quick as BLAS's matrix routines, and wakes no thread
+to spin on a core that the notebook needs."""
+
 
 class Folder(Protocol):
     def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T: ...
@@ -123,13 +127,13 @@ class Tall:
 
         return Tall(_OneBlock(len(values)), self.width, fill), values, weights
 
-    def triangle(self) -> Array:
-        """The square R with R'R = X'WX. The R of stacked Rs is the R of all their rows."""
+    def triangle(self, first: int = 0) -> Array:
+        """The square R with R'R = X'WX, from column `first` on. Stacked Rs have their rows' R."""
 
         def per_chunk(blocks: Iterator[Block]) -> Array:
             parts: list[Array] = []
             for block in blocks:
-                parts.append(upper(block.weighted()))
+                parts.append(upper(block.weighted()[:, first:]))
                 if len(parts) * self.width > 4096:
                     parts = [stacked(*parts)]
             return stacked(*parts)
@@ -144,12 +148,22 @@ def times(block: Array, matrix: Array) -> Array:
     return blas.dgemm(1.0, block, matrix)
 
 
+def times_triangle(block: Array, triangle: Array) -> Array:
+    """block @ an upper triangle, in place. Both are column-major."""
+    if len(triangle) > _NARROW:
+        return blas.dtrmm(1.0, triangle, block, side=1, overwrite_b=1)
+    for j in range(len(triangle) - 1, 0, -1):
+        blas.dgemv(1.0, block[:, :j], triangle[:j, j], triangle[j, j], block[:, j], overwrite_y=1)
+    block[:, 0] *= triangle[0, 0]
+    return block
+
+
 def gram(block: Array, other: Array | None = None) -> Array:
     """block'block, or block'other."""
     if other is not None:
         return blas.dgemm(1.0, block, other, trans_a=1)
-    if (k := block.shape[1]) < 12 and block.flags.f_contiguous and len(block) > 1000:
-        half = np.zeros((k, k))  # dsyrk takes up to twice as long over so few columns
+    if (k := block.shape[1]) <= _NARROW and block.flags.f_contiguous and len(block) > 1000:
+        half = np.zeros((k, k))
         for j in range(k):
             half[j:, j] = blas.dgemv(1.0, block[:, j:], block[:, j], trans=1)
     else:
