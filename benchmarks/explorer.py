@@ -88,17 +88,20 @@ def saving(result):
 def main():
     text = "log(wage) ~ female*educ + exper + exper^2{}\ntest: female = female:educ = 0"
     cases = [
-        (nbreg.regress(text.format(""), "wage1"), "log(tenure)", 15, (15, 15)),
-        (nbreg.regress(text.format(" + x0 + x1 + x2 + x3 + x4"), large()), "patchy", 9, (15, 150)),
+        (nbreg.regress(text.format(""), "wage1"), "log(tenure)", 25, (15, 15)),
+        (nbreg.regress(text.format(" + x0 + x1 + x2 + x3 + x4"), large()), "patchy", 15, (15, 150)),
     ]
     for result, patchy, repeats, budgets in cases:
-        heading(f"{result.fit.n:,} rows", "action", "table, ms", "all, ms", "budget")
+        columns = [f"{part}, {kind}" for part in ("table", "all") for kind in ("least", "median")]
+        heading(f"{result.fit.n:,} rows, ms", "action", *columns, "budget")
         # The actions take turns, so that a slow spell of the machine falls on all alike.
         rounds = [[once(result, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
-        for (name, *_), times in zip(actions(patchy), np.median(rounds, 0), strict=True):
+        each = np.stack([np.min(rounds, 0), np.median(rounds, 0)], -1).reshape(-1, 4)
+        for (name, *_), times in zip(actions(patchy), each, strict=True):
             budget = budgets[not name.startswith("recentre")]
             row([name, *(f"{t:.1f}{' (over)' if t > budget else ''}" for t in times), budget])
-        row(["saved copy", "", f"{np.median([saving(result) for _ in range(repeats)]):.1f}", ""])
+        saves = [saving(result) for _ in range(repeats)]
+        row(["saved copy", "", "", f"{min(saves):.1f}", f"{np.median(saves):.1f}", ""])
 
 
 async def bare():

@@ -78,7 +78,10 @@ def peak_of(place: int, name: str, rscript: str | None) -> float:
     case, r = CASES[place], Fixest(rscript) if rscript and name == "fixest" else None
     if r:
         return extra_memory(runners(case, r)[name], r.process.pid)
-    run, frame = {"nbreg": case.nbreg, **case.peers}[name], case.data()
+    peers = {label.partition(" ")[0]: run for label, run in case.peers.items()}
+    if not (run := {"nbreg": case.nbreg, **peers}.get(name)):
+        return math.nan
+    frame = case.data()
     run(frame.head(20_000))  # imports and first-call set-up are not the fit's
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)  # give back what making the data left free
@@ -90,9 +93,9 @@ def memory(cases: list[Case], rscript: str | None) -> None:
     heading("Extra memory, MiB", "case", *names)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for case in cases:
-            if case.name.startswith(("1e6", "1e4", "missing")):
+            if case.name.startswith(("1e6", "1e4", "missing", "two effects, easy")):
                 peaks = (pool.apply(peak_of, (CASES.index(case), name, rscript)) for name in names)
-                row([case.name, *(f"{peak:,.0f}" for peak in peaks)])
+                row([case.name, *(f"{peak:,.0f}".replace("nan", "–") for peak in peaks)])
 
 
 def growth() -> None:

@@ -49,11 +49,13 @@ class _Request:
 def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function of a Fit as a method, refused where the support table says so."""
 
+    bind = signature(function).bind
+
     @wraps(function)
     def method(self: "Result", /, *args: Any, **keywords: Any) -> Any:
         require_support(verb := function.__name__, self.spec)
         try:
-            given = signature(function).bind(self.fit, *args, **keywords)
+            given = bind(self.fit, *args, **keywords)
         except TypeError as error:
             raise NbregError(
                 f'{verb} takes the text of its line in a cell, as in m.effect("educ at exper = 3")'

@@ -1,19 +1,34 @@
-"""The one computed column that is kept: mostly the outcome's log, which every pass reads again.
+"""What is known of columns from an earlier sample, for as long as those columns live.
 
-There is one for the whole process, so that many results hold no more than one does. It goes when
-the columns that it came from go.
+That is which have no gap, and the values of one expression: mostly the outcome's log, which every
+pass reads again. There is one for the whole process, so many results hold no more than one does.
 """
 
 import weakref
 
 import numpy as np
 
-from nbreg.data.columns import Array
+from nbreg.data.columns import Array, Column, Labels
 from nbreg.data.evaluate import Scope, is_condition
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import SHIFTS
 
 _kept: dict[Expr, tuple[dict[Name, weakref.ref], Array]] = {}
+_complete = weakref.WeakValueDictionary[int, Array]()
+
+
+def is_complete(column: Column) -> bool:
+    """A quick look that allocates nothing. A sum that overflows only costs the slow one."""
+    if isinstance(column, Labels):
+        return bool(column.codes.min(initial=0) >= 0)
+    if column.dtype.kind != "f":
+        return column.dtype.kind in "iu"
+    if id(column) not in _complete:
+        with np.errstate(all="ignore"):
+            if not np.isfinite(np.add.reduce(column)):
+                return False
+        _complete[id(column)] = column
+    return True
 
 
 def recall(node: Expr, scope: Scope) -> Array | None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from nbreg.data.columns import Array, Column, Labels, as_labels, picked
 from nbreg.data.evaluate import Scope, absent
-from nbreg.data.memory import recall, remember
+from nbreg.data.memory import is_complete, recall, remember
 from nbreg.data.source import Chunk
 from nbreg.data.timeline import Timeline, check_unique, timeline
 from nbreg.errors import NbregError
@@ -218,7 +218,7 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
     }
     for node in needs.stored:
         column = scope.stored(node)
-        if not _is_complete(column):
+        if not is_complete(column):
             infinite = not isinstance(column, Labels) and np.isinf(column).any()
             lacking[Cause(node.label, "is missing" + " or infinite" * bool(infinite))] = absent(
                 column
@@ -252,16 +252,6 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         labels = as_labels(subset.column(key))
         keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
     return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
-
-
-def _is_complete(column: Column) -> bool:
-    """A quick look that allocates nothing. A sum that overflows only costs the slow one."""
-    if isinstance(column, Labels):
-        return bool(column.codes.min(initial=0) >= 0)
-    if column.dtype.kind != "f":
-        return column.dtype.kind in "iu"
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(np.add.reduce(column)))
 
 
 def _drop(

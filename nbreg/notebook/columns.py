@@ -62,17 +62,18 @@ class Fitter:
 
     def columns(self, specs: Sequence[Spec]) -> list[Column]:
         sharing = [spec for spec in specs if spec.sample == "common"]
+        common = self.sample(*sharing) if sharing else None
         later: list[Column] = []
         for spec in reversed(specs):  # "Same rows" is mostly solved by the model that follows it
-            later.append(self._column(spec, sharing if spec in sharing else [spec], later))
+            later.append(self._column(spec, common if spec.sample == "common" else None, later))
         return later[::-1]
 
-    def _column(self, spec: Spec, sharing: Sequence[Spec], later: Sequence[Column]) -> Column:
+    def _column(self, spec: Spec, common: Sample | None, later: Sequence[Column]) -> Column:
         # A column in hand knows its own needs, which spares working them out at every move.
         for column in self._known if spec.sample == "own" else ():
             if column.spec == spec and str(column.spec.formula) == str(spec.formula):
                 return column
-        sample = self.sample(*sharing)
+        sample = common or self.sample(spec)
         near = [column for column in self._known if column.fit.sample is sample]
         if not near:
             others = [column.fit for column in (*self._known, *later)]
