@@ -176,9 +176,9 @@ def least_squares(problem: Problem, triangle: Array | None = None, save_rows: in
         z = problem.pick(problem.instruments)
         first = independent(triangle @ z, noise[list(problem.instruments)])
         space, to_space = first.q.T @ triangle, z[:, first.kept] @ first.inverse
-    kept, q, inverse = independent(space @ x, noise[list(problem.regressors)])
-    coordinates = q.T @ space
-    solved = x[:, kept] @ inverse
+    kept, q, inverse = independent(times(space, x), noise[list(problem.regressors)])
+    coordinates = times(q.T, space)
+    solved = times(x[:, kept], inverse)
     to_q = solved if problem.instruments is None else to_space @ q
     target = coordinates @ y
     return Solution(

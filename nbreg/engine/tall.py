@@ -143,6 +143,8 @@ class Tall:
 
 def times(block: Array, matrix: Array) -> Array:
     """block @ matrix, column-major, in the same BLAS as the QR: two thread pools would fight."""
+    if not (block.size and matrix.size):
+        return block @ matrix
     if matrix.ndim == 1:
         return blas.dgemv(1.0, block, matrix)
     return blas.dgemm(1.0, block, matrix)

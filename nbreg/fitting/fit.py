@@ -76,8 +76,7 @@ class Fit:
         coordinates = solution.coordinates * (solution.lengths > solution.noise)
         if solution.absorbed:
             coordinates[:, 0] = 0
-        with np.errstate(all="ignore"):
-            return coordinates @ self._reading
+        return times(coordinates, self._reading)
 
     @cached_property
     def triangle(self) -> Array:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.linalg import lapack
 
 from nbreg.engine.qr import Array, householder
+from nbreg.engine.tall import times
 from nbreg.errors import NbregError, count
 from nbreg.inference.distributions import Statistic, t_critical, t_tail
 
@@ -73,7 +74,7 @@ class Estimates:
     @cached_property
     def std_errors(self) -> Array:
         lengths, units = self.directions
-        variances = np.einsum("ij,ji->i", units, self.covariance.matrix @ units.T)
+        variances = np.einsum("ij,ij->i", units, times(units, self.covariance.matrix))
         errors = lengths * np.sqrt(np.maximum(variances, 0))
         errors[(variances < self.covariance.floor) & (lengths > 0)] = np.nan
         if (blind := self.covariance.blind) is not None:
