@@ -126,6 +126,8 @@ def test_a_slider_whose_step_changes_does_not_move_the_centre(jupyter):
     page.wait_for_timeout(1000)  # for any answer that the browser makes to the new step
     assert_now(jupyter, female(wages.educ.mean()))
     expect(page.locator(".nbreg-cell")).to_contain_text("center: educ = mean")
+    page.locator(".noUi-handle").first.press("ArrowRight")
+    assert_now(jupyter, female(13))
 
 
 def test_a_drag_moves_nothing_but_numbers_and_the_keyboard_works(jupyter):

@@ -197,3 +197,14 @@ def test_many_results_do_not_each_hold_a_log():
         tracemalloc.stop()
         del results
     assert held["log(y)"] - held["y"] < 2 * frame.y.nbytes
+
+
+@pytest.mark.parametrize("cell", ["y ~ x | {}", "y ~ x\nse: cluster {}", "y ~ x | {}:flag"])
+def test_groups_that_differ_in_case_alone_need_a_choice(d, cell):
+    typed = d.assign(g=d.g.mask(np.arange(60) < 30, d.g.replace("north", "North")))
+    with pytest.raises(NbregError, match="lower"):
+        nbreg.regress(cell.format("g"), typed)
+    apart = typed.assign(g=typed.g.replace("North", "other"))
+    for key, same in (("lower(g)", d), ("C(g)", apart)):
+        expected = nbreg.regress(cell.format("g"), same).tidy()
+        np.testing.assert_allclose(nbreg.regress(cell.format(key), typed).tidy(), expected)

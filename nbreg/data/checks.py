@@ -110,8 +110,8 @@ def why_not_numbers(column: Labels, word: str, node: Expr) -> str:
 
 def check_letter_case(groups: Groups, node: Expr) -> None:
     seen: dict[str, str] = {}
-    for text in groups.texts:
-        if (twin := seen.setdefault(text.lower(), text)) != text:
+    for text in groups.levels.tolist():
+        if isinstance(text, str) and (twin := seen.setdefault(text.lower(), text)) != text:
             raise NbregError(
                 f'{node} has both "{twin}" and "{text}". Write lower({node}) if they are one '
                 f"group, or C({node}) if they are two.",

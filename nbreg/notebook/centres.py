@@ -41,11 +41,7 @@ class Slider(Control):
     def __init__(self, panel: Panel, owner: "Centres") -> None:
         super().__init__(panel)
         self._owner, kit = owner, self.kit
-        # `label` also lets the description be markup, for when `assign` writes it.
-        self._slider = kit.make(
-            widgets.FloatSlider, "nbreg-slider nbreg-main", readout=False, **label("")
-        )
-        self.on_change(self._slider, self._dragged)
+        self._slider = self._new_slider()
         self._exact = kit.make(
             widgets.Text,
             "nbreg-number nbreg-unlabelled",
@@ -60,23 +56,34 @@ class Slider(Control):
         ]
         self._obstacle = kit.make(widgets.HTML, "nbreg-small")
         row = kit.box("nbreg-row nbreg-centre", self._exact, *self._points)
-        self.widget = self.stack(kit.box("nbreg-ruler", row, self._slider), self._obstacle)
+        self._ruler = kit.box("nbreg-ruler", row, self._slider)
+        self.widget = self.stack(self._ruler, self._obstacle)
+
+    def _new_slider(self) -> widgets.FloatSlider:
+        # `label` also lets the description be markup, for when `assign` writes it.
+        slider = self.kit.make(
+            widgets.FloatSlider, "nbreg-slider nbreg-main", readout=False, **label("")
+        )
+        self.on_change(slider, self._dragged)
+        return slider
 
     def assign(self, base: Expr) -> None:
-        self.base, name = base, f"Centre {base.label}"
-        with self._slider.hold_sync(), self._exact.hold_sync():
-            self._rescale(self._scale())
-            self._slider.description = label(name, name)["description"]
+        """Only while the slider is not yet in view."""
+        self.base, name, slider = base, f"Centre {base.label}", self._slider
+        self.scale = scale = self._scale()
+        with slider.hold_sync(), self._exact.hold_sync():
+            slider.min, slider.max = min(slider.min, scale.low), max(slider.max, scale.high)
+            slider.min, slider.max, slider.step = scale
+            slider.description = label(name, name)["description"]
             self._exact.description = label(f"Exact centre of {base.label}")["description"]
             self.show()
 
-    def _rescale(self, scale: curve.Scale) -> None:
-        self.scale, slider = scale, self._slider
-        # In one message, or the browser rounds the old value to the new step and reports a drag.
-        with slider.hold_sync():
-            slider.min, slider.max = min(slider.min, scale.low), max(slider.max, scale.high)
-            slider.min, slider.max, slider.step = scale
-            slider.value = scale.snap(self._current)
+    def _renew(self) -> None:
+        """Given other ends or steps, a slider in view rounds its value and reports a drag."""
+        old, self._slider = self._slider, self._new_slider()
+        self.assign(self.base)
+        self._ruler.children = (self._ruler.children[0], self._slider)
+        old.close()
 
     def _scale(self) -> curve.Scale:
         summary = self.state.fit.sample.summary(self.base)
@@ -100,9 +107,9 @@ class Slider(Control):
         return self.state.fit.design.centres.get(self.base, 0.0)
 
     def show(self) -> None:
-        slider = self._slider
-        if (scale := self._scale()) != self.scale:
-            self._rescale(scale)
+        if self._scale() != self.scale:
+            self._renew()
+        slider, scale = self._slider, self.scale
         if (place := scale.snap(self._current)) != scale.snap(slider.value):
             slider.value = place
         self.fill(self._exact, centre_text(self._current).replace("−", "-").replace(",", ""))
