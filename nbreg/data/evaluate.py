@@ -201,11 +201,11 @@ def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
         missing = missing | absent(other)
         if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
             holds = _same_labels(column, other) ^ (op == "!=")
-        elif _is_kind(column, "M") and _is_kind(other, "M"):
+        elif is_kind(column, "M") and is_kind(other, "M"):
             holds = _COMPARE[op](
                 as_dates(column, left).to_numpy(), as_dates(other, right).to_numpy()
             )
-        elif _is_kind(column, "iu") and _is_kind(other, "iu"):
+        elif is_kind(column, "iu") and is_kind(other, "iu"):
             holds = _COMPARE[op](column, other)
         else:
             holds = _COMPARE[op](as_numbers(column, left), as_numbers(other, right))
@@ -221,7 +221,7 @@ def _same_labels(a: Labels, b: Labels) -> Array:
     return a.spread(b.levels.get_indexer(a.levels), -1) == b.codes
 
 
-def _is_kind(column: Column, kinds: str) -> bool:
+def is_kind(column: Column, kinds: str) -> bool:
     return not isinstance(column, Labels) and column.dtype.kind in kinds
 
 
@@ -235,7 +235,7 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
     values: Any = list(right.value) if isinstance(right.value, tuple) else [right.value]
     if not values:
         return np.zeros(len(column), bool)
-    long = op in ("in", "==", "!=") and not _is_kind(column, "fMm") and any(map(_is_long, values))
+    long = op in ("in", "==", "!=") and not is_kind(column, "fMm") and any(map(_is_long, values))
     if long and any(_is_long(value) for value in values if not isinstance(value, str)):
         raise NbregError(
             f"A number this long cannot be told from its neighbours in {left}. Put it in quotes, "
@@ -249,7 +249,7 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
         own, values = as_numbers(column, left), np.array(values, np.float32 if single else float)
     elif isinstance(column, Labels) and not isinstance(column.levels.dtype, pd.DatetimeTZDtype):
         return column.spread(_levels_against(column, op, left, values), False)
-    elif isinstance(column, Labels) or _is_kind(column, "M"):
+    elif isinstance(column, Labels) or is_kind(column, "M"):
         if zoned := next(filter(_ZONED.search, map(str, values)), None):
             raise NbregError(
                 f"Times are compared as the clock of {left} shows them. Write {zoned} in that "

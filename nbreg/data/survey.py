@@ -231,12 +231,10 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         subset = _Subset(scope, keep)
         if node is needs.partial[-1] and 2 * subset.n > scope.n:  # the outcome, if it is one
             remember(node, scope)
-        values = recall(node, scope)
-        lost = ~(
-            np.isfinite(subset.numbers(node))
-            if values is None
-            else np.isfinite(values)[subset.rows]
-        )
+        if (values := recall(node, scope)) is None:
+            lost = ~np.isfinite(subset.numbers(node))
+        else:
+            lost = ~np.isfinite(values)[subset.rows]
         keep = _drop(keep, subset, lost, Cause(node.label, "is undefined"), causes)
     for node in needs.weights:
         subset = _Subset(scope, keep)

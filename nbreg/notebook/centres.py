@@ -108,7 +108,8 @@ class Slider(Control):
 
     def show(self) -> None:
         if self._scale() != self.scale:
-            self._renew()
+            self._renew()  # which shows the new one
+            return
         slider, scale = self._slider, self.scale
         if (place := scale.snap(self._current)) != scale.snap(slider.value):
             slider.value = place

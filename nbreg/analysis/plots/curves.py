@@ -8,7 +8,7 @@ import pandas as pd
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases, cases_of, category
-from nbreg.data.columns import Labels
+from nbreg.data.evaluate import is_kind
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, colour, legend
 from nbreg.engine.tall import Array
@@ -77,5 +77,4 @@ def groups_of(fit: Fit, node: Expr) -> Cases:
 
 
 def _is_dates(fit: Fit, node: Expr) -> bool:
-    column = fit.sample.head.column(node)
-    return not isinstance(column, Labels) and column.dtype.kind in "Mm"
+    return is_kind(fit.sample.head.column(node), "Mm")

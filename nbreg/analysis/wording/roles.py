@@ -12,7 +12,8 @@ from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording.phrases import level_state, state, those
 from nbreg.data.coding import Regressor
-from nbreg.data.columns import Array, Labels
+from nbreg.data.columns import Array
+from nbreg.data.evaluate import is_kind
 from nbreg.data.rows import Rows
 from nbreg.engine.tall import gram
 from nbreg.errors import listing
@@ -70,12 +71,9 @@ class Reader:
         self.fit, self.advises = fit, advises
         self.columns = [pieces(column) for column in fit.design.columns]
         self.places = {frozenset(own): at for at, own in enumerate(self.columns)}
-        self._dummies: dict[Expr, bool] = {}
 
     def is_dummy(self, node: Expr) -> bool:
-        if node not in self._dummies:
-            self._dummies[node] = node in self.fit.design.categories or is_dummy(self.fit, node)
-        return self._dummies[node]
+        return node in self.fit.design.categories or is_dummy(self.fit, node)
 
     def alone(self, node: Expr) -> int | None:
         """The place of a number's own column."""
@@ -236,9 +234,8 @@ class Reader:
         names = free(piece.node for own in columns for piece in own)
         if len(names) > _MOST_NAMED or any(p.place is not None for own in columns for p in own):
             return []
-        stored = map(self.fit.sample.head.column, names)
-        numeric = all(not isinstance(own, Labels) and own.dtype.kind not in "Mm" for own in stored)
-        if not numeric or not all(map(self.is_dummy, names)):
+        head = self.fit.sample.head
+        if not all(is_kind(head.column(name), "biuf") and self.is_dummy(name) for name in names):
             return []
         grid = np.array(list(product((0.0, 1.0), repeat=len(names))))
         rows = Cases([""] * len(grid), dict(zip(names, grid.T, strict=True))).rows(self.fit)
