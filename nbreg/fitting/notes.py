@@ -10,7 +10,7 @@ from nbreg.display.numbers import text
 from nbreg.errors import count, listing
 from nbreg.fitting.fit import Fit
 from nbreg.fitting.reliability import reliability_note
-from nbreg.fitting.strength import strength
+from nbreg.fitting.strength import instrument_notes, strength
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 
@@ -46,13 +46,7 @@ def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
 
 def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
     """What a paper's reader needs to know of the estimation. `label` rewords a name."""
-    formula = fit.spec.formula
-    if formula.endogenous:
-        endogenous, instruments = (
-            listing((label(term.label) for term in terms), most=30)
-            for terms in (formula.endogenous, formula.instruments)
-        )
-        yield f"Instruments for {endogenous}: {instruments}."
+    yield from instrument_notes(fit, label)
     if fit.solution.is_perfect:
         yield (
             f"The fit is perfect: {label(fit.design.outcome.label)} is an exact function of the "

@@ -1,11 +1,23 @@
-"""The strength of the instruments, in words."""
+"""The instruments and their strength, in words."""
 
 import math
+from collections.abc import Callable, Iterator
 
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting.fit import Fit
 from nbreg.fitting.instruments import WEAK, Intervals
+
+
+def instrument_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
+    """Which instruments the estimates rest on. `label` rewords a name."""
+    formula = fit.spec.formula
+    if formula.endogenous:
+        endogenous, instruments = (
+            listing((label(term.label) for term in terms), most=30)
+            for terms in (formula.endogenous, formula.instruments)
+        )
+        yield f"Instruments for {endogenous}: {instruments}."
 
 
 def strength(fit: Fit) -> str:
