@@ -40,8 +40,10 @@ def diagnose(fit: Fit) -> Answer:
     Jarque-Bera            n/6 · (skewness² + (kurtosis − 3)²/4)
     Breusch-Godfrey        with a time index, or a frame indexed by dates or periods: n·R² of û
                            on the regressors and last period's û
-    Two stages             the first-stage F; Wu-Hausman, the F of the first-stage residuals added
-                           to least squares; Sargan's n·R² of û on the instruments, or Hansen's J
+    Two stages             the first-stage F, and with several endogenous regressors Sanderson
+                           and Windmeijer's conditional F; Wu-Hausman, the F of the first-stage
+                           residuals added to least squares; Sargan's n·R² of û on the
+                           instruments, or Hansen's J
 
     A test that the model cannot have is left out, and a note says why.
     """
@@ -82,6 +84,8 @@ def _checks(fit: Fit) -> Iterator[_Check]:
     if fit.design.endogenous:
         overidentification = "Sargan" if fit.spec.se.kind == "classical" else "Hansen's J"
         yield _Check("First stage", "irrelevant instruments", instrument_tests.first_stage_f)
+        if len(fit.first_stage.f) > 1:
+            yield _Check("Conditional F", "not identified", instrument_tests.conditional_f)
         yield _Check("Wu-Hausman", "exogenous regressors", instrument_tests.wu_hausman)
         yield _Check(overidentification, "valid instruments", instrument_tests.sargan)
     yield from _ERRORS
@@ -99,8 +103,7 @@ def _run(check: _Check, fit: Fit) -> Tests:
 
 def _rows(fit: Fit, check: _Check, tests: Tests) -> Iterator[Row]:
     for key, test in tests.items():
-        label = (
-            f"{check.name}{key.removeprefix('first_stage_f') if '[' in key else ''}, {test.name}"
-        )
+        _, bracket, regressor = key.partition("[")
+        label = f"{check.name}{bracket}{regressor}, {test.name}"
         verdict = "rejected" if rejects(fit, test) else "not rejected"
         yield [Cell(label), Cell(check.null), *statistic_cells(fit, test), Cell(verdict)]

@@ -48,6 +48,13 @@ def _stage(fit: Fit, name: str) -> Fit:
 
 def _table(fit: Fit, name: str, stage: Fit) -> Table:
     table, f = result_table(stage), fit.first_stage.f[name]
-    row = [Cell(f"Instruments' {f.name}"), numbers.decimal(f.value), Cell(), Cell()]
-    sections = [*table.sections, [[*row, numbers.p_cell(f.p_value)]]]
+    tests = {f"Instruments' {f.name}": f}
+    if len(fit.first_stage.f) > 1:
+        conditional = fit.first_stage.conditional_f[name]
+        tests[f"Conditional {conditional.name}"] = conditional
+    rows = [
+        [Cell(label), numbers.decimal(test.value), Cell(), Cell(), numbers.p_cell(test.p_value)]
+        for label, test in tests.items()
+    ]
+    sections = [*table.sections, rows]
     return replace(table, title=f"First stage: {name}", sections=sections)

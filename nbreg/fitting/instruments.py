@@ -1,4 +1,4 @@
-"""The first stage of two-stage least squares: its F, and the Anderson-Rubin interval."""
+"""The first stage of two-stage least squares: its F statistics, and the Anderson-Rubin interval."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -119,6 +119,48 @@ class FirstStage:
         """
         return {name: self._f(mix) for name, mix in self.mixes.items()}
 
+    @cached_property
+    def conditional_f(self) -> dict[str, Statistic]:
+        """Sanderson and Windmeijer's F: of the instruments in what is left of each endogenous
+        regressor after two-stage least squares on the others. For a lone one it is `f`.
+        """
+        if len(self.mixes) < 2:
+            return self.f
+        mixes, width = self._standard_mixes, self.reduced.width
+        explained, df1 = mixes @ self.reduced.coefficients, width - len(mixes) + 1
+        tests = {}
+        for place, name in enumerate(self.mixes):
+            others = np.arange(len(mixes)) != place
+            slopes = np.linalg.lstsq(explained[others].T, explained[place])[0]
+            wald = self._f(mixes[place] - slopes @ mixes[others])
+            tests[name] = replace(wald, value=wald.value * width / df1, df1=df1)
+        return tests
+
+    @cached_property
+    def cragg_donald_f(self) -> float:
+        """The least classical first-stage F of any combination of the endogenous regressors."""
+        solution, reduced, mixes = self.fit.solution, self.reduced, self._standard_mixes
+        if all(self.regression(mix).is_perfect for mix in mixes):
+            return np.inf
+        # The explained part is inverted, because the residuals may be collinear.
+        explained = np.linalg.qr((mixes @ reduced.coefficients).T, "r")
+        residuals = solution.triangle @ reduced.residuals @ mixes.T
+        largest_ratio = np.linalg.norm(residuals @ np.linalg.inv(explained), 2) ** 2
+        df = self.fit.df_resid + len(solution.kept) - reduced.basis.shape[1]
+        return float(df / reduced.width / largest_ratio)
+
+    @cached_property
+    def _standard_mixes(self) -> Array:
+        """A row for each of `mixes`, scaled so that the regressors' units do not matter."""
+        mixes = np.array(list(self.mixes.values()))
+        return mixes / np.hypot.reduce(mixes @ self.reduced.coefficients, axis=1)[:, None]
+
+    def statistics(self) -> dict[str, float]:
+        """The one number for the instruments' strength, under its name in `glance`."""
+        if len(self.mixes) > 1:
+            return {"cragg_donald_f": self.cragg_donald_f}
+        return {"first_stage_f": f.value for f in self.f.values()}
+
     def regression(self, mix: Array) -> Solution:
         """For the residuals of a regressor's first stage."""
         return replace(self.fit.solution, residual=self.reduced.residuals @ mix)
@@ -134,7 +176,7 @@ class FirstStage:
 
     @property
     def weak(self) -> list[str]:
-        return [name for name, f in self.f.items() if f.value < WEAK]
+        return [name for name, f in self.conditional_f.items() if f.value < WEAK]
 
     @cached_property
     def anderson_rubin(self) -> Intervals | None:

@@ -6,37 +6,41 @@ from collections.abc import Callable, Iterator
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting.fit import Fit
+from nbreg.fitting.idle_instruments import idle_notes, used_instruments
 from nbreg.fitting.instruments import WEAK, Intervals
 
 
 def instrument_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
     """Which instruments the estimates rest on. `label` rewords a name."""
-    formula = fit.spec.formula
-    if formula.endogenous:
-        endogenous, instruments = (
-            listing((label(term.label) for term in terms), most=30)
-            for terms in (formula.endogenous, formula.instruments)
-        )
-        yield f"Instruments for {endogenous}: {instruments}."
+    endogenous = fit.spec.formula.endogenous
+    if not endogenous:
+        return
+    estimated = {column.term for column in fit.columns}
+    if instrumented := [label(term.label) for term in endogenous if term in estimated]:
+        instruments = (label(term.label) for term in used_instruments(fit))
+        yield f"Instruments for {listing(instrumented, most=30)}: {listing(instruments, most=30)}."
+    yield from idle_notes(fit, label)
 
 
 def strength(fit: Fit) -> str:
     """Whether the instruments are weak, and what can be said even if they are."""
     stage = fit.first_stage
-    if any(math.isnan(f.value) for f in stage.f.values()):
+    several = len(stage.f) > 1
+    if not stage.f:
+        return "No endogenous regressor is left in the model, so the instruments play no part."
+    if any(math.isnan(f.value) for f in stage.conditional_f.values()):
         return "There are too few clusters or rows to tell how strong the instruments are."
     if stage.weak:
+        measure = "conditional F" if several else "F"
         found = (
-            f"The first stage of {listing(stage.weak)} is weak (F below {WEAK}), so the estimates "
-            "may be biased and the usual intervals too narrow."
+            f"The first stage of {listing(stage.weak)} is weak ({measure} below {WEAK}), so the "
+            "estimates may be biased and the usual intervals too narrow."
         )
-    elif len(stage.f) > 1:
-        found = (
-            f"Each first-stage F is at least {WEAK}. The instruments may still be too weak to "
-            "tell the endogenous regressors apart."
-        )
+        if all(f.value >= WEAK for f in stage.f.values()):
+            found += " The instruments move each regressor, but hardly tell them apart."
     else:
-        found = f"The first-stage F is at least {WEAK}, the usual rule of thumb for strength."
+        measure = "Each conditional F" if several else "The first-stage F"
+        found = f"{measure} is at least {WEAK}, the usual rule of thumb for strength."
     if stage.anderson_rubin is None:
         return found
     return (

@@ -13,25 +13,30 @@ from nbreg.tables.naming import Naming
 def instrument_rows(fits: Sequence[Fit], naming: Naming, digits: int = 0) -> list[Row]:
     """The first-stage F, and with `digits` the Anderson-Rubin interval if any F is weak.
 
-    Rows name the endogenous regressor where the table has several.
+    Rows name the endogenous regressor where the table has several. A model with several has the
+    conditional F of each too.
     """
     staged = {at: fit for at, fit in enumerate(fits) if fit.design.endogenous}
     several = len({name for fit in staged.values() for name in fit.first_stage.f}) > 1
     weak = digits and any(fit.first_stage.weak for fit in staged.values())
     strengths: dict[str, dict[int, Cell]] = {}
+    conditional: dict[str, dict[int, Cell]] = {}
     intervals: dict[str, dict[int, Cell]] = {}
     for at, fit in staged.items():
         for name, f in fit.first_stage.f.items():
             of = f", {naming.within(name, fit.spec.variables)}" if several else ""
             cell = replace(numbers.decimal(f.value), centred=True)
             strengths.setdefault(f"First-stage F{of}", {})[at] = cell
+            if len(fit.first_stage.f) > 1:
+                cell = numbers.decimal(fit.first_stage.conditional_f[name].value)
+                conditional.setdefault(f"Conditional F{of}", {})[at] = replace(cell, centred=True)
             if weak and (pieces := fit.first_stage.anderson_rubin) is not None:
                 label = f"{numbers.percent(fit.spec.level)} Anderson-Rubin interval{of}"
                 text = " or ".join(_interval(fit, ends, digits) for ends in pieces)
                 intervals.setdefault(label, {})[at] = Cell(text or "empty")
     return [
         [Cell(label), *(own.get(at, Cell()) for at in range(len(fits)))]
-        for label, own in (strengths | intervals).items()
+        for label, own in (strengths | conditional | intervals).items()
     ]
 
 

@@ -14,6 +14,7 @@ from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.covariances import covariance
+from nbreg.fitting.idle_instruments import used_instruments
 from nbreg.fitting.strength import strength
 from nbreg.fitting.support import refusal
 from nbreg.language.expressions import Binary, Literal
@@ -129,9 +130,10 @@ def _overidentified(fit: Fit) -> tuple[str, str]:
         "The instruments give different answers, so at least one may be correlated with the "
         "error, or the effect may differ between rows."
     )
-    if len(formula.instruments) <= fit.design.endogenous:
+    instruments = used_instruments(fit)
+    if len(instruments) <= fit.design.endogenous:
         return text, ""
-    fewer = replace(formula, instruments=formula.instruments[:-1])
+    fewer = replace(formula, instruments=tuple(instruments[:-1]))
     return f"{text} See what happens without one of them:", str(fewer)
 
 

@@ -15,10 +15,18 @@ from nbreg.language.terms import Term
 
 def first_stage_f(fit: Fit) -> Tests:
     """The Wald F of the excluded instruments, for each endogenous regressor."""
-    tests = fit.first_stage.f
+    return _by_regressor("first_stage_f", fit.first_stage.f)
+
+
+def conditional_f(fit: Fit) -> Tests:
+    """Sanderson and Windmeijer's F for each endogenous regressor, given the others."""
+    return _by_regressor("conditional_f", fit.first_stage.conditional_f)
+
+
+def _by_regressor(key: str, tests: Tests) -> Tests:
     if any(np.isnan(f.value) for f in tests.values()):
         raise NbregError("There are too few clusters or rows to test so many instruments at once.")
-    return {"first_stage_f" + f"[{name}]" * (len(tests) > 1): f for name, f in tests.items()}
+    return {f"{key}[{name}]" if len(tests) > 1 else key: f for name, f in tests.items()}
 
 
 def wu_hausman(fit: Fit) -> Tests:

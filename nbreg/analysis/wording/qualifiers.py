@@ -13,6 +13,7 @@ from nbreg.data.centring import centring_obstacles
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting import Fit
+from nbreg.fitting.idle_instruments import used_instruments
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import free
@@ -93,7 +94,7 @@ def caveats(reader: Reader, at: int, reading: Reading) -> Iterator[str]:
         if logged.scale == "log1p":
             yield f"With the added 1, this is not a percentage of {logged.noun} itself."
     if fit.design.columns[at].term in fit.spec.formula.endogenous:
-        yield f"It rests on the variation that comes from {listing(fit.spec.formula.instruments)}."
+        yield f"It rests on the variation that comes from {listing(used_instruments(fit))}."
     if reliability := dict(fit.spec.reliability).get(node):
         yield f"It is corrected for measurement error, at a reliability of {reliability:g}."
 
