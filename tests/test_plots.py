@@ -64,6 +64,28 @@ def test_fit_has_a_curve_and_a_band_for_each_group():
     assert lines == approx(peer.predicted_mean)
 
 
+@pytest.mark.parametrize("n", [200, 6000])
+@pytest.mark.parametrize("group", ["late", "kind"])
+def test_a_group_is_drawn_over_its_own_range(n, group):
+    rng = np.random.default_rng(0)
+    late = np.arange(n) % 2
+    data = pd.DataFrame(
+        {"late": late, "x": rng.uniform(1, 5, n) + 3 * late, "y": rng.normal(size=n)}
+    )
+    data["kind"] = np.where(late, "b", "a")
+    ends = data.groupby("late").x.agg(["min", "max"]).to_numpy()
+    lines = nbreg.regress(f"y ~ {group}*log(x)", data).plot("fit").figure.axes[0].lines
+    assert np.array([line.get_xdata()[[0, -1]] for line in lines]) == approx(np.log(ends))
+
+    gap = nbreg.regress(f"y ~ {group}*x", data).plot(f"effect {group}")
+    panel, shared = gap.figure.axes[0], [ends[1, 0], ends[0, 1]]
+    band = panel.collections[0].get_paths()[0].vertices[:, 0]
+    assert [band.min(), band.max()] == approx(shared)
+    assert panel.lines[-1].get_xdata()[[0, -1]] == approx(shared)
+    apart = nbreg.regress(f"y ~ {group}*x", data.assign(x=data.x + 9 * late))
+    assert not len(apart.plot(f"effect {group}").figure.axes[0].lines[-1].get_xdata())
+
+
 def test_fit_of_several_regressors_is_against_fitted_values_with_the_effects():
     panel = nbreg.regress("wage ~ educ | numdep", WAGE1).plot("fit").figure.axes[0]
     peer = smf.ols("wage ~ educ + C(numdep)", WAGE1).fit()

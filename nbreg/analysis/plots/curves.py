@@ -1,14 +1,16 @@
 """Estimates along a grid, as lines with bands."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases, cases_of, category
 from nbreg.data.evaluate import is_kind
+from nbreg.data.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, colour, legend
 from nbreg.engine.tall import Array
@@ -22,46 +24,63 @@ _DASHES = ("-", "--", "-.", ":")
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """For each line's name, an estimate at each point of `grid`."""
+    """For each line's name, an estimate at each point of its grid."""
 
-    grid: Array
+    grids: Mapping[str, Array]
     lines: Mapping[str, Estimates]
     x_label: str
     y_label: str
-
-    @classmethod
-    def split(
-        cls, grid: Array, found: Estimates, names: Sequence[str], x_label: str, y_label: str
-    ) -> "Curve":
-        """From estimates in which the line varies fastest."""
-        size, step = len(found.values), len(names)
-        lines = {name: found.take(range(at, size, step)) for at, name in enumerate(names)}
-        return cls(grid, lines, x_label, y_label)
+    spans: Mapping[str, Array] = field(default_factory=dict)
+    """For a line that runs past the data, the ends of the part that does not."""
 
     def tidy(self) -> pd.DataFrame:
         """The estimate columns, and the place `x` on the axis."""
-        return pd.concat([line.tidy().assign(x=self.grid) for line in self.lines.values()])
+        return pd.concat(line.tidy().assign(x=self.grids[n]) for n, line in self.lines.items())
 
     @property
     def course(self) -> str:
         """Where the lines start and end, in words."""
-        first, last = (numbers.text(x, 3) for x in self.grid[[0, -1]])
         return " ".join(
             f"{f'For {name} it' if len(self.lines) > 1 else 'It'} goes from "
-            f"{numbers.text(line.values[0], 3)} at {first} to "
-            f"{numbers.text(line.values[-1], 3)} at {last}."
+            f"{numbers.text(line.values[0], 3)} at {numbers.text(self.grids[name][0], 3)} to "
+            f"{numbers.text(line.values[-1], 3)} at {numbers.text(self.grids[name][-1], 3)}."
             for name, line in self.lines.items()
         )
 
     def draw(self, panel: Any) -> None:
         keys = []
-        for at, line in enumerate(self.lines.values()):
-            panel.fill_between(self.grid, *line.interval, color=colour(at), alpha=0.2, linewidth=0)
+        for at, (name, line) in enumerate(self.lines.items()):
+            grid, heights = self.grids[name], [line.values, *line.interval]
+            if name in self.spans:
+                panel.plot(grid, line.values, color=colour(at), linewidth=0.7, alpha=0.5)
+                start, end = self.spans[name]
+                inside = np.unique(np.clip(grid, start, end)) if start <= end else grid[:0]
+                grid, heights = inside, [np.interp(inside, grid, values) for values in heights]
+            panel.fill_between(grid, *heights[1:], color=colour(at), alpha=0.2, linewidth=0)
             style = {"color": colour(at), "linestyle": _DASHES[at % len(_DASHES)], "linewidth": 1.8}
-            keys += panel.plot(self.grid, line.values, **style)
+            keys += panel.plot(grid, heights[0], **style)
         panel.set(xlabel=self.x_label, ylabel=self.y_label)
         if len(keys) > 1:
             legend(panel.figure, keys, list(self.lines))
+
+
+def group_spans(fit: Fit, axis: Expr, groups: Cases) -> Array:
+    """For each case, the least and the greatest value of `axis` in the rows of its group."""
+    if not groups.values:
+        seen = fit.sample.summary(axis)
+        return np.array([[seen.min, seen.max]])
+    (key,) = groups.values
+    size = len(fit.sample.groups(key))
+
+    def extremes(rows: Rows) -> Array:
+        """The least of the values and of their negatives, so that one minimum merges blocks."""
+        least, codes, values = np.full((2, size), np.inf), rows.codes(key), rows.numbers(axis)
+        np.minimum.at(least[0], codes, values)
+        np.minimum.at(least[1], codes, -values)
+        return least
+
+    least = fit.sample.reduce(extremes, lambda a, b: np.minimum(a, b))
+    return (least.T * [1, -1])[groups.rows(fit).codes(key)]
 
 
 def is_continuous(fit: Fit, node: Expr) -> bool:

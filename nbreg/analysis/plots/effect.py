@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from nbreg.analysis.effect import effect_at
-from nbreg.analysis.marginal.averages import INDEX, averaged_over, touched
+from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, touched
 from nbreg.analysis.marginal.contrasts import move_of
 from nbreg.analysis.marginal.scales import outcome_phrase
 from nbreg.analysis.marginal.variables import Cases, cases_of, factors, holders
 from nbreg.analysis.plots.base import Plot
-from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
+from nbreg.analysis.plots.curves import MOST_CURVES, Curve, group_spans, groups_of, is_continuous
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
 from nbreg.display import numbers
 from nbreg.display.figures import GREY, new_panels
@@ -34,7 +34,8 @@ def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
     over = over or _default_axis(fit, variable)
     if over is None or not is_continuous(fit, over):
         return _by_group(fit, variable, over)
-    names = move_of(fit, variable, Cases()).start.names
+    move = move_of(fit, variable, Cases())
+    names = move.start.names
     if (count := len(names)) > MOST_CURVES:
         raise NbregError(
             f"{variable} has {count} contrasts, and {MOST_CURVES} curves can be told apart. For "
@@ -42,7 +43,9 @@ def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
         )
     seen, labels = fit.sample.summary(over), (naming_of(fit).of(over), _effect_label(fit, variable))
     grid = np.linspace(seen.min, seen.max, _affordable(fit, variable, over))
-    curve = Curve.split(grid, _along(fit, variable, over, grid), names, *labels)
+    effects = _along(fit, variable, over, grid)
+    lines = {name: effects.take(range(j, len(grid) * count, count)) for j, name in enumerate(names)}
+    curve = Curve(dict.fromkeys(names, grid), lines, *labels, _overlaps(fit, move, over))
 
     def draw() -> Any:
         figure, (panel,) = new_panels(1)
@@ -50,10 +53,23 @@ def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
         curve.draw(panel)
         return figure
 
-    band = f"The band is the {numbers.percent(fit.spec.level)} interval at each value."
-    return Plot(
-        curve.tidy(), draw, f"{curve.y_label}, over {curve.x_label}. {curve.course}", [band]
+    notes = [f"The band is the {numbers.percent(fit.spec.level)} interval at each value."]
+    if curve.spans:
+        notes.append("A thin line with no band lies beyond the rows of one of the groups compared.")
+    description = f"{curve.y_label}, over {curve.x_label}. {curve.course}"
+    return Plot(curve.tidy(), draw, description, notes)
+
+
+def _overlaps(fit: Fit, move: Move, over: Expr) -> dict[str, Array]:
+    """For each gap between groups that do not both reach all along the axis, where they both do."""
+    if not move.end:
+        return {}
+    base, other = (
+        group_spans(fit, over, g) for g in (move.start, Cases(move.start.names, move.end))
     )
+    shared = np.column_stack([np.maximum(base, other)[:, 0], np.minimum(base, other)[:, 1]])
+    seen, pairs = fit.sample.summary(over), zip(move.start.names, shared, strict=True)
+    return {name: ends for name, ends in pairs if ends[0] > seen.min or ends[1] < seen.max}
 
 
 def _by_group(fit: Fit, variable: Expr, over: Expr | None) -> Plot:

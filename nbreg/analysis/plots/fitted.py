@@ -8,7 +8,7 @@ from nbreg.analysis.marginal.averages import mean_outcome
 from nbreg.analysis.marginal.variables import Cases, holders, inputs, is_step
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
-from nbreg.analysis.plots.curves import MOST_CURVES, Curve, groups_of, is_continuous
+from nbreg.analysis.plots.curves import MOST_CURVES, Curve, group_spans, groups_of, is_continuous
 from nbreg.analysis.plots.residuals import rounded
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, GREY, new_panels
@@ -42,10 +42,14 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
     on_own_scale = len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
     node = bases[0] if on_own_scale else variable
     cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
-    grid, names = np.linspace(cloud.span[0], cloud.span[1], _GRID), naming_of(fit)
-    points = Cases([f"{node.label} = {numbers.text(x)}" for x in grid], {node: grid})
-    found = mean_outcome(fit, points.by(groups))
-    curve = Curve.split(grid, found, groups.names, names.of(node), names.of(fit.design.outcome))
+    grids, lines, names = {}, {}, naming_of(fit)
+    for place, (name, ends) in enumerate(
+        zip(groups.names, group_spans(fit, node, groups), strict=True)
+    ):
+        grids[name] = grid = np.linspace(ends[0], ends[1], _GRID)
+        points = Cases([f"{node.label} = {numbers.text(x)}" for x in grid], {node: grid})
+        lines[name] = mean_outcome(fit, points.by(Cases([name], groups.pick(np.array([place])))))
+    curve = Curve(grids, lines, names.of(node), names.of(fit.design.outcome))
     colours: Any = GREY
     if groups.values and not cloud.caption:
         (key,) = groups.values
