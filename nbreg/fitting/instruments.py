@@ -159,7 +159,7 @@ class FirstStage:
         """The one number for the instruments' strength, under its name in `glance`."""
         if len(self.mixes) > 1:
             return {"cragg_donald_f": self.cragg_donald_f}
-        return {"first_stage_f": f.value for f in self.f.values()}
+        return {"first_stage_f": next(iter(self.f.values())).value} if self.f else {}
 
     def regression(self, mix: Array) -> Solution:
         """For the residuals of a regressor's first stage."""

@@ -5,23 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.answers.verdicts import alpha, rejects, size_text
+from nbreg.analysis.answers.verdicts import alpha, rejects
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.specification.added_terms import with_terms
-from nbreg.analysis.specification.residual_tests import Tests, time_index
-from nbreg.display import numbers
+from nbreg.analysis.specification.error_advice import error_advice, serial_advice
+from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.covariances import covariance
 from nbreg.fitting.idle_instruments import used_instruments
 from nbreg.fitting.strength import strength
 from nbreg.fitting.support import refusal
 from nbreg.language.expressions import Binary, Literal
-from nbreg.language.options import Errors
 from nbreg.language.terms import Term
 
-_VARIANCE = {"breusch_pagan": "Breusch-Pagan", "white": "White", "white_fitted": "White on ŷ"}
 _LARGE_SAMPLE = 100
 """Residual degrees of freedom from which t and F are taken not to rest on normal errors."""
 
@@ -30,7 +27,8 @@ def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
     rejected = {key for key, test in tests.items() if rejects(fit, test)}
     if fit.design.endogenous:
         yield from _said("Instruments", strength(fit), "first_stage" * bool(fit.first_stage.weak))
-    yield from _variance(fit, tests, rejected)
+    for advice in error_advice(fit, tests, rejected):
+        yield from _said(*advice)
     for key, (lead, passed, failed) in _TOPICS.items():
         if key in tests:
             yield from _said(lead, *(failed(fit) if key in rejected else (passed, "")))
@@ -38,33 +36,6 @@ def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
 
 def _said(lead: str, text: str, line: str) -> list[Part]:
     return [Paragraph(text, lead), *[Code(line)] * bool(line)]
-
-
-def _variance(fit: Fit, tests: Tests, rejected: set[str]) -> list[Part]:
-    found = [name for key, name in _VARIANCE.items() if rejected & {f"{key}_f", f"{key}_lm"}]
-    text = ""
-    if found:
-        text = f"There is evidence that the error variance is not constant ({listing(found)}). "
-    elif any(f"{key}_f" in tests for key in _VARIANCE):
-        text = "No test finds that the error variance changes. "
-    if fit.spec.se.kind != "classical":
-        text += f"The standard errors (se: {fit.spec.se}) hold either way."
-        return _said("Variance", text, "")
-    if found:
-        text += "The classical standard errors are then wrong, though the estimates stand. "
-    robust = covariance(replace(fit.spec, se=Errors("hc1")), fit.sample, fit.solution)
-    own = fit.estimates
-    pairs = zip(own.names, own.p_values, replace(own, covariance=robust).p_values, strict=True)
-    changes = [
-        f"{name} (p from {numbers.p_text(old)} to {numbers.p_text(new)})"
-        for name, old, new in pairs
-        if (old < alpha(fit)) != (new < alpha(fit))
-    ]
-    which = f"the verdict on {listing(changes)}" if changes else "no coefficient's verdict"
-    text += f"At the {size_text(fit)} level, robust errors would change {which}."
-    # Serial correlation has a line of its own, which answers this too.
-    needed = bool(found or changes) and "breusch_godfrey" not in rejected
-    return _said("Variance", text, "se: robust" * needed)
 
 
 def _form(fit: Fit) -> tuple[str, str]:
@@ -104,16 +75,6 @@ def _normality(fit: Fit) -> tuple[str, str]:
     look = fit.sample.source.in_memory and not refusal("influence", fit.spec)
     text = f"The residuals do not look normal. {matters}"
     return text + " A few rows may be the cause:" * look, "influence" * look
-
-
-def _serial(fit: Fit) -> tuple[str, str]:
-    se, (*unit, _) = fit.spec.se, time_index(fit)
-    text = "There is evidence that the errors are correlated over time."
-    if se.kind in ("hac", "driscoll-kraay") or any(term.key in unit for term in se.clusters):
-        return f"{text} The standard errors (se: {se}) allow for it.", ""
-    lags = max(1, int(4 * (fit.n / 100) ** (2 / 9)))  # Newey and West's rule
-    line = f"se: cluster {unit[0]}" if unit else f"se: hac {lags}"
-    return f"{text} The standard errors do not allow for it, and these do:", line
 
 
 def _endogenous(fit: Fit) -> tuple[str, str]:
@@ -158,7 +119,7 @@ _TOPICS = {
     "breusch_godfrey": (
         "Serial correlation",
         "No correlation with the previous period's error is found.",
-        _serial,
+        serial_advice,
     ),
 }
 """For a test: its topic, what to say if it does not reject, and what if it does."""

@@ -89,8 +89,10 @@ def time_index(fit: Fit) -> Sequence[Name]:
     return [Name(name) for name in names] if dated else []
 
 
-def _own_timeline(fit: Fit) -> Timeline:
-    """Of the sample's rows, with the period that all of the frame's rows show."""
+def sample_timeline(fit: Fit) -> Timeline:
+    """The model's, or else that of the frame's index, with the period that all its rows show."""
+    if fit.sample.timeline:
+        return fit.sample.timeline
     names, sample = time_index(fit), fit.sample
     chunk = sample.source.whole([name.name for name in names], "A time index")
     columns = [chunk.columns[name.name] for name in names]
@@ -103,7 +105,7 @@ def _own_timeline(fit: Fit) -> Timeline:
 
 def breusch_godfrey(fit: Fit) -> Tests:
     """n·R² of û on the regressors and last period's û, which is zero where there is none."""
-    line = fit.sample.timeline or _own_timeline(fit)
+    line = sample_timeline(fit)
     u = fit.sample.collect(lambda rows: _standard_residuals(fit, rows), "A time index")
     before = line.earlier(1)
     lagged = np.where(before >= 0, u[before], 0)

@@ -1,0 +1,110 @@
+"""What the advice needs to know of a model's panel units and of its outcome's past."""
+
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from nbreg.analysis.specification.residual_tests import sample_timeline, time_index
+from nbreg.data.columns import Array
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Expr, Name, is_call
+from nbreg.language.terms import Term, without_c
+
+_MANY_GROUPS = 30
+"""From so many levels on, a set of effects is likelier to mark units than periods or kinds."""
+_PURPOSE = "Looking for a lagged outcome"
+
+
+class Unit(NamedTuple):
+    """What the rows are repeated observations of. Unless it is `stated`, effects suggest it."""
+
+    term: Term
+    stated: bool
+    has_effects: bool
+    size: int | None
+    """How many there are. None for a level of the frame's index that the model does not read."""
+
+
+def unit_of(fit: Fit) -> Unit | None:
+    """The panel's unit. With no time index, the first effect of many groups, or else the first."""
+    sample = fit.sample
+    dummies = [Term((without_c(factor),)) for factor in fit.design.categories]
+    effects = [*fit.spec.formula.effects, *(t for t in dummies if isinstance(t.key, Name))]
+    if index := time_index(fit):
+        if len(index) == 1:
+            return None
+        term, has_effects = Term((index[0],)), index[0] in [effect.key for effect in effects]
+        size = len(sample.groups(term.key)) if has_effects or sample.needs.index else None
+        return Unit(term, True, has_effects, size) if size not in (1, fit.n) else None
+    sizes = {term: len(sample.groups(term.key)) for term in effects}
+    many = [term for term in effects if sizes[term] >= _MANY_GROUPS]
+    candidates = [term for term in (*many, *fit.spec.formula.effects) if sizes[term] > 1]
+    if not candidates:
+        return None
+    term = min(candidates, key=lambda candidate: len(candidate.factors))
+    return Unit(term, False, True, sizes[term])
+
+
+def allows_for(fit: Fit, unit: Unit) -> bool:
+    """Whether the model's standard errors let the errors of a unit be correlated."""
+    se = fit.spec.se
+    if se.kind != "cluster":
+        return se.kind in ("hac", "driscoll-kraay")
+    if not unit.stated or unit.size is None:  # the user's own clusters say more than effects do
+        return True
+    return any(fit.sample.is_nested(unit.term.key, way.key) for way in se.clusters)
+
+
+def lagged_outcomes(fit: Fit, unit: Unit | None) -> list[Expr]:
+    """The regressors taken as exogenous that are the outcome's past, by their form or values."""
+    variables = set(fit.design.outcome.variables)
+    written = [
+        base
+        for base in _exogenous(fit)
+        if any(is_call(part, ("lag",)) and variables <= set(part.variables) for part in base.walk())
+    ]
+    return list(dict.fromkeys([*written, *_repeating(fit, unit, 1)]))
+
+
+def next_lag(fit: Fit) -> int:
+    """The shortest lag of the outcome that a model with a time index lacks."""
+    return next(periods for periods in count(1) if not _repeating(fit, None, periods))
+
+
+def _exogenous(fit: Fit) -> list[Expr]:
+    columns = (column for column in fit.columns if column.term in fit.spec.formula.terms)
+    return list(dict.fromkeys(base for column in columns for base, _ in column.powers))
+
+
+def _repeating(fit: Fit, unit: Unit | None, periods: int) -> list[Expr]:
+    """The regressors that equal the outcome of so many periods before, wherever there is one."""
+    earlier = _earlier_rows(fit, unit, periods)
+    later = np.flatnonzero(earlier >= 0)
+    if len(later) < 2:
+        return []
+    rows = fit.sample.rows(_PURPOSE)
+    past = rows.numbers(fit.design.outcome)[earlier[later]]
+    tolerance = 1e-4 * np.std(past)  # a stored lag may have been rounded
+    return [
+        base
+        for base in _exogenous(fit)
+        if (np.abs(rows.numbers(base)[later] - past) < tolerance).all()
+    ]
+
+
+def _earlier_rows(fit: Fit, unit: Unit | None, periods: int) -> Array:
+    """Each row's earlier row, or -1. With no time index, a unit's rows are taken as they come."""
+    if fit.sample.source.in_memory and time_index(fit):
+        try:
+            return sample_timeline(fit).earlier(periods)
+        except NbregError:  # a frame's index of dates need not be a regular one
+            return np.zeros(0, int)
+    if unit is None or not fit.sample.source.in_memory:
+        return np.zeros(0, int)
+    units = fit.sample.rows(_PURPOSE).codes(unit.term.key)
+    order, earlier = np.argsort(units, kind="stable"), np.full(fit.n, -1)
+    follows = units[order[periods:]] == units[order[:-periods]]
+    earlier[order[periods:][follows]] = order[:-periods][follows]
+    return earlier
