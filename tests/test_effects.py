@@ -217,7 +217,7 @@ def test_fixed_effects_and_streams_answer_as_dummies_in_memory_do(verb, argument
         m = nbreg.regress(f"lwage ~ union*exper + exper^2 {rest}", data, se="robust")
         return getattr(m, verb)(*arguments).tidy()
 
-    data = PANEL[["lwage", "union", "exper", "nr"]]
+    data = PANEL[["lwage", "union", "exper", "nr"]].assign(wage=np.exp(PANEL.lwage))
     data.to_csv(path := tmp_path / "panel.csv", index=False)
     dummies = ask("+ C(nr)", data)
     for source in (data, f"{path}[stream=150]"):

@@ -14,7 +14,7 @@ from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.estimates import Estimates
-from nbreg.language.expressions import Call
+from nbreg.language.expressions import Call, Expr
 
 
 def on_log_scale(fit: Fit) -> bool:
@@ -22,6 +22,14 @@ def on_log_scale(fit: Fit) -> bool:
     if fit.family is INDEX:
         return meaning(fit, fit.design.outcome).scale in LOGS
     return fit.spec.family == "poisson"
+
+
+def growth_ratio(fit: Fit, node: Expr) -> float | None:
+    """What turns a slope into an elasticity, if both sides are growth over equally long periods."""
+    outcome, regressor = (meaning(fit, side).growth for side in (fit.design.outcome, node))
+    if fit.family is INDEX and outcome and regressor and outcome.periods == regressor.periods:
+        return outcome.points / regressor.points
+    return None
 
 
 def percent(fit: Fit, move: Move) -> pd.DataFrame:
@@ -52,6 +60,11 @@ def elasticity(fit: Fit, move: Move) -> Estimates:
         raise NbregError(
             f"An elasticity needs one number to rise by 1%: {what} none. Write as percent."
         )
+    if not move.along and not move.steps[node]:
+        raise NbregError(f"A change of zero has no elasticity. Write effect: {node} as elasticity.")
+    if ratio := growth_ratio(fit, node):
+        change, ratio = mean_effect(fit, move, INDEX), ratio / move.steps.get(node, 1)
+        return change.each(ratio * change.values, ratio)
     scale = meaning(fit, node).scale
     if scale == "log1p":
         raise NbregError(f"{node} is the log of 1 + x, so its slope is no elasticity. Ask about x.")
@@ -59,8 +72,6 @@ def elasticity(fit: Fit, move: Move) -> Estimates:
         change = _proportional(fit, replace(move, relative=scale == "level"))
         return change.each(change.values / LOGS.get(scale, 1), 1 / LOGS.get(scale, 1))
     step = move.steps[node]
-    if not step:
-        raise NbregError(f"A change of zero has no elasticity. Write effect: {node} as elasticity.")
 
     def log_change(rows: Rows, _: Array) -> list[Array]:
         return [np.log1p(step / np.where((x := rows.numbers(node)) > 0, x, np.nan))]
@@ -81,7 +92,7 @@ def _proportional(fit: Fit, move: Move) -> Estimates:
         change, unit = mean_effect(fit, move, INDEX), LOGS[scale] if fit.family is INDEX else 1
         return change.each(unit * change.values, unit)
     bent = any(isinstance(part, Call) and part.function != "I" for part in outcome.walk())
-    if fit.family is INDEX and (bent or scale != "level"):
+    if fit.family is INDEX and (bent or scale != "level" or meaning(fit, outcome).growth):
         raise NbregError(
             f"A change in {outcome} is no fixed percentage of anything. Model the level or its "
             "log; if there are zeros, use family: poisson."

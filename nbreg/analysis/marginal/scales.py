@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.data.columns import Array, Labels
+from nbreg.data.columns import Array, Column, Labels
 from nbreg.data.source import Chunk
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
@@ -19,30 +20,38 @@ LOGS = {"log": 1.0, "log10": float(np.log(10)), "100log": 0.01}
 DEVIATION = "standard deviation"
 
 _LOG_LABEL = re.compile(r"(?:natural )?(?:log|ln|logarithm)(?: of)? ([^()+\-*/]+)", re.IGNORECASE)
-_LOG_PREFIXES = ("log_", "ln_", "l_", "log", "ln", "l")
-_PLAINLY_LOG = re.compile(r"(?:log_|ln_|(?:log|ln|l)(?=(?:wage|salary|price|sales|income)$))(.+)")
+_CHANGE_LABEL = re.compile(r"change in (.+)|(.+?)(\)?) - \2(?:_1|\[(?:_n|t)-1\])\3", re.IGNORECASE)
 _UNIT = re.compile(r"(.+?)(?:[,;] ?| \()(?:in )?([^,;()]+)\)?")
 _NOT_A_NOUN = re.compile(
     r"[=*^<>\[]| [-+] |\)/|^\w+/\w+$|^(?:in|from) |^\d+(?:[-,]| to | or | thr)"
 )
 _TIME = r"(year|yr|month|mo|week|day|hour|minute|quarter)s\.?"
 _SHORT = {"yr": "year", "mo": "month"}
-_SIZES = {"100s?": "hundred", "1,?000s?|thous\\w*": "thousand", "mill?\\w*": "million"}
-_SIZES |= {"bill?\\w*": "billion"}
+_SIZES = {"100s?": "hundred", "1,?000s?|thous(?:ands?)?": "thousand"}
+_SIZES |= {"mil(?:l?s?|lions?)": "million", "bil(?:l?s?|lions?)": "billion"}
 _PERCENT = re.compile(r"^(?:percent(?:age)?\b|perc\b|%)|\bas (?:a )?(?:percent|%)", re.IGNORECASE)
+
+
+class Growth(NamedTuple):
+    """A rate of growth over so many `periods`. One unit of it is `points` percentage points."""
+
+    points: float
+    periods: int
 
 
 @dataclass(frozen=True)
 class Meaning:
     """`scale` is "level", "log", "log10", "100log" or "log1p" of what `noun` names.
 
-    `unit` is in the singular, and "" if it is not known. `state` completes "=1 if".
+    `unit` is in the singular, and "" if it is not known. `state` completes "=1 if". A rate of
+    `growth`, such as the change in a log, is a level that is told in percentage points.
     """
 
     noun: str
     scale: str = "level"
     unit: str = ""
     state: str = ""
+    growth: Growth | None = None
 
 
 def meaning(fit: Fit, node: Expr) -> Meaning:
@@ -53,6 +62,8 @@ def meaning(fit: Fit, node: Expr) -> Meaning:
     own = _from_label(fit, label, node.label, trusted=True)
     if found.unit == DEVIATION:
         return Meaning(own.noun, unit=DEVIATION)
+    if found.growth:
+        return Meaning(own.noun, growth=found.growth)
     return own if found.scale == "level" else replace(own, scale=found.scale)
 
 
@@ -82,6 +93,10 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
             own := meaning(fit, inner)
         ).scale == "log":
             return replace(own, scale="100log")
+        case Binary("*", Literal(100.0), inner) | Binary("*", inner, Literal(100.0)) if growth := (
+            own := meaning(fit, inner)
+        ).growth:
+            return replace(own, growth=growth._replace(points=growth.points / 100))
         case Call("zscore", (inner,)):
             return Meaning(_plain(fit, inner), unit=DEVIATION)
         case Call("lag" | "lead" as shift, (inner, *periods)):
@@ -89,9 +104,32 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
             when = f"{'one period' if n == 1 else f'{n} periods'} "
             when += "earlier" if shift == "lag" else "later"
             return replace(own, noun=f"{own.noun} {when}", state="")
-        case Call("diff", (inner,)) if (own := meaning(fit, inner)).scale == "level":
-            return Meaning(f"the change in {own.noun}", unit=own.unit)
+        case Call("diff", (inner, *periods)):
+            return _change(meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1)
+        case Binary("-", now, before) if before in _lags_of(now):
+            return _change(meaning(fit, now))
+        case Binary("/", Call("diff", (level,)), before) | Binary(
+            "-", Binary("/", level, before), Literal(1.0)
+        ) if before in _lags_of(level):
+            return _change(Meaning(_plain(fit, level), "log"))
     return Meaning(node.label)
+
+
+def _lags_of(node: Expr) -> list[Expr]:
+    """The ways to write its value one period earlier: lag(log(x)), and log(lag(x))."""
+    lags: list[Expr] = [Call("lag", (node,))]
+    if isinstance(node, Call) and len(node.children) == 1:
+        lags += [Call(node.function, (inner,)) for inner in _lags_of(node.children[0])]
+    return lags
+
+
+def _change(of: Meaning, periods: int = 1) -> Meaning:
+    """The change in a log is a rate of growth."""
+    noun = f"1 + {of.noun}" if of.scale == "log1p" else of.noun
+    noun += f" over {periods} periods" if periods > 1 else ""
+    if of.scale == "level":
+        return Meaning(f"the change in {noun}", unit=of.unit)
+    return Meaning(f"the growth of {noun}", growth=Growth(100 * LOGS.get(of.scale, 1.0), periods))
 
 
 def _plain(fit: Fit, node: Expr) -> str:
@@ -103,6 +141,10 @@ def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meani
     label = " ".join(label.split())
     if state := re.fullmatch(r"= ?1,? (?:if )?(.+)", label):
         return Meaning(name, state=re.sub(r", \d{4}$", "", state[1]))
+    if change := _CHANGE_LABEL.fullmatch(label):
+        changed = _described(fit, change[1] or change[2] + change[3], name)
+        if changed.scale != "level":
+            return _change(changed)
     if words := _LOG_LABEL.fullmatch(label):
         return Meaning(words[1], "log")
     if re.match(r"(?:log|ln)\w* ?\(", label, re.IGNORECASE):
@@ -115,9 +157,28 @@ def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meani
     elif _PERCENT.search(label):
         unit = "percentage point"
     if not trusted:
-        noun = re.sub(r"^# ?(?:of )?", "number of ", re.split(r"[,;:] ", noun)[0])
-        noun = name if _NOT_A_NOUN.search(noun) else noun
+        noun = _as_noun(noun) or name
     return Meaning(re.sub(r"^(?:number|percent\b)", r"the \g<0>", noun), unit=unit)
+
+
+def _described(fit: Fit, words: str, name: str) -> Meaning:
+    """What part of the label of `name` stands for: another column, or a thing in words."""
+    labels = fit.sample.source.labels
+    # A label that refers to another change could lead back to this one.
+    if words in fit.sample.source.names and not _CHANGE_LABEL.fullmatch(labels.get(words, "")):
+        return meaning(fit, Name(words))
+    return _from_label(fit, words, name)
+
+
+def _as_noun(label: str) -> str:
+    """The whole label as part of a sentence, with any definition in brackets. "" for a formula."""
+    label = re.sub(r"^# ?(?:of )?", "number of ", label)
+    noun, *rest = re.split(r"([,;:]) ", label, maxsplit=1)
+    if _NOT_A_NOUN.search(noun):
+        return ""
+    if rest and (rest[0] != "," or _NOT_A_NOUN.search(rest[1])):
+        return f"{noun} ({rest[1]})"
+    return label
 
 
 def _from_formula(fit: Fit, label: str, name: str) -> Meaning:
@@ -150,24 +211,41 @@ def _unit(text: str) -> str:
 
 
 def _log_of(fit: Fit, name: str) -> str:
-    """For lwage, "wage". Where the data holds both, their values decide, and else the name."""
-    source = fit.sample.source
-    stems = (name.removeprefix(prefix) for prefix in _LOG_PREFIXES if name.startswith(prefix))
-    stem = next((own for own in stems if own in source.names), "")
-    if not stem or not source.has(name):
-        return plain[1] if (plain := _PLAINLY_LOG.fullmatch(name)) else ""
+    """The column whose log this one is by its values, or "".
 
-    def agreement(chunk: Chunk) -> Array:
-        log, level = chunk.columns[name], chunk.columns[stem]
-        if isinstance(log, Labels) or isinstance(level, Labels):
-            return np.zeros(2)
-        if log.dtype.kind not in "fiu" or level.dtype.kind not in "fiu":
-            return np.zeros(2)
-        both = np.isfinite(log) & (level > 0)
-        close = np.isclose(log[both], np.log(level[both].astype(float)), rtol=1e-4, atol=1e-4)
-        return np.array([close.sum(), both.sum()])
+    Reading every column of the data would cost too much, so only those are tried whose names this
+    one extends by some spelling of log, as lwage, LogWage and wage_ln extend wage.
+    """
+    source, folded = fit.sample.source, name.casefold()
 
-    agree, compared = fit.sample.once(
-        ("log of", name), lambda: source.fold([name, stem], agreement, lambda a, b: a + b)
-    )
-    return stem if 0 < agree == compared else ""
+    def is_extended(other: str) -> bool:
+        before, stem, after = folded.partition(other.casefold())
+        return bool(stem) and "l" in before + after
+
+    def learn() -> str:
+        twins = [other for other in source.names if other and is_extended(other)]
+        if not twins or not source.has(name):
+            return ""
+
+        def per_chunk(chunk: Chunk) -> Array:
+            return np.array([_agreement(chunk.columns[name], chunk.columns[t]) for t in twins])
+
+        counts = source.fold([name, *twins], per_chunk, lambda a, b: a + b)
+        pairs = zip(twins, counts, strict=True)
+        return next((twin for twin, (agree, differ) in pairs if agree and not differ), "")
+
+    return fit.sample.once(("log of", name), learn)
+
+
+def _agreement(log: Column, level: Column) -> tuple[int, int]:
+    """The rows in which one is the log of the other, and those in which it is not.
+
+    A level of 1 counts for nothing, since any two dummies that exclude each other agree there.
+    """
+    if isinstance(log, Labels) or isinstance(level, Labels):
+        return 0, 0
+    if log.dtype.kind not in "fiu" or level.dtype.kind not in "fiu":
+        return 0, 0
+    both = np.isfinite(log) & (level > 0)
+    close = np.isclose(log[both], np.log(level[both].astype(float)), rtol=1e-4, atol=1e-4)
+    return int((close & (level[both] != 1)).sum()), int((~close).sum())

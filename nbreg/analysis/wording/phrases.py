@@ -41,6 +41,16 @@ def step(fit: Fit, node: Expr) -> Step:
             f"1 + {own.noun}" if own.scale == "log1p" else own.noun,
         )
         return Step(f"a 1% rise in {noun}", 0.01 / unit, np.log(1.01) / unit)
+    if own.growth:
+        size = 1 / own.growth.points
+        return Step(f"a rise of one percentage point in {own.noun}", size, size)
+    seen = fit.sample.summary(node)
+    if 0 < seen.max - seen.min < 1:  # a whole unit would reach past all the data
+        size = float(10 ** np.floor(np.log10(seen.max - seen.min)))
+        amount = (
+            f"{numbers.text(size)} {_units(own.unit, size)}" if own.unit else numbers.text(size)
+        )
+        return Step(f"a rise of {amount} in {own.noun}", size, size)
     if words := _counted(own, 1):
         return Step(words)
     if own.unit in ("year", "month", "day", DEVIATION):
@@ -181,6 +191,8 @@ def response(fit: Fit) -> Response:
     if own.scale != "level":
         noun = f"1 + {own.noun}" if own.scale == "log1p" else own.noun
         return Response(noun, logs=LOGS.get(own.scale, 1.0))
+    if own.growth:
+        return Response(own.noun, "percentage point", own.growth.points)
     return probability(fit) if is_dummy(fit, fit.design.outcome) else Response(own.noun, own.unit)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from nbreg.analysis.marginal.averages import INDEX, mean_effect
 from nbreg.analysis.marginal.contrasts import move_of
+from nbreg.analysis.marginal.percentages import growth_ratio
 from nbreg.analysis.marginal.scales import DEVIATION, meaning
 from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording import qualifiers
@@ -49,16 +50,18 @@ def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iter
             ends = fit.family.mean(ends)
     elif scale.logs:
         scale = Response(f"{_LOG_NAMES.get(outcome.scale, 'the log')} of {scale.noun}")
-    if scale.scale == 1:
-        what = f"the prediction for {scale.noun}"
+    is_probability = scale == probability(fit)
+    if not is_probability:
+        what, ends = f"the prediction for {scale.noun}", scale.scale * ends
         value, low, high = (scale.amount(end, bare=j == 1) for j, end in enumerate(ends))
-        if scale.unit == "percentage point" and not is_call(fit.design.outcome, ("diff",)):
+        is_difference = is_call(fit.design.outcome, ("diff",)) and not outcome.growth
+        if scale.unit == "percentage point" and not is_difference:
             value, low, high = (f"{scale.amount(end, bare=True)}%" for end in ends)
     else:
         what = scale.noun.replace("the", "the predicted", 1)
         value, low, high = (f"{numbers.text(100 * end, DIGITS)}%" for end in ends)
     yield opening(_origin(reader, at, reading), f"{what} is {value}.")
-    if scale.scale != 1 and not 0 <= ends[0] <= 1:
+    if is_probability and not 0 <= ends[0] <= 1:
         yield "No probability can be that: a straight line does not stop at 0% or at 100%."
     if not np.isnan(ends).any():
         yield f"The {numbers.percent(fit.spec.level)} interval is {low} to {high}."
@@ -115,6 +118,9 @@ def slope_or_gap(reader: Reader, at: int, reading: Reading, own: Estimates) -> I
     yield opening(clauses, f"{by.words} is associated with {change}{fixed}.")
     yield "That is the slope at that point only." if bends else odds
     yield certainty(fit, own, scale, [scale.shown(end[0], by, exact) for end in own.interval])
+    if ratio := growth_ratio(fit, node):
+        elasticity = numbers.text(ratio * own.values[0], DIGITS)
+        yield f"Both are rates of growth, so that is an elasticity of {elasticity}."
     if on_index and average:
         change = probability(fit).change(average.values[0], by)
         yield f"On average over all rows, and through all its terms, {by.words} goes with {change}."
