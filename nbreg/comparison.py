@@ -1,16 +1,18 @@
 """The Comparison: results side by side."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from nbreg import fitting
 from nbreg.analysis.answers.answer import Answer
+from nbreg.data.progress import working
 from nbreg.data.source import Source
 from nbreg.display.shown import Shown
 from nbreg.display.table import Part, Report, Table
@@ -83,7 +85,9 @@ class Comparison(Shown):
         def request(*args: Any, **keywords: Any) -> Answer:
             replies = self._each(methodcaller(verb, *args, **keywords))
             text = args[0] if args and isinstance(args[0], str) else ""
-            return self._joined(Request(verb, text), replies)
+            sources = [source for a in _answers(replies).values() for source in a._sources]
+            joined = self._joined(Request(verb, text), replies)
+            return joined.computed_from(*sources, *(r.fit.sample.source for r in self))
 
         return request
 
@@ -103,6 +107,7 @@ class Comparison(Shown):
         """The sentences under the table."""
         return [*self._table.notes, *self._table.hints]
 
+    @working()
     def update(self, **options: object) -> "Comparison":
         """A new comparison with these options in every column: `m.update(show="t")`."""
         specs = settled(result.spec.with_options(options) for result in self)
@@ -128,6 +133,7 @@ class Comparison(Shown):
         asking = (result for result in self if Request("explore") in result.spec.requests)
         return next(asking, self.results[-1]).explore(self)
 
+    @working()
     def _each(self, ask: Callable[[Result], Any]) -> Replies:
         """Ask every column. It is an error only if none can answer. Coefficients share a plot."""
         replies: Replies = {}
@@ -198,6 +204,9 @@ class Comparison(Shown):
     @cached_property
     def _table(self) -> Table:
         return self._tabled(self._replies)
+
+    def _data_files(self) -> Iterable[Path]:
+        return (path for result in self for path in result._data_files())
 
     def report(self) -> Report:
         others = [] if self._table_only else [r for q, r in self._replies if q.verb not in AS_ROWS]

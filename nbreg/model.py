@@ -1,5 +1,7 @@
 """The Model, before it is fitted, and `regress`."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from nbreg import fitting
@@ -24,6 +26,7 @@ class Model(Shown):
     It keeps the data and the `@name` values as they are now: later edits do not reach it.
     """
 
+    @working()
     def __init__(self, text: str | Spec | Cell, data: Any = None, **options: object) -> None:
         cell = (
             with_options(text, options) if isinstance(text, Spec | Cell) else parse(text, options)
@@ -32,7 +35,7 @@ class Model(Shown):
         if data is None:
             raise NbregError('Name the data too: regress("wage ~ educ", "wage1").')
         wanted = dict.fromkeys(name.name for spec in cell.specs for name in spec.variables)
-        source = open_data(data, list(wanted), variables.lookup)
+        self._source = source = open_data(data, list(wanted), variables.lookup)
         sharing = [spec for spec in cell.specs if spec.sample == "common"]
         common = fitting.draw_sample(sharing, source) if sharing else None
         self._columns = []
@@ -46,6 +49,7 @@ class Model(Shown):
         """The model as a value. It prints as the cell that makes it."""
         return self._cell if len(self._columns) > 1 else self._cell.specs[0]
 
+    @working()
     def fit(self) -> Any:
         """The Result, or for several formulas the Comparison."""
         alone = len(self._columns) == 1
@@ -54,6 +58,9 @@ class Model(Shown):
 
     def report(self) -> Report:
         return model_report(self._columns)
+
+    def _data_files(self) -> Iterable[Path]:
+        return self._source.files()
 
 
 def regress(text: str | Spec | Cell, data: Any = None, **options: object) -> Any:

@@ -1,10 +1,11 @@
 """The Result: a fitted model, with each request as a method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
 from importlib import import_module
 from inspect import signature
 from math import nan
+from pathlib import Path
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -61,10 +62,12 @@ def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
                 f'{verb} takes the text of its line in a cell, as in m.effect("educ at exper = 3")'
                 f": {error}. help(m.{verb}) shows what it reads."
             ) from None
-        for name, value in list(given.arguments.items())[1:2]:
-            given.arguments[name] = _as_text(value, self.fit)
+        fits = [value.fit for value in (self, *given.args[1:2]) if isinstance(value, Result)]
         with working():
-            return function(*given.args, **given.kwargs)
+            for name, value in list(given.arguments.items())[1:2]:
+                given.arguments[name] = _as_text(value, self.fit)
+            answer = function(*given.args, **given.kwargs)
+        return answer.computed_from(*(fit.sample.source for fit in fits))
 
     return method
 
@@ -72,12 +75,9 @@ def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
 def _as_text(value: object, fit: Fit) -> object:
     """A list of texts is one with commas between, and a result stands for its formula."""
     if isinstance(value, Result):
-        for key in ("where", "weights", "family"):
-            if getattr(value.spec, key) != getattr(fit.spec, key):
-                raise NbregError(f"The two models differ in {key}. Give both the same.")
-        if value.fit.sample.total != fit.sample.total:
-            raise NbregError("The two models have different data. Give both the same.")
-        return str(value.spec.formula)
+        from nbreg.analysis.versus import rival_formula
+
+        return rival_formula(fit, value.fit)
     if isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
         return ", ".join(quote_name(v) if fit.sample.source.has(v) else v for v in value)
     return value
@@ -177,6 +177,7 @@ class Result(Shown):
         """The fitted values, with any fixed effects, for the rows of the sample."""
         return self._by_row(self.fit.fitted, "fitted")
 
+    @working()
     def _by_row(self, values: Callable[[Rows], Array], name: str) -> pd.Series:
         sample = self.fit.sample
         return pd.Series(sample.collect(values, name), sample.index(name), name=name, copy=False)
@@ -215,7 +216,11 @@ class Result(Shown):
 
     @cached_property
     def _report(self) -> Report:
-        return result_report(self.fit, [a.report() for a in (self.effects, *self.answers) if a])
+        with working():
+            return result_report(self.fit, [a.report() for a in (self.effects, *self.answers) if a])
+
+    def _data_files(self) -> Iterable[Path]:
+        return self.fit.sample.source.files()
 
     def report(self) -> Report:
         return self._report

@@ -270,7 +270,7 @@ def test_refusals(driving, cell, words):
         regress(cell, driving)
 
 
-@pytest.mark.parametrize("formula", ["totfatrte ~ lag(unem)", "totfatrte ~ unem"])
+@pytest.mark.parametrize("formula", ["totfatrte ~ lag(unem)", "totfatrte ~ unem\nse: hac 1"])
 def test_a_repeated_unit_and_period_is_shown(driving, formula):
     frame = pd.concat([driving, driving.query("state == 5 and year == 1990")])
     with pytest.raises(NbregError, match="state = 5 and year = 1990"):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Folded, Part, Report, Row, Table
+from nbreg.display.table import Cell, Folded, Part, Report, Row, Table, Unabridged
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, count, listing, suggest
 from nbreg.fitting import Fit
@@ -119,4 +119,5 @@ def _levels(label: str, frame: pd.DataFrame, digits: int) -> Table:
     ranked = frame.sort_values("estimate", ascending=False)
     note = f"The {_ENDS} highest and lowest of {len(frame):,} levels."
     ends = [section(ranked.iloc[:_ENDS]), section(ranked.iloc[-_ENDS:])]
-    return Table(header, ends, notes=[note], hints=["tidy() has them all."])
+    hint = "tidy() has them all."
+    return Table(header, ends, notes=[note], hints=[hint], unabridged=Unabridged(frame, note))

@@ -7,7 +7,7 @@ from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.data.rows import Rows
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Code, Paragraph, Part, Report, Table
+from nbreg.display.table import Cell, Code, Paragraph, Part, Report, Table, Unabridged
 from nbreg.engine.meats import LEVERAGE_ONE
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, count
@@ -60,7 +60,8 @@ def _report(fit: Fit, frame: pd.DataFrame) -> Report:
     ]
     if alone := int(frame["cooks"].isna().sum()):
         notes.append(f"Fitted exactly, with a leverage of one: {count(alone, 'row')}.")
-    table = Table([header], [rows], "Rows that move the fit", notes=notes)
+    unabridged = Unabridged(frame, notes[0])
+    table = Table([header], [rows], "Rows that move the fit", notes=notes, unabridged=unabridged)
     return Report([table, _outlier(fit, frame["student"]), *_mover(fit, frame, int(order[0]))])
 
 

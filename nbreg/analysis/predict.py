@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.marginal.averages import INDEX, average, averaging_note, mean_outcome, means
+from nbreg.analysis.marginal.averages import INDEX, average, averaging_note, mean_outcome
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.new_rows import available, cases_in, each_block
+from nbreg.analysis.marginal.predictions import from_index
 from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import Cases, inputs, outside, read_cases
@@ -17,7 +18,8 @@ from nbreg.data.open import open_data
 from nbreg.data.rows import Rows
 from nbreg.data.source import Source
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Report, Table
+from nbreg.display.table import Cell, Report, Table, Unabridged
+from nbreg.engine.tall import times
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
@@ -99,15 +101,17 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
     """A row for each of the frame's, on its index. One that lacks a value has no prediction."""
     variables, weighers, logged = inputs(fit), _weighers(fit), _logged(fit)
     single = fit.family is INDEX and all(available(source, node) for node in weighers)
-    categories = list(fit.design.categories)
+    categories = list({factor: 0 for column in fit.design.columns for factor, _ in column.dummies})
 
     def block(rows: Rows) -> dict[str, Array]:
         check_moves(fit, variables, rows)
-        values, gradient = means(fit, rows)
-        known = np.isfinite(values) & np.isfinite(gradient.sum(axis=1)) & rows.complete(categories)
+        gradient = fit.design.matrix(rows)
+        values = times(gradient, fit.beta)
+        known = np.isfinite(values) & np.isfinite(fit.family.mean(values))
+        known &= np.isfinite(gradient.sum(axis=1)) & rows.complete(categories)
         if not known.all():
             values[~known], gradient[~known] = np.nan, 0
-        found = fit.combine([], values, gradient)
+        found = from_index(fit, fit.combine([], values, gradient))
         columns = found.columns()
         columns["std_error"] = np.where(known, found.std_errors, np.nan)
         if logged:
@@ -133,7 +137,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
             notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
         return _report(fit, frame, logged, notes)
 
-    return Answer(frame, write)
+    return Answer(frame, write).computed_from(source)
 
 
 def _logged(fit: Fit) -> _Logged | None:
@@ -171,13 +175,15 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
         own += ["pred_low", "pred_high"]
         header.append(Cell(f"{level} for one outcome", span=2))
     shown = frame.head(_SHOWN)
+    abridged = f"The first {_SHOWN} of {len(frame):,} rows. tidy() has them all."
     if len(frame) > _SHOWN:
-        notes = [f"The first {_SHOWN} of {len(frame):,} rows. tidy() has them all.", *notes]
+        notes = [abridged, *notes]
 
     def table(header: list[Cell], names: list[str], title: str, notes: list[str]) -> Table:
         pairs = zip(shown.index, shown[names].to_numpy().tolist(), strict=True)
         rows = [[Cell(str(name)), *numbers.alike(values, digits)] for name, values in pairs]
-        return Table([header], [rows], title, notes=notes)
+        unabridged = Unabridged(frame[names], abridged) if len(frame) > _SHOWN else None
+        return Table([header], [rows], title, notes=notes, unabridged=unabridged)
 
     title = f"Prediction of {outcome_phrase(fit)}"
     tables = [table(header, own, title, [*notes, *_assumptions(fit, frame)])]

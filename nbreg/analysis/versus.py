@@ -13,8 +13,10 @@ from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit, refit, widened
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic, tidy_tests
-from nbreg.language.expressions import Computed
+from nbreg.language.expressions import Computed, is_call
 from nbreg.language.formulas import read_formula
+from nbreg.language.functions import SHIFTS
+from nbreg.language.options import Errors
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term, unique
 
@@ -56,6 +58,32 @@ def versus(fit: Fit, text: str) -> Answer:
         return _rival_report(this, rival, tests, notes)
 
     return Answer(tidy_tests(tests), write)
+
+
+def rival_formula(fit: Fit, rival: Fit) -> str:
+    """The formula of a fitted rival, if with this model's data and options it is the same model."""
+    for key in ("where", "weights", "family", "reliability"):
+        if getattr(rival.spec, key) != getattr(fit.spec, key):
+            raise NbregError(f"The two models differ in {key}. Give both the same.")
+    spec, source = replace(rival.spec, se=Errors()), fit.sample.source
+    names = [name.name for name in replace(spec, panel=(), time=None).variables]
+    nodes = [*spec.expressions, *([spec.where] if spec.where else [])]
+    if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
+        index = [name.name for name in rival.sample.needs.index]
+        if index != ([name.name for name in fit.spec.time_index] or [*source.time_index()]):
+            raise NbregError("The two models differ in panel or time. Give both the same.")
+        names += index
+    if lacking := [name for name in names if not source.has(name)]:
+        raise NbregError(
+            f"The two models have different data: this model's has no {listing(lacking, 'or')}. "
+            "Fit both to the same data."
+        )
+    if not source.holds(rival.sample.source, names):
+        raise NbregError(
+            "The two models have different data, or data that is read in parts and cannot be "
+            "compared row for row. Fit both to the same data, or give the rival's formula."
+        )
+    return str(spec.formula)
 
 
 def _nested(small: Fit, large: Fit) -> Statistic | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.data.columns import Column, Labels, from_pandas
-from nbreg.data.frames import MemorySource
+from nbreg.data.frames import SMALL_FRAME, MemorySource
 from nbreg.errors import NbregError
 
 
@@ -20,6 +20,8 @@ class NarwhalsSource(MemorySource):
         self.title = title
         self._arrow = frame.implementation.is_pyarrow()
         self._frame = frame if self._arrow else frame.clone()  # Arrow tables cannot be changed
+        if len(frame) * len(frame.columns) <= SMALL_FRAME:
+            self._frame = _copied(self._frame)
         self.names = list(frame.columns)
 
     def __len__(self) -> int:
@@ -34,6 +36,21 @@ class NarwhalsSource(MemorySource):
         # Both libraries take a numpy array without copying it, and its owner can still write.
         own = (np.require(c, requirements="O") if isinstance(c, np.ndarray) else c for c in columns)
         return dict(zip(names, own, strict=True))
+
+
+def _copied(frame: Any) -> Any:
+    """The frame with its numbers and dates in memory of its own."""
+    if not frame.implementation.is_pyarrow():
+        return frame[np.arange(len(frame))]
+    import narwhals as nw
+    import pyarrow as pa
+
+    table = frame.to_native()
+    columns = [
+        pa.concat_arrays(c.chunks) if c.num_chunks and pa.types.is_primitive(c.type) else c
+        for c in table.columns
+    ]
+    return nw.from_native(pa.Table.from_arrays(columns, schema=table.schema))
 
 
 def _from_narwhals(series: Any, name: str) -> Column:

@@ -1,10 +1,11 @@
 """A Dask frame: each partition is a chunk, and only its summary leaves the worker."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -78,6 +79,18 @@ class DaskSource(Source):
             self._graphs[names] = dict(frame.__dask_graph__()), frame.__dask_keys__()
         return self._graphs[names]
 
+    def files(self) -> Iterable[Path]:
+        """Dask keeps no list of them, so this is every text that the frame's steps were given."""
+        return map(Path, set(_texts([step.operands for step in self._frame.expr.walk()])))
+
+    def holds(self, other: Source, names: Collection[str]) -> bool:
+        """Dask names a frame after the steps that make it, but a step may be random."""
+        if not isinstance(other, DaskSource) or self._frame._name != other._frame._name:
+            return False
+        if unread := [name for name in names if name not in self._checksums]:
+            self.fold(unread, lambda chunk: 0, max)
+        return all(self._checksums[name] == other._checksums.get(name) for name in names)
+
     def way_into_memory(self) -> str:
         return "select them, call .compute(), and use the frame that it gives"
 
@@ -112,6 +125,17 @@ class _Job:
     def combine(self, *summaries: Any) -> Any:
         # A merge may work in place, and a task runs again on the same inputs if a worker is lost.
         return reduce(self.merge, deepcopy(summaries))
+
+
+def _texts(argument: object) -> Iterator[str]:
+    """The texts in an argument of a step, which may be a task or a file that is to be opened."""
+    if isinstance(argument, str | Path):
+        yield str(argument)
+    elif isinstance(argument, list | tuple):
+        for item in argument:
+            yield from _texts(item)
+    elif type(argument).__module__.startswith(("dask._task_spec", "fsspec")):
+        yield from _texts([getattr(argument, name, None) for name in ("args", "value", "path")])
 
 
 def _checksum(column: Column) -> int:

@@ -4,12 +4,17 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 
+import numpy as np
 import pandas as pd
 
 from nbreg.data.columns import Column, from_pandas
+from nbreg.data.memory import fingerprint
+from nbreg.data.progress import working
 from nbreg.data.source import Chunk, Source, T
 from nbreg.errors import NbregError
 
+SMALL_FRAME = 250_000
+"""A frame of up to this many values is copied, which puts all its columns beyond later edits."""
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _UNNAMED_DATES = "index"
 _TIME = re.compile(
@@ -44,7 +49,11 @@ class MemorySource(Source):
 
 
 class PandasSource(MemorySource):
-    """A snapshot of a pandas frame. The named levels of its index are columns too."""
+    """A snapshot of a pandas frame. The named levels of its index are columns too.
+
+    A large one shares its arrays with the user's frame, where pandas cannot see every edit. So each
+    job checks the columns that it uses against their fingerprints from when they were first read.
+    """
 
     def __init__(
         self, frame: pd.DataFrame, title: str, labels: Mapping[str, str] | None = None
@@ -52,7 +61,8 @@ class PandasSource(MemorySource):
         super().__init__()
         self.title = title
         self._labels = labels or {}
-        self._frame = frame.copy(deep=not _COPY_ON_WRITE)
+        self._frame = frame.copy(deep=frame.size <= SMALL_FRAME or not _COPY_ON_WRITE)
+        self._fingerprints: dict[str, bytes] = {}
         self._keys = frame.columns.tolist()
         self._headers = [str(key) for key in self._keys]
         self._levels = [None if name is None else str(name) for name in frame.index.names]
@@ -68,7 +78,27 @@ class PandasSource(MemorySource):
         return self._labels
 
     def read(self, names: Collection[str]) -> Mapping[str, Column]:
-        return {name: from_pandas(self._series(name), name) for name in names}
+        columns = {name: from_pandas(self._series(name), name) for name in names}
+        # What is remembered of an array must not pass for known of a later model's.
+        return {name: c.view() if isinstance(c, np.ndarray) else c for name, c in columns.items()}
+
+    def whole(self, names: Collection[str], purpose: str = "") -> Chunk:
+        chunk = super().whole(names)
+        self.check_unchanged(names)
+        return chunk
+
+    def check_unchanged(self, names: Collection[str]) -> None:
+        with working() as job:
+            for name in (name for name in names if (self, name) not in job.checked):
+                latest = fingerprint(self._columns[name])
+                if self._fingerprints.setdefault(name, latest) != latest:
+                    job.failure = NbregError(
+                        f"The column {name} of {self.title} has been edited since the model read "
+                        "it, through an array that the frame shares. Fit the model again. To keep "
+                        "a model apart from such edits, give it frame.copy()."
+                    )
+                    raise job.failure
+                job.checked.add((self, name))
 
     def _series(self, name: str) -> pd.Series:
         places = self._headers if name in self._headers else self._levels
@@ -79,7 +109,7 @@ class PandasSource(MemorySource):
         return pd.Series(self._frame.index.get_level_values(places.index(name)))
 
     def index(self, n: int) -> pd.Index:
-        return self._frame.index
+        return self._frame.index.copy()  # Its name can be changed.
 
     def time_index(self) -> tuple[str, ...]:
         named = tuple(name for name in self._levels if name)

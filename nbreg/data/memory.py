@@ -2,6 +2,7 @@
 
 That is which have no gap, and the values of one expression: mostly the outcome's log, which every
 pass reads again. There is one for the whole process, so many results hold no more than one does.
+Neither can hide an edit, since a source checks its columns' fingerprints before they are used.
 """
 
 import weakref
@@ -15,6 +16,9 @@ from nbreg.language.functions import SHIFTS
 
 _kept: dict[Expr, tuple[dict[Name, weakref.ref], Array]] = {}
 _complete = weakref.WeakValueDictionary[int, Array]()
+_incomplete = weakref.WeakValueDictionary[int, Array]()
+_WHOLE_WEIGHTS = np.random.default_rng(0).integers(2**51, 2**52, 1024) | 1
+_WEIGHTS = _WHOLE_WEIGHTS / 2**52
 
 
 def is_complete(column: Column) -> bool:
@@ -25,10 +29,39 @@ def is_complete(column: Column) -> bool:
         return column.dtype.kind in "iu"
     if id(column) not in _complete:
         with np.errstate(all="ignore"):
-            if not np.isfinite(np.add.reduce(column)):
+            if id(column) in _incomplete or not np.isfinite(np.add.reduce(column)):
                 return False
         _complete[id(column)] = column
     return True
+
+
+def fingerprint(column: Column) -> bytes:
+    """Sums that an edit of the column changes, even one that only reorders its values.
+
+    Each is over a run of rows, with a different weight for each row. They cost what the look for
+    gaps does, and settle it too.
+    """
+    values = column.codes if isinstance(column, Labels) else column
+    if not isinstance(values, np.ndarray):  # Times with a zone are a copy.
+        return b""
+    signs = b""
+    if values.dtype.kind == "f":
+        if np.isfinite(sums := _weighted_sums(values, _WEIGHTS)).all():
+            _complete[id(values)] = values
+            return sums.tobytes()
+        _incomplete[id(values)] = values
+        # A gap spoils those sums, so the bits are summed. There two changes of sign would cancel.
+        signs = np.packbits(np.signbit(values)).tobytes()
+        values = values.astype(float) if values.itemsize > 8 else values
+    return _weighted_sums(values.view(f"i{values.itemsize}"), _WHOLE_WEIGHTS).tobytes() + signs
+
+
+def _weighted_sums(values: Array, weights: Array) -> Array:
+    """Not by BLAS, whose rounding may depend on its number of threads."""
+    end = len(values) - len(values) % len(weights)
+    with np.errstate(all="ignore"):
+        runs = np.einsum("ij,j->i", values[:end].reshape(-1, len(weights)), weights)
+        return np.append(runs, np.einsum("j,j", values[end:], weights[: len(values) - end]))
 
 
 def recall(node: Expr, scope: Scope) -> Array | None:

@@ -20,6 +20,10 @@ class Progress:
     def __init__(self) -> None:
         self.title = ""
         self.passes = 0
+        self.checked: set[object] = set()
+        """The columns that this job has found unchanged, and need not look at again."""
+        self.failure: Exception | None = None
+        """An error that the job ends in, even if a step that may be skipped has caught it."""
         self.done: float | None = None
         """The share of the present pass that is done, where that is known."""
         self.listener: Callable[[Progress], None] | None = None
@@ -79,6 +83,8 @@ def working(title: str = "") -> Iterator[Progress]:
         if title:
             progress.watch(title)
         yield progress
+        if progress.failure:
+            raise progress.failure
     finally:
         _current.reset(token)
         if not outer:

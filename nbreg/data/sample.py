@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ from nbreg.data.source import Chunk, Source
 from nbreg.data.survey import Cause, Exclusion, Needs, Selection, select
 from nbreg.data.timeline import Timeline, check_unique
 from nbreg.errors import NbregError, count, listing
-from nbreg.language.expressions import Call, Expr
+from nbreg.language.expressions import Call, Expr, Name
 from nbreg.language.spec import Spec
 
 T = TypeVar("T")
@@ -75,6 +75,22 @@ class _Tally:
         return _Tally(*counts, self.causes + other.causes, self.head or other.head)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SampleTimeline(Timeline):
+    """Rows may share a period, until something asks for the one row that comes before another."""
+
+    names: Sequence[Name]
+    selection: Selection
+
+    def earlier(self, periods: int) -> Array:
+        if self.repeated() is not None:
+            positions = self.selection.positions
+            rows = slice(None) if positions is None else positions
+            columns = [self.selection.scope.stored(name)[rows] for name in self.names]
+            check_unique(self, self.names, columns)
+        return super().earlier(periods)
+
+
 class Sample:
     """The rows of a source that serve all of `specs`.
 
@@ -101,8 +117,8 @@ class Sample:
         check_labels(source, needs.conditions)
         if not self.n:
             raise NbregError(f"No row is left to fit. {self.losses or 'The data has none.'}")
-        if self._selection and needs.index:
-            self._check_time()
+        if needs.index:
+            _ = self.timeline  # A time that cannot be read is refused at once.
 
     def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
         """This sample less whole groups: for each key, those that a mask of its levels marks."""
@@ -184,6 +200,7 @@ class Sample:
     def _in_memory(self, purpose: str) -> Selection:
         if self._selection is None:
             self._selection = self._select(self.source.whole(self._names, purpose))
+        self.source.check_unchanged(self._names)
         return self._selection
 
     def _select(self, chunk: Chunk) -> Selection:
@@ -192,6 +209,7 @@ class Sample:
     def _fold_selections(self, run: Callable[[Selection], T], merge: Callable[[T, T], T]) -> T:
         if self._selection:
             with working(self.source.title if self._selection.n > BLOCK else ""):
+                self.source.check_unchanged(self._names)
                 return run(self._selection)
         return self.source.fold(self._names, lambda chunk: run(self._select(chunk)), merge)
 
@@ -315,9 +333,6 @@ class Sample:
             within = f", within each {unit[0]}" if unit else ""
             note = f"Time is the frame's index{f' {time}' * (time != 'index')}{within}."
             line = replace(line, origin=note)
-        return line if selection.positions is None else line[selection.positions]
-
-    def _check_time(self) -> None:
-        rows, names = self.rows("A time index"), self.needs.index
-        assert self.timeline is not None
-        check_unique(self.timeline, names, [rows.column(name) for name in names])
+        line = line if selection.positions is None else line[selection.positions]
+        parts = {part.name: getattr(line, part.name) for part in fields(line)}
+        return _SampleTimeline(**parts, names=self.needs.index, selection=selection)

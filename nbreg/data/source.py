@@ -1,7 +1,8 @@
 """What nbreg needs of any data: the names of its columns, and a fold over its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -44,6 +45,13 @@ class Source(ABC):
     def labels(self) -> Mapping[str, str]:
         """Descriptions of the variables, where the data has them."""
         return {}
+
+    def files(self) -> Iterable[Path]:
+        """The files that the rows come from, as far as that is known."""
+        return ()
+
+    def check_unchanged(self, names: Collection[str]) -> None:  # noqa: B027
+        """Stop if columns that `whole` gave have been edited since."""
 
     def has(self, name: str) -> bool:
         """Whether `name` means one of the columns."""

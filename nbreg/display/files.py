@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from nbreg.display import render, sheets
 from nbreg.display.layout import unfolded
+from nbreg.display.overwriting import check_replaceable
 from nbreg.display.table import Picture, Report
 from nbreg.errors import NbregError, listing, require
 
@@ -67,8 +69,8 @@ def _replace(path: Path, content: bytes) -> None:
         draft.replace(path)
 
 
-def save(report: Report, name: str | os.PathLike[str]) -> None:
-    """Write the report to a file."""
+def save(report: Report, name: str | os.PathLike[str], data_files: Iterable[Path]) -> None:
+    """Write the report to a file, unless that is one of the `data_files` it was computed from."""
     if not isinstance(name, str | os.PathLike):
         raise NbregError('save needs the name of a file, as in save("table.tex").')
     path = Path(os.path.expanduser(name))
@@ -78,9 +80,19 @@ def save(report: Report, name: str | os.PathLike[str]) -> None:
         raise NbregError(f"Cannot tell the format of {path.name}. End its name in {endings}.")
     if not os.path.isdir(path.parent):
         raise NbregError(f"Cannot save {path.name}: there is no folder {path.parent}.")
+    with _explaining(path):
+        check_replaceable(path, data_files)
     content = write(report, path)
-    try:
+    with _explaining(path):
         _replace(path.resolve(), content)
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except NbregError:
+        raise
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         fix = "Close it if another program has it open, or save under another name."

@@ -4,12 +4,16 @@ import csv as csv_module
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nbreg.display.layout import columns, placed, tidy, unfolded
-from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Table
+from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Row, Table
+from nbreg.errors import NbregError
 
+AUTHOR, SHEET = "nbreg", "Table"
+"""The author and the one sheet of a saved workbook, by which a later save knows it."""
+_SHEET_ROWS = 1_048_576
 _NUMBER = re.compile(r"([(\[]?)[−+]?([\d,]+)(\.\d+)?(e−?\d+)?([)\]%]*)")
 
 
@@ -35,10 +39,29 @@ def _inert(text: str) -> str:
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def _all_rows(table: Table) -> Iterator[tuple[str, list[float | None]]]:
+    """The label and the numbers of each unabridged row. None is a number that is missing."""
+    if table.unabridged:
+        for label, *values in table.unabridged.frame.itertuples(name=None):
+            yield str(label), [value if math.isfinite(value) else None for value in values]
+
+
+def _sections(table: Table) -> Sequence[Sequence[Row]]:
+    return () if table.unabridged else table.sections
+
+
+def _notes(table: Table) -> list[str]:
+    return [note for note in table.notes if not table.unabridged or note != table.unabridged.note]
+
+
+def _digits(value: float | None) -> str:
+    return "" if value is None else repr(float(value)).removesuffix(".0")
+
+
 def _records(table: Table) -> Iterator[list[str]]:
     """The header comes first, for programs, and stars get a column beside their numbers."""
     width = len(columns(table))
-    body = [row for section in table.sections for row in section]
+    body = [row for section in _sections(table) for row in section]
     starred = {at for row in body for at, cell in placed(row, 0) if cell.stars}
     for number, row in enumerate((*table.header, *body)):
         heading, record = number < len(table.header), []
@@ -46,13 +69,14 @@ def _records(table: Table) -> Iterator[list[str]]:
             # Under a coefficient the brackets are gone, so the row's label says what it holds.
             text = _inert(cell.text or cell.hover)
             if _is_number(cell):
-                text = repr(float(cell.value or 0)).removesuffix(".0")
+                text = _digits(cell.value or 0)
             for column in range(at, at + cell.span):
                 record.append(text if heading or column == at else "")
                 if column in starred:
                     record.append("stars" if number == len(table.header) - 1 else cell.stars)
         yield record
-    yield from ([_inert(line)] for line in (table.title, table.subtitle, *table.notes) if line)
+    yield from ([_inert(label), *map(_digits, values)] for label, values in _all_rows(table))
+    yield from ([_inert(line)] for line in (table.title, table.subtitle, *_notes(table)) if line)
 
 
 def csv(report: Report) -> bytes:
@@ -97,7 +121,7 @@ def _sheet_table(sheet: Any, table: Table, line: int) -> int:
     from openpyxl.utils import get_column_letter
 
     found, thin, first = columns(table), Side("thin"), line + 1
-    for block in filter(None, (table.header, *table.sections)):
+    for block in filter(None, (table.header, *_sections(table))):
         for i, row in enumerate(block, 1):
             line += 1
             for at, cell in placed(row, len(found)):
@@ -115,7 +139,19 @@ def _sheet_table(sheet: Any, table: Table, line: int) -> int:
                     sheet.merge_cells(None, line, at + 1, line, at + cell.span)
                 size = sheet.column_dimensions[get_column_letter(at + 1)]
                 size.width = max(size.width, min(60, len(cell.text + cell.stars) / cell.span + 3))
+    for label, values in _all_rows(table):
+        _check_room(line := line + 1)
+        _write(sheet, line, 1, label)
+        for column, value in enumerate(values, 2):
+            sheet.cell(line, column, value)
     return line
+
+
+def _check_room(lines: int) -> None:
+    if lines > _SHEET_ROWS:
+        raise NbregError(
+            f"An Excel sheet holds {_SHEET_ROWS:,} rows, and this output has more. Save it as .csv."
+        )
 
 
 def xlsx(report: Report) -> bytes:
@@ -123,23 +159,27 @@ def xlsx(report: Report) -> bytes:
     from openpyxl import Workbook
     from openpyxl.styles import Font
 
+    parts = list(unfolded(report.parts, keep=True))
+    _check_room(
+        sum(len(p.unabridged.frame) for p in parts if isinstance(p, Table) and p.unabridged)
+    )
     book = Workbook()
     sheet, line = book.active, 0
-    sheet.title = "Table"
+    book.properties.creator, sheet.title = AUTHOR, SHEET
 
     def say(*texts: str, bold: bool = False) -> None:
         nonlocal line
         for text in filter(None, texts):
-            line += 1
+            _check_room(line := line + 1)
             _write(sheet, line, 1, text).font = Font(name="Calibri", size=11, bold=bold)
 
     say(report.title, bold=True)
-    for part in unfolded(report.parts, keep=True):
+    for part in parts:
         if isinstance(part, Table):
             say(part.title, bold=True)
             say(part.subtitle)
             line = _sheet_table(sheet, part, line)
-            say(*part.notes)
+            say(*_notes(part))
         say(*_sentences(part))
         line += 1
     buffer = io.BytesIO()

@@ -2,6 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
 
 from nbreg.display import files, render
 from nbreg.display.table import Report
@@ -13,6 +15,10 @@ class Shown(ABC):
     @abstractmethod
     def report(self) -> Report:
         """What is shown, with no markup."""
+
+    def _data_files(self) -> Iterable[Path]:
+        """The files that this was computed from."""
+        return ()
 
     def to_html(self) -> str:
         """A fragment of HTML that carries its own styles."""
@@ -29,9 +35,10 @@ class Shown(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .tex, .docx, .xlsx, .csv, .html, .md or .txt; for a plot also .png, .pdf or .svg.
 
-        If that fails, a file that was there is left as it was.
+        If that fails, a file that was there is left as it was. A file that this was computed from
+        is never replaced, and neither is a workbook with sheets of your own.
         """
-        files.save(self.report(), path)
+        files.save(self.report(), path, self._data_files())
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         """Front ends show the HTML. nbconvert takes the LaTeX for a PDF."""

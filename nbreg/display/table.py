@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from nbreg.display import figures
 
 
@@ -27,12 +29,27 @@ Row = Sequence[Cell]
 """The first cell of a row is its label."""
 
 
+@dataclass(frozen=True, eq=False)
+class Unabridged:
+    """All rows of a table that shows only some, and the table's `note` that says so.
+
+    The index of `frame` has the rows' labels, and its columns are the table's other columns.
+    """
+
+    frame: pd.DataFrame
+    note: str
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unabridged) and self.frame.equals(other.frame)
+
+
 @dataclass(frozen=True)
 class Table:
     """Header rows, then sections of rows with a rule between them, then notes.
 
     `hints` and the data's `source` are for whoever sits at the notebook, and stay out of a table
-    for a paper. `hover` belongs to the title.
+    for a paper. `hover` belongs to the title. Data formats hold the `unabridged` rows in place of
+    the sections.
     """
 
     header: Sequence[Row]
@@ -43,6 +60,7 @@ class Table:
     hints: Sequence[str] = ()
     source: str = ""
     hover: str = ""
+    unabridged: Unabridged | None = None
 
 
 @dataclass(frozen=True)

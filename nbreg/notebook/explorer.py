@@ -1,7 +1,8 @@
 """The explorer: controls beside one table, which changes where it stands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
+from pathlib import Path
 
 import ipywidgets as widgets
 
@@ -43,6 +44,9 @@ class Explorer(Live):
         cell = Folded(f"The cell for this table ({self.state.tally})", [Code(self.cell)])
         paragraphs = [Paragraph(text) for text in said if text]
         return Report([screen.table, *paragraphs, *self.state.answers(), cell])
+
+    def _data_files(self) -> Iterable[Path]:
+        return self.state.source.files()
 
     def build(self, kit: Kit) -> widgets.Widget:
         self._view = _View(self.state, kit, self.changed)

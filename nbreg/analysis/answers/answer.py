@@ -1,10 +1,13 @@
 """What a request returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
+from nbreg.data.progress import working
+from nbreg.data.source import Source
 from nbreg.display.shown import Shown
 from nbreg.display.table import Report
 from nbreg.inference.distributions import Statistic
@@ -27,6 +30,15 @@ class Answer(Shown):
     ) -> None:
         self._frame, self._write = frame, write
         self.estimates, self.tests = estimates, tests or {}
+        self._sources: list[Source] = []
+
+    def computed_from(self, *sources: Source) -> "Answer":
+        """This answer, which will refuse to be saved over the files of these sources."""
+        self._sources += sources
+        return self
+
+    def _data_files(self) -> Iterable[Path]:
+        return (path for source in self._sources for path in source.files())
 
     def tidy(self) -> pd.DataFrame:
         """The numbers, as a frame of their own."""
@@ -34,7 +46,8 @@ class Answer(Shown):
 
     @cached_property
     def _report(self) -> Report:
-        return self._write()
+        with working():
+            return self._write()
 
     def report(self) -> Report:
         return self._report

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nbreg.analysis.marginal.predictions import from_index, to_index
 from nbreg.analysis.marginal.variables import Cases, factors, is_step
 from nbreg.data.coding import Regressor
 from nbreg.data.columns import Array, Column
@@ -101,9 +102,22 @@ def mean_effect(fit: Fit, move: Move, family: Family) -> Estimates:
 
 
 def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
-    """The average of μ(x'β)."""
+    """The average of μ(x'β). Its interval is built on the scale of the index."""
+
+    def on_index(rows: Rows, case: Array) -> list[Array]:
+        matrix = fit.design.matrix(rows)
+        return [times(matrix, fit.beta), matrix]
+
+    def on_mean(rows: Rows, case: Array) -> list[Array]:
+        index, matrix = on_index(rows, case)
+        matrix *= fit.family.slope(index)[:, None]
+        return [fit.family.mean(index), matrix, np.minimum(fit.family.mean(-index), 1)]
+
     varies = bool(free(fit.spec.formula.bases, cases.values))
-    return fit.combine(cases.names, *average(fit, cases, lambda r, _: means(fit, r), varies))
+    if fit.family is INDEX:
+        return fit.combine(cases.names, *average(fit, cases, on_index, varies))
+    values, gradient, complements = average(fit, cases, on_mean, varies)
+    return from_index(fit, to_index(fit, fit.combine(cases.names, values, gradient), complements))
 
 
 def means(fit: Fit, rows: Rows) -> list[Array]:

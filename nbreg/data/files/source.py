@@ -2,10 +2,11 @@
 
 import unicodedata
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,19 @@ class FileSource(Source):
     def stream(self, places: Sequence[int]) -> Batches:
         """The same, a part at a time."""
         return self.chunks(places)
+
+    def files(self) -> Iterable[Path]:
+        return [path for path, *_ in self._stamp]
+
+    def holds(self, other: Source, names: Collection[str]) -> bool:
+        if self.in_memory and other.in_memory:
+            return super().holds(other, names)
+        return isinstance(other, FileSource) and self._contents() == other._contents()
+
+    def _contents(self) -> tuple[object, ...]:
+        """All that decides which rows and columns are read."""
+        options = {k: v for k, v in self.address.options.items() if k not in ("stream", "memory")}
+        return [(path.resolve(), *state) for path, *state in self._stamp], options, self.names
 
     def has(self, name: str) -> bool:
         return bool(name.strip()) and fold_name(name) in self._folded
