@@ -1,5 +1,7 @@
 """Lags, time indexes, and the covariances that go by time."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -66,10 +68,6 @@ TIMES = {
     "zoned minutes": (dates("10min", "2020-10-25", tz="Europe/Berlin"), "10 minutes"),
     "repeated hour absent": (dates("h", "2020-10-24 20:00", tz="Europe/Berlin"), "1 hour"),
     "half-hour change": (dates("h", "2020-10-03", tz="Australia/Lord_Howe"), "1 hour"),
-    "late readings": (
-        dates("h", "2020-10-24", tz="Europe/Berlin") + pd.to_timedelta(np.arange(40) % 7, "s"),
-        "about",
-    ),
     "date objects": (dates("D").date, "1 day"),
     "quarter hours": (dates("15min"), "15 minutes"),
     "microseconds": (dates("us"), "1 microsecond"),
@@ -82,9 +80,7 @@ TIMES = {
     "text weeks": (dates("W", "2020-09-01").strftime("%G-W%V"), None),
     "yyyyww": (dates("W", "2018-09-01").strftime("%G%V").astype(int), "1 week"),
     "five weeks": (dates("35D"), "35 days"),
-    "half months": (dates("SMS"), "about 1"),
-    "holidays": (dates("W-FRI") - pd.to_timedelta(np.arange(40) % 9 // 8, "D"), "about 7 days"),
-    "52 or 53 weeks": (dates(pd.offsets.FY5253(weekday=5, startingMonth=12)), "about 12 months"),
+    "mid-quarter yyyymm": (dates("3MS", "2020-02-01").strftime("%Y%m").astype(int), "3 months"),
     "text quarters": (pd.period_range("2000Q3", periods=40, freq="Q").astype(str), None),
 }
 
@@ -282,29 +278,41 @@ def year_ends(driving):
 
 
 @pytest.mark.parametrize("move", [pd.offsets.MonthEnd(-6), pd.offsets.Week(weekday=5)])
-@pytest.mark.parametrize("se", ["hac 2", "driscoll-kraay 2"])
-def test_one_unit_with_other_year_ends_leaves_the_period_a_year(driving, move, se):
+@pytest.mark.parametrize("se", ["hac 2"])
+def test_uneven_year_ends_need_their_period_stated(driving, move, se):
     frame = year_ends(driving)
     frame.loc[(frame.state == 5) & (frame.year > 1990), "end"] += move
-    m = regress("totfatrte ~ lag(unem)", frame, panel="state, end", se=se)
-    assert_same(m, m.update(panel="state, year"))
-    assert "about 12 months" in " ".join(m.notes)
+    with pytest.raises(NbregError, match=r"not evenly spaced.*to_period"):
+        regress("totfatrte ~ unem", frame, panel="state, end", se=se)
 
 
-def test_two_dates_in_one_usual_period_are_shown(driving):
-    frame = year_ends(driving)
-    extra = frame.query("state == 5 and year == 1990").assign(end=pd.Timestamp("1991-02-14"))
-    with pytest.raises(NbregError, match=r"period of state = 5.*about 12 months.*to_period"):
-        regress("totfatrte ~ lag(unem)", pd.concat([frame, extra]), panel="state, end")
+@pytest.mark.parametrize(
+    ("times", "period"),
+    [
+        (dates("h") + pd.to_timedelta(np.arange(40) % 7, "s"), "h"),
+        (dates("W-FRI") - pd.to_timedelta(np.arange(40) % 9 // 8, "D"), "W"),
+    ],
+)
+def test_dates_that_slip_work_once_their_period_is_stated(times, period):
+    frame = series(times)
+    with pytest.raises(NbregError, match=r"not evenly spaced.*to_period"):
+        regress("y ~ lag(x)", frame, time="t")
+    got = regress("y ~ lag(x)", frame.assign(t=frame.t.dt.to_period(period)), time="t")
+    assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
 
 
-def test_stata_weeks(tmp_path):
-    step = np.arange(520)
-    weeks = pd.to_datetime((2001 + step // 52).astype(str)) + pd.to_timedelta(step % 52 * 7, "D")
-    frame = pd.DataFrame({"t": weeks, "step": step, "y": np.sin(step / 9) + step % 3})
-    frame.to_stata(tmp_path / "d.dta", convert_dates={"t": "tw"})
-    m = regress("y ~ lag(y)", tmp_path / "d.dta", time="t", se="hac 4")
-    assert_same(m, regress("y ~ lag(y)", frame, time="step", se="hac 4"))
+@pytest.mark.parametrize(
+    ("scale", "in_year"), [(10, 2), (10, 3), (10, 6), (100, 2), (100, 4), (100, 6), (100, 13)]
+)
+def test_codes_with_two_readings_are_refused_with_advice_that_works(scale, in_year):
+    year, part = np.divmod(np.arange(40), in_year)
+    frame = series((2001 + year) * scale + part + 1)
+    with pytest.raises(NbregError, match=f"two readings.*where k is {in_year} ") as refusal:
+        regress("y ~ lag(x)", frame, time="t")
+    advice = re.search(r"column: (.*), where k", str(refusal.value))[1]
+    frame["t"] = eval(advice, {"data": frame, "k": in_year})
+    got = regress("y ~ lag(x)", frame, time="t")
+    assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
 
 
 @pytest.mark.parametrize("cell", ["y ~ lag(x)", "y ~ x\nse: hac 2", "y ~ x\nse: driscoll-kraay 2"])
@@ -312,7 +320,9 @@ def test_stata_weeks(tmp_path):
 def test_times_without_a_usual_gap_are_refused_where_lags_are_needed(cell, dated):
     days = np.random.default_rng(0).integers(3, 60, 40).cumsum()
     frame = series(pd.to_datetime(days, unit="D") if dated else days)
-    with pytest.raises(NbregError, match=r"none of 36 gaps.*To state the period"):
+    with pytest.raises(
+        NbregError, match=r"(not evenly spaced|none of 36 gaps).*To state the period"
+    ):
         regress(cell, frame, time="t")
     assert_same(regress("y ~ x", frame, time="t"), regress("y ~ x", frame))
 

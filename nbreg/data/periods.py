@@ -14,10 +14,10 @@ from nbreg.language.expressions import Name
 
 FEW = 0.2
 """A period that is the gap between less than this share of consecutive rows is not the data's."""
-_SLIP = 0.25  # of a period, by which a date may miss the usual gap
-_MONTH = 365.25 / 12
 _SPELT = re.compile(r"(\d{4})[- ]?([hqmw])(\d\d?)", re.IGNORECASE)
 _IN_YEAR = {"h": 2, "q": 4, "m": 12, "w": 53}
+_CODED = {(10, 4): "quarter", (100, 12): "month", (100, 52): "week", (100, 53): "week"}
+"""What codes such as 20244 count, by the multiple of the year and the last period that is seen."""
 _CLOCK = {
     **{"day": "D", "hour": "h", "minute": "m", "second": "s"},
     **{"millisecond": "ms", "microsecond": "us"},
@@ -30,10 +30,12 @@ class Periods(NamedTuple):
     ticks: Array
     length: str = ""
     stated: bool = False
+    regular: bool = True
+    """False for dates that follow no calendar, whose period must be stated for a lag."""
 
 
 def periods(column: Column, units: Array, name: Name) -> Periods:
-    """Unless stated, a period is the largest step that fits all gaps, or else the usual gap."""
+    """Unless stated, a period is the largest step that fits all gaps."""
     if isinstance(column, Labels):
         if (ordinals := _stated(column.levels)) is not None:
             ticks = ordinals.take(column.codes)
@@ -105,16 +107,30 @@ def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
     for scale in (100, 10):
         if 1700 * scale < low and high < 2200 * scale and low // scale < high // scale:
             year, part = np.divmod(whole, scale)
-            last = part.max()
             if part.min() < 1:
                 continue
-            if last == 4 or (scale == 10 and last < 4):  # also 202401 to 202404, year after year
-                return _exact(_through_years(year, part, 4), "quarter", units)
-            if scale == 100 and last <= 12:
+            seen = np.unique(part)
+            last = int(seen[-1])
+            if unit := _CODED.get((scale, last)):
+                return _exact(_through_years(year, part, 53 if last > 12 else last), unit, units)
+            # Periods 1 to 3 may be all that a year has, or the first three of a longer year.
+            if len(seen) > 1 and (last <= 4 or last == len(seen) * np.gcd.reduce(seen)):
+                raise _two_readings(name, int(whole[part.argmax()]), scale)
+            if scale == 100 and last < 12:
                 return _exact(_through_years(year, part, 12), "month", units)
-            if last in (52, 53):
-                return _exact(_through_years(year, part, 53), "week", units)
     return _exact(whole, "", units)
+
+
+def _two_readings(name: Name, code: int, scale: int) -> NbregError:
+    """`code` is the last period that any year has."""
+    (year, last), column = divmod(code, scale), f"data[{name.name!r}]"
+    return NbregError(
+        f"The codes in {name} have two readings: {(year + 1) * scale + 1} follows {code} directly, "
+        "or the year has later periods that the data lacks. To state the period, number the "
+        f"periods in a column: {column} // {scale} * k + {column} % {scale}, where k is {last} for "
+        "the first reading, or else the periods in a whole year, such as 12 for months.",
+        name.at,
+    )
 
 
 def _from_durations(durations: Array) -> tuple[Array, str]:
@@ -137,18 +153,7 @@ def _from_dates(dates: pd.DatetimeIndex, units: Array) -> Periods:
 
     exact = (_exact(counts.take(codes), unit, units) for counts, unit in _calendars(distinct))
     best = max(exact, key=neighbours)
-    if neighbours(best) >= FEW * len(later):
-        return best
-    days = ((distinct - distinct[0]) / pd.Timedelta(days=1)).to_numpy()
-    gaps = days[codes[later]] - days[codes[earlier]]
-    usual = float(np.quantile(gaps, 0.5, method="lower"))
-
-    def agreement(found: Periods) -> float:
-        steps = found.ticks[later] - found.ticks[earlier]
-        return float(np.mean((steps > 0) & (np.abs(gaps / usual - steps) <= _SLIP)))
-
-    rounded = max(_rounded(distinct, codes, days, usual), key=agreement)
-    return rounded if agreement(rounded) >= 1 - FEW else best
+    return best._replace(regular=neighbours(best) >= FEW * len(later))
 
 
 def _calendars(dates: pd.DatetimeIndex) -> Iterator[tuple[Array, str]]:
@@ -164,18 +169,3 @@ def _calendars(dates: pd.DatetimeIndex) -> Iterator[tuple[Array, str]]:
         yield np.busday_count(days.min(), days), "weekday"
     else:
         yield days.astype(np.int64), "day"
-
-
-def _rounded(dates: pd.DatetimeIndex, codes: Array, days: Array, usual: float) -> Iterator[Periods]:
-    """Each date in its nearest period of about `usual` days: of whole months, or gap by gap."""
-    length = round(usual / _MONTH)
-    if length and abs(usual - length * _MONTH) <= _SLIP * _MONTH:
-        place = (dates.year * 12 + dates.month + dates.day / dates.days_in_month).to_numpy()
-        tenth = np.bincount(np.rint(place * 10).astype(np.int64).take(codes) % 10).argmax()
-        months = np.rint(place - tenth / 10).astype(np.int64).take(codes)
-        # Half-way goes up: among December year ends, June's belongs to the same calendar year.
-        ticks = (months - np.bincount(months % length).argmax() + length // 2) // length
-        yield Periods(ticks - ticks.min(), f"about {count(length, 'month')}")
-    ticks = np.append(0, np.rint(np.diff(days) / usual).astype(np.int64).cumsum())
-    size, unit = _from_durations(np.array([round(usual * 86_400e6)], "timedelta64[us]"))
-    yield Periods(ticks.take(codes), f"about {count(int(size[0]), unit)}")

@@ -27,6 +27,8 @@ class Timeline:
     note: str = ""
     stated: bool = False
     """Whether the column itself says how long a period is."""
+    regular: bool = True
+    """False for dates that follow no calendar."""
     origin: str = ""
     """Where the time comes from, if the model does not say."""
 
@@ -57,6 +59,12 @@ class Timeline:
 
     def check_reach(self, reach: int, what: object, time: Name) -> None:
         """Refuse lags of up to `reach` periods that pair no rows, or few on a guessed period."""
+        if reach and not self.regular:
+            raise NbregError(
+                f"{what} counts periods, but the dates in {time} are not evenly spaced, so the "
+                f"length of a period is not known. {_STATE}",
+                time.at,
+            )
         rows, keys = self._sorted
         gaps = np.diff(keys)[np.diff(self.units[rows]) == 0]
         near = int(np.count_nonzero(gaps <= reach))
@@ -88,8 +96,8 @@ def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
         ticks[present] = found.ticks
     if (int(units.max(initial=0)) + 1) * (int(ticks.max(initial=0)) + 1) >= 2**62:
         raise NbregError(f"{names[-1]} has no regular period. Round it to one.", names[-1].at)
-    note = found.length and f"One period of {names[-1]} is {found.length}."
-    return Timeline(units, ticks, note, found.stated)
+    note = f"One period of {names[-1]} is {found.length}." if found.length and found.regular else ""
+    return Timeline(units, ticks, note, found.stated, found.regular)
 
 
 def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column]) -> None:
