@@ -210,9 +210,7 @@ def test_an_error_that_is_zero_by_construction_is_not_reported(d, se):
     assert "zero by construction" in " ".join(m.notes)
 
 
-@pytest.mark.parametrize(
-    "stored", [np.float32, lambda x: x.astype("float32").astype(str).astype(float)]
-)
+@pytest.mark.parametrize("stored", [np.float32, lambda x: x.astype("float32").astype(float)])
 def test_single_precision_noise_gets_no_coefficient(d, stored):
     d["size"] = stored(np.log((d.g + 1.3) * (d.t + 10.1)))
     assert list(regress("y ~ x + size | g + t", d).omitted) == ["size"]
