@@ -103,9 +103,14 @@ def as_labels(column: Column) -> Labels:
     if column.dtype.kind == "f":
         column = np.where(np.isfinite(column), column + 0.0, np.nan)
     codes, levels = pd.factorize(column)
-    if levels.dtype == np.float32:  # the level that the user knows is 0.2, not 0.20000000298
-        levels = levels.astype(str).astype(float)
-    return Labels(codes.astype(np.int32), pd.Index(levels))
+    return Labels(codes.astype(np.int32), _as_typed(pd.Index(levels)))
+
+
+def _as_typed(levels: pd.Index) -> pd.Index:
+    """The level that the user knows is 0.2, where single precision holds 0.20000000298."""
+    if levels.dtype != np.float32:
+        return levels
+    return pd.Index(levels.to_numpy().astype(str).astype(float))
 
 
 def truths(codes: Array) -> Labels:
@@ -119,7 +124,7 @@ def from_pandas(series: pd.Series, name: str) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind in "iufMm":
         return series.to_numpy(np.float32 if dtype == np.float16 else None)
     if isinstance(dtype, pd.CategoricalDtype):
-        labels = Labels(series.cat.codes.to_numpy(), dtype.categories, ordered=True)
+        labels = Labels(series.cat.codes.to_numpy(), _as_typed(dtype.categories), ordered=True)
         return labels if dtype.categories.dtype.kind in "biufM" else labels.relabel(clean)
     if isinstance(dtype, pd.PeriodDtype):
         codes, periods = pd.factorize(series, sort=True)
@@ -134,7 +139,8 @@ def from_pandas(series: pd.Series, name: str) -> Column:
             times = pd.DatetimeIndex(pd.to_datetime(series))
             return times.to_numpy() if times.tz is None else times.array.copy()
         if kind in ("floating", "mixed-integer-float", "decimal", "empty") or series.isna().all():
-            return series.to_numpy(float, na_value=np.nan)
+            single = getattr(dtype, "numpy_dtype", None) == np.float32
+            return series.to_numpy(np.float32 if single else float, na_value=np.nan)
     except (ValueError, OverflowError) as error:
         raise NbregError(
             f"The column {name} cannot be read ({error}). Convert it with pandas.to_numeric or "

@@ -43,6 +43,8 @@ class Scope(ABC):
     """`n` rows, in which expressions have values."""
 
     n: int
+    sample: Any = None
+    """The sample that these rows belong to or stand in for, once it is drawn."""
 
     @abstractmethod
     def stored(self, node: Expr) -> Column:
@@ -67,6 +69,21 @@ class Scope(ABC):
         if is_call(node, CATEGORIES):
             raise NbregError(f"{node} is a category, and a number is needed here.", node.at)
         return as_numbers(self.column(node), node)
+
+    def as_stored(self, node: Expr) -> Column:
+        """An expression, in single precision if it is a column that is stored so.
+
+        A float32 0.1 is not the float64 0.1 that the user types, so the two meet in single
+        precision. The sample's type counts too, for the values that a request gives the column.
+        """
+        column, inner = self.column(node), node
+        while is_call(inner, ("I", "abs")) or (isinstance(inner, Unary) and inner.op == "-"):
+            inner = inner.children[0]
+        if is_kind(column, "f") and (isinstance(inner, Name) or is_call(inner, SHIFTS)):
+            scopes = [self, self.sample.head] if self.sample else [self]
+            if any(is_single(scope.stored(inner)) for scope in scopes):
+                return _to_single(column)
+        return column
 
     def truth(self, node: Expr) -> Array:
         """A condition: 1, 0, or NaN where it cannot be told."""
@@ -187,9 +204,9 @@ def _dates(texts: Any, node: Expr) -> pd.DatetimeIndex:
 
 
 def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
-    if isinstance(left, Literal) and not isinstance(right, Literal):
+    if _is_typed(left) and not isinstance(right, Literal):
         op, left, right = _MIRROR.get(op, op), right, left
-    column = scope.column(left)
+    column = scope.as_stored(left) if _is_typed(right) else scope.column(left)
     if (missing := absent(column)).all():  # a chunk without values does not know its kind
         return np.full(scope.n, np.nan)
     if isinstance(right, Literal):
@@ -198,6 +215,8 @@ def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
         holds = _against(column, op, left, right)
     else:
         other = scope.column(right)
+        if is_single(column) and _is_typed(right):
+            other = _to_single(other)
         missing = missing | absent(other)
         if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
             holds = _same_labels(column, other) ^ (op == "!=")
@@ -225,6 +244,20 @@ def is_kind(column: Column, kinds: str) -> bool:
     return not isinstance(column, Labels) and column.dtype.kind in kinds
 
 
+def is_single(column: Column) -> bool:
+    return not isinstance(column, Labels) and column.dtype == np.float32
+
+
+@np.errstate(over="ignore")
+def _to_single(numbers: Any) -> Array:
+    return np.asarray(numbers, np.float32)
+
+
+def _is_typed(node: Expr) -> bool:
+    """Whether the node is a constant, such as 0.1 or 1/10."""
+    return all(isinstance(part, Literal) or part.children for part in node.walk())
+
+
 def _is_long(value: Any) -> bool:
     """A whole number, such as an id, that a float64 cannot tell from its neighbours."""
     return 2**53 <= abs(read_number(value) if isinstance(value, str) else value) < np.inf
@@ -244,9 +277,8 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
         )
     column = as_labels(column) if long else column
     if not any(isinstance(value, str) for value in values):
-        # A float32 0.1 is not the float64 0.1 that the user typed.
-        single = not isinstance(column, Labels) and column.dtype == np.float32
-        own, values = as_numbers(column, left), np.array(values, np.float32 if single else float)
+        own = as_numbers(column, left)
+        values = _to_single(values) if is_single(column) else np.array(values, float)
     elif isinstance(column, Labels) and not isinstance(column.levels.dtype, pd.DatetimeTZDtype):
         return column.spread(_levels_against(column, op, left, values), False)
     elif isinstance(column, Labels) or is_kind(column, "M"):
@@ -282,12 +314,16 @@ def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> A
 def _categories(scope: Scope, node: Call) -> Labels:
     if node.function == "cut":
         edges = [number_of(arg) or 0.0 for arg in node.args[1:]]
-        values = scope.numbers(node.args[0])
-        codes = np.where(np.isfinite(values), np.searchsorted(edges, values), -1)
+        values, column = scope.numbers(node.args[0]), scope.as_stored(node.args[0])
+        if is_single(column):
+            places = np.searchsorted(_to_single(edges), _to_single(values))
+        else:
+            places = np.searchsorted(edges, values)
+        codes = np.where(np.isfinite(values), places, -1)
         ends = ["-inf", *map(write_constant, edges)]
         bands = [f"({a}, {b}]" for a, b in pairwise(ends)]
         return Labels(codes, pd.Index([*bands, f"({ends[-1]}, inf)"], dtype=object), ordered=True)
-    parts = [as_labels(scope.column(arg)) for arg in node.args]
+    parts = [as_labels(scope.as_stored(arg)) for arg in node.args]
     if node.function == "lower":
         return parts[0].relabel(lambda level: level_text(level).lower())
     return replace(parts[0], text=False) if len(parts) == 1 else combine(parts)

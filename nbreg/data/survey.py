@@ -1,7 +1,7 @@
 """Which rows of a chunk are in the sample, and what each of the others was lost to."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import and_
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.data.columns import Array, Column, Labels, as_labels, picked
-from nbreg.data.evaluate import Scope, absent
+from nbreg.data.evaluate import Scope, absent, is_single
 from nbreg.data.memory import is_complete, recall, remember
 from nbreg.data.source import Chunk
 from nbreg.data.timeline import Timeline, check_unique, timeline
@@ -41,7 +41,7 @@ class Needs:
     stored: tuple[Expr, ...]
     """Columns and lags that must have a value."""
     partial: tuple[Expr, ...]
-    """Arithmetic that some values lie outside the domain of."""
+    """Arithmetic with a limited domain, and conditions that a missing value may leave open."""
     weights: tuple[Expr, ...]
     effects: tuple[tuple[Expr, ...], ...]
     index: tuple[Name, ...]
@@ -58,7 +58,7 @@ class Needs:
     def of(cls, specs: Sequence[Spec], default_index: Sequence[str] = ()) -> "Needs":
         values = _once(node for spec in specs for node in spec.expressions)
         conditions = _once(spec.where for spec in specs if spec.where)
-        nodes = [part for node in values for part in node.walk((*SHIFTS, "missing"))]
+        nodes = [part for node in values for part in _needed(node)]
         filters = [part for node in conditions for part in node.walk()]
         parts = [*(part for node in values for part in node.walk()), *filters]
         lags = [part for part in parts if is_call(part, SHIFTS)]
@@ -115,12 +115,25 @@ def _known(node: Expr) -> bool:
     return not any(is_call(part, STATISTICS) or isinstance(part, Computed) for part in parts)
 
 
+def _needed(node: Expr) -> Iterator[Expr]:
+    """The node and, parents first, all in it that must have a value for it to have one."""
+    yield node
+    if not is_call(node, (*SHIFTS, "missing")) and not _may_settle(node):
+        for child in node.children:
+            yield from _needed(child)
+
+
+def _may_settle(node: Expr) -> bool:
+    """Whether one side of the node can give the answer where the other side is missing."""
+    return isinstance(node, Binary) and node.op in ("and", "or") and _known(node)
+
+
 def _is_partial(node: Expr) -> bool:
     if isinstance(node, Binary) and node.op in ("/", "^"):
         number = number_of(node.right)
         safe = bool(number) if node.op == "/" else number in range(1, 100)
         return not safe and _known(node)
-    return is_call(node, _PARTIAL) and _known(node)
+    return _may_settle(node) or (is_call(node, _PARTIAL) and _known(node))
 
 
 class Unfiltered(Scope):
@@ -146,13 +159,15 @@ class Unfiltered(Scope):
         periods = int(number_of(node.args[-1]) or 1)
         self.timeline.check_reach(periods, node, self.index[-1])
         rows = self.timeline.earlier(-periods if node.function == "lead" else periods)
-        column = self.column(node.args[0])
+        column = self.as_stored(node.args[0])
         if isinstance(column, Labels) and node.function != "diff":
             return replace(column, codes=np.where(rows < 0, -1, column.codes[rows]))
         values = self.numbers(node.args[0])
         other = np.where(rows < 0, np.nan, values[rows])
-        with np.errstate(invalid="ignore"):
-            return values - other if node.function == "diff" else other
+        if node.function == "diff":
+            with np.errstate(invalid="ignore"):
+                return values - other
+        return other.astype(np.float32) if is_single(column) else other
 
     def statistic(self, node: Call) -> Array:
         numbers = self.numbers(node.args[0])
@@ -235,7 +250,8 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
             lost = ~np.isfinite(subset.numbers(node))
         else:
             lost = ~np.isfinite(values)[subset.rows]
-        keep = _drop(keep, subset, lost, Cause(node.label, "is undefined"), causes)
+        problem = "meets a missing value" if _may_settle(node) else "is undefined"
+        keep = _drop(keep, subset, lost, Cause(node.label, problem), causes)
     for node in needs.weights:
         subset = _Subset(scope, keep)
         weights = subset.numbers(node)

@@ -13,7 +13,7 @@ from nbreg.engine.qr import upper
 from nbreg.engine.tall import Array
 from nbreg.fitting import Fit
 from nbreg.fitting.support import traits
-from nbreg.language.expressions import Name, is_call
+from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import CATEGORIES, STATISTICS
 from nbreg.simulation.draws import Drawn
 
@@ -59,9 +59,9 @@ def estimate(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array, Array]:
 def _blocks(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array]:
     """Each sample's weighted working block, and whether all its rows would be kept."""
     needs, shape = like.sample.needs, (len(sources), len(sources[0]))
-    columns = {
+    columns: dict[Expr, Array] = {
         node: np.concatenate([source.draws.numbers(node) for source in sources])
-        for node in needs.stored
+        for node in needs.names
     }
     rows = Rows(like.sample, shape[0] * shape[1], columns.__getitem__)
     blocks = np.empty((rows.n, like.design.width), order="F")
