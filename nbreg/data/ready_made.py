@@ -9,15 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from nbreg.data.columns import Array
-from nbreg.data.evaluate import is_condition
+from nbreg.data.evaluate import is_condition, is_kind
 from nbreg.data.rows import Rows
 from nbreg.data.sample import Sample
-from nbreg.errors import listing
+from nbreg.errors import NbregError, listing
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name
-from nbreg.language.functions import free, parts
+from nbreg.language.formulas import exogeneity_advice, not_exogenous
+from nbreg.language.functions import free, measurements, parts
 from nbreg.language.terms import Formula, Term, powers, unique, without_c
 
 _TOLERANCE = 1e-5  # such columns were often stored in single precision
+_LEAST_SPREAD = 20 * _TOLERANCE
 _WITNESSES = 16
 _MOST_LEVELS = 50
 
@@ -55,7 +57,37 @@ class Product(NamedTuple):
 
 def ready_made(formula: Formula, sample: Sample, categories: Collection[Expr]) -> list[Product]:
     """Learnt once for a sample and its regressors."""
-    numbers = [base for base in formula.bases if base not in categories]
+    return _products(formula.bases, sample, categories)
+
+
+def check_stored_exogenous(formula: Formula, sample: Sample, categories: Collection[Expr]) -> None:
+    """Refuse a stored square, product or log of an endogenous variable, as a typed one is."""
+    if not formula.endogenous:
+        return
+    instruments = [base for term in formula.instruments for base in term.powers]
+    # The x of log(x) may have a stored square, although x itself is no regressor.
+    inner = free(factor for term in formula.endogenous for factor in term.factors)
+    inner = [x for x in inner if x in sample.needs.stored and is_kind(sample.head.column(x), "iuf")]
+    products = _products([*formula.bases, *instruments, *inner], sample, categories)
+    made_of = {product.column: product.factors for product in products}
+
+    def sources(node: Expr) -> set[Expr]:
+        names = measurements(node)
+        factors = [factor for name in names for factor in made_of.get(name, ())]
+        return (names - made_of.keys()).union(*map(sources, factors))
+
+    if clash := not_exogenous(formula, sources):
+        term, variables = clash
+        reasons = listing(product for product in products if sources(product.column) & variables)
+        raise NbregError(
+            f"{reasons}, so {term} moves with what is endogenous, and is not exogenous. "
+            + exogeneity_advice(formula, term),
+            term.factors[0].at,
+        )
+
+
+def _products(bases: Sequence[Expr], sample: Sample, categories: Collection[Expr]) -> list[Product]:
+    numbers = [base for base in dict.fromkeys(bases) if base not in categories]
     pool = (*numbers, *(dummy for factor in categories for dummy in _dummies(sample, factor)))
     if len(pool) < 2 or not any(isinstance(node, Name) for node in pool):
         return []
@@ -100,10 +132,10 @@ def _search(sample: Sample, pool: Sequence[Expr]) -> list[Product]:
 
     def holds(node: Expr, column: Expr) -> bool:
         inner = found[node].factors if node in found else []
-        return node == column or any(holds(part, column) for part in inner)
+        return node == column or any(holds(x, column) for x in free(inner))
 
     for own, broken in zip(candidates, breaches, strict=True):
-        if not (broken or any(holds(factor, own.column) for factor in own.factors)):
+        if not (broken or any(holds(x, own.column) for x in free(own.factors))):
             found.setdefault(own.column, own)
     return list(found.values())
 
@@ -139,7 +171,9 @@ def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
     margins = [1 - 2 * _TOLERANCE, 1 + 2 * _TOLERANCE]
     ranges = ratios.searchsorted(np.multiply.outer((first @ sizes) / (second @ sizes), margins))
     for node, own, (start, end) in zip(pool, values.T, ranges.tolist(), strict=True):
-        if not isinstance(node, Name) or start == end:
+        # Columns that barely vary are multiples of each other to within the tolerance.
+        flat = np.ptp(own) < _LEAST_SPREAD * np.abs(own).max()
+        if not isinstance(node, Name) or start == end or flat:
             continue
         top, near = int(np.abs(own).argmax()), slice(start, end)
         for a, b in sorted(zip(left[near].tolist(), right[near].tolist(), strict=True)):

@@ -1,6 +1,6 @@
 """Reading a formula. Text with two readings is refused, and the message spells both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from nbreg.errors import NbregError, Span, listing
@@ -51,6 +51,14 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
         effects, seen = part("effects"), True
         if len(effects) > MAX_FACTORS:
             raise NbregError(f"A model may absorb {MAX_FACTORS} effects.", parser.span(first))
+    # A term that is its own instrument is exogenous, as w is in x*w ~ z*w.
+    if shared := set(endogenous) & set(instruments):
+        if shared == set(endogenous):
+            message = f"{endogenous[0]} cannot be its own instrument. Take it out after the last ~."
+            raise NbregError(message, endogenous[0].factors[0].at)
+        terms = unique((*terms, *(term for term in endogenous if term in shared)))
+        endogenous = tuple(term for term in endogenous if term not in shared)
+        instruments = tuple(term for term in instruments if term not in shared)
     return checked(Formula(outcome, terms, intercept, effects, endogenous, instruments))
 
 
@@ -114,24 +122,49 @@ def _check_instruments(formula: Formula) -> None:
     if not formula.instruments:
         n = len(formula.endogenous)
         raise NbregError(f"There are 0 instruments for {n} endogenous.", formula.outcome.at)
-    exogenous = {term: _sources(term) for term in (*formula.terms, *formula.instruments)}
-    anywhere = {name for sources in exogenous.values() for name in sources}
-    for own in map(_sources, formula.endogenous):
-        if own and own <= anywhere:
-            # In educ:female, a variable that stands alone among the exogenous is not the culprit.
-            suspects = {name for name in own if {name} not in exogenous.values()} or own
-            other = next(term for term, sources in exogenous.items() if suspects & sources)
-            shared = listing(sorted(map(str, suspects & exogenous[other])))
+    for term in formula.endogenous:
+        if term in formula.terms:
             raise NbregError(
-                f"{other} contains the endogenous {shared}, so it is not exogenous. Move it to "
-                "the endogenous terms, left of the second ~, and give it an instrument.",
-                other.factors[0].at,
+                f"{term} is among both the exogenous and the endogenous terms. Keep it in one "
+                "place. A product a*b holds a and b too, and a:b is the product alone.",
+                term.factors[0].at,
             )
+    if clash := not_exogenous(formula):
+        term, variables = clash
+        raise NbregError(
+            f"{term} contains the endogenous {listing(sorted(map(str, variables)))}, so it is not "
+            f"exogenous. {exogeneity_advice(formula, term)}",
+            term.factors[0].at,
+        )
 
 
-def _sources(term: Term) -> set[Expr]:
-    """The variables of a term. A lag is another variable than its column: it may instrument it."""
-    return {node for factor in term.factors for node in measurements(factor)}
+def not_exogenous(
+    formula: Formula, sources: Callable[[Expr], set[Expr]] = measurements
+) -> tuple[Term, set[Expr]] | None:
+    """An exogenous term or an instrument that holds endogenous variables, and those variables.
+
+    `sources` gives the variables of a factor. A lag is not its column, and may instrument it.
+    """
+
+    def variables(term: Term) -> set[Expr]:
+        return {node for factor in term.factors for node in sources(factor)}
+
+    exogenous = {term: variables(term) for term in (*formula.terms, *formula.instruments)}
+    anywhere = {name for names in exogenous.values() for name in names}
+    for names in map(variables, formula.endogenous):
+        if names and names <= anywhere:
+            # In educ:female, a variable that stands alone among the exogenous is not the culprit.
+            suspects = {name for name in names if {name} not in exogenous.values()} or names
+            culprit = next(term for term in exogenous if suspects & exogenous[term])
+            return culprit, suspects & exogenous[culprit]
+    return None
+
+
+def exogeneity_advice(formula: Formula, term: Term) -> str:
+    """What to do with a term that is not exogenous."""
+    if term in formula.terms:
+        return "Move it to the endogenous terms, left of the second ~, and give it an instrument."
+    return "Take it out of the instruments."
 
 
 class _Reader:
