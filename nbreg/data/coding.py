@@ -109,7 +109,7 @@ class Coding:
                 raise NbregError(message, target.at)
 
     def expand(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> list[Regressor]:
-        """A category loses its base level where the rest of its term is in the model too."""
+        """A category loses its base level where the model already holds the rest of its term."""
         formula = self.spec.formula
         present = {term.unordered for term in (*terms, *beside)}
         # Without an intercept, the first category that stands alone takes its place.
@@ -117,14 +117,21 @@ class Coding:
             t for t in (*beside, *terms) if len(t.factors) == 1 and t.factors[0] in self.categories
         )
         stand_in = None if formula.intercept or formula.effects else next(alone, None)
+        groupings = [t for t in (*beside, *terms) if t.unordered <= self.categories.keys()]
         columns: list[Regressor] = []
         for term in terms:
             choices = []
+            holders = groupings
+            if term.unordered <= self.categories.keys():
+                # Two products of categories must not each leave the same columns to the other.
+                holders = [t for t in groupings if len(t.factors) < len(term.factors)]
             for factor in term.factors:
                 if category := self.categories.get(factor):
                     rest = term.unordered - {factor}
                     if rest:
-                        full = rest not in present and not self._is_absorbed(rest)
+                        full = rest not in present and not is_held(
+                            rest, [*formula.effects, *holders], self.sample
+                        )
                     else:
                         full = term == stand_in
                     choices.append([(factor, place) for place in category.places(full)])
@@ -134,13 +141,6 @@ class Coding:
                 raise _too_many(term, len(columns) + prod(map(len, choices)))
             columns.extend(self._columns(term, choices))
         return columns
-
-    def _is_absorbed(self, factors: Collection[Expr]) -> bool:
-        """Whether one fixed effect holds their product, as `firm` does `treated`."""
-        return any(
-            all(self.sample.is_nested(effect.key, without_c(factor)) for factor in factors)
-            for effect in self.spec.formula.effects
-        )
 
     def _columns(self, term: Term, choices: list[list[tuple[Expr, int]]]) -> Iterator[Regressor]:
         numbers = [factor for factor in term.factors if factor not in self.categories]
@@ -196,6 +196,14 @@ class Coding:
             if target in (factor, subject(factor), without_c(factor)):
                 return Category(factor, groups.texts, order, groups.find(value, target), True)
         return Category(factor, groups.texts, order, order[0], False)
+
+
+def is_held(factors: Collection[Expr], groupings: Sequence[Term], sample: Sample) -> bool:
+    """Whether one grouping's dummies span the product of the factors, as firm's do treated."""
+    return any(
+        all(sample.is_nested(grouping.key, without_c(factor)) for factor in factors)
+        for grouping in groupings
+    )
 
 
 def _too_many(term: Term, n: int) -> NbregError:

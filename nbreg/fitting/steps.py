@@ -9,6 +9,7 @@ import numpy as np
 from nbreg.data.checks import check_letter_case
 from nbreg.data.columns import Labels
 from nbreg.data.design import Design, learn_design
+from nbreg.data.ready_made import check_stored_exogenous
 from nbreg.data.rows import Rows
 from nbreg.data.sample import Sample
 from nbreg.data.source import Source
@@ -18,6 +19,7 @@ from nbreg.engine.singletons import surviving
 from nbreg.engine.tall import Array, Tall
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting.covariances import covariance, grouping
+from nbreg.fitting.event_time import check_paths
 from nbreg.fitting.families import constant_outcome, glm_of, maximum, without_zero_groups
 from nbreg.fitting.fit import Fit, Weighting
 from nbreg.fitting.reliability import corrected
@@ -66,7 +68,10 @@ def fit_on(spec: Spec, sample: Sample, design: Design | None = None) -> Fit:
         return estimate(plain, sample, learn_design(plain, sample), weighting)
 
     design = design or learn_design(spec, sample)
-    return estimate(spec, sample, design, weighting_of(spec, sample, pilot))
+    check_stored_exogenous(spec.formula, sample, design.categories)
+    fit = estimate(spec, sample, design, weighting_of(spec, sample, pilot))
+    check_paths(fit)
+    return fit
 
 
 def estimate(

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.plots.intervals import Intervals, mark, offsets
@@ -12,6 +11,7 @@ from nbreg.data.coding import Category
 from nbreg.display.figures import GREY, INK, colour, legend, new_figure
 from nbreg.engine.tall import Array
 from nbreg.fitting import Fit
+from nbreg.fitting.event_time import times_of
 from nbreg.language.terms import Term
 from nbreg.tables.naming import Naming, levels
 
@@ -61,7 +61,7 @@ def _path(fit: Fit, shown: Collection[int], naming: Naming) -> _Path | None:
         for time in filter(None, map(fit.design.categories.get, term.factors)):
             own = [at for at in shown if fit.columns[at].term == term]
             places = {levels(fit.columns[at], fit.design)[time.factor]: at for at in own}
-            times = _times(fit, time)
+            times = times_of(fit.sample.groups(time.factor)) if time.chosen else {}
             if not times or len(places) < len(own) or time.texts[time.base] in places:
                 continue
             rest = Term(tuple(factor for factor in term.factors if factor != time.factor))
@@ -73,19 +73,6 @@ def _path(fit: Fit, shown: Collection[int], naming: Naming) -> _Path | None:
                 label = f"{whose} × " * bool(whose) + naming.category(time.factor)
                 paths.append((len(rest.factors), _Path(time, times, places, label)))
     return max(paths, key=lambda path: path[0])[1] if paths else None
-
-
-def _times(fit: Fit, time: Category) -> dict[str, float]:
-    """Where each level lies in time, given three or more numbers or dates and a chosen base."""
-    groups = fit.sample.groups(time.factor)
-    if not time.chosen or len(groups) < 3:
-        return {}
-    dates: Any = groups.levels
-    if isinstance(dates, pd.PeriodIndex | pd.DatetimeIndex):
-        dates = dates.to_timestamp() if isinstance(dates, pd.PeriodIndex) else dates
-        return dict(zip(groups.texts, dates.to_julian_date(), strict=True))
-    numbered = np.isfinite(groups.numbers).all()
-    return dict(zip(groups.texts, groups.numbers, strict=True)) if numbered else {}
 
 
 def draw_events(events: Events) -> Any:

@@ -1,0 +1,79 @@
+"""Event studies: a coefficient for each period, which has a meaning only against the base."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbreg.data.coding import Category, is_held
+from nbreg.data.groups import Groups
+from nbreg.errors import NbregError
+from nbreg.fitting.fit import Fit
+from nbreg.language.expressions import Expr, Name
+from nbreg.language.terms import Term, without_c
+
+
+def times_of(groups: Groups) -> dict[str, float]:
+    """Where each level lies in time, if the levels are three or more numbers or dates."""
+    if len(groups) < 3:
+        return {}
+    dates: Any = groups.levels
+    if isinstance(dates, pd.PeriodIndex | pd.DatetimeIndex):
+        dates = dates.to_timestamp() if isinstance(dates, pd.PeriodIndex) else dates
+        return dict(zip(groups.texts, dates.to_julian_date(), strict=True))
+    numbered = np.isfinite(groups.numbers).all()
+    return dict(zip(groups.texts, groups.numbers, strict=True)) if numbered else {}
+
+
+def check_paths(fit: Fit) -> None:
+    """Refuse a path whose shape would depend on which collinear column is omitted.
+
+    Omitting a whole term leaves a model that is identified, and a period that is collinear on
+    its own does not move the other periods. Neither is refused.
+    """
+    if not fit.aliases:
+        return
+    estimated_terms = {column.term for column in fit.columns}
+    for place, weights in fit.aliases.items():
+        omitted = fit.design.columns[place]
+        if omitted.term not in estimated_terms:
+            continue
+        collinear = [omitted, *(fit.columns[j] for j in np.flatnonzero(weights))]
+        periods: dict[tuple[Term, Expr], set[int]] = {}
+        for column in collinear:
+            for factor, level in column.dummies:
+                periods.setdefault((column.term, factor), set()).add(level)
+        for (term, factor), levels in periods.items():
+            time = fit.design.categories[factor]
+            if len(levels) > 1 and time.base not in levels and _is_path(fit, term, time):
+                raise _not_identified(fit, term, time)
+
+
+def _is_path(fit: Fit, term: Term, time: Category) -> bool:
+    """Whether the levels are periods on both sides of zero, or periods with a chosen base."""
+    times = times_of(fit.sample.groups(time.factor)).values()
+    if not times or not (time.chosen or min(times) < 0 <= max(times)):
+        return False
+    formula, categories = fit.spec.formula, fit.design.categories.keys()
+    dummies = [other for other in formula.terms if other != term and other.unordered <= categories]
+    # What is fixed within each unit, as its region is, does not count time.
+    return not is_held(term.factors, [*formula.effects, *dummies], fit.sample)
+
+
+def _not_identified(fit: Fit, term: Term, time: Category) -> NbregError:
+    variable, base = without_c(time.factor), time.texts[time.base]
+    example = ""
+    if isinstance(variable, Name) and len(term.factors) == 1:
+        column = f"data[{variable.name!r}]"
+        example = f", as with {column} = {column}.fillna({base})"
+    sentences = [
+        f"The path of {term} is not identified against its base period, {time.name} = {base}: "
+        "its periods are collinear with the rest of the model, so differently shaped paths fit "
+        "equally well.",
+        fit.sample.losses,
+        "It needs controls, and treated rows in the base period. To keep units that are never "
+        f"treated, give them the base period's value in a column{example}.",
+        "If every unit is treated, pool several of the earliest periods into one.",
+        "" if time.chosen else f"The line base: {variable} = ... chooses another base period.",
+    ]
+    return NbregError(" ".join(filter(None, sentences)), time.factor.at)
