@@ -148,10 +148,9 @@ class Result(Shown):
         if "within_r2" in found:  # what only some models have comes last
             found["within_r2"] = found.pop("within_r2")
         if clusters := self.fit.covariance.clusters:
-            found["clusters"] = clusters
-        if self.fit.design.endogenous == 1:
-            for f in self.fit.first_stage.f.values():
-                found["first_stage_f"] = f.value
+            found["clusters"] = clusters.size
+        if self.fit.design.endogenous:
+            found |= self.fit.first_stage.statistics()
         return pd.Series(found, dtype=float)
 
     @property

@@ -73,7 +73,8 @@ def test_breusch_godfrey_stays_within_a_unit_in_any_row_order():
 @pytest.mark.parametrize(
     ("cell", "data", "expected"),
     [
-        (HOUSES, "hprice1", ["se: robust", "versus: . ~ . + lotsize^2", "influence"]),
+        (HOUSES, "hprice1", ["se: robust", "plot: residuals", "influence"]),
+        ("lwage ~ educ + exper", "wage1", ["se: robust", "versus: . ~ . + exper^2", "influence"]),
         ("inf ~ unem\ntime: year", "phillips", ["influence", "se: hac 3"]),
         (f"{CARD}\nse: robust", "card", ["first_stage"]),
     ],

@@ -207,7 +207,7 @@ def test_a_columns_filter_adds_to_the_shared_one(d):
 def test_an_error_that_is_zero_by_construction_is_not_reported(d, se):
     m = regress("y ~ C(g)", d, se=se, panel="t, g")
     assert m.tidy()[["std_error", "p_value"]].isna().all(axis=None)
-    assert "zero by construction" in " ".join(m.notes)
+    assert "decides it" in " ".join(m.notes)
 
 
 @pytest.mark.parametrize("stored", [np.float32, lambda x: x.astype("float32").astype(float)])

@@ -190,7 +190,8 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
     elif form:
         yield _DEFINITIONS[form, logged]
     outcome = fit.design.outcome
-    if form and not logged and isinstance(outcome, Name) and outcome.name.startswith("l"):
+    described = outcome.label in fit.sample.source.labels or outcome in dict(fit.spec.labels)
+    if form and not logged and fit.family is INDEX and isinstance(outcome, Name) and not described:
         yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'
     varying = averaged_over(fit, move, INDEX if logged else fit.family)
     if varying:

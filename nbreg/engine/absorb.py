@@ -66,6 +66,15 @@ class Absorbed:
         own = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])
         return own if block.weights is None else own * block.weights
 
+    def leverage_of_few(self, block: Block, rows: Array) -> Array:
+        """Return the effects' leverage in some rows of a block, with no limit on the levels."""
+        dummies = [
+            np.equal.outer(np.arange(effect.size), block.rows.codes(effect.key)[rows]).astype(float)
+            for effect in self.effects
+        ]
+        leverages = np.einsum("gj,gj->j", np.vstack(self.solver.solve(dummies)), np.vstack(dummies))
+        return leverages if block.weights is None else leverages * block.weights[rows]
+
 
 class _Single:
     """One effect needs only its groups' weights, so it works on data past memory."""

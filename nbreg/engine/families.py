@@ -16,6 +16,8 @@ class Family:
     mean: Callable[[Array], Array]
     slope: Callable[[Array], Array]
     curvature: Callable[[Array], Array]
+    scale: str = ""
+    """What the coefficients are, as the end of a sentence."""
 
 
 def _logistic_density(index: Array) -> Array:
@@ -32,7 +34,13 @@ FAMILIES = {
         special.expit,
         _logistic_density,
         lambda index: -np.tanh(index / 2) * _logistic_density(index),
+        "in log-odds",
     ),
-    "probit": Family(special.ndtr, _normal_density, lambda index: -index * _normal_density(index)),
-    "poisson": Family(np.exp, np.exp, np.exp),
+    "probit": Family(
+        special.ndtr,
+        _normal_density,
+        lambda index: -index * _normal_density(index),
+        "on the z scale, not changes in probability",
+    ),
+    "poisson": Family(np.exp, np.exp, np.exp, "on the log of the mean"),
 }

@@ -86,6 +86,11 @@ class Solution:
         """For each fixed effect the value of each level, given the shifted columns."""
         return self.absorbed.effects_of(self.residual) if self.absorbed else []
 
+    @property
+    def basis(self) -> Array:
+        """block · basis is orthonormal, and spans all that the residuals are orthogonal to."""
+        return self.to_q
+
     @cached_property
     def _to_scores(self) -> tuple[Array, bool]:
         """[0, to_q, residual] as a square, and whether that is a triangle, as in one stage."""

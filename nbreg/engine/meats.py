@@ -1,48 +1,87 @@
 """The middle of the sandwich, in the basis Q where the bread is the identity. Unscaled."""
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from nbreg.engine.least_squares import Solution
-from nbreg.engine.tall import Array, Block, Grouping, add_by_group, gram
+from nbreg.engine.leverage import Preview
+from nbreg.engine.tall import Array, Block, Grouping, Rows, add_by_group, gram
 
+T = TypeVar("T")
 LEVERAGE_ONE = 1 - 1e-10
 
 
-def heteroskedastic(solution: Solution) -> Array:
-    """Σ sᵢsᵢ'."""
-    return solution.tall.total(lambda block: gram(solution.scores(block)))
+def fold_scores(
+    solution: Solution,
+    n: int,
+    groupings: list[Grouping],
+    per_chunk: Callable[[Iterator[tuple[Array, Rows]]], T],
+    merge: Callable[[T, T], T],
+) -> tuple[T, Preview]:
+    """Make one pass over the scores of the `n` rows, taking a preview of the design too."""
+
+    def with_preview(blocks: Iterator[Block]) -> tuple[T, list[Preview]]:
+        parts = []
+
+        def scores(block: Block) -> tuple[Array, Rows]:
+            parts.append(Preview.of(solution, block, n, groupings))
+            return solution.scores(block), block.rows
+
+        return per_chunk(map(scores, blocks)), parts
+
+    total, parts = solution.tall.fold(with_preview, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
+    return total, Preview.joined(parts)
+
+
+def heteroskedastic(solution: Solution, n: int) -> tuple[Array, Preview]:
+    """Return Σ sᵢsᵢ', the sum of the rows' squared scores."""
+
+    def per_chunk(blocks: Iterator[tuple[Array, Rows]]) -> Array:
+        return sum((gram(scores) for scores, _ in blocks), np.zeros(()))
+
+    return fold_scores(solution, n, [], per_chunk, np.add)
+
+
+def all_scores(solution: Solution, n: int) -> tuple[Array, Preview]:
+    """Return the scores of every row, in the sample's order."""
+    parts, preview = fold_scores(
+        solution, n, [], lambda blocks: [scores.copy() for scores, _ in blocks], list.__add__
+    )
+    return np.concatenate(parts), preview
 
 
 def leverage_adjusted(solution: Solution, power: int) -> tuple[Array, Array]:
-    """Σ sᵢsᵢ'/(1 - hᵢ)^power, and Σ qᵢqᵢ' over the rows of leverage one, which add nothing."""
+    """Return Σ sᵢsᵢ'/(1 - hᵢ)^power, and the rows of Q with leverage one, which add nothing."""
 
-    def per_block(block: Block) -> Array:
+    def per_block(block: Block) -> tuple[Array, Array]:
         q, residuals = solution.factors(block)
         leverage = solution.leverage(block, q)
         alone = leverage > LEVERAGE_ONE
-        blind = q[alone].T @ q[alone]
+        decisive = q[alone]
         spare = 1 - leverage if power == 2 else np.sqrt(1 - leverage)
         q *= np.where(alone, 0, residuals / spare)[:, None]
-        return np.stack([gram(q), blind])
+        return gram(q), decisive
 
-    meat, blind = solution.tall.total(per_block)
-    return meat, blind
+    return solution.tall.reduce(per_block, lambda a, b: (a[0] + b[0], np.vstack([a[1], b[1]])))
 
 
-def cluster_sums(solution: Solution, *groupings: Grouping) -> list[Array]:
-    """For each grouping, the scores summed within its groups: groups × coefficients."""
+def cluster_sums(solution: Solution, groupings: list[Grouping]) -> tuple[list[Array], Preview]:
+    """For each grouping, sum the scores within its groups, as groups × coefficients."""
 
-    def per_chunk(blocks: Iterator[Block]) -> list[Array]:
+    def per_chunk(blocks: Iterator[tuple[Array, Rows]]) -> list[Array]:
         sums = [np.zeros((solution.to_q.shape[1], grouping.size)) for grouping in groupings]
-        for block in blocks:
-            scores = solution.scores(block)
+        for scores, rows in blocks:
             for grouping, total in zip(groupings, sums, strict=True):
-                add_by_group(total, block.rows.codes(grouping.key), scores)
+                add_by_group(total, rows.codes(grouping.key), scores)
         return sums
 
-    return [sums.T for sums in solution.tall.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))]
+    n = int(groupings[0].counts.sum())
+    sums, preview = fold_scores(
+        solution, n, groupings, per_chunk, lambda a, b: list(map(np.add, a, b))
+    )
+    return [total.T for total in sums], preview
 
 
 def bartlett(scores: Array, earlier: Callable[[int], Array], lags: int) -> Array:

@@ -1,7 +1,7 @@
 """The Fit: a solution read as named coefficients."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,8 +18,9 @@ from nbreg.engine.tall import Array, times
 from nbreg.errors import NbregError, listing
 from nbreg.fitting.goodness import Goodness, goodness, overall_test
 from nbreg.fitting.instruments import FirstStage
+from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic
-from nbreg.inference.estimates import Covariance, Estimates
+from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
 
 _NEGLIGIBLE = 1e-7
@@ -92,16 +93,7 @@ class Fit:
         root = lapack.dtrtri(self.triangle)[0]
         values = lapack.dtrtrs(self.triangle, target)[0]
         names = [column.name for column in self.columns]
-        return Estimates(names, values, root, self._positive(root), self.spec.level)
-
-    def _positive(self, root: Array) -> Covariance:
-        """Cameron, Gelbach and Miller's repair of a two-way covariance, as fixest makes it."""
-        covariance = self.covariance
-        if not covariance.indefinite:
-            return covariance
-        variances, axes = np.linalg.eigh(root @ covariance.matrix @ root.T)
-        factor = self.triangle @ (axes * np.sqrt(np.maximum(variances, 0)))
-        return replace(covariance, matrix=factor @ factor.T)
+        return Estimates(names, values, root, self.covariance, self.spec.level)
 
     @cached_property
     def beta(self) -> Array:
@@ -181,7 +173,7 @@ class Fit:
     @cached_property
     def overall(self) -> Statistic | None:
         """The test that all slopes are zero, where there is one."""
-        return overall_test(self.solution, self.estimates.covariance)
+        return overall_test(self.solution, self.covariance, self.n)
 
     @cached_property
     def first_stage(self) -> FirstStage:

@@ -8,8 +8,9 @@ import numpy as np
 from nbreg.engine.glm import Maximum
 from nbreg.engine.least_squares import Solution
 from nbreg.errors import NbregError
+from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic
-from nbreg.inference.estimates import Covariance, Estimates
+from nbreg.inference.estimates import Estimates
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,12 @@ def _spans_constant(solution: Solution) -> bool:
     return bool(np.linalg.norm(left) < 1e-10 * abs(triangle[0, 0]))
 
 
-def overall_test(solution: Solution, covariance: Covariance) -> Statistic | None:
-    """All slopes are zero if the fit has no part outside the constant's direction."""
+def overall_test(solution: Solution, covariance: Covariance, n: int) -> Statistic | None:
+    """Test that all slopes are zero, so that the fit has no part outside the constant's direction.
+
+    A likelihood with classical errors is set against that of the constant alone. Any other model
+    gets the Wald test.
+    """
     directions = np.eye(len(solution.kept))
     if 0 in solution.problem.regressors:
         directions = directions[1:]
@@ -91,6 +96,10 @@ def overall_test(solution: Solution, covariance: Covariance) -> Statistic | None
         directions = np.linalg.qr(solution.coordinates[:, :1], "complete")[0].T[1:]
     if not len(directions):
         return None
+    against_constant = len(directions) < len(solution.kept)
+    if isinstance(solution, Maximum) and against_constant and not covariance.groups:
+        fitted, null = solution.log_likelihoods * (n / solution.total_weight)
+        return Statistic(2 * (fitted - null), "chi2", len(directions), method="LR")
     try:
         return Estimates([], directions @ solution.target, directions, covariance).wald()
     except NbregError:  # too few clusters, or a perfect fit: the notes say so

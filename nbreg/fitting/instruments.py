@@ -14,8 +14,9 @@ from nbreg.engine.rank import independent
 from nbreg.engine.tall import Array, Block, times
 from nbreg.errors import NbregError
 from nbreg.fitting.covariances import covariance
+from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic
-from nbreg.inference.estimates import Covariance, Estimates
+from nbreg.inference.estimates import Estimates
 
 if TYPE_CHECKING:
     from nbreg.fitting.fit import Fit
@@ -34,6 +35,12 @@ class _Stacked(Solution):
 
     outcomes: Array
     """block · outcomes = the residuals of each."""
+    instruments: Array
+    """The basis of all instruments, the exogenous regressors included."""
+
+    @property
+    def basis(self) -> Array:
+        return self.instruments
 
     def scores(self, block: Block) -> Array:
         values = block.weighted()
@@ -59,11 +66,12 @@ class ReducedForm:
 
     def gap(self, mix: Array) -> Estimates:
         """The coefficients of a combination of the regressions."""
-        own = replace(self.covariance, matrix=self.meat(mix, mix))
-        return Estimates([], mix @ self.coefficients, np.eye(self.width), own)
+        covariance = self.covariance.mapped(lambda matrix: self.meat(matrix, mix, mix))
+        return Estimates([], mix @ self.coefficients, np.eye(self.width), covariance)
 
-    def meat(self, left: Array, right: Array) -> Array:
-        blocks = self.covariance.matrix.reshape(len(left), self.width, len(right), self.width)
+    def meat(self, matrix: Array, left: Array, right: Array) -> Array:
+        """Return the part of a stacked covariance between two combinations of the regressions."""
+        blocks = matrix.reshape(len(left), self.width, len(right), self.width)
         return np.einsum("a,aibj,b->ij", left, blocks, right)
 
 
@@ -85,11 +93,14 @@ def _reduced_form(fit: "Fit") -> ReducedForm:
     )
     coefficients = q.T @ triangle @ outcomes
     residuals = outcomes - basis @ coefficients
+    to_q = np.tile(basis[:, -width:], outcomes.shape[1])
     stacked = solution.extended(
-        _Stacked, kept=kept, to_q=np.tile(basis[:, -width:], outcomes.shape[1]), outcomes=residuals
+        _Stacked, kept=kept, to_q=to_q, outcomes=residuals, instruments=basis
     )
     # The outcome stands in for the residual, or a perfect second stage would void the first.
     errors = covariance(fit.spec, fit.sample, replace(stacked, residual=problem.pick([-1])[:, 0]))
+    groups = [way._replace(decisive=way.decisive[:, -width:]) for way in errors.groups]
+    errors = replace(errors, groups=groups, floor=0)  # its floor is in the outcome's units
     if fit.spec.se.kind == "classical":
         left = triangle @ residuals
         errors = replace(errors, matrix=np.kron(left.T @ left / errors.df, np.eye(width)))
@@ -197,16 +208,23 @@ class FirstStage:
         x = x / length
         bound = reduced.width * self.f[name].critical(1 - self.fit.spec.level)
 
-        def form(left: Array, right: Array) -> Array:
-            outer = np.outer(left @ reduced.coefficients, right @ reduced.coefficients)
-            return bound * reduced.meat(left, right) - outer
+        def turning_points(matrix: Array, part_of_gap: float) -> Array:
+            def form(left: Array, right: Array) -> Array:
+                outer = np.outer(left @ reduced.coefficients, right @ reduced.coefficients)
+                return bound * reduced.meat(matrix, left, right) - part_of_gap * outer
+
+            return _real_roots(form(u, u), -form(u, x) - form(x, u), form(x, x))
 
         def inside(step: float) -> bool:
-            gap = reduced.gap(u - step * x)
-            wald = gap.values @ np.linalg.lstsq(gap.covariance.matrix, gap.values)[0]
-            return bool(wald <= bound)
+            try:
+                return reduced.gap(u - step * x).wald(chi2=True).value <= bound
+            except NbregError:  # what cannot be tested is not rejected
+                return True
 
-        steps = _real_roots(form(u, u), -form(u, x) - form(x, u), form(x, x))
+        # A two-way covariance also gives way to the one-way ones where it turns indefinite.
+        matrix, one_way = reduced.covariance.matrix, reduced.covariance.one_way
+        roots = [turning_points(each, 1) for each in (matrix, *one_way)]
+        steps = np.unique(np.concatenate([*roots, turning_points(matrix, 0) if one_way else []]))
         reach = 1 + 2 * np.abs(steps).max(initial=0)
         flags = [inside((a + b) / 2) for a, b in pairwise([-reach, *steps, reach])]
         ends = np.array([-np.inf, *steps, np.inf])[np.diff(flags, prepend=0, append=0) != 0]

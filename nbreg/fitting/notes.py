@@ -15,6 +15,7 @@ from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 
 FEW_CLUSTERS = 30
+_FEW_INFORMATIVE = 10
 
 
 def notes(fit: Fit) -> list[str]:
@@ -52,14 +53,27 @@ def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
             f"The fit is perfect: {label(fit.design.outcome.label)} is an exact function of the "
             "regressors, so there are no standard errors or p-values."
         )
-    elif unknown := [
-        label(fit.columns[at].name) for at in np.flatnonzero(np.isnan(fit.estimates.std_errors))
-    ]:
-        why = "it is zero by construction with this kind of errors"
-        why = why if fit.covariance.blind is None else "a row of leverage one decides it"
-        yield f"There is no standard error for {listing(unknown)}: {why}."
+    else:
+        for reason, names in _without_errors(fit).items():
+            yield f"There is no standard error for {listing(map(label, names))}: {reason}."
     if fit.covariance.indefinite:
-        yield "The two-way covariance had negative eigenvalues, which were set to zero."
+        yield (
+            "The two-way covariance is not positive definite, so each standard error is the "
+            "largest of its two-way and one-way errors."
+        )
+
+
+def _without_errors(fit: Fit) -> dict[str, list[str]]:
+    """List the coefficients that have no standard error, by the reason."""
+    names: dict[str, list[str]] = {}
+    for place in np.flatnonzero(np.isnan(fit.estimates.std_errors)):
+        contrast = fit.estimates.directions[1][[place]]
+        decisive = next((way for way in fit.covariance.groups if way.decide(contrast)[0]), None)
+        reason = "the residuals that bear on it are all zero"
+        if decisive:
+            reason = f"{decisive} decides it, and the residuals there cannot show its noise"
+        names.setdefault(reason, []).append(fit.columns[place].name)
+    return names
 
 
 def hints(fit: Fit) -> list[str]:
@@ -93,17 +107,42 @@ def _omitted(fit: Fit) -> Iterator[str]:
         yield f"{listing(names)} {each} {reason}."
 
 
+def _few_groups(fit: Fit) -> Iterator[str]:
+    """Warn where one or a few rows, clusters or periods are all that the errors can learn from."""
+    estimates = fit.estimates
+    contrasts, known = estimates.directions[1], np.isfinite(estimates.std_errors)
+    for way in fit.covariance.groups:
+        if way.decide(contrasts).any():
+            yield (
+                f"A coefficient needs several {way.noun}s that inform it to have this kind of "
+                "error. se: classical gives one, by assuming independent errors of one variance."
+            )
+        if way.notable is None:
+            continue
+        effective = way.notable.effective_groups(contrasts)
+        if (few := known & (effective < min(_FEW_INFORMATIVE, way.size / 2))).any():
+            low, high = np.rint([effective[few].min(), effective[few].max()]).astype(int)
+            names = [name for name, is_few in zip(estimates.names, few, strict=True) if is_few]
+            yield (
+                f"In effect only {low if low == high else f'{low} to {high}'} of the "
+                f"{count(way.size, way.noun)} of {way.name} inform {listing(names)}, so "
+                f"{'its standard error' if len(names) == 1 else 'their standard errors'} may be "
+                "too small."
+            )
+        if way is fit.covariance.clusters and way.size < FEW_CLUSTERS:
+            yield (
+                f"{way.name} has only {count(way.size, 'cluster')}, so the standard errors may be "
+                "too small."
+            )
+
+
 def _warnings(fit: Fit) -> Iterator[str]:
-    covariance, absorbed = fit.covariance, fit.solution.absorbed
+    absorbed = fit.solution.absorbed
     yield from _omitted(fit)
     yield fit.goodness.note
     if fit.spec.formula.endogenous and fit.first_stage.weak:
         yield strength(fit)
-    if covariance.clusters and covariance.clusters < FEW_CLUSTERS:
-        yield (
-            f"{covariance.cluster_name} has only {count(covariance.clusters, 'cluster')}, so the "
-            "standard errors may be too small."
-        )
+    yield from _few_groups(fit)
     if fit.spec.family == "poisson" and fit.spec.se.kind == "classical":
         yield "Classical errors assume that the variance equals the mean. Robust ones do not."
     if absorbed and absorbed.solver.components > 1:

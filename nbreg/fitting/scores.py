@@ -22,5 +22,7 @@ def score_test(spec: Spec, sample: Sample, solution: Solution, directions: Array
     if spec.se.kind in ("hc2", "hc3"):
         spec = replace(spec, se=Errors("hc0"))
     meat = covariance(spec, sample, replace(solution, to_q=directions))
+    # The residuals were not fitted to these directions, so they show every group's noise there.
+    meat = replace(meat, groups=[way._replace(decisive=way.decisive[:0]) for way in meat.groups])
     sums = (solution.triangle @ directions).T @ (solution.triangle @ solution.residual)
     return Estimates([], sums * np.sqrt(meat.scale), np.eye(len(sums)), meat).wald(chi2=True)

@@ -38,6 +38,8 @@ class Statistic:
     df1: int = 1
     df2: float = np.nan
     side: int = 0
+    method: str = "Wald"
+    """How a test of all slopes is made, which a chi² does not tell: "Wald" or "LR"."""
 
     @property
     def p_value(self) -> float:

@@ -1,8 +1,8 @@
 """The one place for standard errors, intervals, p-values, Wald tests and the delta method."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -11,31 +11,11 @@ from scipy.linalg import lapack
 from nbreg.engine.qr import Array, householder
 from nbreg.engine.tall import times
 from nbreg.errors import NbregError, count
+from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic, t_critical, t_tail
 
 _NAMES = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-_COLUMNS = pd.Index(_NAMES)
 _SINGULAR = 1e-11
-
-
-@dataclass(frozen=True, eq=False)
-class Covariance:
-    """The covariance of the coefficients on an orthonormal basis. NaN after a perfect fit."""
-
-    matrix: Array
-    df: float
-    """For t and F. Infinite for z and chi²."""
-    description: str
-    """The sentence for a table's footer."""
-    clusters: int | None = None
-    cluster_name: str = ""
-    blind: Array | None = None
-    """The projection on the directions that one row decides, whose variance is unknown."""
-    floor: float = 0.0
-    """A variance below this is zero by construction, as that of a cluster's own mean is."""
-    indefinite: bool = False
-    scale: float = 1.0
-    """The small-sample factor that `matrix` includes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +27,9 @@ class Estimates:
     jacobian: Array
     covariance: Covariance
     level: float = 0.95
+    ratios: Mapping[str, float] = field(default_factory=dict)
+    """By name, the estimates whose log is linear in the coefficients, as an odds ratio's is, each
+    with its value under no effect. Their tests and intervals are those of the log."""
 
     def transform(self, names: Sequence[str], values: Array, gradient: Array) -> "Estimates":
         """The delta method: functions of these estimates, with a row of `gradient` for each."""
@@ -74,16 +57,25 @@ class Estimates:
     @cached_property
     def std_errors(self) -> Array:
         lengths, units = self.directions
-        variances = np.einsum("ij,ij->i", units, times(units, self.covariance.matrix))
+        each = [np.einsum("ij,ij->i", units, times(units, m)) for m in self.covariance.candidates]
+        variances = reduce(np.maximum, each)
         errors = lengths * np.sqrt(np.maximum(variances, 0))
         errors[(variances < self.covariance.floor) & (lengths > 0)] = np.nan
-        if (blind := self.covariance.blind) is not None:
-            errors[((units @ blind) * units).sum(axis=1) > 1e-12] = np.nan
+        for groups in self.covariance.groups:
+            errors[groups.decide(units)] = np.nan
         return errors
 
     @cached_property
     def statistics(self) -> Array:
-        return self.values / np.where(self.std_errors > 0, self.std_errors, np.nan)
+        distances = self.values.copy()
+        for place, null in self._ratio_places:
+            distances[place] *= np.log(self.values[place] / null)
+        return distances / np.where(self.std_errors > 0, self.std_errors, np.nan)
+
+    @property
+    def _ratio_places(self) -> list[tuple[int, float]]:
+        names = self.names if self.ratios else ()
+        return [(i, self.ratios[name]) for i, name in enumerate(names) if name in self.ratios]
 
     @cached_property
     def p_values(self) -> Array:
@@ -97,13 +89,21 @@ class Estimates:
     @cached_property
     def interval(self) -> tuple[Array, Array]:
         reach = self.critical * self.std_errors
-        return self.values - reach, self.values + reach
+        low, high = self.values - reach, self.values + reach
+        for place, _ in self._ratio_places:
+            value = self.values[place]
+            with np.errstate(over="ignore"):
+                low[place], high[place] = value * np.exp(np.array([-1, 1]) * reach[place] / value)
+        return low, high
 
     @property
     def vcov(self) -> Array:
-        vcov = self.jacobian @ self.covariance.matrix @ self.jacobian.T
-        unknown = np.isnan(self.std_errors)
-        return np.where(unknown | unknown[:, None], np.nan, (vcov + vcov.T) / 2)
+        """An indefinite two-way covariance takes its correlations from the one-way ones."""
+        covariance, errors, units = self.covariance, self.std_errors, self.directions[1]
+        matrix = np.add(*covariance.one_way) if covariance.indefinite else covariance.matrix
+        vcov = units @ matrix @ units.T
+        scales = errors / np.sqrt(np.where(vcov.diagonal() > 0, vcov.diagonal(), 1))
+        return (vcov + vcov.T) / 2 * np.outer(scales, scales)
 
     def columns(self) -> dict[str, Array]:
         """The estimate columns."""
@@ -112,7 +112,7 @@ class Estimates:
 
     def tidy(self) -> pd.DataFrame:
         values = np.array(list(self.columns().values()))
-        return pd.DataFrame(values.T, list(self.names), _COLUMNS, copy=False)
+        return pd.DataFrame(values.T, list(self.names), list(_NAMES), copy=False)
 
     def wald(self, chi2: bool = False) -> Statistic:
         """The joint test that all are zero: F, or chi² on request and where errors are z.
@@ -123,26 +123,34 @@ class Estimates:
         covariance, m = self.covariance, len(self.values)
         if np.isnan(covariance.matrix).any():
             raise NbregError("The fit is perfect, so there is no sampling error to test against.")
-        if covariance.clusters and m >= covariance.clusters:
+        if (clusters := covariance.clusters) and m >= clusters.size:
             raise NbregError(
-                f"{count(covariance.clusters, 'cluster')} of {covariance.cluster_name} can test at "
-                f"most {count(covariance.clusters - 1, 'restriction')} at once, not {m}."
-            )
-        if np.isnan(self.std_errors).any():
-            raise NbregError(
-                "This kind of errors cannot tell the variance of what is tested: it rests on a row "
-                "of leverage one, or on clusters' own means. Leave it out, or change se."
+                f"{count(clusters.size, 'cluster')} of {clusters.name} can test at most "
+                f"{count(clusters.size - 1, 'restriction')} at once, not {m}."
             )
         lengths, units = self.directions
         q, r = householder(units.T)
-        variances, axes, _ = lapack.dsyevd(q.T @ covariance.matrix @ q, lower=1)
-        if variances[0] <= _SINGULAR * variances[-1] or not r.diagonal().all():
+        for groups in covariance.groups:
+            # The first right singular vector is the tested combination that they decide most.
+            worst = np.linalg.svd(groups.decisive @ q, full_matrices=False)[2][:1]
+            if groups.decide(worst @ q.T).any():
+                raise NbregError(
+                    f"What is tested rests on {groups}, whose residuals cannot show its noise, so "
+                    "this kind of errors cannot tell its variance. Leave it out of the test, or "
+                    "change se."
+                )
+        values = []
+        for matrix in covariance.candidates if r.diagonal().all() else ():
+            variances, axes, _ = lapack.dsyevd(q.T @ matrix @ q, lower=1)
+            if variances[0] > max(_SINGULAR * variances[-1], covariance.floor):
+                distances = axes.T @ lapack.dtrtrs(r, self.values / lengths, trans=1)[0]
+                values.append(float(distances**2 @ (1 / variances)))
+        if not values:
             raise NbregError(
                 "These restrictions cannot be tested together: with this kind of errors some "
                 "combination of them has no variance. Test fewer, or change se."
             )
-        distances = axes.T @ lapack.dtrtrs(r, self.values / lengths, trans=1)[0]
-        value = float(distances**2 @ (1 / variances))
+        value = min(values)
         if chi2 or np.isinf(covariance.df):
             return Statistic(value, "chi2", m)
         return Statistic(value / m, "F", m, covariance.df)

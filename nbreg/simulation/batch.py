@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbreg.data.rows import Rows
+from nbreg.engine.leverage import DECISIVE
 from nbreg.engine.qr import upper
 from nbreg.engine.tall import Array
 from nbreg.fitting import Fit
@@ -52,6 +53,13 @@ def estimate(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array, Array]:
     if like.spec.se.kind != "classical":
         q = blocks @ np.linalg.inv(triangles)  # its last column is the residuals over their length
         root = root @ (q[:, :, :k] * q[:, :, k:]).transpose(0, 2, 1)
+        spread = np.square(q[:, :, :k]).sum(axis=2).max(axis=1) <= DECISIVE
+        values, sigma, root, ordinary[ordinary] = (
+            values[spread],
+            sigma[spread],
+            root[spread],
+            spread,
+        )
     scale = {"classical": 1 / (n - k), "hc0": 1, "hc1": n / (n - k)}[like.spec.se.kind]
     return ordinary, values, sigma * np.sqrt(scale) * np.linalg.norm(root, axis=2)
 

@@ -77,6 +77,10 @@ def comparison_table(
     categories = naming.categories(line.column for line in body.shown)
     notes = [
         differences.legend(fits, naming, what),
+        *footer.merged(
+            ([] if place in effects else [footer.scale_note(f)] for place, f in enumerate(fits)),
+            names,
+        ),
         *footer.shared_settings(fits, naming),
         *footer.merged((footer.own_notes(fit, naming, categories) for fit in fits), names),
         footer.OMITTED * any("omitted" in line.entries.values() for line in body.shown),

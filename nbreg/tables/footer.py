@@ -32,6 +32,12 @@ def columns_named(names: Sequence[str]) -> str:
     return listing((f"column {own}" if own.isdigit() else name for name, own in pairs), most=30)
 
 
+def scale_note(fit: Fit) -> str:
+    """Say what the coefficients measure, where that is not the outcome's own scale."""
+    scale = fit.family.scale
+    return scale and f"Coefficients are {scale}."
+
+
 def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:
     """The sentence on errors, if all columns have the same. Where they differ, rows tell them."""
     se = fits[0].spec.se

@@ -43,6 +43,7 @@ def result_table(fit: Fit) -> Table:
     described = naming.hover("", "", fit.design.outcome.variables)
     categories = naming.categories(fit.design.columns[at] for _, at in shown)
     notes = [
+        footer.scale_note(fit),
         footer.shared_errors([fit], naming),
         *footer.shared_settings([fit], naming),
         *footer.own_notes(fit, naming, categories),
@@ -101,7 +102,8 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
     rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
     rows += instrument_rows([fit], naming)
     if test := fit.overall:
-        label = Cell(test.name, hover="The test that all slopes are zero")
+        name = f"{test.method} {test.name}" if test.distribution == "chi2" else test.name
+        label = Cell(name, hover="The test that all slopes are zero")
         rows.append(
             [
                 label,

@@ -12,11 +12,12 @@ from nbreg.analysis.specification.error_advice import error_advice, serial_advic
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing
-from nbreg.fitting import Fit
+from nbreg.fitting import Fit, fit_again
 from nbreg.fitting.idle_instruments import used_instruments
 from nbreg.fitting.strength import strength
 from nbreg.fitting.support import refusal
 from nbreg.language.expressions import Binary, Literal
+from nbreg.language.options import Errors
 from nbreg.language.terms import Term
 
 _LARGE_SAMPLE = 100
@@ -46,7 +47,10 @@ def _form(fit: Fit) -> tuple[str, str]:
 
 
 def _best_square(fit: Fit) -> Term | None:
-    """Of the squares that the model lacks, added together, the most significant, if any is."""
+    """Of the squares that the model lacks, added together, the most significant, if any is.
+
+    One that a single row decides shows an outlier and no curve. It has no robust error.
+    """
     columns = fit.columns
     curved = {base for column in columns for base, power in column.powers if power > 1}
     plain = [c.powers[0][0] for c in columns if len(c.powers) == 1 and not c.dummies]
@@ -56,8 +60,13 @@ def _best_square(fit: Fit) -> Term | None:
     except NbregError:  # too few rows for them all
         return None
     pairs = zip(wider.columns, np.nan_to_num(wider.estimates.p_values, nan=1), strict=True)
-    found = {column.term: p for column, p in pairs if column.term in squares and p < alpha(fit)}
-    return min(found, key=found.__getitem__, default=None)
+    robust = fit_again(replace(wider.spec, se=Errors("hc1")), wider).estimates.std_errors
+    significant = {
+        column.term: p
+        for (column, p), error in zip(pairs, robust, strict=True)
+        if column.term in squares and p < alpha(fit) and error > 0
+    }
+    return min(significant, key=significant.__getitem__, default=None)
 
 
 def _normality(fit: Fit) -> tuple[str, str]:
