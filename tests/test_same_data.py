@@ -53,6 +53,19 @@ def test_an_edit_of_a_large_frame_stops_later_passes(kind, edit):
     assert_same(m.test("x = 0"), test)
 
 
+def test_an_edit_of_a_matrix_is_never_answered_from():
+    matrix = np.column_stack(list(arrays(100_000).values()))
+    m = nbreg.regress("y ~ x", pd.DataFrame(matrix, columns=list("yxz"), copy=False))
+    m.update(". ~ . + z")
+    matrix[:, 2] = 0  # The model does not use this column.
+    residuals = m.residuals
+    matrix[50_000, 1] += 1e-6
+    try:
+        pd.testing.assert_series_equal(m.residuals, residuals, check_exact=True)
+    except NbregError as error:
+        assert "column x" in error.message
+
+
 @pytest.mark.parametrize("dtype", ["float64", "Float64"])
 def test_a_new_model_sees_the_edit(dtype):
     frame = pd.DataFrame(arrays(100_000), dtype=dtype)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.data.columns import Column, from_pandas
-from nbreg.data.memory import fingerprint
+from nbreg.data.memory import fingerprints
 from nbreg.data.progress import working
 from nbreg.data.source import Chunk, Source, T
 from nbreg.errors import NbregError
@@ -61,7 +61,8 @@ class PandasSource(MemorySource):
         super().__init__()
         self.title = title
         self._labels = labels or {}
-        self._frame = frame.copy(deep=frame.size <= SMALL_FRAME or not _COPY_ON_WRITE)
+        self._is_small = frame.size <= SMALL_FRAME
+        self._frame = frame.copy(deep=self._is_small or not _COPY_ON_WRITE)
         self._fingerprints: dict[str, bytes] = {}
         self._keys = frame.columns.tolist()
         self._headers = [str(key) for key in self._keys]
@@ -79,8 +80,10 @@ class PandasSource(MemorySource):
 
     def read(self, names: Collection[str]) -> Mapping[str, Column]:
         columns = {name: from_pandas(self._series(name), name) for name in names}
-        # What is remembered of an array must not pass for known of a later model's.
-        return {name: c.view() if isinstance(c, np.ndarray) else c for name, c in columns.items()}
+        # Even a deep copy shares its index and its Arrow columns. A view keeps what is remembered
+        # of this model's array from passing for known of a later model's.
+        detach = np.copy if self._is_small else np.ndarray.view
+        return {name: detach(c) if isinstance(c, np.ndarray) else c for name, c in columns.items()}
 
     def whole(self, names: Collection[str], purpose: str = "") -> Chunk:
         chunk = super().whole(names)
@@ -88,9 +91,11 @@ class PandasSource(MemorySource):
         return chunk
 
     def check_unchanged(self, names: Collection[str]) -> None:
+        if self._is_small:
+            return
         with working() as job:
-            for name in (name for name in names if (self, name) not in job.checked):
-                latest = fingerprint(self._columns[name])
+            unchecked = {n: self._columns[n] for n in names if (self, n) not in job.checked}
+            for name, latest in fingerprints(unchecked).items():
                 if self._fingerprints.setdefault(name, latest) != latest:
                     job.failure = NbregError(
                         f"The column {name} of {self.title} has been edited since the model read "

@@ -6,6 +6,7 @@ Neither can hide an edit, since a source checks its columns' fingerprints before
 """
 
 import weakref
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _complete = weakref.WeakValueDictionary[int, Array]()
 _incomplete = weakref.WeakValueDictionary[int, Array]()
 _WHOLE_WEIGHTS = np.random.default_rng(0).integers(2**51, 2**52, 1024) | 1
 _WEIGHTS = _WHOLE_WEIGHTS / 2**52
+_CACHED_ROWS = 8 * len(_WEIGHTS)
 
 
 def is_complete(column: Column) -> bool:
@@ -35,33 +37,46 @@ def is_complete(column: Column) -> bool:
     return True
 
 
-def fingerprint(column: Column) -> bytes:
-    """Sums that an edit of the column changes, even one that only reorders its values.
+def fingerprints(columns: Mapping[str, Column]) -> dict[str, bytes]:
+    """For each column, sums that an edit changes, even one that only reorders its values.
 
     Each is over a run of rows, with a different weight for each row. They cost what the look for
-    gaps does, and settle it too.
+    gaps does, and settle it too. Times with a zone are a copy, and have none.
     """
-    values = column.codes if isinstance(column, Labels) else column
-    if not isinstance(values, np.ndarray):  # Times with a zone are a copy.
-        return b""
-    signs = b""
-    if values.dtype.kind == "f":
-        if np.isfinite(sums := _weighted_sums(values, _WEIGHTS)).all():
-            _complete[id(values)] = values
-            return sums.tobytes()
-        _incomplete[id(values)] = values
-        # A gap spoils those sums, so the bits are summed. There two changes of sign would cancel.
-        signs = np.packbits(np.signbit(values)).tobytes()
-        values = values.astype(float) if values.itemsize > 8 else values
-    return _weighted_sums(values.view(f"i{values.itemsize}"), _WHOLE_WEIGHTS).tobytes() + signs
+    stored = {name: c.codes if isinstance(c, Labels) else c for name, c in columns.items()}
+    arrays = {name: values for name, values in stored.items() if isinstance(values, np.ndarray)}
+    sums: dict[str, list[Array]] = {name: [] for name in arrays}
+    n = max([1, *map(len, arrays.values())])
+    # The columns of a row-major matrix are read together, so that memory is crossed only once.
+    step = n if all(values.flags.contiguous for values in arrays.values()) else _CACHED_ROWS
+    for start in range(0, n, step):
+        for name, values in arrays.items():
+            sums[name].append(_weighted_sums(values[start : start + step]))
+    return {name: _fingerprint(arrays[name], np.concatenate(sums[name])) for name in arrays}
 
 
-def _weighted_sums(values: Array, weights: Array) -> Array:
+def _fingerprint(values: Array, sums: Array) -> bytes:
+    if np.isfinite(sums).all():
+        _complete[id(values)] = values
+        return sums.astype(float).tobytes() if sums.itemsize > 8 else sums.tobytes()
+    _incomplete[id(values)] = values
+    # A gap spoils those sums, so the bits are summed. There two changes of sign would cancel.
+    bits = (values.astype(float) if values.itemsize > 8 else values).view(
+        f"i{min(values.itemsize, 8)}"
+    )
+    return _weighted_sums(bits).tobytes() + np.packbits(np.signbit(values)).tobytes()
+
+
+def _weighted_sums(values: Array) -> Array:
     """Not by BLAS, whose rounding may depend on its number of threads."""
+    weights = _WEIGHTS
+    if values.dtype.kind != "f":
+        values, weights = values.view(f"i{values.itemsize}"), _WHOLE_WEIGHTS
     end = len(values) - len(values) % len(weights)
-    with np.errstate(all="ignore"):
-        runs = np.einsum("ij,j->i", values[:end].reshape(-1, len(weights)), weights)
-        return np.append(runs, np.einsum("j,j", values[end:], weights[: len(values) - end]))
+    sums = np.einsum("ij,j->i", values[:end].reshape(-1, len(weights)), weights)
+    if end < len(values):
+        sums = np.append(sums, np.einsum("j,j", values[end:], weights[: len(values) - end]))
+    return sums
 
 
 def recall(node: Expr, scope: Scope) -> Array | None:
