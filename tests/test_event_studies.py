@@ -134,3 +134,17 @@ def test_requests_keep_the_rows_that_a_condition_settles(panel):
     assert_allclose(m.predict("x = 1").tidy(), plain.predict("x = 1").tidy())
     assert_allclose(m.effect("x").tidy(), plain.effect("x").tidy())
     assert_allclose(m.effect(f"I({ADOPTED})").tidy(), plain.effect("post").tidy())
+
+
+def test_requests_can_set_a_variable_that_has_gaps(panel):
+    m = regress(f"y ~ I({ADOPTED})", panel)
+    for statistic in ("mean", "median"):
+        assert_allclose(
+            m.predict(f"adopted = {statistic}").tidy(), m.predict("adopted = 2013").tidy()
+        )
+    data = panel.assign(cohort=panel.adopted.map({2012: "early", 2014: "late"}))
+    m = regress('y ~ I(not missing(cohort) and cohort == "early")', data)
+    assert_allclose(
+        m.predict('cohort = "early"').tidy().estimate, data.y[data.adopted == 2012].mean()
+    )
+    assert_allclose(m.effect("cohort").tidy().estimate, -m.coef.iloc[1])

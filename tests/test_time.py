@@ -278,7 +278,7 @@ def year_ends(driving):
 
 
 @pytest.mark.parametrize("move", [pd.offsets.MonthEnd(-6), pd.offsets.Week(weekday=5)])
-@pytest.mark.parametrize("se", ["hac 2"])
+@pytest.mark.parametrize("se", ["hac 2", "driscoll-kraay 2"])
 def test_uneven_year_ends_need_their_period_stated(driving, move, se):
     frame = year_ends(driving)
     frame.loc[(frame.state == 5) & (frame.year > 1990), "end"] += move
@@ -309,6 +309,7 @@ def test_codes_with_two_readings_are_refused_with_advice_that_works(scale, in_ye
     frame = series((2001 + year) * scale + part + 1)
     with pytest.raises(NbregError, match=f"two readings.*where k is {in_year} ") as refusal:
         regress("y ~ lag(x)", frame, time="t")
+    assert_same(regress("y ~ x", frame, time="t"), regress("y ~ x", frame))
     advice = re.search(r"column: (.*), where k", str(refusal.value))[1]
     frame["t"] = eval(advice, {"data": frame, "k": in_year})
     got = regress("y ~ lag(x)", frame, time="t")

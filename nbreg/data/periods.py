@@ -14,6 +14,10 @@ from nbreg.language.expressions import Name
 
 FEW = 0.2
 """A period that is the gap between less than this share of consecutive rows is not the data's."""
+HOW_TO_STATE = (
+    'To state the period, number the periods in a column, or convert dates with .dt.to_period("M") '
+    '("Y", "Q", "W", "D").'
+)
 _SPELT = re.compile(r"(\d{4})[- ]?([hqmw])(\d\d?)", re.IGNORECASE)
 _IN_YEAR = {"h": 2, "q": 4, "m": 12, "w": 53}
 _CODED = {(10, 4): "quarter", (100, 12): "month", (100, 52): "week", (100, 53): "week"}
@@ -30,8 +34,8 @@ class Periods(NamedTuple):
     ticks: Array
     length: str = ""
     stated: bool = False
-    regular: bool = True
-    """False for dates that follow no calendar, whose period must be stated for a lag."""
+    doubt: str = ""
+    """Why the length of a period is not known, which matters only to what counts periods."""
 
 
 def periods(column: Column, units: Array, name: Name) -> Periods:
@@ -115,21 +119,21 @@ def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
                 return _exact(_through_years(year, part, 53 if last > 12 else last), unit, units)
             # Periods 1 to 3 may be all that a year has, or the first three of a longer year.
             if len(seen) > 1 and (last <= 4 or last == len(seen) * np.gcd.reduce(seen)):
-                raise _two_readings(name, int(whole[part.argmax()]), scale)
+                doubt = _two_readings(name, int(whole[part.argmax()]), scale)
+                return Periods(whole - low, doubt=doubt)
             if scale == 100 and last < 12:
                 return _exact(_through_years(year, part, 12), "month", units)
     return _exact(whole, "", units)
 
 
-def _two_readings(name: Name, code: int, scale: int) -> NbregError:
-    """`code` is the last period that any year has."""
+def _two_readings(name: Name, code: int, scale: int) -> str:
+    """Spell out both readings of period codes. `code` is the last period that any year has."""
     (year, last), column = divmod(code, scale), f"data[{name.name!r}]"
-    return NbregError(
+    return (
         f"The codes in {name} have two readings: {(year + 1) * scale + 1} follows {code} directly, "
         "or the year has later periods that the data lacks. To state the period, number the "
         f"periods in a column: {column} // {scale} * k + {column} % {scale}, where k is {last} for "
-        "the first reading, or else the periods in a whole year, such as 12 for months.",
-        name.at,
+        "the first reading, or else the periods in a whole year, such as 12 for months."
     )
 
 
@@ -153,7 +157,10 @@ def _from_dates(dates: pd.DatetimeIndex, units: Array) -> Periods:
 
     exact = (_exact(counts.take(codes), unit, units) for counts, unit in _calendars(distinct))
     best = max(exact, key=neighbours)
-    return best._replace(regular=neighbours(best) >= FEW * len(later))
+    if neighbours(best) >= FEW * len(later):
+        return best
+    doubt = "The dates are not evenly spaced, so the length of a period is not known."
+    return Periods(best.ticks, doubt=f"{doubt} {HOW_TO_STATE}")
 
 
 def _calendars(dates: pd.DatetimeIndex) -> Iterator[tuple[Array, str]]:

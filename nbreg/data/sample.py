@@ -45,12 +45,20 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, values: Array) -> "Summary":
-        mean, low, high = float(values.sum()) / len(values), values.min(), values.max()
+        """Of the values that are known: a variable inside a condition may have gaps."""
+        if np.isnan(total := float(values.sum())):
+            values = values[np.isfinite(values)]
+            total = float(values.sum())
+        if not len(values):
+            return cls(0, np.nan, np.nan, np.nan, np.nan, False)
+        mean, low, high = total / len(values), values.min(), values.max()
         binary = bool(low >= 0 and high <= 1 and (values * values == values).all())
         gaps = values - mean
         return cls(len(values), mean, blas.ddot(gaps, gaps), float(low), float(high), binary)
 
     def merge(self, other: "Summary") -> "Summary":
+        if not self.n or not other.n:
+            return self if self.n else other
         n, gap = self.n + other.n, other.mean - self.mean
         return Summary(
             n,
@@ -250,6 +258,8 @@ class Sample:
         def per_chunk(blocks: Iterator[Any]) -> Groups:
             labels = next(blocks).labels(key)
             if labels.codes.min() < 0:
+                if key in self.needs.names:  # a column inside a condition may have gaps
+                    return Groups.count(labels[labels.codes >= 0])
                 message = f"{key} has no value in some rows of the sample. Make it a column first."
                 raise NbregError(message, key.at)
             return Groups.count(labels)
@@ -309,7 +319,7 @@ class Sample:
     def median(self, node: Expr) -> float:
         def learn() -> float:
             values = self.collect(lambda rows: rows.numbers(node), f"The median of {node}")
-            return float(np.median(values, overwrite_input=True))
+            return float(np.nanmedian(values, overwrite_input=True))
 
         return self.once(("median", node), learn)
 

@@ -8,14 +8,9 @@ import numpy as np
 
 from nbreg.data.columns import Array, Column, as_labels, level_text
 from nbreg.data.evaluate import absent
-from nbreg.data.periods import FEW, Periods, periods
+from nbreg.data.periods import FEW, HOW_TO_STATE, Periods, periods
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import Name
-
-_STATE = (
-    'To state the period, number the periods in a column, or convert dates with .dt.to_period("M") '
-    '("Y", "Q", "W", "D").'
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +22,8 @@ class Timeline:
     note: str = ""
     stated: bool = False
     """Whether the column itself says how long a period is."""
-    regular: bool = True
-    """False for dates that follow no calendar."""
+    doubt: str = ""
+    """Why the length of a period is not known, if it is not."""
     origin: str = ""
     """Where the time comes from, if the model does not say."""
 
@@ -59,12 +54,8 @@ class Timeline:
 
     def check_reach(self, reach: int, what: object, time: Name) -> None:
         """Refuse lags of up to `reach` periods that pair no rows, or few on a guessed period."""
-        if reach and not self.regular:
-            raise NbregError(
-                f"{what} counts periods, but the dates in {time} are not evenly spaced, so the "
-                f"length of a period is not known. {_STATE}",
-                time.at,
-            )
+        if reach and self.doubt:
+            raise NbregError(f"{what} counts periods of {time}. {self.doubt}", time.at)
         rows, keys = self._sorted
         gaps = np.diff(keys)[np.diff(self.units[rows]) == 0]
         near = int(np.count_nonzero(gaps <= reach))
@@ -76,7 +67,7 @@ class Timeline:
             f"of {time} apart, and {f'only {near:,}' if near else 'none'} of {len(gaps):,} gaps "
             f"{'are' if near > 1 else 'is'} that short."
         )
-        raise NbregError(" ".join(filter(None, [message, self.note, _STATE])), time.at)
+        raise NbregError(" ".join(filter(None, [message, self.note, HOW_TO_STATE])), time.at)
 
     def repeated(self) -> int | None:
         """A row whose unit and period another row has too."""
@@ -96,8 +87,8 @@ def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
         ticks[present] = found.ticks
     if (int(units.max(initial=0)) + 1) * (int(ticks.max(initial=0)) + 1) >= 2**62:
         raise NbregError(f"{names[-1]} has no regular period. Round it to one.", names[-1].at)
-    note = f"One period of {names[-1]} is {found.length}." if found.length and found.regular else ""
-    return Timeline(units, ticks, note, found.stated, found.regular)
+    note = found.length and f"One period of {names[-1]} is {found.length}."
+    return Timeline(units, ticks, note, found.stated, found.doubt)
 
 
 def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column]) -> None:
@@ -111,5 +102,5 @@ def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column
     fix = "Keep one of them." if len(names) == 2 else f"For a panel write panel: unit, {names[0]}."
     twins = (line.units == line.units[row]) & (line.ticks == line.ticks[row])
     if np.ptp(as_labels(columns[-1][twins]).codes):
-        place, fix = f"the period of {place}", f"{line.note} {fix} {_STATE}"
+        place, fix = f"the period of {place}", f"{line.note} {fix} {HOW_TO_STATE}"
     raise NbregError(f"More than one row has {place}. {fix}", names[-1].at)

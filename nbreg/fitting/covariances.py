@@ -116,7 +116,7 @@ def _driscoll_kraay(spec: Spec, sample: Sample, solution: Solution) -> Covarianc
     ticks, places = np.unique(line.ticks, return_inverse=True)
     periods = grouping(sample, Computed("period", lambda rows: places[rows.at]))
     (sums,), preview = meats.cluster_sums(solution, [periods])
-    pooled = Timeline(np.zeros_like(ticks), ticks, line.note, line.stated)
+    pooled = Timeline(np.zeros_like(ticks), ticks, line.note, line.stated, line.doubt)
     pooled.check_reach(lags, f"se: {spec.se}", time)
     meat = meats.bartlett(sums, pooled.earlier, lags)
     meat *= (scale := _cluster_scale(solution, sample, len(ticks), []))

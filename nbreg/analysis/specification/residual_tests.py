@@ -106,6 +106,8 @@ def sample_timeline(fit: Fit) -> Timeline:
 def breusch_godfrey(fit: Fit) -> Tests:
     """n·R² of û on the regressors and last period's û, which is zero where there is none."""
     line = sample_timeline(fit)
+    if line.doubt:
+        raise NbregError(line.doubt)
     u = fit.sample.collect(lambda rows: _standard_residuals(fit, rows), "A time index")
     before = line.earlier(1)
     lagged = np.where(before >= 0, u[before], 0)
