@@ -71,6 +71,12 @@ def test_a_path_without_controls_is_refused_with_advice_that_works(panel, terms)
     assert_allclose(m.coef.filter(like="since"), expected)
 
 
+def test_a_path_that_an_earlier_term_repeats_is_refused_by_that_term(panel):
+    data = panel.assign(since=panel.since.fillna(-1))
+    with pytest.raises(NbregError, match=r"not identified.*Leave out post,"):
+        regress("y ~ post + C(since) | unit + year", data, base="since = -1")
+
+
 def test_pooling_the_earliest_periods_identifies_a_path(panel):
     data = panel.assign(since=panel.since.clip(lower=-2)).dropna()
     m = regress("y ~ C(since) | unit + year", data, base="since = -1")
@@ -89,6 +95,10 @@ def test_a_path_without_treated_rows_in_its_base_period_is_refused(panel):
         ("y ~ C(since) + post | unit + year\nbase: since = -1", ["post"]),
         ("y ~ C(far) | unit + year\nbase: far = -1", ["far[-1000]"]),
         ("y ~ C(year) + age | unit\nbase: year = 2012", ["age"]),
+        ("y ~ age + C(year) | unit\nbase: year = 2012", ["year[2015]"]),
+        ("y ~ treated*I(year > 2012) + C(year)\nbase: year = 2011", ["year[2015]"]),
+        ("y ~ C(year > 2012) + C(year) | unit\nbase: year = 2011", ["year[2015]"]),
+        ("y ~ since + C(since)", ["since[3]"]),
         ("y ~ C(region) + C(unit)\nbase: region = 2", ["unit[22]", "unit[23]"]),
     ],
 )

@@ -1,5 +1,6 @@
 """Event studies: a coefficient for each period, which has a meaning only against the base."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from nbreg.data.coding import Category, is_held
 from nbreg.data.groups import Groups
-from nbreg.errors import NbregError
+from nbreg.errors import NbregError, listing
 from nbreg.fitting.fit import Fit
 from nbreg.language.expressions import Expr, Name
 from nbreg.language.terms import Term, without_c
@@ -45,22 +46,42 @@ def check_paths(fit: Fit) -> None:
                 periods.setdefault((column.term, factor), set()).add(level)
         for (term, factor), levels in periods.items():
             time = fit.design.categories[factor]
-            if len(levels) > 1 and time.base not in levels and _is_path(fit, term, time):
-                raise _not_identified(fit, term, time)
+            if len(levels) < 2 or time.base in levels:
+                continue
+            repeats = _repeats(fit, term, {column.term for column in collinear})
+            if _is_path(fit, term, time, bool(repeats)):
+                raise _not_identified(fit, term, time, repeats)
 
 
-def _is_path(fit: Fit, term: Term, time: Category) -> bool:
-    """Whether the levels are periods on both sides of zero, or periods with a chosen base."""
+def _repeats(fit: Fit, term: Term, collinear: Collection[Term]) -> list[Term]:
+    """The collinear terms that only sum up periods, as a trend or a dummy for "after" does."""
+    categories = fit.design.categories.keys()
+    return [
+        other
+        for other in fit.spec.formula.terms
+        if other != term
+        and other in collinear
+        and (not other.unordered <= categories or is_held(other.factors, [term], fit.sample))
+    ]
+
+
+def _is_path(fit: Fit, term: Term, time: Category, is_repeated: bool) -> bool:
+    """Whether the levels are periods on both sides of zero, or periods with a chosen base.
+
+    A lone category that other terms repeat, as a trend repeats C(year), is a set of controls.
+    """
     times = times_of(fit.sample.groups(time.factor)).values()
-    if not times or not (time.chosen or min(times) < 0 <= max(times)):
+    is_control = is_repeated and len(term.factors) == 1
+    if not times or not (min(times) < 0 <= max(times) or (time.chosen and not is_control)):
         return False
     formula, categories = fit.spec.formula, fit.design.categories.keys()
     dummies = [other for other in formula.terms if other != term and other.unordered <= categories]
+    units = [*formula.effects, *dummies]
     # What is fixed within each unit, as its region is, does not count time.
-    return not is_held(term.factors, [*formula.effects, *dummies], fit.sample)
+    return bool(units or not is_control) and not is_held(term.factors, units, fit.sample)
 
 
-def _not_identified(fit: Fit, term: Term, time: Category) -> NbregError:
+def _not_identified(fit: Fit, term: Term, time: Category, repeats: list[Term]) -> NbregError:
     variable, base = without_c(time.factor), time.texts[time.base]
     example = ""
     if isinstance(variable, Name) and len(term.factors) == 1:
@@ -70,8 +91,9 @@ def _not_identified(fit: Fit, term: Term, time: Category) -> NbregError:
         f"The path of {term} is not identified against its base period, {time.name} = {base}: "
         "its periods are collinear with the rest of the model, so differently shaped paths fit "
         "equally well.",
+        f"Leave out {listing(repeats)}, which the periods repeat." if repeats else "",
         fit.sample.losses,
-        "It needs controls, and treated rows in the base period. To keep units that are never "
+        "A path needs controls, and treated rows in the base period. To keep units that are never "
         f"treated, give them the base period's value in a column{example}.",
         "If every unit is treated, pool several of the earliest periods into one.",
         "" if time.chosen else f"The line base: {variable} = ... chooses another base period.",
