@@ -316,6 +316,17 @@ def test_codes_with_two_readings_are_refused_with_advice_that_works(scale, in_ye
     assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
 
 
+@pytest.mark.parametrize("terms", [(1, 5, 9), (10, 40, 70), ("-1", "-2"), ("-1", "-2", "-3", "-4")])
+def test_codes_of_terms_are_refused_with_advice_that_works(terms):
+    codes = [f"{year}{term}" for year in range(2001, 2021) for term in terms][:40]
+    frame = series(codes if "-" in codes[0] else list(map(int, codes)))
+    with pytest.raises(NbregError, match="two readings") as refusal:
+        regress("y ~ lag(x)", frame, time="t")
+    frame["t"] = eval(re.search(r"that is (.*\))\.", str(refusal.value))[1], {"data": frame})
+    got = regress("y ~ lag(x)", frame, time="t")
+    assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
+
+
 @pytest.mark.parametrize("cell", ["y ~ lag(x)", "y ~ x\nse: hac 2", "y ~ x\nse: driscoll-kraay 2"])
 @pytest.mark.parametrize("dated", [True, False])
 def test_times_without_a_usual_gap_are_refused_where_lags_are_needed(cell, dated):

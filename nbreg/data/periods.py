@@ -19,6 +19,7 @@ HOW_TO_STATE = (
     '("Y", "Q", "W", "D").'
 )
 _SPELT = re.compile(r"(\d{4})[- ]?([hqmw])(\d\d?)", re.IGNORECASE)
+_YEAR_AND_TERM = re.compile(r"\d{4}-[1-4]")
 _IN_YEAR = {"h": 2, "q": 4, "m": 12, "w": 53}
 _CODED = {(10, 4): "quarter", (100, 12): "month", (100, 52): "week", (100, 53): "week"}
 """What codes such as 20244 count, by the multiple of the year and the last period that is seen."""
@@ -44,6 +45,11 @@ def periods(column: Column, units: Array, name: Name) -> Periods:
         if (ordinals := _stated(column.levels)) is not None:
             ticks = ordinals.take(column.codes)
             return Periods(ticks - ticks.min(), stated=True)
+        if all(_YEAR_AND_TERM.fullmatch(str(level)) for level in column.levels):
+            terms = {str(level)[-1] for level in column.levels}
+            if 1 < len(terms) < len(column.levels):
+                doubt = _uneven_codes(name, ".str[:4].astype(int)", ".str[-1]", len(terms))
+                return Periods(_from_dates(_times(column, name), units).ticks, doubt=doubt)
         if not np.isfinite(column.numbers.take(column.codes)).all():
             return _from_dates(_times(column, name), units)
     elif column.dtype.kind == "M":
@@ -123,6 +129,11 @@ def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
                 return Periods(whole - low, doubt=doubt)
             if scale == 100 and last < 12:
                 return _exact(_through_years(year, part, 12), "month", units)
+            # Terms such as 1, 5 and 9 recur each year, but no one step fits them.
+            distinct = np.unique(whole)
+            if len(distinct) >= 2 * len(seen) and np.ptp(np.diff(distinct)):
+                doubt = _uneven_codes(name, f" // {scale}", f" % {scale}", len(seen))
+                return Periods(whole - low, doubt=doubt)
     return _exact(whole, "", units)
 
 
@@ -134,6 +145,17 @@ def _two_readings(name: Name, code: int, scale: int) -> str:
         "or the year has later periods that the data lacks. To state the period, number the "
         f"periods in a column: {column} // {scale} * k + {column} % {scale}, where k is {last} for "
         "the first reading, or else the periods in a whole year, such as 12 for months."
+    )
+
+
+def _uneven_codes(name: Name, year: str, term: str, in_year: int) -> str:
+    """`year` and `term` are the pandas code that takes each from the column."""
+    column = f"data[{name.name!r}]"
+    return (
+        f"The codes in {name} have two readings: a year has only these {in_year} terms, or there "
+        "are periods between them that the data lacks. To state the period, number the periods in "
+        f"a column. For the first reading that is {column}{year} * {in_year} + "
+        f"({column}{term}).rank(method='dense')."
     )
 
 
