@@ -18,6 +18,12 @@ MANY_NUMBERS = 10
 _STATA = re.compile(r"(?:i|c|ib\d+|[LFDlfd]\d*)\.(.+)")
 _CODE = re.compile(r"0\d+")
 _FORMATTED = re.compile(r"[-−(]?[$€£]? ?-?\d[\d,.' ]*[%$€£)]?")
+_MARKER = re.compile(r"n[./]?a\.?|nan|nat|null|\\n|[-−–—.…:?]+", re.IGNORECASE)
+
+
+def is_marker(text: str) -> bool:
+    """Whether a text is a common way to write a missing value."""
+    return bool(_MARKER.fullmatch(text.strip()))
 
 
 def check_names(source: Source, names: Iterable[Name]) -> None:

@@ -60,6 +60,14 @@ class Source(ABC):
     def group_by(self, names: Collection[str]) -> None:  # noqa: B027
         """Be told, before they are read, of columns that group rows: there 1.10 is not 1.1."""
 
+    def missing_option(self, marker: str) -> str:
+        """How to name the data so that this marker counts as missing. Only files have a way."""
+        return ""
+
+    def labelled_codes(self, name: str) -> Mapping[float, str]:
+        """The labelled values that stand apart in a column of amounts: {999999: "Refused"}."""
+        return {}
+
     @abstractmethod
     def fold(
         self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
