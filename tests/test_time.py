@@ -316,6 +316,12 @@ def test_codes_with_two_readings_are_refused_with_advice_that_works(scale, in_ye
     assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
 
 
+def test_fortnights_in_days_since_1960_are_no_codes():
+    frame = series(20001 + 14 * np.arange(40))
+    got = regress("y ~ lag(x)", frame, time="t")
+    assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
+
+
 @pytest.mark.parametrize("terms", [(1, 5, 9), (10, 40, 70), ("-1", "-2"), ("-1", "-2", "-3", "-4")])
 def test_codes_of_terms_are_refused_with_advice_that_works(terms):
     codes = [f"{year}{term}" for year in range(2001, 2021) for term in terms][:40]

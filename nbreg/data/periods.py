@@ -130,8 +130,8 @@ def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
             if scale == 100 and last < 12:
                 return _exact(_through_years(year, part, 12), "month", units)
             # Terms such as 1, 5 and 9 recur each year, but no one step fits them.
-            distinct = np.unique(whole)
-            if len(distinct) >= 2 * len(seen) and np.ptp(np.diff(distinct)):
+            gaps = np.diff(np.unique(whole))
+            if len(gaps) + 1 >= 2 * len(seen) and np.median(gaps) > np.gcd.reduce(gaps):
                 doubt = _uneven_codes(name, f" // {scale}", f" % {scale}", len(seen))
                 return Periods(whole - low, doubt=doubt)
     return _exact(whole, "", units)
