@@ -1,0 +1,225 @@
+"""Rows of totals, known by their numbers: they summarise other rows more closely than chance would.
+
+Evidence is minus the logarithm of a chance, so that it adds up over columns and over rows.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nbreg.data.columns import Array
+from nbreg.data.files.address import Address
+from nbreg.errors import NbregError, listing
+
+HEAD_ROWS = 10_000  # the first rows, in which subtotals are looked for
+END_ROWS = 8  # the most rows of totals at one end
+BLOCK_ROWS = 65_536  # few enough for the processor's cache
+BEYOND_CHANCE = np.log(1e5)
+MISMATCH = np.log(1e3)  # the evidence that a cell costs if it is no summary
+KINDS = ("sum", "mean", "standard deviation", "count", "minimum", "median", "maximum")
+
+Summary = tuple[int, int, int]
+"""A row, and the start and stop of the run that it summarises, as places among the kept rows."""
+
+
+class Totals:
+    """Keeps a file's first, last and largest rows, and each column's count, sum and squares."""
+
+    def __init__(self, address: Address) -> None:
+        self.address, self.rows = address, np.zeros(0, int)
+
+    def add(self, rows: Array, columns: Mapping[str, Array]) -> None:
+        """Take the next part of the file: its rows' numbers and the model's numeric columns."""
+        if not columns or not len(rows):
+            return
+        if not len(self.rows):
+            self.names, self.moments = list(columns), np.zeros((3, len(columns)))
+            self.values = np.zeros((len(columns), 0))
+        wanted = np.zeros(len(rows), bool)
+        wanted[: max(HEAD_ROWS - len(self.rows), 0)] = wanted[-END_ROWS - 1 :] = True
+        with np.errstate(all="ignore"):
+            for column, name in enumerate(self.names):
+                for start in range(0, len(rows), BLOCK_ROWS):
+                    block = present = np.asarray(columns[name][start : start + BLOCK_ROWS], float)
+                    if not np.isfinite(squares := block @ block):
+                        finite = np.isfinite(block)
+                        present, block = block[finite], np.where(finite, block, -np.inf)
+                        squares = present @ present
+                    self.moments[:, column] += len(present), np.einsum("i->", present), squares
+                    wanted[start + block.argmax()] = True
+        new = np.flatnonzero(wanted)
+        values = np.hstack([self.values, [columns[name][new] for name in self.names]])
+        values[np.isinf(values)] = np.nan
+        kept = np.zeros(values.shape[1], bool)
+        kept[:HEAD_ROWS] = kept[-END_ROWS - 1 :] = True
+        kept[np.fmax(values, -np.inf).argmax(axis=1)] = True
+        self.rows, self.values = np.append(self.rows, rows[new])[kept], values.compress(kept, 1)
+
+    def check(self) -> None:
+        """Refuse totals at either end, subtotals, and a total of all other rows."""
+        address, rows = self.address, self.rows
+        if len(rows) < 4:
+            return
+        with np.errstate(all="ignore"):
+            table = _Table(self.values, self.moments)
+            start, stop, outer = table.ends()
+            inner = table.subtotal(start, stop) or table.lone_total(start, stop)
+            if not (summary := inner or outer):
+                return
+            row, first, last = summary
+            kinds = table.weigh(np.array([summary]), every_kind=not inner)[1][:, 0]
+        names = {KINDS[i]: np.array(self.names)[kinds == i] for i in np.unique(kinds[kinds >= 0])}
+        held = " and ".join(f"the {kind} in {listing(names[kind].tolist())}" for kind in names)
+        run = f"rows {rows[first]:,} to {rows[last - 1]:,}"
+        top = rows[start] if start else address.rows.start
+        cut = f"{top}-{rows[stop] - 1}" if stop < len(rows) else address.rows_from(top)
+        advice = f"Name the data {address.quoted(rows=cut)} to leave the totals out"
+        raise NbregError(
+            f"Row {rows[row]:,} of {address.name} looks like {'a subtotal' if inner else 'totals'}"
+            f". Of {'all other rows' if first < row < last else run}, it holds {held}. "
+            f"{'Delete all rows of totals' if inner else advice}, or name the data "
+            f"{address.quoted(totals='keep')} if the row is data."
+        )
+
+
+class _Table:
+    """The kept rows, as an array of columns, with running sums that include the rows not kept."""
+
+    def __init__(self, values: Array, moments: Array) -> None:
+        self.values, self.size = values, values.shape[1]
+        self.running = np.zeros((3, len(values), self.size + 1))
+        np.cumsum(_terms(values), axis=2, out=self.running[..., 1:])
+        self.sorted, self.counts = np.sort(values), self.running[0, :, -1:].copy()
+        self.running[..., HEAD_ROWS + 1 :] += (moments - self.running[..., -1])[..., None]
+        gaps = np.diff(self.sorted)
+        distinct = gaps > 1e-9 * abs(self.sorted[:, 1:])
+        self.most_varied = np.argsort(-distinct.sum(axis=1), kind="stable")[:3]
+        self.unit = np.sort(_last_place(self.ranked(np.linspace(0, 1, 9) * self.counts)))[:, 2:3]
+        # The step between a column's possible values may exceed its unit, as with quarters.
+        self.step = np.fmin(np.where(distinct, gaps, np.inf).min(axis=1)[:, None], 25 * self.unit)
+        shape = moments[1] ** 2 / moments[2]  # Multiples of one column count as one column.
+        self.copies = (abs(shape[:, None] - shape) < 1e-12 * shape).sum(axis=1).clip(1)[:, None]
+
+    def ranked(self, ranks: Array) -> Array:
+        return np.take_along_axis(self.sorted, ranks.clip(0, self.counts - 1).astype(int), axis=1)
+
+    def weigh(self, trials: Array, every_kind: bool = False) -> tuple[Array, Array]:
+        """The evidence for each trial of a Summary, and each cell's place in KINDS, or -1."""
+        row, start, stop = trials.T
+        cells = self.values[:, row]
+        itself = _terms(cells) * ((start <= row) & (row < stop))
+        count, total, squares = self.running[..., stop] - self.running[..., start] - itself
+        spread = np.sqrt(np.fmax(squares - total**2 / count, 0) / (count - 1))
+        below = np.array(list(map(np.searchsorted, self.sorted, cells)))
+        through = np.array(list(map(np.searchsorted, self.sorted, np.nextafter(cells, np.inf))))
+        ties, error = through - below - 1, abs(np.array([total, total / count]) - cells)
+        if every_kind:  # A minimum or a maximum is also the value of some row of data.
+            median = (self.ranked((self.counts - 1) // 2) + self.ranked(self.counts // 2)) / 2
+            least, most = np.where([below == 0, through == self.counts] & (ties > 0), 0, np.inf)
+            error = abs(
+                np.array([*error, spread - cells, count - cells, least, median - cells, most])
+            )
+        unit, size = _last_place(cells), abs(cells)
+        allowed = np.fmin(unit, 1) / 2 + 1e-6 * size
+        matches = error <= allowed
+        # A sum of numbers that were rounded afterwards is off by their rounding errors.
+        matches[0] |= error[0] <= np.fmin(allowed * (1 + 2 * count**0.5), size / 200)
+
+        # The chance of a match is its width times the density of the column's values near it.
+        width = np.fmax(2 * error, np.where(unit < self.unit, unit, self.step))
+        span = self.ranked(through + 1) - self.ranked(below - 2)
+        chance = np.fmax(width * (ties + 3) / span, ties) / self.counts
+        chance[:2] = np.fmax(chance[:2], width[:2] / [3 * size * count, 3 * spread])
+        # The digits of an ordinary value may be noise, unless they match to the last.
+        exact = error < 1e-9 * size
+        exact[0] = False
+        outlier = ((below == 0) | (through == self.counts)) & (span > size / 2)
+        chance = np.where(exact | outlier, chance, chance.clip(1e-4))
+        # Zeros, constant runs, and series that stand still or double all match by their nature.
+        beside = self.values[:, np.where(row < start, row + 1, row - 1)]
+        plain = (cells == 0) | (spread <= 1e-6 * abs(total / count)) | (squares == total**2)
+        chance[:, plain | (abs(cells - beside) < self.step / 2)] = 1
+        chance[0, abs(cells - 2 * beside) < size / 200] = 1
+        evidence = np.where(matches, -np.log(np.fmin(chance, 1)) / self.copies, -MISMATCH)
+        evidence[:, np.isnan(cells)] = 0
+
+        # A row may mix sums and means. Any other summary is the same in all its columns.
+        is_mean, evidence[:2] = evidence[1] > evidence[0], evidence[:2].max(axis=0)
+        kind = evidence.sum(axis=1).argmax(axis=0)
+        evidence = evidence[kind, :, np.arange(len(row))].T
+        score, needs_two = evidence.sum(axis=0), (evidence < 0).any(axis=0) | (kind > 2)
+        score[needs_two & ((evidence > 0).sum(axis=0) < 2)] = -MISMATCH
+        for i in np.flatnonzero(score > 0):  # A row that others repeat is as likely as they are.
+            same = (self.values == cells[:, i, None]) | np.isnan(cells[:, i, None])
+            if (repeats := same.all(axis=0).sum() - 1) > (kind[i] == 0):
+                score[i] = 0 if kind[i] else min(score[i], np.log(self.size / repeats))
+        return score, np.where(evidence > 0, np.where(kind, kind, is_mean), -1)
+
+    def ends(self) -> tuple[int, int, Summary | None]:
+        """The start and stop of the data, and the clearest row of totals outside them."""
+        size, depths = self.size, range(END_ROWS + 1)
+        cuts = [(a, size - b) for a in depths for b in depths if a * b <= 4 and size - a - b > 2]
+        trials = [(row, a, b) for a, b in cuts for row in (*range(a), *range(b, size))]
+        cut = np.array([cuts.index(trial[1:]) for trial in trials])
+        evidence = self.weigh(np.array(trials), every_kind=True)[0] - np.log(4)
+        by_cut = np.bincount(cut, np.fmax(evidence, -np.log(10)))
+        if by_cut[best := by_cut.argmax()] < BEYOND_CHANCE:
+            return 0, size, None
+        return *cuts[best], trials[np.where(cut == best, evidence, -np.inf).argmax()]
+
+    def likeliest(self, row: Array, start: Array, stop: Array) -> tuple[float, Summary]:
+        """The best of many trials of a sum or mean, with its evidence less what trying costs."""
+        distance = (stop - start).astype(float)
+        for column in self.most_varied:
+            counts, totals = self.running[:2, column]
+            cells, total = self.values[column, row], totals[stop] - totals[start]
+            mean = total / (counts[stop] - counts[start])
+            error = np.fmin(abs(total - cells), 3 * abs(mean - cells)) + self.step[column] / 100
+            distance *= np.fmin(error / abs(cells), 1)
+        trials = np.array([row, start, stop]).T[distance.argsort()[:12]]
+        evidence = self.weigh(trials)[0] - np.log(3 * (trials[:, 2] - trials[:, 1]))
+        return evidence.max(), tuple(trials[evidence.argmax()])
+
+    def subtotal(self, start: int, stop: int) -> Summary | None:
+        """The first summary of groups that follow each other from the first or second row."""
+        for above in (False, True):
+            tops, evidence = np.array([start, start + 1]), 0.0
+            groups: list[tuple[float, Summary]] = []
+            while tops[0] < stop - 2 and evidence > -4 and len(groups) < 30:
+                first = tops.repeat(stop - tops[0] - 2)
+                last = np.tile(np.arange(tops[0] + 2, stop), len(tops))
+                trials = (first, first + 1, last + 1) if above else (last, first, last)
+                gain, summary = self.likeliest(*trials)
+                groups.append((gain, summary))
+                tops, evidence = np.array([max(summary[0] + 1, summary[2])]), evidence + gain
+                if evidence > BEYOND_CHANCE:
+                    return next(summary for gain, summary in groups if gain > 0)
+        return None
+
+    def lone_total(self, start: int, stop: int) -> Summary | None:
+        """A row that sums all others, or the largest row if it sums a run beside it."""
+        values, needed = self.values[:, start:stop], BEYOND_CHANCE + np.log(self.size)
+        half = (self.running[1, :, stop] - self.running[1, :, start])[:, None] / 2
+        rows = start + np.fmin(abs(values - half), np.inf).argmin(axis=1)
+        evidence = self.weigh(np.array([(row, start, stop) for row in rows]))[0]
+        if evidence.max() > needed:
+            return rows[evidence.argmax()], start, stop
+        row = start + np.fmax(abs(values[self.most_varied[0]]), 0).argmax()
+        edges = np.r_[start:row, row + 2 : stop + 1]
+        trials = np.full_like(edges, row), np.fmin(edges, row + 1), np.fmax(edges, row)
+        gain, summary = self.likeliest(*trials)
+        return summary if gain > needed else None
+
+
+def _terms(values: Array) -> Array:
+    """What each value adds to its column's count, sum and sum of squares."""
+    filled = np.where(present := ~np.isnan(values), values, 0)
+    return np.array([present, filled, filled**2])
+
+
+def _last_place(values: Array) -> Array:
+    """The unit of each number's last digit that is not zero, such as 0.01 for 2.35."""
+    units = 10.0 ** np.arange(-12, 7)
+    multiples = values[..., None] / units
+    whole = abs(multiples - multiples.round()) <= 1e-7 * abs(multiples)
+    return np.where(whole, units, units[0]).max(axis=-1)
