@@ -7,6 +7,7 @@ from pathlib import Path
 import cloudpickle
 import dask.dataframe as dd
 import pandas as pd
+import pytest
 from distributed import Client, LocalCluster
 from sources import assert_same, refusal, survey
 
@@ -71,3 +72,19 @@ def test_categories_have_their_own_order_only_where_all_partitions_share_it():
     assert_same(nbreg.regress(MODEL, unknown), nbreg.regress(MODEL, FRAME))
     own = late.astype({"region": pd.CategoricalDtype(["Süd", "NA", "None"])})
     assert_same(nbreg.regress(MODEL, dd.from_pandas(own, 4)), nbreg.regress(MODEL, own))
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("fate", ["vanished", "damaged", "other columns", "other rows"])
+def test_a_file_that_is_no_longer_as_it_was_read(tmp_path, kind, fate):
+    path = tmp_path / f"d.{kind}"
+    getattr(FRAME, f"to_{kind}")(path)
+    model = nbreg.Model("wage ~ educ", getattr(dd, f"read_{kind}")(path))
+    if fate == "vanished":
+        path.unlink()
+    elif fate == "damaged":
+        path.write_bytes(b"\xff" * 100)
+    else:
+        getattr(FRAME[["firm"]] if fate == "other columns" else FRAME[9:], f"to_{kind}")(path)
+    with pytest.raises(nbreg.NbregError, match="rewritten"):
+        model.fit()

@@ -1,7 +1,9 @@
 """pandas, polars and Arrow frames."""
 
+import datetime as dt
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -22,6 +24,8 @@ FORMS = {
     "polars": pl.from_pandas,
     "polars categorical": lambda f: pl.from_pandas(f).cast({"region": pl.Categorical}),
     "polars decimal": lambda f: pl.from_pandas(f).cast({"sales": pl.Decimal(12, 2)}),
+    "polars lazy": lambda frame: pl.from_pandas(frame).lazy(),
+    "duckdb": lambda frame: duckdb.connect().from_arrow(pa.Table.from_pandas(frame)),
     "arrow": pa.Table.from_pandas,
     "arrow dictionary": lambda f: pa.table({**f, "region": pa.array(f.region).dictionary_encode()}),
 }
@@ -70,5 +74,68 @@ def test_later_edits_do_not_reach_a_polars_model():
     assert_same(m.update(". ~ . + sales"), nbreg.regress("wage ~ educ + sales", FRAME))
 
 
-def test_a_lazy_query_is_refused_with_the_way_round():
-    assert ".collect()" in refusal(MODEL, pl.from_pandas(FRAME).lazy())
+def test_a_query_runs_once_for_a_model_and_again_for_a_later_column():
+    runs = []
+
+    def note(frame):
+        runs.append(frame.columns)
+        return frame
+
+    query = pl.from_pandas(FRAME).lazy().map_batches(note, projection_pushdown=True)
+    m = nbreg.regress("wage ~ educ\nse: cluster firm\nwhere: sales > 0", query)
+    assert [set(run) for run in runs] == [{"wage", "educ", "firm", "sales"}]
+    assert_same(
+        m.update(". ~ . + region"),
+        nbreg.regress("wage ~ educ + region\nse: cluster firm\nwhere: sales > 0", FRAME),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("delete from t where educ = 12", "other rows"),
+        ("create or replace table t as from t order by wage", "another order"),
+        ("drop table t", "failed"),
+    ],
+)
+def test_a_query_that_gives_other_rows_is_refused(change, message):
+    database = duckdb.connect()
+    database.from_df(FRAME).create("t")
+    m = nbreg.regress("wage ~ educ", database.sql("from t"))
+    database.execute(change)
+    with pytest.raises(nbreg.NbregError, match=message):
+        m.update(". ~ . + sales")
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table, lambda d: pl.DataFrame(d).lazy()])
+def test_dates_times_bytes_and_empty_columns(make):
+    steps = np.arange(12) % 3
+    y = 2.0 * steps + np.arange(12) // 6
+    frame = make(
+        {
+            "y": y,
+            "day": [dt.date(2020 + i, 1, 1) for i in steps.tolist()],
+            "time": [dt.time(8 + i, 30) for i in steps.tolist()],
+            "wait": [dt.timedelta(days=i) for i in steps.tolist()],
+            "word": [("a", "é", "c")[i].encode() for i in steps],
+            "key": [(b"\xff", b"\t\xff", b"\x00")[i] for i in steps],
+            "nothing": [None] * 12,
+            "pair": [{"a": 1}] * 12,
+        }
+    )
+    for term in ("year(day)", "I(time)"):
+        assert nbreg.regress(f"y ~ {term}", frame).coef.iloc[1] == pytest.approx(2)
+    for term in ("C(day)", "C(time)", "C(wait)"):
+        assert list(nbreg.regress(f"y ~ {term}", frame).coef) == pytest.approx([0.5, 2, 4])
+    assert list(nbreg.regress("y ~ word", frame).coef.index[1:]) == ["word[c]", "word[é]"]
+    assert list(nbreg.regress("y ~ key", frame).coef.index[1:]) == ["key[0x09ff]", "key[0xff]"]
+    assert "times of day" in refusal("y ~ time", frame)
+    assert "durations" in refusal("y ~ wait", frame)
+    assert "nothing is missing in 12" in refusal("y ~ nothing", frame)
+    assert "neither numbers" in refusal("y ~ pair", frame)
+
+
+def test_arrow_text_is_cleaned_across_its_chunks():
+    text = pa.chunked_array([["a", " a", "", None], ["b", "e\u0301", "é", "b ", "a"]])
+    m = nbreg.regress("y ~ 0 + g", pa.table({"y": [1, 2, 0, 0, 4, 7, 9, 6, 3], "g": text}))
+    assert dict(m.coef) == pytest.approx({"g[a]": 2, "g[b]": 5, "g[é]": 8})

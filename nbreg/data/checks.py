@@ -1,12 +1,13 @@
 """Mistakes that only the data can show: a mistyped column or label, text among numbers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from nbreg.data.columns import Labels, clean, level_text
+from nbreg.data.columns import TIME_OF_DAY, Labels, clean, level_text
 from nbreg.data.groups import Groups
 from nbreg.data.source import Chunk, Source
 from nbreg.errors import NbregError, listing, suggest
@@ -17,7 +18,8 @@ MANY_NUMBERS = 10
 
 _STATA = re.compile(r"(?:i|c|ib\d+|[LFDlfd]\d*)\.(.+)")
 _CODE = re.compile(r"0\d+")
-_FORMATTED = re.compile(r"[-−(]?[$€£]? ?-?\d[\d,.' ]*[%$€£)]?")
+_FORMATTED = re.compile(r"[-−(]?[$€£]? ?-?\d[\d,.' ]*[-%$€£)]?")
+_WITH_UNIT = re.compile(r"[-−]?\d[\d,.]* (\D+)")
 _MARKER = re.compile(r"n[./]?a\.?|nan|nat|null|\\n|[-−–—.…:?]+", re.IGNORECASE)
 
 
@@ -72,21 +74,34 @@ def check_labels(source: Source, nodes: Sequence[Expr]) -> None:
 
 
 def spells_numbers(groups: Groups, node: Expr, doubt: str | None = None) -> bool:
-    """Whether a regressor's text is numbers rather than categories."""
-    if any(_CODE.fullmatch(text) for text in groups.texts):
+    """Whether a regressor's text is numbers rather than categories. It may well be either."""
+    texts = groups.texts
+    if any(_CODE.fullmatch(text) for text in texts):
         return False
     numeric = np.isfinite(groups.numbers)
     if numeric.all():
-        return True
+        if time := next(filter(TIME_OF_DAY.fullmatch, texts), None):
+            holds, number = f'times of day, such as "{time}"', "the hours since midnight"
+        elif not doubt and (groups.numbers % 1 == 0).all():
+            holds, number = f'text that spells whole numbers, such as "{texts[0]}"', "the number"
+        else:
+            return True
+        raise NbregError(
+            f"{node} has two readings, as it holds {holds}. Write C({node}) for a dummy for each "
+            f"value, or I({node}) for one slope on {number}.",
+            node.at,
+        )
+    like_numbers = numeric | [bool(_FORMATTED.fullmatch(text)) for text in texts]
+    most_rows = False
     if doubt:
-        raise NbregError(f"{doubt} If it holds categories, write C({node}).", node.at)
-    word = groups.texts[numeric.argmin()]
-    if sum(bool(_FORMATTED.fullmatch(text)) for text in groups.texts) >= MANY_NUMBERS or (
-        numeric.sum() >= MANY_NUMBERS
-    ):
-        message = why_not_numbers(groups.labels(np.arange(len(groups))), word, node)
-        raise NbregError(f"{message} If it holds categories, write C({node}).", node.at)
-    return False
+        units = pd.Series([match and match[1] for match in map(_WITH_UNIT.fullmatch, texts)])
+        like_numbers |= units.isin(units.mode()[:1]).to_numpy()
+        most_rows = 2 * groups.counts[like_numbers].sum() > groups.counts.sum()
+    if like_numbers.sum() < (2 if most_rows else MANY_NUMBERS):
+        return False
+    column, word = groups.labels(np.arange(len(groups))), texts[numeric.argmin()]
+    message = doubt or why_not_numbers(column, word, node)
+    raise NbregError(f"{message} If it holds categories, write C({node}).", node.at)
 
 
 def why_not_numbers(column: Labels, word: str, node: Expr) -> str:
@@ -114,12 +129,31 @@ def why_not_numbers(column: Labels, word: str, node: Expr) -> str:
     )
 
 
-def check_letter_case(groups: Groups, node: Expr) -> None:
+def check_levels(
+    source: Source, column: Labels, groups: Groups, node: Expr, is_unit: bool = False
+) -> None:
+    """Stop at a group that may be a missing value, or another spelling of a second group.
+
+    A panel's unit is a plain name, so there C() goes on the line of the standard errors.
+    """
+    as_groups = f"se: cluster C({node})" if is_unit else f"C({node})"
+    texts = [level for level in groups.levels.tolist() if isinstance(level, str)]
+    marker = next(filter(is_marker, texts), "") if column.text else ""
+    option = source.missing_option(marker) if marker else ""
+    if option and any(any(map(str.isalnum, text)) and not is_marker(text) for text in texts):
+        raise NbregError(
+            f'"{marker}" in {node} has two readings. If it is a missing value, name the data as '
+            f"{option}. If it is a group, write {as_groups}.",
+            node.at,
+        )
     seen: dict[str, str] = {}
-    for text in groups.levels.tolist():
-        if isinstance(text, str) and (twin := seen.setdefault(text.lower(), text)) != text:
+    for text in texts:
+        plain = " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".,; ")
+        if (twin := seen.setdefault(plain or text, text)) != text:
+            by_case = twin.lower() == text.lower() and not is_unit
+            as_one = f"Write lower({node})" if by_case else "Spell them alike in the data"
             raise NbregError(
-                f'{node} has both "{twin}" and "{text}". Write lower({node}) if they are one '
-                f"group, or C({node}) if they are two.",
+                f'{node} has both "{twin}" and "{text}". {as_one} if they are one group, or '
+                f"write {as_groups} if they are two.",
                 node.at,
             )

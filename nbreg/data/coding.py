@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.data.checks import check_letter_case, spells_numbers
-from nbreg.data.columns import Labels
-from nbreg.data.evaluate import category_in_arithmetic
+from nbreg.data.checks import check_levels, spells_numbers
+from nbreg.data.columns import Labels, level_text
+from nbreg.data.evaluate import category_in_arithmetic, is_condition
 from nbreg.data.sample import Sample
 from nbreg.errors import NbregError, count
-from nbreg.language.expressions import MINUS, Binary, Expr, Name, is_call
-from nbreg.language.functions import CATEGORIES, SHIFTS
+from nbreg.language.expressions import MINUS, Binary, Call, Expr, Literal, Name, is_call
+from nbreg.language.functions import CATEGORIES, DATE_PARTS, SHIFTS
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term, subject, without_c
 
@@ -94,6 +94,7 @@ class Coding:
         self.contrasted: dict[Expr, Category] = {}
         """The categories that are measured against their base somewhere."""
         self.from_text: list[Expr] = []
+        """The columns of labels that the model reads as numbers."""
         self._stored = set(sample.needs.stored)
         formula = spec.formula
         terms = (*formula.regressors, *formula.instruments)
@@ -103,6 +104,13 @@ class Coding:
             else:
                 self._check_number(factor)
         self._check_number(formula.outcome, outcome=True)
+        numbers = [
+            f for t in terms for f in t.factors if f not in self.categories or is_call(f, ("cut",))
+        ]
+        weights = [spec.weights] if isinstance(spec.weights, Expr) else []
+        for node in (formula.outcome, *numbers, *weights):
+            for name, amount in _amounts(node):
+                self._check_codes(name, amount)
         for target, _ in spec.base:
             if not any(target in (f, subject(f), without_c(f)) for f in self.categories):
                 message = f"{target} is a number, and has no base group. Write C({target})."
@@ -173,15 +181,33 @@ class Coding:
                 if self._is_category(operand):
                     raise category_in_arithmetic(factor, operand)
         self.head.numbers(factor)
+        as_labels = {part.children[0] for part in factor.walk() if _reads_labels(part)}
         for name in factor.variables:
-            column = self.head.column(name) if name in self._stored else None
-            text = isinstance(column, Labels) and column.text and not column.spelt
+            column = self.head.column(name) if name in self._stored - as_labels else None
             if (
-                text
+                isinstance(column, Labels)
+                and (column.text or column.spelt)
                 and name not in self.from_text
                 and not np.isnan(self.sample.groups(name).numbers).any()
             ):
                 self.from_text.append(name)
+
+    def _check_codes(self, name: Name, amount: Expr) -> None:
+        """A code such as 999999, labelled "Refused", would pass for an amount."""
+        source = self.sample.source
+        if not (labels := source.labelled_codes(name.name)):
+            return
+        codes = list(labels)
+        held = self.sample.reduce(lambda rows: np.isin(codes, rows.numbers(amount)))
+        if held.any():
+            code = codes[held.argmax()]
+            text = level_text(code)
+            raise NbregError(
+                f'{amount} holds {text}, which is labelled "{labels[code]}". If that is a missing '
+                f"value, name the data as {source.missing_option(text)}, or add where: {amount} != "
+                f"{text}. If it is an amount, write I({name}) in place of {name}.",
+                name.at,
+            )
 
     def _category(self, factor: Expr) -> Category:
         groups = self.sample.groups(factor)
@@ -189,13 +215,42 @@ class Coding:
             if isinstance(groups.levels, pd.PeriodIndex) and isinstance(factor, Name):
                 self.head.numbers(factor)  # refuses it as a date, which is no id
             raise _too_many(Term((factor,)), len(groups))
-        if isinstance(factor, Name):
-            check_letter_case(groups, factor)
+        if isinstance(factor, Name) and isinstance(column := self.head.column(factor), Labels):
+            check_levels(self.sample.source, column, groups, factor)
         order = self.sample.order(factor)
         for target, value in self.spec.base:
             if target in (factor, subject(factor), without_c(factor)):
                 return Category(factor, groups.texts, order, groups.find(value, target), True)
         return Category(factor, groups.texts, order, order[0], False)
+
+
+def _reads_labels(node: Expr) -> bool:
+    """Whether the node takes its first operand as a date or compares it with text."""
+    if isinstance(node, Binary) and isinstance(node.right, Literal):
+        values = node.right.value if isinstance(node.right.value, tuple) else (node.right.value,)
+        return any(isinstance(value, str) for value in values)
+    return is_call(node, DATE_PARTS)
+
+
+def _amounts(node: Expr) -> Iterator[tuple[Name, Expr]]:
+    """Each column that is used as an amount, with the column or shift that holds its values.
+
+    Conditions, groupings and a column that I() declares to be a number are passed over.
+    """
+    match node:
+        case Name():
+            yield node, node
+        case Call("I", (Name(),)) | Call("C" | "group" | "lower"):
+            pass
+        case Call("lag" | "lead", (Name() as name, *_)):
+            yield name, node
+        case Call("diff", (Name() as name, *_)):
+            yield from ((name, name), (name, Call("lag", node.args)))
+        case Call("mean", (operand, _)):
+            yield from _amounts(operand)
+        case _ if not is_condition(node):
+            for child in node.children:
+                yield from _amounts(child)
 
 
 def is_held(factors: Collection[Expr], groupings: Sequence[Term], sample: Sample) -> bool:

@@ -1,5 +1,6 @@
 """The two forms that a column takes: an array of numbers or dates, or `Labels`."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from nbreg.errors import NbregError
 
 Array = NDArray[Any]
 
+TIME_OF_DAY = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.I)
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -21,8 +24,8 @@ class Labels:
     `ordered` says that the levels stand in an order of their own, which is otherwise sorted.
     `values` holds the number behind each level, where it has one (True is 1).
     `text` marks plain text, which may turn out to spell numbers.
-    `doubt` is a file reader's error for text that was likely meant as numbers, with its row.
-    `spelt` marks a file's numbers, which are labels only so that 1.1 and 1.10 group apart.
+    `doubt` is a file reader's error for text that has numbers in it, with the row of a word.
+    `spelt` marks numbers that keep their spelling, such as the id 1.10 or the quarter 2020Q1.
     """
 
     codes: Array
@@ -78,8 +81,11 @@ def picked(column: Column, rows: slice | Array) -> Column:
 
 
 def read_number(level: object) -> float:
-    """The number that a label spells, or NaN."""
+    """The number that a label spells, or NaN. A time of day is the hours since midnight."""
     text = str(level).replace("−", "-")
+    if ":" in text and (time := TIME_OF_DAY.fullmatch(text)):
+        hour = int(time[1]) % 12 + 12 * (time[4] in "pP") if time[4] else int(time[1])
+        return hour + int(time[2]) / 60 + float(time[3] or 0) / 3600
     try:
         return np.nan if "_" in text or text.isalpha() else float(text)
     except ValueError:
@@ -88,7 +94,7 @@ def read_number(level: object) -> float:
 
 def clean(label: object) -> str | None:
     """A label as text, without outer spaces and in NFC. Blank text is missing."""
-    return unicodedata.normalize("NFC", str(label).strip()) or None
+    return unicodedata.normalize("NFC", level_text(label).strip()) or None
 
 
 def as_labels(column: Column) -> Labels:
@@ -151,10 +157,16 @@ def from_pandas(series: pd.Series, name: str) -> Column:
             raise TypeError(kind)
         codes, levels = pd.factorize(series)
     except (TypeError, NotImplementedError):
-        raise NbregError(f"The column {name} holds neither numbers, text nor dates.") from None
+        raise unusable(name) from None
     labels = Labels(codes.astype(np.int32), pd.Index(np.asarray(levels, object), object), text=True)
-    # Among words, 2 and 2.0 are one level, and spelt alike whichever of them comes first.
-    return labels.relabel(clean if kind == "string" else lambda level: clean(level_text(level)))
+    return labels.relabel(clean)
+
+
+def unusable(name: str) -> NbregError:
+    return NbregError(
+        f"The column {name} holds neither numbers, text nor dates. Give it one plain value in "
+        "each row."
+    )
 
 
 def _whole_numbers(series: pd.Series) -> Column:
@@ -168,6 +180,11 @@ def _whole_numbers(series: pd.Series) -> Column:
 
 def level_text(level: object) -> str:
     """A level as it stands in a coefficient's name: 1981, not 1981.0."""
+    if type(level) is str:
+        return level
+    if isinstance(level, bytes):  # bytes that are no text, as in a binary id, must stay apart
+        text = level.decode(errors="surrogateescape")
+        return text if text.isprintable() else f"0x{level.hex()}"
     if isinstance(level, tuple):
         return ", ".join(map(level_text, level))
     if isinstance(level, float | np.floating):

@@ -1,6 +1,7 @@
 """A Dask frame: each partition is a chunk, and only its summary leaves the worker."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -49,7 +50,7 @@ class DaskSource(Source):
     ) -> T:
         from dask.task_spec import DataNode, Task, TaskRef
 
-        with one_pass(self.title) as progress:
+        with one_pass(self.title) as progress, self._reading_errors():
             reading, partitions = self._reading(frozenset(names))
             graph, token = dict(reading), uuid4().hex
 
@@ -70,6 +71,18 @@ class DaskSource(Source):
             total, *checksums = _compute(self._frame, graph, [*level, *checks], progress)
         self._compare(names, checksums)
         return total
+
+    @contextmanager
+    def _reading_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except NbregError:
+            raise
+        except (OSError, KeyError, ValueError) as error:
+            raise NbregError(
+                f"Dask could not read {self.title} ({type(error).__name__}: {error}). If its files "
+                "were moved or rewritten, make the frame again, and then run the model's cell."
+            ) from error
 
     def _reading(self, names: frozenset[str]) -> tuple[Graph, list[Any]]:
         """The tasks that give only these columns, and the key of each partition."""

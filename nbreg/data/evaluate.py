@@ -302,9 +302,11 @@ def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> A
         return texts.isin(wanted) ^ (op == "!=")
     if column.ordered and wanted[0] in texts:
         return _COMPARE[op](np.arange(len(texts)), texts.get_loc(wanted[0]))
-    if np.isfinite(number := read_number(wanted[0])) and np.isfinite(column.numbers).all():
+    dated = isinstance(column.levels, pd.PeriodIndex)
+    number = np.nan if dated else read_number(wanted[0])
+    if np.isfinite(number) and np.isfinite(column.numbers).all():
         return _COMPARE[op](column.numbers, number)
-    if isinstance(column.levels, pd.PeriodIndex) or wanted[0][:4].isdigit():
+    if dated or wanted[0][:4].isdigit():
         utc = bool(_ZONED.search(wanted[0]))
         each = as_dates(Labels(np.arange(len(texts)), column.levels), left, utc)
         return np.asarray(_COMPARE[op](each, _dates(wanted, left)[0]))

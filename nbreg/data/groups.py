@@ -37,27 +37,39 @@ class Groups:
         values = None if self.values is None else self.values[used]
         return Groups(self.levels[used], self.counts[used], self.ordered, values)
 
-    def merge(self, other: "Groups") -> "Groups":
-        if not len(self) or not len(other):
-            return self if len(self) else other
-        kinds = {self.levels.dtype.kind, other.levels.dtype.kind}
+    @classmethod
+    def gather(cls, earlier: list["Groups"], later: list["Groups"]) -> list["Groups"]:
+        """Chunks' groups wait until they are as many as those merged, which keeps time linear."""
+        parts = earlier + later
+        return [cls.merged(parts)] if sum(map(len, parts)) >= 2 * len(parts[0]) else parts
+
+    @classmethod
+    def merged(cls, parts: list["Groups"]) -> "Groups":
+        """The groups of several chunks as one, with levels in the order in which they are met."""
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        kinds = {part.levels.dtype.kind for part in parts}
         if len(kinds) > 1 and not kinds <= set("iuf"):  # one chunk's ids are too long for floats
-            return self._spelt().merge(other._spelt())
-        places = self.levels.get_indexer(other.levels)
-        new = places < 0
-        counts = np.concatenate([self.counts, other.counts[new]])
-        counts[places[~new]] += other.counts[~new]
-        levels = self.levels.append(other.levels[new]) if new.any() else self.levels
-        numbered = self.values is not None and other.values is not None
-        values = np.concatenate([self.numbers, other.numbers[new]]) if numbered else None
-        return Groups(levels, counts, self.ordered and other.ordered, values)
+            parts = [part._spelt() for part in parts]
+        each = [part.levels for part in parts]
+        if all(levels.dtype == object and levels.nlevels == 1 for levels in each):
+            levels = pd.Index(np.concatenate(each), dtype=object)  # append would convert the text
+        else:
+            levels = each[0].append(each[1:])
+        places = levels.factorize()[0]
+        first = np.unique(places, return_index=True)[1]
+        counts = np.bincount(places, np.concatenate([part.counts for part in parts])).astype(int)
+        numbered = all(part.values is not None for part in parts)
+        values = np.concatenate([part.numbers for part in parts])[first] if numbered else None
+        return cls(levels[first], counts, all(part.ordered for part in parts), values)
 
     def _spelt(self) -> "Groups":
         return Groups(pd.Index(self.texts, dtype=object), self.counts)
 
     @cached_property
     def texts(self) -> list[str]:
-        return [level_text(level) for level in self.levels]
+        return [level_text(level) for level in self.levels.tolist()]
 
     @cached_property
     def numbers(self) -> Array:
@@ -73,7 +85,8 @@ class Groups:
         if labels.levels is self.levels or not len(labels.levels):
             return labels.codes
         places = self.levels.get_indexer(labels.levels)
-        if (places < 0).any() and len(labels):  # the same level may come as a number or as text
+        both_text = self.levels.inferred_type == labels.levels.inferred_type == "string"
+        if not both_text and (places < 0).any() and len(labels):  # 7 may come as "7"
             spelt = pd.Index([level_text(level) for level in labels.levels], dtype=object)
             places = pd.Index(self.texts, dtype=object).get_indexer(spelt)
         codes = labels.spread(places.astype(np.int32), -1).astype(np.int32, copy=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 import pandas as pd
 
-from nbreg.data.arrow import NarwhalsSource
+from nbreg.data.arrow import NarwhalsSource, QuerySource
 from nbreg.data.dask import DaskSource
 from nbreg.data.files import nearby_files, open_file
 from nbreg.data.files.address import Address
@@ -25,7 +25,7 @@ def open_data(
 ) -> Source:
     """A Source for a frame, a path, or a name: a notebook variable, a file or textbook data.
 
-    `wanted` are the names that the model uses, by which a file's header row is found.
+    `wanted` are the names that the model uses, which a lazy query fetches and a file's header has.
     `variable` gives the notebook variable of a name, or None.
     """
     if isinstance(data, Source):
@@ -33,7 +33,7 @@ def open_data(
     if isinstance(data, os.PathLike):
         return _open_path(os.fspath(data), wanted)
     if not isinstance(data, str):
-        source = _open_frame(data, "a data frame", "The data")
+        source = _open_frame(data, "a data frame", "The data", wanted)
         source.reference = name_of(data) or source.reference
         return source
     value = variable(data)
@@ -42,7 +42,9 @@ def open_data(
         return _open_name(data, wanted)
     if isinstance(value, str | os.PathLike | Source):
         return open_data(value, wanted, lambda name: None)
-    source = _open_frame(value, f"{data} (notebook variable)", f"The notebook variable {data}")
+    source = _open_frame(
+        value, f"{data} (notebook variable)", f"The notebook variable {data}", wanted
+    )
     source.reference = data
     return source
 
@@ -60,7 +62,7 @@ def _check_bare(text: str, variable: Callable[[str], object | None]) -> None:
         )
 
 
-def _open_frame(frame: object, title: str, subject: str) -> Source:
+def _open_frame(frame: object, title: str, subject: str, wanted: Collection[str]) -> Source:
     if isinstance(frame, pd.DataFrame):
         return PandasSource(frame, title)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(frame, dask.DataFrame):
@@ -73,14 +75,11 @@ def _open_frame(frame: object, title: str, subject: str) -> Source:
         raise NbregError(f"{subject} has columns that share a name. Rename all but one.") from None
     if isinstance(wrapped, nw.DataFrame):
         return NarwhalsSource(wrapped, title)
-    if not isinstance(wrapped, nw.LazyFrame):
-        raise NbregError(
-            f"{subject} is of type {type(frame).__name__}, not a data frame. Give a pandas, "
-            "polars, Arrow or Dask frame, a file's path, or the name of a textbook data set."
-        )
+    if isinstance(wrapped, nw.LazyFrame):
+        return QuerySource(wrapped, title, wanted)
     raise NbregError(
-        f"{subject} is a lazy query, which may give other rows each time that it runs. Run it "
-        "first, as with .collect(), or write it to a Parquet file and give that file's path."
+        f"{subject} is of type {type(frame).__name__}, not a data frame. Give a pandas, polars, "
+        "Arrow or Dask frame, a DuckDB relation, a file's path, or the name of a textbook data set."
     )
 
 

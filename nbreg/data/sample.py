@@ -255,19 +255,19 @@ class Sample:
     def groups(self, key: Expr) -> Groups:
         """The levels of any expression read as a category."""
 
-        def per_chunk(blocks: Iterator[Any]) -> Groups:
+        def per_chunk(blocks: Iterator[Any]) -> list[Groups]:
             labels = next(blocks).labels(key)
             if labels.codes.min() < 0:
                 if key in self.needs.names:  # a column inside a condition may have gaps
-                    return Groups.count(labels[labels.codes >= 0])
+                    return [Groups.count(labels[labels.codes >= 0])]
                 message = f"{key} has no value in some rows of the sample. Make it a column first."
                 raise NbregError(message, key.at)
-            return Groups.count(labels)
+            return [Groups.count(labels)]
 
         def learn() -> Groups:
             if not self._selection:
                 self.head.column(key)
-            return self.fold(per_chunk, Groups.merge).present()
+            return Groups.merged(self.fold(per_chunk, Groups.gather)).present()
 
         return self.once(("groups", key), learn)
 

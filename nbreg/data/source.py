@@ -21,9 +21,12 @@ class Chunk(NamedTuple):
     columns: Mapping[str, Column]
 
 
-def _same(a: Column, b: Column) -> bool:
+def same_column(a: Column, b: Column) -> bool:
+    """Whether two columns hold the same values, row for row."""
     if isinstance(a, Labels) and isinstance(b, Labels):
-        return a.ordered == b.ordered and a.levels.equals(b.levels) and _same(a.codes, b.codes)
+        return (
+            a.ordered == b.ordered and a.levels.equals(b.levels) and same_column(a.codes, b.codes)
+        )
     if isinstance(a, Labels) or isinstance(b, Labels):
         return False
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):  # times with a zone
@@ -88,7 +91,7 @@ class Source(ABC):
         if not (self.in_memory and other.in_memory and all(map(self.has, names))):
             return False
         own, theirs = self.whole(names, ""), other.whole(names, "")
-        same = (_same(own.columns[name], theirs.columns[name]) for name in names)
+        same = (same_column(own.columns[name], theirs.columns[name]) for name in names)
         return self.time_index() == other.time_index() and all(same)
 
     def way_into_memory(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from nbreg.data.columns import Labels
 from nbreg.data.design import Design
 from nbreg.data.sample import Sample
 from nbreg.display.numbers import text
@@ -82,8 +83,9 @@ def hints(fit: Fit) -> list[str]:
 
 
 def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
-    if design.from_text:
-        yield f"Text read as numbers: {listing(name.label for name in design.from_text)}."
+    columns = {name.label: sample.head.column(name) for name in design.from_text}
+    if texts := [name for name, c in columns.items() if isinstance(c, Labels) and not c.spelt]:
+        yield f"Text read as numbers: {listing(texts)}."
     if line := sample.timeline:
         yield f"{line.origin} {line.note}".strip()
     yield sample.losses

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.data.checks import check_letter_case
+from nbreg.data.checks import check_levels
 from nbreg.data.columns import Labels
 from nbreg.data.design import Design, learn_design
 from nbreg.data.ready_made import check_stored_exogenous
@@ -25,7 +25,7 @@ from nbreg.fitting.fit import Fit, Weighting
 from nbreg.fitting.reliability import corrected
 from nbreg.fitting.support import check_model
 from nbreg.fitting.weights import weighting_of
-from nbreg.language.expressions import Expr, Name
+from nbreg.language.expressions import Call, Expr, Name
 from nbreg.language.options import Errors
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, key_label
@@ -39,9 +39,11 @@ def draw_sample(specs: Sequence[Spec], source: Source) -> Sample:
         check_model(spec)
     sample = Sample(source, specs)
     groupings = (term for spec in specs for term in (*spec.formula.effects, *spec.se.clusters))
-    for name in {factor: 0 for term in groupings for factor in term.factors}:
-        if isinstance(name, Name) and isinstance(sample.head.column(name), Labels):
-            check_letter_case(sample.groups(name), name)
+    factors = [factor for term in groupings for factor in term.factors]
+    units = [unit for unit in sample.needs.index[:-1] if Call("C", (unit,)) not in factors]
+    for name in dict.fromkeys([*units, *factors]):
+        if isinstance(name, Name) and isinstance(column := sample.head.column(name), Labels):
+            check_levels(source, column, sample.groups(name), name, name in units)
     while (smaller := _without_singletons(without_zero_groups(sample))) is not sample:
         sample = smaller
     return sample

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.data.coding import Category, Regressor
-from nbreg.data.columns import Array, Column, Labels, level_text
+from nbreg.data.columns import Array, Column, Labels, level_text, read_number
 from nbreg.data.evaluate import as_dates, is_condition
 from nbreg.data.rows import Rows
 from nbreg.display import numbers
@@ -146,6 +146,11 @@ def _number(fit: Fit, node: Expr, value: Constant) -> float:
         return fit.sample.median(node)
     if value in ("mean", "min", "max"):
         return getattr(fit.sample.summary(node), value)
+    if isinstance(fit.sample.head.column(node), Labels):  # such as "2020Q1" or "08:30"
+        groups = fit.sample.groups(node)
+        if np.isnan(read_number(value)) or value in groups.texts:
+            return float(groups.numbers[groups.find(value, node)])
+        return read_number(value)
     raise NbregError(
         f'{node} is a number, and "{value}" is not. Give a number, @name, or one of mean, median, '
         "min and max.",
