@@ -12,7 +12,7 @@ def survey(n=60, seed=0):
     frame = pd.DataFrame(
         {
             "firm": [f"A{i}" if i % 4 == 0 else str(100 + i) for i in rng.integers(0, 16, n)],
-            "region": rng.choice(["NA", "None", "Süd"], n),
+            "region": rng.choice(["Ely", "None", "Süd"], n),
             "union": rng.random(n) < 0.4,
             "educ": rng.integers(6, 21, n),
             "sales": rng.lognormal(8, 1.5, n).round(2),

@@ -78,6 +78,15 @@ SAME = {
     "brackets": styled("wage", lambda x: f"({-x})" if x < 0 else x),
     "true minus": styled("wage", lambda x: str(x).replace("-", "−")),
     "capital truth": styled("union", lambda x: str(x).upper()),
+    "spaces": FRAME.to_csv(index=False, sep=" "),
+    "aligned columns": FRAME.to_string(index=False) + "  \n",
+    "spaces before quotes": FRAME.to_csv(index=False, quoting=2).replace(",", ", "),
+    "R's row names": FRAME.to_csv(sep="\t", index_label=False),
+    "Qualtrics' header": LINES[0]
+    + "a,b,c,d,e,f,g\n"
+    + ",".join(['"{""Id"":1}"'] * 7)
+    + "\n"
+    + "".join(LINES[1:]),
     "padded text": styled("region", lambda x: f" {x} \0"),
 }
 
@@ -169,11 +178,10 @@ def test_other_columns_settle_the_decimal_mark(name):
     ("text", "cause"),
     [
         ("".join([LINES[0], ",,,years,USD,,USD\n", *LINES[1:]]), "units"),
-        (CLEAN + "Total,,,1,2,3,4\n", "totals"),
         (CLEAN + f",,,{FRAME.educ.sum()},{FRAME.sales.sum()},,{FRAME.wage.sum()}\n", "totals"),
         (CLEAN + "Source: own survey\n", "Row 62"),
     ],
-    ids=["units", "totals", "bare totals", "note"],
+    ids=["units", "totals", "note"],
 )
 def test_rows_that_are_not_data(text, cause, name):
     save(text)
@@ -191,8 +199,7 @@ def test_rows_that_are_not_data(text, cause, name):
         (LINES[0], "no rows"),
         (CLEAN[:-12], "Row 61 of d.csv has 5 cells"),
         ("".join([*LINES[:9], "1,2,3,4,5,6,7,8\n", *LINES[9:]]), "Row 10 of d.csv has 8 cells"),
-        ("".join([*LINES[:9], '"', *LINES[9:]]), "Row 10 of d.csv opens a quotation"),
-        ("".join([*LINES[:9], "Subtotal,,,1,2,3,4\n", *LINES[9:]]), "Row 10 of d.csv looks like"),
+        ("".join([*LINES[:9], '"', *LINES[9:]]), "Row 10 of d.csv has a stray quotation"),
         (styled("sales", "{}%".format), "percentages"),
         (styled("sales", lambda x: f"{'$€'[x > 3000]}{x}"), "currencies"),
         (CLEAN.replace("size", "educ"), "2 columns of d.csv are called educ"),
@@ -205,7 +212,7 @@ def test_broken_files(text, cause, name):
     assert cause in refusal(MODEL, name)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252"])
 def test_another_encoding_has_to_be_named(encoding):
     save(CLEAN, encoding)
     assert "not text in UTF-8" in refusal(MODEL, "d.csv")
@@ -240,11 +247,10 @@ SUMS = f",{LONG.educ.sum()},{LONG.sales.sum():.2f},{LONG.wage.sum():.2f}\n"
         ("", f"Total{SUMS}Average,1,2,3\n"),
         ("", SUMS),
         (f"World{SUMS}", ""),
-        ("Total,1,2,3\n", "Mean,1,2,3\n"),
         ("(1),(2),(3),(4)\n", ""),
         (",,(000),\n", ""),
     ],
-    ids=["source", "short source", "two", "no label", "world", "both ends", "numbers", "thousands"],
+    ids=["source", "short source", "two", "no label", "world", "numbers", "thousands"],
 )
 def test_following_the_messages_leaves_only_the_data(above, below, name):
     save(LONG.to_csv(index=False).replace("wage\n", f"wage\n{above}") + below)
@@ -255,12 +261,6 @@ def test_following_the_messages_leaves_only_the_data(above, below, name):
             name = offered(error.message)[0]
     found = nbreg.regress("wage ~ sales", name)
     assert_same(found, nbreg.regress("wage ~ sales", LONG))
-
-
-def test_a_firm_called_total_can_be_kept(name):
-    save(LONG.to_csv(index=False) + "Total,1,2,3\n")
-    keep = offered(refusal("wage ~ sales", name))[1]
-    assert nbreg.regress("wage ~ sales", keep).glance()["n"] == 241
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -364,3 +364,72 @@ def test_an_id_that_excel_took_for_a_number_stays_apart_from_its_twin():
 def test_whole_ids_are_the_same_with_a_point_and_a_zero(name):
     FRAME.assign(id=np.resize(["1", "10", "1.0", "100", "0"], 60)).to_csv("d.csv")
     assert nbreg.regress("wage ~ educ", name, se="cluster id").glance()["clusters"] == 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_byte_order_mark_names_the_encoding(encoding, name):
+    save(FRAME.to_csv(index=False, sep="\t"), encoding)
+    assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME))
+
+
+def test_a_year_of_two_digits_needs_its_century(name):
+    frame = FRAME.assign(born=pd.date_range("1950-03-25", periods=60, freq="370D"))
+    frame.to_csv("d.csv", index=False, date_format="%m/%d/%y")
+    message = refusal("wage ~ year(born)", name)
+    assert "century" in message and "row 2" in message
+    expected = nbreg.regress("wage ~ year(born)", frame)
+    assert_same(nbreg.regress("wage ~ year(born)", offered(message)[0]), expected)
+
+
+@pytest.mark.parametrize("marker", ["NA", "NULL", "\\N", "-"])
+@pytest.mark.parametrize("model", ["wage ~ educ + region", "wage ~ educ | region"])
+def test_a_marker_among_words(marker, model, name):
+    frame = FRAME.assign(region=FRAME.region.mask(FRAME.index % 7 == 0, marker))
+    expected = nbreg.regress(model, FRAME[FRAME.index % 7 > 0])
+    frame.to_csv("d.csv", index=False)
+    assert_same(nbreg.regress(model, offered(refusal(model, name))[0]), expected)
+    assert nbreg.regress("wage ~ C(region)", name).glance()["n"] == 60
+    frame.assign(size=frame["size"].mask(frame.index == 3, marker)).to_csv("d.csv", index=False)
+    assert_same(nbreg.regress(model, name), expected)
+
+
+@pytest.mark.parametrize("option", ["missing=:|999", "missing=:, missing=999, stream=7"])
+def test_the_option_missing(option):
+    frame = FRAME.astype(object)
+    frame.loc[3, "sales"], frame.loc[30, "educ"], frame.loc[40, "sales"] = ": ", 999, "999.00"
+    frame.to_csv("d.csv", index=False)
+    found = nbreg.regress(MODEL, f"d.csv[{option}]")
+    assert_same(found, nbreg.regress(MODEL, FRAME.drop([3, 30, 40])))
+
+
+@pytest.mark.parametrize("between", [",,,,,,\nLater,,,,,,\n", "\n"])
+def test_two_tables_are_not_pooled_in_silence(between, name):
+    save("".join([*LINES[:41], between, LINES[0], *LINES[41:]]))
+    first, second, both = offered(refusal("wage ~ educ", name))
+    assert_same(nbreg.regress("wage ~ educ", first), nbreg.regress("wage ~ educ", FRAME[:40]))
+    assert_same(nbreg.regress("wage ~ educ", second), nbreg.regress("wage ~ educ", FRAME[40:]))
+    assert_same(nbreg.regress("wage ~ educ", both), nbreg.regress("wage ~ educ", FRAME))
+
+
+def test_a_header_over_two_columns(name):
+    rows = "".join(f"{i},{i % 7},{i % 5},{i % 3}\n" for i in range(30))
+    save(f"wage,,hours,\n2020,2021,2020,2021\n{rows}")
+    assert "spans several columns, which row 2" in refusal("wage ~ hours", name)
+
+
+def test_grades_are_not_negative_numbers(name):
+    FRAME.assign(grade=np.resize(["1", "1-", "2", "2-"], 60)).to_csv("d.csv")
+    assert "two readings" in refusal("wage ~ grade", name)
+    assert "two readings" in refusal("grade ~ wage", name)
+    assert "grade[1-]" in nbreg.regress("wage ~ C(grade)", name).coef
+
+
+def test_an_id_with_an_e_is_not_its_number(name):
+    FRAME.assign(id=np.resize(["1E2", "100", "7"], 60)).to_csv("d.csv")
+    assert nbreg.regress("wage ~ educ", name, se="cluster id").glance()["clusters"] == 3
+
+
+def test_rows_keep_their_numbers_past_empty_lines_and_line_breaks(name):
+    lines = FRAME.assign(note="a\nb").to_csv(index=False).replace(f",{FRAME.sales[50]},", ",tbc,")
+    save("Title\n\n" + lines.replace('b"\n', 'b"\n \n', 3))
+    assert '"tbc" in row 57' in refusal("wage ~ sales", name)

@@ -24,7 +24,7 @@ MODELS = [
     "wage ~ educ + log(sales) + region + union",
     "wage ~ region*educ + educ^2\ncenter: educ",
     "wage ~ educ + C(size) + zscore(sales)\nweights: 1/size",
-    'wage ~ educ + union\nwhere: size > 2 and region != "NA"',
+    'wage ~ educ + union\nwhere: size > 2 and region != "Ely"',
     "wage ~ educ + region | firm",
     "wage ~ educ | firm\nweights: size",
     "union ~ educ + group(region, union2) - 1",
@@ -131,7 +131,7 @@ def test_what_needs_all_rows_is_refused_by_name(streamed, cell, name):
 
 
 def test_large_files_stream_unless_told_otherwise(monkeypatch):
-    monkeypatch.setattr("nbreg.data.files.parquet.LARGE_ROWS", 59)
+    monkeypatch.setattr("nbreg.data.files.columnar.LARGE_ROWS", 59)
     monkeypatch.setattr("nbreg.data.files.delimited.LARGE_BYTES", 1000)
     survey().to_parquet("d.parquet")
     survey().to_csv("d.csv")

@@ -1,29 +1,56 @@
 """How a file is named: its path, then a sheet or options in brackets, as in `firms.xlsx[2023]`."""
 
+import bz2
 import codecs
+import gzip
+import lzma
 import os
 import re
+import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from nbreg.errors import NbregError, listing, suggest
 
 CHUNK_ROWS = 131_072
 PARQUET = (".parquet", ".parq", ".pq")
+TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _BRACKETS = re.compile(r"(.+)\[([^\[\]]*)\]")
 _OPTIONS = {
     "sheet": (r".+", "sheet=2023"),
     "rows": (r"[1-9]\d{0,14}-(\d{1,15})?", "rows=3-250 or rows=3-"),
+    "missing": (r".+", "missing=999, or missing=999|NA for several"),
     "totals": (r"keep", "totals=keep"),
     "decimal": (r"point|comma", "decimal=point or decimal=comma"),
     "dates": (r"day-first|month-first", "dates=day-first or dates=month-first"),
+    "years": (r"\d{4}-\d{4}", "years=1930-2029"),
     "encoding": (r"[\w-]+", "encoding=cp1252"),
     "stream": (r"([1-9]\d{0,8})?", "stream, or stream=100000 for the rows in each part"),
     "memory": (r"", "memory"),
 }
 
 Stamp = list[tuple[Path, int, int, int]]
+
+
+def _unzip(raw: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(raw)
+    names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
+    if len(names) != 1 or not names[0].lower().endswith(TEXT):
+        raise NbregError(
+            f"The archive holds {listing(names) or 'nothing'}, not one CSV file. "
+            "Unpack it, and name the file that you want."
+        )
+    return archive.open(names[0])
+
+
+COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+}
 
 
 @dataclass(frozen=True)
@@ -69,6 +96,11 @@ class Address:
         return f"{row}-{self.options.get('rows', '').partition('-')[2]}"
 
     @property
+    def missing(self) -> list[str]:
+        """The values that the user says are missing."""
+        return [text.strip() for text in self.options.get("missing", "").split("|") if text]
+
+    @property
     def chunk_rows(self) -> int:
         return int(self.options.get("stream") or CHUNK_ROWS)
 
@@ -88,12 +120,12 @@ class Address:
     def stamp(self) -> Stamp:
         """What changes when any of the files does."""
         states = ((path, path.stat()) for path in self.files())
-        return [(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in states]
+        return [(path, s.st_size, s.st_mtime_ns, s.st_ino) for path, s in states]
 
 
 def _options(text: str) -> dict[str, str]:
     """`key=value` and flags. What remains is the name of a sheet, which may hold commas."""
-    options, sheet = {}, []
+    options, sheet = dict[str, str](), []
     for item in text.split(","):
         key, equals, value = (part.strip() for part in item.partition("="))
         key = key.lower()
@@ -101,11 +133,12 @@ def _options(text: str) -> dict[str, str]:
             pattern, example = _OPTIONS[key]
             if not re.fullmatch(pattern, value):
                 raise NbregError(f"Cannot read the file option {item.strip()}. Write {example}.")
-            options[key] = value
+            is_more = key == "missing" and key in options
+            options[key] = f"{options[key]}|{value}" if is_more else value
         elif equals and key.isalpha():
             raise NbregError(
                 f"A file has no option {key}{suggest(key, _OPTIONS)} "
-                f"The options are {listing(_OPTIONS)}."
+                f"The options are {listing(_OPTIONS, most=12)}."
             )
         else:
             sheet.append(item)

@@ -1,236 +1,315 @@
-"""From a column of cells to numbers, dates or text, by what all of its cells allow."""
+"""From a column of text to numbers, dates, truth values or labels.
+
+One rule decides. A reading holds if it fits every cell that is not missing. If several hold and
+disagree, the user is asked. If none holds, the column is text.
+"""
 
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from nbreg.data.checks import MANY_NUMBERS
 from nbreg.data.columns import Array, Column, Labels, clean, truths
 from nbreg.data.files import spelling
 from nbreg.data.files.address import Address
+from nbreg.data.files.spelling import MARKS, Texts, among, matches
 from nbreg.errors import NbregError
 
-MARKS = ("point", "comma")
-_MOST_CODES = 100_000  # a column with more distinct fractions holds measurements
-_ZEROS = re.compile(r"^0+(?=\d)|0+$")
 
+class Example(NamedTuple):
+    """One cell, for a message."""
 
-class Cell(NamedTuple):
     row: int
     text: str
 
     def __str__(self) -> str:
-        text = self.text if len(self.text) <= 40 else f"{self.text[:40]}…"
-        return f'"{text}" in row {self.row:,}'
+        return f'"{self.text[:40]}{"…" if self.text[40:] else ""}" in row {self.row:,}'
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a whole file writes its numbers."""
+
+    address: Address
+    first_row: int
+    mark: str | None
+    """The kind of decimal mark, if the user or a column of measurements has settled it."""
+    trusts_points: bool
+    """Whether 1.234 is a fraction in any case, as it is where commas part the cells."""
+
+    def without_row(self, row: int) -> str:
+        """Name the data so that it starts after this row, if that is its first, or else ends."""
+        rows = self.address.rows_from(row + 1) if row <= self.first_row else ""
+        return self.address.quoted(rows=rows or f"{self.first_row}-{row - 1}")
 
 
 class Cells:
-    """Part of a column, as text. Each distinct cell is looked at once."""
+    """Some rows of a column, as text."""
 
-    def __init__(self, cells: Iterable[Any], rows: Array) -> None:
-        self.rows = rows
-        self.codes, found = pd.factorize(np.asarray(cells, object))
-        self.levels = [spelling.bare(cell) for cell in found]
-        self.present = np.array([cell not in spelling.MISSING_NUMBER for cell in self.levels], bool)
+    def __init__(self, texts: Texts, rows: Array, dialect: Dialect) -> None:
+        self.texts, self.rows, self.dialect = texts, rows, dialect
+        self.missing = (*spelling.MISSING_NUMBER, *dialect.address.missing)
+        self._readings: dict[str, Array] = {}
 
     @cached_property
-    def numbers(self) -> Array:
-        """A row for each level, and a column for each of `MARKS`."""
-        return np.array([spelling.numbers(cell) for cell in self.levels], float).reshape(-1, 2)
-
-    def dates(self, style: str) -> Array:
-        texts = pd.Index([str(cell) for cell in self.levels], dtype=object)
-        return pd.to_datetime(texts, format=style, errors="coerce").to_numpy("datetime64[us]")
-
-    def first(self, chosen: Any) -> Cell | None:
-        """The first cell that is not missing, among the chosen levels."""
-        levels = np.flatnonzero(self.present & np.asarray(chosen, bool))
-        if not len(levels):
+    def plain(self) -> Array | None:
+        """The numbers, if all cells are plain ones or missing. This is the quick way."""
+        texts, mark = self.texts, self.dialect.mark or (self.dialect.trusts_points and "point")
+        if mark == "comma" and not matches(texts, r"\.\d").any():
+            texts = pc.replace_substring(texts, ",", ".")
+        elif mark != "point":
             return None
-        return Cell(int(self.rows[np.argmax(self.codes == levels[0])]), str(self.levels[levels[0]]))
 
-    def spread(self, per_level: Array, missing: Any) -> Array:
-        return np.append(np.where(self.present, per_level, missing), missing).take(self.codes)
+        def without_missing(texts: Texts) -> Texts:
+            return pc.if_else(pc.is_in(texts, pa.array(self.missing)), None, texts)
+
+        if _cast(without_missing(texts[:100])) is None:  # a cast that fails in every row is slow
+            return None
+        return values if (values := _cast(texts)) is not None else _cast(without_missing(texts))
+
+    @cached_property
+    def _encoded(self) -> Any:
+        return pc.dictionary_encode(self.texts.combine_chunks(), null_encoding="encode")
+
+    @cached_property
+    def levels(self) -> Texts:
+        """Each distinct cell, which is then looked at only once."""
+        return spelling.trimmed(self._encoded.dictionary.fill_null(""))
+
+    @cached_property
+    def present(self) -> Array:
+        """Which levels are not missing, if the column is not text."""
+        return ~among(self.levels, self.missing)
+
+    def spread(self, per_level: Array) -> Array:
+        """Give each row the value of its level."""
+        return per_level.take(np.asarray(self._encoded.indices))
+
+    def read(self, reading: str) -> Array:
+        """Return each level's value, or NaN or NaT, for a decimal mark, a date style or "truth"."""
+        if reading not in self._readings:
+            texts = pc.if_else(self.present, self.levels, None)
+            if reading in MARKS:
+                values = spelling.numbers(texts, reading)
+            elif reading == "truth":
+                places = pc.index_in(pc.utf8_lower(texts), pa.array(["false", "true"]))
+                values = np.asarray(pc.cast(places, pa.float64()))
+            else:
+                first_year = int(self.dialect.address.options.get("years", "2000")[:4])
+                values = spelling.dates(texts.fill_null(""), reading, first_year)
+            self._readings[reading] = values
+        return self._readings[reading]
+
+    def first(self, chosen: Array) -> Example | None:
+        """Return the first cell that is not missing, among the chosen levels."""
+        if not (chosen := chosen & self.present).any():
+            return None
+        row = self.rows[self.spread(chosen).argmax()]
+        return Example(int(row), self.levels[chosen.argmax()].as_py())
+
+
+def _cast(texts: Texts) -> Array | None:
+    try:
+        return pc.cast(texts, pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+_SIGNS = {
+    "error": spelling.SPREADSHEET_ERROR,
+    "code": spelling.CODE,
+    "short year": spelling.SHORT_YEAR,
+    "grade": r"^\d-$",
+    "long": r"\d.*\d",
+    "digit": r"\d",
+    "word": r"\pL",
+}
+"""Patterns that bear on a reading if any cell has them."""
 
 
 class Evidence:
-    """What the cells of a column have shown so far. The size of the parts does not matter."""
+    """What the cells of one column have shown so far, in whatever parts they came."""
 
-    def __init__(
-        self, name: str, address: Address, mark: str | None, sure: bool, commas: bool, is_key: bool
-    ) -> None:
-        """`mark` is the file's decimal mark. Only if `sure` does it settle a cell such as 1.234.
-
-        `is_key` says that the column groups the rows, so that every spelling counts.
-        """
-        self.is_key = is_key
-        self.name, self.address, self.mark, self.commas = name, address, mark, commas
-        self.settled = mark if sure else None
-        self.filled = 0
-        self.spellings: dict[float, str] = {}
-        self.has_twins = False
-        """Whether outer zeros may tell cells apart, as in the ids 1.1 and 1.10, or 01 and 1."""
-        self.top: Cell | None = None
-        self.against: dict[str, Cell | None] = dict.fromkeys(MARKS)
-        self.misfits = np.zeros(2, int)
-        self.two_ways: Cell | None = None
-        self.symbols: set[str] = set()
-        self.values: set[float] = set()
-        self.has_codes = self.has_fractions = False
-        self.all_truth = self.all_quantities = True
-        self.styles = list(spelling.DATES)
+    def __init__(self, name: str, dialect: Dialect, is_key: bool) -> None:
+        """`is_key` says that the column groups the rows, so that every spelling counts."""
+        self.dialect, self.address, self.is_key = dialect, dialect.address, is_key
+        self.subject = f"The column {name} of {self.address.name}"
+        self.readings = [*MARKS, "truth", *spelling.DATES]
+        self.misfits: dict[str, Example] = {}
+        self.signs: dict[str, Example] = {}
+        self.has_fractions = False
+        self.currencies: set[str] = set()
+        self.spellings: set[str] = set()
 
     def add(self, cells: Cells) -> None:
-        if (top := cells.first(True)) is None:
+        """Take in the next rows."""
+        plain = None if self.is_key else cells.plain
+        if plain is not None and ((plain[:100] % 1 > 0).any() or (plain > np.floor(plain)).any()):
+            mark, self.has_fractions = self.dialect.mark or "point", True
+            self.readings = [mark] if mark in self.readings else []
             return
-        self.top = self.top or top
-        point, comma = cells.numbers.T
-        misfits = np.isnan(cells.numbers) & cells.present[:, None]
-        self.filled += int(cells.spread(cells.present, False).sum())
-        self.misfits += misfits[cells.codes[cells.codes >= 0]].sum(axis=0)
-        for mark, misfit in zip(MARKS, misfits.T, strict=True):
-            self.against[mark] = self.against[mark] or cells.first(misfit)
-        # Where commas part the cells, only a comma in a number can be in doubt.
-        differ = abs(point) > abs(comma) if self.commas else point != comma
-        self.two_ways = self.two_ways or cells.first(~misfits.any(axis=1) & differ)
+        for sign, pattern in _SIGNS.items():
+            self._note(sign, cells.first(matches(cells.levels, pattern)))
+        if error := self.signs.get("error"):
+            raise NbregError(
+                f"{self.subject} holds the spreadsheet error {error}. "
+                "Mend its formula, or empty the cell to leave the row out."
+            )
+        if not cells.present.any():
+            return
+        top = Cells(
+            pa.chunked_array([cells.levels.filter(cells.present)[:1]]), cells.rows, self.dialect
+        )
+        for reading in dict.fromkeys([*MARKS, *self.readings]):
+            if reading not in MARKS and pd.isna(top.read(reading)[0]):
+                self.readings.remove(reading)
+            elif misfit := cells.first(pd.isna(cells.read(reading))):
+                self.misfits.setdefault(reading, misfit)
+                self.readings = [other for other in self.readings if other != reading]
+        point, comma = map(cells.read, MARKS)
+        self._note("two numbers", cells.first(self._differ(point, comma)))
         values = np.fmin(point, comma)
-        self._compare_spellings(cells, values)
-        values = values[np.isfinite(values)]
-        self.has_fractions |= bool((values % 1).any())
-        if len(self.values) < MANY_NUMBERS:
-            self.values.update(np.unique(values)[:MANY_NUMBERS].tolist())
-        self.has_codes = self.has_codes or any(map(spelling.is_code, cells.levels))
-        self.has_twins |= self.is_key and self.has_codes
-        texts = [str(cell) for cell, kept in zip(cells.levels, cells.present, strict=True) if kept]
-        self.symbols.update(spelling.CURRENCY.findall("".join(texts)))
-        self.all_truth &= all(text.lower() in spelling.TRUTH for text in texts)
-        self.all_quantities &= all(spelling.QUANTITY.fullmatch(text) for text in texts)
-        if not misfits[cells.present].all():
-            self.styles = []
-        self.styles = [s for s in self.styles if not np.isnat(cells.dates(s)[cells.present]).any()]
-        if misfits.any():
-            errors = [spelling.SPREADSHEET_ERROR.fullmatch(str(cell)) for cell in cells.levels]
-            if error := cells.first([match is not None for match in errors]):
-                raise NbregError(
-                    f"{self._subject} holds the spreadsheet error {error}. "
-                    "Mend its formula, or empty the cell to leave the row out."
-                )
+        self.has_fractions |= bool((values > np.floor(values)).any())
+        numeric = cells.levels.filter(~np.isnan(values))
+        priced = numeric.filter(matches(numeric, spelling.CURRENCY)).to_pylist()
+        self.currencies.update(re.findall(spelling.CURRENCY, "".join(priced)))
+        if self.is_key and self._marks:
+            self.spellings.update(_ids(numeric))
 
-    def _compare_spellings(self, cells: Cells, values: Array) -> None:
-        for at in np.flatnonzero(np.isfinite(values) & (values != np.floor(values))):
-            if self.has_twins or (len(self.spellings) > _MOST_CODES and not self.is_key):
-                return
-            cell = str(cells.levels[at])
-            known = self.spellings.setdefault(values[at], cell)
-            self.has_twins = known != cell and _ZEROS.sub("", known) == _ZEROS.sub("", cell)
+    def _note(self, sign: str, example: Example | None) -> None:
+        if example:
+            self.signs.setdefault(sign, example)
 
-    @property
-    def _subject(self) -> str:
-        return f"The column {self.name} of {self.address.name}"
-
-    @property
-    def marks(self) -> list[str]:
-        """The decimal marks under which every cell is a number."""
-        marks = [mark for mark in MARKS if not self.against[mark]]
-        if (self.has_codes and not self.has_fractions) or len(self.symbols) > 1:
-            return []
-        if marks == ["comma"] and self.mark == "point":  # "1,2" may be a list of answers
-            return []
-        return [self.settled] if self.settled in marks else marks
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether a parser that knows only the file's decimal mark reads the same numbers."""
-        marks = self.marks
-        in_doubt = self.has_twins or (len(marks) > 1 and self.two_ways)
-        return marks[:1] == [self.mark or "point"] and not in_doubt
-
-    def convert(self, cells: Cells, first_row: int) -> Column:
-        """A part of the column, once every part has been added."""
-        if marks := self.marks:
-            if len(marks) > 1 and self.two_ways:
-                raise self._two_numbers(self.two_ways)
-            if self.has_twins:
-                return replace(self._text(cells, None, marks[0]), spelt=True)
-            return cells.spread(cells.numbers[:, MARKS.index(marks[0])], np.nan)
-        if self.all_truth:
-            codes = [spelling.TRUTH.get(str(cell).lower(), -1) for cell in cells.levels]
-            return truths(cells.spread(np.array(codes, int), -1))
-        if self.styles:
-            return cells.spread(cells.dates(self._date_style()), np.datetime64("NaT", "us"))
-        return self._text(cells, self._doubt(first_row), self.settled)
-
-    def _text(self, cells: Cells, doubt: str | None, mark: str | None) -> Labels:
-        """With the numbers among the text, as `where` may leave the words out."""
-        coded = bool(self.marks) or (self.has_codes and not self.against["point"])
-        missing = spelling.MISSING_NUMBER if coded or doubt else spelling.MISSING_TEXT
-        texts = [None if cell in missing else clean(cell) for cell in cells.levels]
-        merged, levels = pd.factorize(np.array(texts, object))
-        codes = np.append(merged, -1).take(cells.codes).astype(np.int32)
-        if not self.values:
-            return Labels(codes, pd.Index(levels, dtype=object), text=True, doubt=doubt)
-        point, comma = cells.numbers.T
-        either = np.where((point < comma) | (point > comma), np.nan, np.fmin(point, comma))
-        if self.commas:  # as in `add`, only a comma in a number is in doubt
-            either = np.where(abs(point) < abs(comma), point, either)
-        values = np.full(len(levels) + 1, np.nan)  # the last is for the missing cells
-        if len(self.symbols) < 2:
-            values[merged] = cells.numbers[:, MARKS.index(mark)] if mark else either
-        return Labels(codes, pd.Index(levels, dtype=object), False, values[:-1], True, doubt)
-
-    def _two_numbers(self, cell: Cell) -> NbregError:
-        point, comma = spelling.numbers(cell.text)
-        return NbregError(
-            f"{self._subject} has two readings: {cell} is {point:.15g} with a decimal point, and "
-            f"{comma:.15g} with a decimal comma. Name the data "
-            f"{self.address.quoted(decimal='point')} or {self.address.quoted(decimal='comma')}."
+    def _differ(self, point: Array, comma: Array) -> Array:
+        """Tell which cells are in doubt, since the two decimal marks make two numbers of them."""
+        return (abs(point) > abs(comma)) | (
+            (abs(point) < abs(comma)) & (not self.dialect.trusts_points)
         )
 
-    def _date_style(self) -> str:
+    @property
+    def has_no_words(self) -> bool:
+        """Whether the cells that are no numbers are mere signs, such as a dash."""
+        return "word" not in self.signs
+
+    @property
+    def _marks(self) -> list[str]:
+        """The decimal marks under which every cell is a number."""
+        marks, mark = [r for r in self.readings if r in MARKS], self.dialect.mark
+        is_code = "code" in self.signs and not self.has_fractions
+        is_grade = "grade" in self.signs and "long" not in self.signs
+        is_list = marks == ["comma"] and mark == "point"  # "1,2" may be two answers
+        if is_code or is_grade or is_list or len(self.currencies) > 1:
+            return []
+        return [mark] if mark in marks else marks
+
+    @cached_property
+    def _has_twins(self) -> bool:
+        """Whether two spellings of an id are one number, as 1.1 and 1.10, or 1E2 and 100, are."""
+        values = spelling.numbers(pa.array(self.spellings, pa.string()), self._marks[0])
+        return len(np.unique(values)) < len(values)
+
+    def convert(self, cells: Cells) -> Column:
+        """Return some rows of the column, once all rows have been added."""
+        if marks := self._marks:
+            if len(marks) > 1 and (cell := self.signs.get("two numbers")):
+                point, comma = (spelling.numbers(pa.array([cell.text]), m)[0] for m in MARKS)
+                raise self._two_readings(
+                    f"{cell} is {point:.15g} with a decimal point, and {comma:.15g} with a "
+                    "decimal comma",
+                    "decimal",
+                    list(MARKS),
+                )
+            if self.is_key and self._has_twins:
+                return replace(self._labels(cells, _ids(cells.levels)), spelt=True)
+            if (
+                not self.is_key
+                and marks[0] == (self.dialect.mark or "point")
+                and (cells.plain is not None)
+            ):
+                return cells.plain
+            return cells.spread(cells.read(marks[0]))
+        if "truth" in self.readings:
+            return truths(cells.spread(np.nan_to_num(cells.read("truth"), nan=-1).astype(np.int8)))
+        if styles := [reading for reading in self.readings if reading in spelling.DATES]:
+            return cells.spread(cells.read(self._date_style(styles)))
+        return replace(self._labels(cells, cells.levels.to_pylist()), doubt=self._doubt)
+
+    def _labels(self, cells: Cells, texts: list[str]) -> Labels:
+        """Return text, with the value of each number in it, as `where` may leave the words out."""
+        all_numbers = any(reading in MARKS for reading in self.readings)
+        absent = ~cells.present if all_numbers else among(cells.levels, spelling.MISSING_TEXT)
+        cleaned = np.array(
+            [None if lost else clean(t) for t, lost in zip(texts, absent, strict=True)], object
+        )
+        merged, levels = pd.factorize(cleaned)
+        point, comma = map(cells.read, MARKS)
+        either = np.where(self._differ(point, comma), np.nan, np.fmin(point, comma))
+        values = np.full(len(levels) + 1, np.nan)  # the last is for the missing cells
+        values[merged] = cells.read(self.dialect.mark) if self.dialect.mark else either
+        if len(self.currencies) > 1 or ("grade" in self.signs and "long" not in self.signs):
+            values[:] = np.nan
+        codes = cells.spread(merged.astype(np.int32))
+        return Labels(codes, pd.Index(levels, dtype=object), values=values[:-1], text=True)
+
+    def _date_style(self, styles: list[str]) -> str:
+        options, this_year = self.address.options, date.today().year
         other = {"day-first": spelling.MONTH_FIRST, "month-first": spelling.DAY_FIRST}
-        ruled_out = other.get(self.address.options.get("dates", ""), ())
-        styles = [style for style in self.styles if style not in ruled_out] or self.styles
-        if {*styles} & {*spelling.DAY_FIRST} and {*styles} & {*spelling.MONTH_FIRST}:
-            raise NbregError(
-                f"{self._subject} has two readings: dates such as {self.top} may have the day or "
-                f"the month first. Name the data {self.address.quoted(dates='day-first')} or "
-                f"{self.address.quoted(dates='month-first')}."
+        styles = [s for s in styles if s not in other.get(options.get("dates", ""), ())] or styles
+        if len(styles) > 1 and {*styles} & {*spelling.DAY_FIRST}:
+            cell = self.signs["digit"]
+            reason = f"dates such as {cell} may have the day or the month first"
+            raise self._two_readings(reason, "dates", list(other))
+        if (short := self.signs.get("short year")) and "years" not in options:
+            reason = f"{short} does not say its century"
+            raise self._two_readings(
+                reason, "years", [f"{this_year - 99}-{this_year}", "2000-2099"]
             )
         return styles[0]
 
-    def _doubt(self, first_row: int) -> str | None:
-        """Why a column that was read as text may have been meant as numbers, with the fix."""
-        if len(self.symbols) > 1 and self.all_quantities:
-            return f"{self._subject} mixes currencies. Convert it to one."
-        if self.all_quantities and self.against["comma"]:
+    def _two_readings(self, reason: str, option: str, values: list[str]) -> NbregError:
+        first, second = (self.address.quoted(**{option: value}) for value in values)
+        return NbregError(
+            f"{self.subject} has two readings: {reason}. Name the data {first} or {second}."
+        )
+
+    @property
+    def _doubt(self) -> str | None:
+        """What to say if this text turns out to be meant as numbers."""
+        point, comma = (self.misfits.get(mark) for mark in MARKS)
+        if len(self.currencies) > 1:
+            return f"{self.subject} mixes currencies. Convert it to one."
+        if "grade" in self.signs and "long" not in self.signs:
             return (
-                f"{self._subject} holds percentages, such as {self.top}, which may be meant as "
-                "points or as shares. Format it as plain numbers, and save the file again."
+                f"{self.subject} has two readings: {self.signs['grade']} is a grade, or a negative "
+                "number. For numbers, put the minus first."
             )
-        if not self.against["point"]:
+        if not point or "digit" not in self.signs:
             return None
-        if not (word := self.against["comma"]):
+        if not comma:
             return (
-                f"{self._subject} has {self.against['point']}, while other columns have a decimal "
-                f"point. If that is a number, name the data {self.address.quoted(decimal='comma')}."
+                f"{self.subject} has {point}, while other columns have a decimal point. If that "
+                f"is a number, name the data {self.address.quoted(decimal='comma')}."
             )
-        if self.misfits[0] <= self.misfits[1]:
-            word = self.against["point"]
-        if word.row == first_row and self.misfits.min() == 1 and len(self.values) > 1:
-            rows = self.address.rows_from(word.row + 1)
+        word = self.misfits[self.dialect.mark] if self.dialect.mark else max(point, comma)
+        if word.text.endswith("%"):
             return (
-                f"{self._subject} holds numbers below {word}. Correct that cell. If it is in a row "
-                f"of units, name the data {self.address.quoted(rows=rows)}."
+                f"{self.subject} holds percentages, such as {word}, which may be meant as points "
+                "or as shares. Format it as plain numbers, and save the file again."
             )
-        mostly_numbers = len(self.values) > 1 and 2 * self.misfits.min() < self.filled
-        if mostly_numbers or len(self.values) >= MANY_NUMBERS:
-            return (
-                f"{self._subject} holds numbers, but also {word}. "
-                "Correct that cell, or empty it to leave the row out."
-            )
-        return None
+        missing = self.address.quoted(missing="|".join([*self.address.missing, word.text[:40]]))
+        return (
+            f"{self.subject} holds numbers, but also {word}. Correct that cell. If its row holds "
+            f"units or notes, name the data {self.dialect.without_row(word.row)}, and if it "
+            f"stands for no value, {missing}."
+        )
+
+
+def _ids(texts: Texts) -> list[str]:
+    """Spell ids as they stand, but for the .0 that a program adds to whole numbers with gaps."""
+    return pc.replace_substring_regex(texts, r"[.,]0$", "").to_pylist()

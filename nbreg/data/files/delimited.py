@@ -1,284 +1,280 @@
-"""CSV and TSV, also compressed. Each row's width is checked here, and pandas reads the values."""
+"""Text with commas, semicolons, tabs, bars or spaces between its cells, also compressed."""
 
-import bz2
 import csv
-import gzip
 import io
+import json
 import lzma
 import re
 import zipfile
 import zlib
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, islice, repeat
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from nbreg.data.columns import Array
 from nbreg.data.files import spelling
-from nbreg.data.files.cells import Cells
-from nbreg.data.files.grid import HEAD_ROWS, GridSource, find_header
-from nbreg.data.files.margins import TAIL_ROWS, Row
-from nbreg.data.files.source import Batches
-from nbreg.errors import NbregError, count, listing
+from nbreg.data.files.address import COMPRESSED
+from nbreg.data.files.grid import HEAD_ROWS, Block, GridSource, Row, find_header
+from nbreg.errors import NbregError, count
 
 LARGE_BYTES = 500_000_000
 LARGE_COMPRESSED_BYTES = 100_000_000
-_PART = 1 << 23  # characters that are parsed at a time
-_HEAD = 1 << 22
-_FILLER = ' \t\n"\x1a'
-_SEPARATORS = ",;\t|"
-# Before 3.1, pandas' quick parser of floats loses the last digits.
-_EXACT = (
-    {}
-    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-    else {"float_precision": "round_trip"}
-)
+
+_BLOCK_BYTES = 1 << 21
+_SEPARATORS = ",;\t| "
 _QUOTED = r'"[^"]*"'
 
 
-def _unzip(raw: IO[bytes]) -> IO[bytes]:
-    archive = zipfile.ZipFile(raw)
-    names = [
-        name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"
-    ]
-    if len(names) != 1 or not names[0].lower().endswith((".csv", ".tsv", ".txt", ".tab")):
-        raise NbregError(
-            f"The archive holds {listing(names) or 'nothing'}, not one CSV file. "
-            "Unpack it, and name the file that you want."
-        )
-    return archive.open(names[0])
-
-
-COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _unzip,
-}
-
-
 class DelimitedSource(GridSource):
+    """pyarrow parses the rows as text, and refuses any that is short or long."""
+
     kind = "a CSV file"
-    options = ("rows", "totals", "decimal", "dates", "encoding", "stream")
-    damage = (
-        EOFError,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-        zlib.error,
-        pd.errors.ParserError,
-        csv.Error,
-    )
+    options = ("rows", "decimal", "dates", "years", "encoding", "stream")
+    damage = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowInvalid)
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
-        with self._text() as (text, _):
-            lines = text.readlines(_HEAD)
+        with self._bytes() as (data, _):
+            by_mark = json.detect_encoding(data.read(4))  # UTF-8, unless a byte order mark differs
+        self._encoding = self.address.options.get("encoding", by_mark)
+        with self._bytes() as (data, _):
+            text = io.TextIOWrapper(data, self._encoding)
+            lines = text.readlines(_BLOCK_BYTES // 32)
+            lines += islice(text, max(2 * HEAD_ROWS - len(lines), 0))
         if "\0" in "".join(lines[:1]):
             raise self._not_text()
-        stated = re.fullmatch(r'"?sep=(.)"?\W*', lines[0]) if lines else None
-        heads = {
-            sep: _head(lines, sep, bool(stated)) for sep in (stated[1] if stated else _SEPARATORS)
-        }
-        self._sep = max(heads, key=lambda sep: find_header(heads[sep], wanted)[0])
-        self.commas = self._sep == ","
-        headers = self.find_table(heads[self._sep], wanted)
-        self._width = len(headers)
-        same = (
-            line for line in lines if _head([line], self._sep, False) == [(1, self.header_cells)]
-        )
-        self._header_lines = [mark + line for line in islice(same, 1) for mark in ("", "\ufeff")]
-        self._idle_quotes = re.compile(f'[^"]*+(?:"[^"\n{re.escape(self._sep)}]*+"[^"]*+)*+')
-        self._bare_na = _quotes_all_text(lines[:HEAD_ROWS])
-        return headers
+        stated = re.fullmatch(r'"?sep=(.)"?\W*', "".join(lines[:1]))
+        lines[: bool(stated)] = ["\n"] * bool(stated)
+        heads = {sep: _head(lines, sep) for sep in (stated[1] if stated else _SEPARATORS)}
+        self._sep = max(heads, key=lambda sep: _score(heads[sep][0], wanted, sep))
+        head, starts = heads[self._sep]
+        self.trusts_points = self._sep in ", "
+        self.find_table(head, wanted)
+        self._skipped_lines = starts.get(self.rows.start, starts[self.header_row + 1])
+        self._first_parsed = self.rows.start if self.rows.start in starts else self.header_row + 1
+        body = "".join(lines[self._skipped_lines :])
+        self._respaces = self._sep == " " or f'{self._sep} "' in body
+        # R puts all text in quotes, so a bare NA is then missing among words too.
+        bare = re.sub(f"{_QUOTED}|NaN|NA|TRUE|FALSE|Inf|\\de", "", body)
+        self._bare_na = '"' in body and not any(letter.isalpha() for letter in set(bare))
+        return self._fit_headers()
+
+    def _fit_headers(self) -> list[str]:
+        """Give the header as many cells as the rows have, where that leaves no doubt."""
+        cells, rows = list(self.header_cells), [row for _, row in self.head] or [self.header_cells]
+        ((width, _),) = Counter(map(len, rows)).most_common(1)
+        while len(cells) > width and not cells[-1].strip():
+            cells.pop()
+        if not any("".join(row[len(cells) :]).strip() for row in rows):
+            cells += [""] * (width - len(cells))
+        elif len({row[0] for row in rows if len(row) == len(cells) + 1}) == len(rows):
+            cells.insert(0, "")  # R's write.table gives the rows' names no header
+        self.header_cells = cells
+        return self.clean_headers()
 
     def is_large(self) -> bool:
         packed = self.address.path.suffix.lower() in COMPRESSED
-        return self.address.path.stat().st_size > (
-            LARGE_COMPRESSED_BYTES if packed else LARGE_BYTES
-        )
+        limit = LARGE_COMPRESSED_BYTES if packed else LARGE_BYTES
+        return self.address.path.stat().st_size > limit
+
+    def missing_option(self, marker: str) -> str:
+        return "" if self._bare_na and marker == "NA" else super().missing_option(marker)
 
     @contextmanager
-    def _text(self) -> Iterator[tuple[IO[str], Callable[[], float]]]:
-        """The file's text, and a function that tells how much of it has been read."""
-        path = self.address.path
-        unpack = COMPRESSED.get(path.suffix.lower(), lambda raw: raw)
-        encoding = self.address.options.get("encoding", "utf-8-sig")
-        size = path.stat().st_size or 1
-        with path.open("rb") as raw, io.TextIOWrapper(unpack(raw), encoding) as text:
+    def _bytes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """Open the file's content, unpacked, and the file itself."""
+        unpack = COMPRESSED.get(self.address.path.suffix.lower(), lambda raw: raw)
+        with self.address.path.open("rb") as raw:
             try:
-                yield text, lambda: raw.tell() / size
-            except UnicodeError:
-                raise self._not_text() from None
+                yield unpack(raw), raw
+            except (UnicodeError, pa.ArrowInvalid) as error:
+                if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+                    raise self._not_text() from None
+                raise
 
     def _not_text(self) -> NbregError:
         return NbregError(
             f"{self.address.name} is not text in {self.address.options.get('encoding', 'UTF-8')}. "
             'Save it as "CSV UTF-8", or name its encoding, as in '
-            f"{self.address.quoted(encoding='cp1252')} (Windows in western languages) or utf-16. "
+            f"{self.address.quoted(encoding='cp1252')} (Windows in western languages). "
             "If it is a workbook or another kind of file, give it that kind's extension."
         )
 
-    def batches(self, places: Sequence[int]) -> Batches:
-        most, last = self.address.chunk_rows, deque[tuple[int, str]](maxlen=TAIL_ROWS)
-        with self._text() as (text, share):
-            for numbers, lines in self._records(text):
-                last.extend(zip(numbers[-TAIL_ROWS:], lines[-TAIL_ROWS:], strict=True))
-                if not self.scanned:
-                    self.subtotals.scan(
-                        numbers, lines, self._sep, lambda line: _split([line], self._sep)
-                    )
-                for at in range(0, len(lines), most):
-                    part, rows = lines[at : at + most], np.array(numbers[at : at + most])
-                    yield len(part), self._parse(part, rows, places), share()
-        self.tail = [(number, _split([line], self._sep)) for number, line in last]
-        if not last:
-            yield 0, {i: Cells([], np.arange(0)) for i in places}, 1.0
+    def _arguments(self, data: Any, places: Collection[int], on_invalid: Any = None) -> Any:
+        """Return what pyarrow's readers take. With `on_invalid` they count the rows."""
+        names, encoding = list(map(str, range(len(self.headers)))), self._encoding
+        if self._respaces:
+            data, encoding = _Respaced(io.TextIOWrapper(data, encoding), self._sep), "utf-8"
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=not on_invalid,
+            block_size=_BLOCK_BYTES,
+            skip_rows=self._skipped_lines,
+            column_names=names,
+            encoding=encoding.removesuffix("-sig"),
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._sep,
+            newlines_in_values=bool(on_invalid),
+            ignore_empty_lines=False,
+            invalid_row_handler=on_invalid,
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=[names[place] for place in places],
+            null_values=["", "NA"] if self._bare_na else [""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+        return data, reading, parsing, converting
 
-    def _records(self, text: IO[str]) -> Iterator[tuple[Sequence[int], list[str]]]:
-        """The numbers and texts of the rows of data, a block at a time."""
-        start, first, stop = 1, self.rows.start, self.rows.stop
-        while start < stop and (block := text.readlines(_PART)):
-            within = slice(max(first - start, 0), stop - start)
-            if self._are_plain(block) and not any(h in block[within] for h in self._header_lines):
-                yield range(start, start + len(block))[within], block[within]
-                start += len(block)
+    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+        if self.in_memory and (block := self._all_at_once(places)):
+            return iter([block])
+        return self._row_by_row(places)
+
+    def _all_at_once(self, places: Sequence[int]) -> Block | None:
+        """Read these columns on all cores, if every line proves to be one row of data."""
+        if not places or self.address.rows.stop < 10**15 or self._first_parsed < self.rows.start:
+            return None
+        # A stray quotation mark may open a cell in any column of text, and swallow rows.
+        cells = (pair for _, row in self.head for pair in enumerate(row[: len(self.headers)]))
+        worded = {place for place, cell in cells if cell[:2].strip("-.0123456789")}
+        read = sorted({*places, *worded})
+        with suppress(pa.ArrowInvalid), self._bytes() as (data, _):
+            table = pyarrow.csv.read_csv(*self._arguments(data, read))
+            columns = dict(zip(read, table.columns, strict=True))
+            is_data = np.zeros(len(table), bool)
+            for place in places:  # An empty row, or a header, is so in each of these columns.
+                if not is_data.all():
+                    texts = spelling.trimmed(columns[place]).fill_null("")
+                    is_data |= ~spelling.among(texts, ["", self.header_cells[place].strip()])
+            if is_data.all() and not any(_has_line_end(columns[place]) for place in worded):
+                return Block(np.arange(len(table)) + self._first_parsed, columns)
+        return None
+
+    def _row_by_row(self, places: Sequence[int]) -> Iterator[Block]:
+        """Read all columns a block at a time, leaving out the rows that are not data."""
+        invalid: dict[int, Any] = {}
+        shift = self._first_parsed - self._skipped_lines - 1  # from pyarrow's count to the user's
+
+        def on_invalid(row: Any) -> str:
+            invalid[row.number + shift] = row
+            return "skip"
+
+        following, above = self._first_parsed, self.rows.start - 1
+        yield Block(np.arange(0), {i: pa.chunked_array([], pa.string()) for i in places}, 0)
+        with self._bytes() as (data, raw):
+            size = self.address.path.stat().st_size
+            for batch in pyarrow.csv.open_csv(*self._arguments(data, (), on_invalid)):
+                rows = np.arange(following, following + len(batch) + len(invalid))
+                rows = rows[~np.isin(rows, list(invalid))][: len(batch)]
+                following = rows[-1] + 1 if len(rows) else following
+                self._check_widths(invalid, following, above)
+                self._check_quotes(batch, rows)
+                is_data = self.data_rows(rows, *self._describe(batch), above)
+                rows, batch = rows[is_data], batch.filter(is_data)
+                above = rows[-1] if len(rows) else above
+                for start in range(0, len(rows), step := self.address.chunk_rows):
+                    columns = {
+                        i: pa.chunked_array([batch[i][start : start + step]]) for i in places
+                    }
+                    yield Block(rows[start : start + step], columns, raw.tell() / size)
+                if following >= self.rows.stop:
+                    return
+            self._check_widths(invalid, self.rows.stop, above)
+
+    def _describe(self, batch: Any) -> tuple[Array, Array]:
+        """Count each row's filled cells, up to two or more, and tell which repeat the header."""
+        filled, is_header = np.zeros(len(batch), int), np.ones(len(batch), bool)
+        for texts, header in zip(batch.columns, self.header_cells, strict=True):
+            if filled.min(initial=2) < 2 or is_header.any():
+                texts = spelling.trimmed(texts).fill_null("")
+                filled += ~spelling.among(texts, [""])
+                is_header &= spelling.among(texts, [header.strip(), f'"{header}"'])
+        return filled, is_header
+
+    def _check_widths(self, invalid: dict[int, Any], stop: int, above: int) -> None:
+        """Refuse the first row before `stop` that pyarrow could not take, unless it is empty."""
+        for number in [number for number in list(invalid) if number < stop]:
+            row = invalid.pop(number)
+            if number not in self.rows or not row.text.strip(f' \t"\x1a{self._sep}'):
                 continue
-            numbers, lines, rest = [], [], iter(block)
-            for number, line in zip(range(start, stop), rest, strict=False):
-                cells = None
-                if not self._has_width(line):
-                    line, cells = self._finish(number, line, chain(rest, text))
-                filled = line.strip(_FILLER + self._sep)
-                if number >= first and filled and line not in self._header_lines:
-                    if cells is not None:
-                        self._check_width(number, cells)
-                    numbers.append(number)
-                    lines.append(line)
-            yield numbers, lines
-            start = number + 1
-
-    def _has_width(self, line: str) -> bool:
-        """Whether its separators alone show that a line is one row of the right width."""
-        return line.count(self._sep) == self._width - 1 and self._quotes_are_idle(line)
-
-    def _are_plain(self, lines: list[str]) -> bool:
-        """The same of many lines at once, none of which may be empty."""
-        return (
-            set(map(str.count, lines, repeat(self._sep))) == {self._width - 1}
-            and all(map(str.strip, lines, repeat(_FILLER + self._sep)))
-            and self._quotes_are_idle("".join(lines))
-        )
-
-    def _quotes_are_idle(self, text: str) -> bool:
-        """Whether no quotation holds a separator or the end of a line."""
-        return '"' not in text or bool(self._idle_quotes.fullmatch(text))
-
-    def _finish(self, number: int, line: str, text: Iterable[str]) -> tuple[str, list[str]]:
-        """The text and cells of the row that starts with `line`, which may go on inside quotes."""
-        taken = []
-
-        def lines() -> Iterator[str]:
-            for each in chain([line], text):
-                taken.append(each)
-                yield each
-            raise csv.Error
-
-        try:
-            cells = _split(lines(), self._sep)
-        except csv.Error:
-            raise NbregError(
-                f"Row {number:,} of {self.address.name} opens a quotation that does not end. "
-                "Mend that row. If the file is cut off, save or download it again."
-            ) from None
-        if len(taken) > 1 and _swallows_rows(taken, self._sep):
-            raise NbregError(
-                f"Row {number:,} of {self.address.name} has a stray quotation mark, which would "
-                f"make one cell of {len(taken):,} lines. Remove it, or save the file with quotes "
-                "around all text."
-            )
-        return "".join(taken), cells
-
-    def _check_width(self, number: int, cells: list[str]) -> None:
-        """pandas would pad a short row, and cut a long one, in silence."""
-        if len(cells) < self._width:
-            first = self.first_row
-            rows = f"{first}-{number - 1}" if number > first else f"{number + 1}-"
-            fix = (
-                "If the file is cut off, save or download it again. "
-                f"If the row is a note, name the data {self.address.quoted(rows=rows)}."
-            )
-        elif "".join(cells[self._width :]).strip():
+            if row.text.count('"') % 2 or "\n" in row.text.strip():
+                raise self._stray_quote(number)
             fix = f"Give each column a header, and put quotes around cells that hold {self._sep!r}."
-        else:
-            return
-        raise NbregError(
-            f"Row {number:,} of {self.address.name} has {count(len(cells), 'cell')}, "
-            f"and the header has {self._width}. {fix}"
+            if row.actual_columns < row.expected_columns:
+                fix = (
+                    "If the file is cut off, save or download it again. If the row is a note, "
+                    f"name the data {self.dialect.without_row(number)}."
+                )
+            raise NbregError(
+                f"Row {number:,} of {self.address.name} has {count(row.actual_columns, 'cell')}, "
+                f"and the header has {row.expected_columns}. {fix}"
+            )
+
+    def _check_quotes(self, batch: Any, rows: Array) -> None:
+        """Refuse a cell whose lines have as many separators as rows of data would."""
+        for texts in batch.columns:
+            if _has_line_end(pa.chunked_array([texts])):
+                texts = pc.utf8_rtrim(texts.fill_null(""), "\r\n")
+                breaks = np.asarray(pc.count_substring_regex(texts, r"\r\n?|\n"))
+                separators = np.asarray(pc.count_substring(texts, self._sep))
+                swallows = (separators == breaks * (len(self.headers) - 1)) & (breaks > 0)
+                swallows &= spelling.matches(texts, r"\d") & (rows < self.rows.stop)
+                if swallows.any():
+                    raise self._stray_quote(rows[swallows.argmax()])
+
+    def _stray_quote(self, number: int) -> NbregError:
+        return NbregError(
+            f"Row {number:,} of {self.address.name} has a stray quotation mark, which would join "
+            "the rows after it. Remove it, or save the file with quotes around all text. If the "
+            "file is cut off, save or download it again."
         )
 
-    def _parse(self, lines: list[str], rows: Array, places: Sequence[int]) -> dict[int, Any]:
-        if not places:
-            return {}
-        text = "".join(lines)
-        if self._bare_na and "NA" in text:
-            edge = f"[^{re.escape(self._sep)}\n]"
-            text = re.sub(f"({_QUOTED})|(?<!{edge})NA(?!{edge})", r"\1", text)
-        frame = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=self._sep,
-            header=None,
-            usecols=places,
-            dtype={i: object for i in places if i not in self.quick},
-            decimal="," if self.mark == "comma" else ".",
-            keep_default_na=False,
-            na_values={i: list(spelling.MISSING_NUMBER) for i in self.quick},
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            **_EXACT,
-        )
-        if len(frame) != len(lines):
-            raise pd.errors.ParserError("the quotes do not pair up")
-        return {i: _part(frame[i], rows, i in self.quick) for i in places}
 
+class _Respaced(io.RawIOBase):
+    """The text in UTF-8, without the spaces that align its columns, which pyarrow cannot skip."""
 
-def _part(series: pd.Series, rows: Array, quick: bool) -> Array | Cells:
-    if series.dtype.kind in "iuf":
-        return series.to_numpy(float)
-    return Cells(series.map(str, na_action="ignore") if quick else series, rows)
+    def __init__(self, text: IO[str], sep: str) -> None:
+        self._text = text
+        self._idle = re.compile(f"({_QUOTED})|(?<![^{re.escape(sep)}\n]) +| +$", re.MULTILINE)
 
-
-def _split(lines: Iterable[str], sep: str) -> list[str]:
-    return next(csv.reader(lines, delimiter=sep, skipinitialspace=True))
-
-
-def _swallows_rows(lines: list[str], sep: str) -> bool:
-    """Whether a quotation over several lines ends in mid-cell, or its lines are rows themselves."""
-    try:
-        next(csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True))
-    except csv.Error:
+    def readable(self) -> bool:
         return True
-    first, *others = (line.strip("\n").split(sep) for line in lines)
-    places = [i for i, cell in enumerate(first) if not np.isnan(spelling.numbers(cell)).all()]
-    return all(len(cells) == len(first) for cells in others) and any(
-        not np.isnan(spelling.numbers(others[-1][i])).all() for i in places
-    )
+
+    def read(self, size: int = -1) -> bytes:
+        lines = self._text.readlines(size // 8)
+        return self._idle.sub(r"\1", "".join(lines)).encode()
 
 
-def _head(lines: list[str], sep: str, skip_first: bool) -> list[Row]:
-    """The first rows that are not empty, as far as they can be read with this separator."""
-    rows = enumerate(csv.reader(lines, delimiter=sep, skipinitialspace=True), 1)
-    head: list[Row] = []
+def _has_line_end(texts: Any) -> bool:
+    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in texts.chunks)
+    return any(((content == 10) | (content == 13)).any() for content in contents)
+
+
+def _head(lines: list[str], sep: str) -> tuple[list[Row], dict[int, int]]:
+    """Return the first rows that are not empty, and how many lines come before each row."""
+    lines = [line.rstrip(" \n") + "\n" for line in lines] if sep == " " else lines
+    reader, head, starts = csv.reader(lines, delimiter=sep, skipinitialspace=True), [], {}
     with suppress(csv.Error):
-        filled = (row for row in islice(rows, skip_first, None) if "".join(row[1]).strip())
-        head.extend(islice(filled, HEAD_ROWS))
-    return head
+        for number, cells in enumerate(reader, 1):
+            starts[number + 1] = reader.line_num
+            if "".join(cells).strip():
+                head.append((number, cells))
+            if len(head) == HEAD_ROWS:
+                break
+    return head, starts
 
 
-def _quotes_all_text(lines: list[str]) -> bool:
-    """Whether all text is in quotes, as R writes it. A bare NA is then missing among words too."""
-    bare = re.sub(f"{_QUOTED}|NaN|NA|TRUE|FALSE|Inf|\\de", "", "".join(lines))
-    return '"' in "".join(lines[1:]) and not any(letter.isalpha() for letter in set(bare))
+def _score(head: list[Row], wanted: Collection[str], sep: str) -> tuple[bool, int, int]:
+    """Rate a separator by whether the rows below its header are as wide, then by the header."""
+    (named, words), position = find_header(head, wanted)
+    width, *widths = [len(cells) for _, cells in head[position:]] or [0]
+    regular = 2 * sum(abs(other - width) <= 1 < other for other in widths) > len(widths)
+    return regular or (named > 0 and sep != " "), named, words * (sep != " ")

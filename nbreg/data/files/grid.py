@@ -1,177 +1,220 @@
-"""What CSV files and sheets share: a grid of cells, in which the table has to be found."""
+"""What text files and sheets share: a grid of cells, in which the table has to be found."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from math import isnan
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from nbreg.data.checks import MANY_NUMBERS
-from nbreg.data.columns import clean
+from nbreg.data.checks import MANY_NUMBERS, is_marker
+from nbreg.data.columns import Array, Column, Labels, clean
 from nbreg.data.files import spelling
-from nbreg.data.files.cells import Cells, Evidence
-from nbreg.data.files.margins import Row, Totals, check_column_numbers
-from nbreg.data.files.source import Batch, Batches, FileSource, fold_name
-from nbreg.data.files.subtotals import Subtotals, check_group_sums
+from nbreg.data.files.cells import Cells, Dialect, Evidence
+from nbreg.data.files.source import FileSource, Part, fold_name
 from nbreg.errors import NbregError
 
 HEAD_ROWS = 200
 """The rows in which the header and the decimal mark are looked for."""
-_MARKED = re.compile(r"[.,]\d")
-_PADDED = re.compile(r"0\d")  # as in the month 01.2024
+
+Row = tuple[int, list[str]]
+"""A row's number, as a spreadsheet shows it, and its cells."""
 
 
-def is_blank(cell: Any) -> bool:
-    return isinstance(cell, str) and not cell.strip()
+class Block(NamedTuple):
+    """Some rows of data: their numbers, Arrow columns by position, and the share now read."""
+
+    rows: Array
+    columns: dict[int, Any]
+    done: float = 1.0
 
 
-def find_header(head: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[int, ...], int]:
-    """The score and position of the row that names most of `wanted`, and then has most words."""
-    folded = {fold_name(name) for name in wanted}
-    scores = []
+def find_header(head: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[int, int], int]:
+    """Return the score and position of the row that names most of `wanted`, then has most words."""
+    folded, scores = {fold_name(name) for name in wanted}, []
     for _, cells in head:
-        texts = [fold_name(str(cell)) for cell in cells if not is_blank(cell)]
+        texts = [fold_name(cell) for cell in cells if cell.strip()]
         scores.append((len(folded.intersection(texts)), sum(not t[0].isdigit() for t in texts)))
     best = max(scores, default=(0, 0))
     return best, scores.index(best) if scores else 0
 
 
 class GridSource(FileSource):
-    """Its `batches` give `Cells`, or plain numbers for the columns in `quick`."""
+    """A file whose cells are text, or may be."""
 
-    commas = False
-    """Whether commas part the cells, so that 1.234 is not in doubt."""
-    tail: Sequence[Row] = ()
-    """The last rows, once a pass has reached them."""
-    scanned = False
-    """Whether `subtotals` needs to see no more rows."""
+    trusts_points = False
 
-    def find_table(self, head: Sequence[Row], wanted: Collection[str]) -> list[str]:
-        """The headers, from the first rows that are not empty."""
+    @abstractmethod
+    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+        """Read these columns as text, or as numbers where the format knows them to be."""
+
+    def find_table(self, head: Sequence[Row], wanted: Collection[str]) -> None:
+        """Find the header and the first row of data, from the first rows that are not empty."""
         if not head:
             raise NbregError(f"{self.address.name} is empty. Save or download it again.")
-        at = find_header(head, wanted)[1]
-        headers = [clean(cell) or "" for cell in head[at][1]]
-        while headers and not headers[-1]:
-            headers.pop()
-        rows = self.address.rows
-        self.rows = range(max(rows.start, head[at][0] + 1), rows.stop)
-        self.header_cells = head[at][1]
-        self.head = self.data_rows(head)
-        self.first_row = self.head[0][0] if self.head else self.rows.start
-        if len(head) == at + 1 < HEAD_ROWS:
+        position = find_header(head, wanted)[1]
+        (self.header_row, self.header_cells), *self.head = head[position:]
+        if not self.head and len(head) < HEAD_ROWS:
             raise NbregError(f"{self.address.name} has no rows below its header.")
-        if self.head:
-            check_column_numbers(self.head[0], self.address)
-        stated = self.address.options.get("decimal")
-        self.mark, self._sure = (stated, True) if stated else _decimal_mark(self.head)
-        self.evidence: dict[int, Evidence] = {}
-        self.quick: set[int] = set()
-        self.keys: set[int] = set()
-        self.subtotals, self.scanned = Subtotals(), "totals" in self.address.options
-        return headers
+        self.head = [row for row in self.head if row[0] in self.address.rows]
+        cells = np.array(list(zip_longest(*(row for _, row in self.head), fillvalue="")), object).T
+        texts = spelling.trimmed(pa.array(cells.ravel(), pa.string()))
+        point, comma = (spelling.numbers(texts, m).reshape(cells.shape) for m in spelling.MARKS)
+        is_number = ~np.isnan(np.fmin(point, comma))
+        if "rows" not in self.address.options and self.head:
+            is_word = ~is_number & ~spelling.among(texts, self._missing).reshape(cells.shape)
+            self._skip_descriptions(is_word[:, 2 * is_number.sum(axis=0) > len(cells)])
+        first = self.head[0][0] if self.head else self.header_row + 1
+        self.rows = range(max(self.address.rows.start, first), self.address.rows.stop)
+        mark = self.address.options.get("decimal") or _decimal_mark(cells, point, comma)
+        self.dialect = Dialect(self.address, self.rows.start, mark, self.trusts_points)
+        self._evidence: dict[int, Evidence] = {}
+        self._markers: dict[str, bool] = {}
+
+    def clean_headers(self) -> list[str]:
+        """Return the header's cells as names."""
+        return [clean(cell) or "" for cell in self.header_cells]
+
+    @property
+    def _missing(self) -> tuple[str, ...]:
+        return (*spelling.MISSING_NUMBER, *self.address.missing)
+
+    def _skip_descriptions(self, is_word: Array) -> None:
+        """Rows below the header with a word in every column of numbers are a part of the header."""
+        if is_word.shape[1] > 1 and (skipped := int(is_word.all(axis=1).argmin())):
+            self.head = self.head[skipped:]
+            options = {**self.address.options, "rows": f"{self.head[0][0]}-"}
+            self.address = replace(self.address, options=options)
+
+    def _check_top(self, places: Sequence[int]) -> None:
+        """Refuse a first row of numbers that belongs to the header."""
+        if "rows" in self.address.options or not self.head:
+            return
+        (number, cells), names = self.head[0], [*self.headers, ""]
+        below = self.address.quoted(rows=self.address.rows_from(number + 1))
+        for place in places:
+            if not names[place + 1] and "".join(cells[place + 1 : place + 2]).strip():
+                raise NbregError(
+                    f"The header {names[place]} of {self.address.name} has two readings: it spans "
+                    f"several columns, which row {number} tells apart, or the next column has no "
+                    f"header. Give each column a header of its own, in one row. If row {number} is "
+                    f"data, name the data {self.address.quoted(rows=f'{number}-')}."
+                )
+        texts = [cell.strip() for cell in cells if cell.strip()]
+        counted = [str(i + 1) for i in range(len(texts))]
+        in_brackets = all(re.fullmatch(r"\((\d|\W*000s?)\)|\(\d\d\)", text) for text in texts)
+        in_order = [text.strip("()") for text in texts] == counted
+        if (in_brackets and (in_order or "000" in texts[0])) or (in_order and len(texts) > 4):
+            raise NbregError(
+                f"Row {number:,} of {self.address.name} holds column numbers or units, such as "
+                f'"{texts[-1]}". Name the data {below}.'
+            )
+
+    def data_rows(self, rows: Array, filled: Array, is_header: Array, above: int) -> Array:
+        """Tell which rows are data, from how many cells each fills and which repeat the header.
+
+        A header comes again where files were joined. After a gap or a title it starts another
+        table. `above` is the last row of data before these.
+        """
+        in_table = (rows >= self.rows.start) & (rows < self.rows.stop) & (filled > 0)
+        full = np.append(above, rows[in_table & (filled >= min(2, len(self.names)))])
+        for row in rows[in_table & is_header] if "rows" not in self.address.options else ():
+            if (last := full[full < row].max()) < row - 1:
+                first, second = f"{self.rows.start}-{last}", f"{row + 1}-"
+                raise NbregError(
+                    f"{self.address.name} holds a second table, whose header is in row {row:,}. "
+                    f"Name the data {self.address.quoted(rows=first)} for the first, "
+                    f"{self.address.quoted(rows=second)} for what follows, or "
+                    f"{self.address.quoted(rows=f'{self.rows.start}-')} to pool them."
+                )
+        return in_table & ~is_header
 
     def group_by(self, names: Collection[str]) -> None:
-        for i in set(map(self.place, names)) - self.keys:
-            if (known := self.evidence.get(i)) and known.marks and known.has_fractions:
-                # It was read as measurements, without its spelling, and has to be read again.
-                self._check()
-                del self.evidence[i]
-                self._kept.pop(i, None)
-            self.keys.add(i)
+        for place in set(map(self.place, names)) - self.keys:
+            kept = self._kept.get(place)
+            if place in self._evidence and not isinstance(kept, Labels):
+                self.check_stamp()  # It was read without its spelling, and has to be read again.
+                del self._evidence[place]
+                self._kept.pop(place, None)
+        super().group_by(names)
 
-    def data_rows(self, rows: Sequence[Row]) -> list[Row]:
-        """Without the header, which comes again where files were joined."""
-        return [row for row in rows if row[0] in self.rows and row[1] != self.header_cells]
+    def read(self, places: Sequence[int]) -> Iterator[Part]:
+        self._check_top(places)
+        evidence = {
+            place: Evidence(self.headers[place], self.dialect, place in self.keys)
+            for place in places
+            if self.in_memory or place not in self._evidence
+        }
+        if self.in_memory:
+            blocks = list(self.blocks(places))
+            rows = np.concatenate([block.rows for block in blocks])
 
-    def head_cells(self, place: int) -> Cells:
-        cells = [row[place] if place < len(row) else "" for _, row in self.head]
-        return Cells(cells, np.array([number for number, _ in self.head]))
+            def whole_column(place: int) -> Column:
+                chunks = [chunk for block in blocks for chunk in block.columns[place].chunks]
+                texts = pa.chunked_array(chunks, blocks[0].columns[place].type)
+                if texts.type != pa.string():
+                    return texts.to_numpy()
+                evidence[place].add(cells := Cells(texts, rows, self.dialect))
+                return self._column(evidence[place], cells)
 
-    def _evidence(self, place: int) -> Evidence:
-        name, is_key = self._headers[place], place in self.keys
-        return Evidence(name, self.address, self.mark, self._sure, self.commas, is_key)
+            with ThreadPoolExecutor(pa.cpu_count()) as pool:
+                each = pool.map if len(rows) > 10_000 else map
+                columns = dict(zip(places, each(whole_column, places), strict=True))
+            self._evidence |= evidence
+            yield Part(rows, columns)
+            return
+        for rows, texts, _ in self.blocks(list(evidence)) if evidence else ():
+            for place in evidence:
+                evidence[place].add(Cells(texts[place], rows, self.dialect))
+        self._evidence |= evidence
+        for rows, texts, done in self.blocks(places):
+            cells = partial(Cells, rows=rows, dialect=self.dialect)
+            columns = {i: self._column(self._evidence[i], cells(texts[i])) for i in places}
+            yield Part(rows, columns, done)
 
-    def _weigh(self, places: Sequence[int], keep: bool, guess: bool = True) -> list[Batch]:
-        """A pass that settles how each of these columns is read.
+    def _column(self, evidence: Evidence, cells: Cells) -> Column:
+        """Convert the cells. Among words, a marker such as NA is missing if it is among numbers."""
+        column = evidence.convert(cells)
+        if not isinstance(column, Labels) or not column.text or evidence.has_no_words:
+            return column
+        suspects = [i for i, text in enumerate(column.levels.tolist()) if len(text) <= 4]
+        lost = [
+            i for i in suspects if is_marker(text := column.levels[i]) and self._marks_gaps(text)
+        ]
+        return replace(column, codes=np.where(np.isin(column.codes, lost), -1, column.codes))
 
-        The spelling of a column whose first rows are mostly distinct fractions is not needed,
-        unless it groups the rows or a later cell proves to be no number.
-        """
-        found = {i: self._evidence(i) for i in places}
-        self.quick.difference_update(places)
-        for i in set(places) - self.keys if guess else ():
-            head = self._evidence(i)
-            head.add(self.head_cells(i))
-            if (
-                head.is_plain
-                and head.marks == [self.mark]
-                and 2 * len(head.spellings) > head.filled
-            ):
-                found[i] = head
-                self.quick.add(i)
-        if not self.scanned:
-            self.subtotals = Subtotals()  # an interrupted pass has left some rows in it
-        kept, totals = [], Totals(places, self.mark == "comma", self.address)
-        for batch in self.chunks(places):
-            for i, part in batch[1].items():
-                if isinstance(part, Cells):
-                    found[i].add(part)
-                    part = part.spread(part.numbers[:, totals.side], np.nan)
-                totals.add(i, part)
-            if keep:
-                kept.append(batch)
-        self.scanned = True
-        if any(i in self.quick and not found[i].marks for i in places):
-            return self._weigh(places, keep, guess=False)
-        if "totals" not in self.address.options:
-            for cells in map(self.head_cells, places):
-                values = cells.spread(cells.numbers[:, totals.side], np.nan)
-                check_group_sums(values, cells.rows, self.address)
-            totals.check(self.head, self.tail, self.subtotals, self._headers)
-        self.evidence.update(found)
-        self.quick.update(i for i in places if found[i].is_plain)
-        return kept
+    def _marks_gaps(self, marker: str) -> bool:
+        """Tell whether some column of the file holds this marker, and numbers otherwise."""
 
-    def _convert(self, batch: Batch) -> Batch:
-        n, parts, done = batch
-        for i, part in parts.items():
-            if isinstance(part, Cells):
-                parts[i] = self.evidence[i].convert(part, self.first_row)
-        return n, parts, done
+        def has_gaps(cells: Cells) -> bool:
+            is_marked = spelling.among(cells.levels, [marker])
+            if not is_marked.any() or not (others := cells.present & ~is_marked).any():
+                return False
+            return any(np.isfinite(cells.read(mark)[others]).all() for mark in spelling.MARKS)
 
-    def load(self, places: Sequence[int]) -> list[Batch]:
-        return [self._convert(batch) for batch in self._weigh(places, keep=True)]
-
-    def stream(self, places: Sequence[int]) -> Batches:
-        if new := [i for i in places if i not in self.evidence]:
-            self._weigh(new, keep=False)
-        for batch in self.chunks(places):
-            yield self._convert(batch)
+        if marker not in self._markers:
+            self._markers[marker] = any(
+                texts.type == pa.string() and has_gaps(Cells(texts, rows, self.dialect))
+                for rows, columns, _ in self.blocks(range(len(self.headers)))
+                for texts in columns.values()
+            )
+        return self._markers[marker]
 
 
-def _decimal_mark(head: Sequence[Row]) -> tuple[str | None, bool]:
-    """The mark of most of the cells that have only one reading, such as 12.5 or 1.234,5.
-
-    It is sure where a column of measurements shows it, rather than a few codes such as 1.2.
-    """
-    lead = 0
-    shown: dict[tuple[int, int], set[str]] = defaultdict(set)
-    for _, row in head:
-        for place, cell in enumerate(row):
-            if isinstance(cell, str) and _MARKED.search(cell):
-                point, comma = spelling.numbers(cell.strip())
-                lead += (side := isnan(comma) - isnan(point))
-                shown[place, side].add(cell.strip())
-    if not lead:
-        return None, False
-    sides = {
-        side
-        for (_, side), cells in shown.items()
-        if side
-        and len(cells) >= min(MANY_NUMBERS, len(head) / 2)
-        and not any(map(_PADDED.match, cells))
-    }
-    return "point" if lead > 0 else "comma", sides == {np.sign(lead)}
+def _decimal_mark(cells: Array, point: Array, comma: Array) -> str | None:
+    """Return the mark that columns of measurements show, if they agree. A few codes show none."""
+    shown = set()
+    for mark, fits, other in (("point", point, comma), ("comma", comma, point)):
+        only = ~np.isnan(fits) & np.isnan(other)
+        for place in np.flatnonzero(only.any(axis=0)):
+            texts = {text.strip() for text in cells[only[:, place], place]}
+            padded = any(re.match(r"0\d", text) for text in texts)  # as the month 01.2024 is
+            if len(texts) >= min(MANY_NUMBERS, len(cells) / 2) and not padded:
+                shown.add(mark)
+                break
+    return shown.pop() if len(shown) == 1 else None

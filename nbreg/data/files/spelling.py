@@ -1,74 +1,81 @@
-"""The ways in which one cell of text can be read: as a number, a date, a truth value or missing."""
+"""The ways in which cells of text can be read: as numbers, dates, truth values or missing."""
 
-import re
-import unicodedata
-from math import nan
+from typing import Any
 
-MISSING_TEXT = frozenset(["", ".", "n/a", "N/A", "#N/A", "NaN", "nan", "<NA>"])
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nbreg.data.columns import Array
+
+Texts = Any
+"""An Arrow array of strings."""
+
+MISSING_TEXT = ("", ".", "n/a", "N/A", "#N/A", "NaN", "nan", "<NA>")
 MISSING_NUMBER = (
-    MISSING_TEXT
-    | {"NA", "na", "N/a", "n.a.", "N.A.", "NAN", "NaT", "NULL", "null", "\\N", ".."}
-    | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}  # Stata's kinds of missing
+    *MISSING_TEXT,
+    *("NA", "na", "N/a", "n.a.", "N.A.", "NAN", "NaT", "NULL", "null", "\\N", ".."),
+    *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"),  # Stata's kinds of missing
 )
-"""Missing among numbers, dates or truth values. Among words, NA is North America or Namibia."""
-TRUTH = {"false": 0, "true": 1}
-DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d/%m/%Y %H:%M", "%d/%m/%Y %H:%M:%S")
-MONTH_FIRST = tuple(
-    style.replace("d", "_").replace("m", "d").replace("_", "m") for style in DAY_FIRST
-)
+"""What is missing among numbers, dates or truth values. Among words, NA may be Namibia."""
+
+MARKS = {"point": (".", ","), "comma": (",", ".")}
+"""For each way to write numbers, its decimal mark and its mark between thousands."""
+DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%Y %H:%M", "%d/%m/%Y %H:%M:%S")
+MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%Y %H:%M", "%m/%d/%Y %H:%M:%S")
 DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"),
-    *("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y"),
     *DAY_FIRST,
     *MONTH_FIRST,
 )
-
-SPREADSHEET_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#{3,}|Err:\d{3}")
-CURRENCY = re.compile(r"[$€£¥₹]")
-QUANTITY = re.compile(r"[-−+]?[\d.,]+ ?%|[-−+(]*[$€£¥₹] ?[-\d.,]+\)?|[-−+]?[\d.,]+ ?[$€£¥₹]")
-_LETTER_E = re.compile(r"\d{2,}E\d+")  # a CUSIP. Programs write 1.2E+10
-_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-
-
-def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
-    """Digits in threes (or India's twos) between `group` marks, spaces or apostrophes."""
-    grouped = rf"[1-9]\d{{0,2}}(?P<g>[{group} '’])(\d{{3}}(?P=g))*\d{{3}}"
-    lakhs = rf"[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
-    return re.compile(rf"[-+]?((\d+|{grouped}|{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?")
+SHORT_YEAR = r"^(\d\d?[-/]\w{1,3}[-/]|\d\d\.\d\d\.)(\d\d)( .*|)$"
+CODE = r"^(0\d+|\d{2,}E\d+|9\d{15}|\d{17,})$"
+"""Digits that a number would not keep: leading zeros, a CUSIP's E, or too many for a float64."""
+CURRENCY = "[$€£¥₹]"
+SPREADSHEET_ERROR = r"^(#[A-Z][A-Z/0_]+[!?]|#{3,}|Err:\d{3})$"
 
 
-_STYLES = (
-    (_number_pattern(".", ","), str.maketrans("", "", ", '’")),
-    (_number_pattern(",", "."), str.maketrans(",", ".", ". '’")),
-)
+def matches(texts: Texts, pattern: str) -> Array:
+    """Tell in which texts the regular expression is found."""
+    return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))
 
 
-def bare(cell: str | float) -> str | float:
-    """The cell without its padding, which fixed-width exports make of NULs."""
-    return cell.strip("\0").strip() if isinstance(cell, str) else cell
+def among(texts: Texts, words: Any) -> Array:
+    """Tell which texts are one of these words."""
+    return np.asarray(pc.is_in(texts, pa.array(words, pa.string())))
 
 
-def numbers(cell: str | float) -> tuple[float, float]:
-    """The cell's value with a decimal point, and with a decimal comma. NaN where it has none."""
-    if not isinstance(cell, str) or cell.isdecimal() or _INFINITE.fullmatch(cell):
-        return float(cell), float(cell)
-    text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
-    text = CURRENCY.sub("", text.replace("−", "-").replace("–", "-"), count=1).strip()
-    if text[:1] == "(" and text[-1:] == ")":
-        text = f"-{text[1:-1].strip()}"
-    elif text[-1:] == "-":
-        text = f"-{text[:-1]}"
-    point, comma = (
-        float(text.translate(table)) if pattern.fullmatch(text) else nan
-        for pattern, table in _STYLES
+def trimmed(texts: Texts) -> Texts:
+    """Take off padding, which fixed-width exports make of NULs, and a joined file's BOM."""
+    return pc.utf8_trim(texts, " \t\r\n\0\xa0\u3000\ufeff\x1a")
+
+
+def numbers(texts: Texts, mark: str) -> Array:
+    """Read each text as a number with this kind of decimal mark, or as NaN if it is none.
+
+    Digits may stand in threes, or in India's twos. A negative may be (12) or 12-.
+    """
+    decimal, group = MARKS[mark]
+    texts = pc.utf8_normalize(texts, "NFKC")
+    for old, new in (("[−–]", "-"), (f" ?{CURRENCY} ?", ""), (r"^\((.+)\)$|^(.+)-$", r"-\1\2")):
+        texts = pc.replace_substring_regex(texts, old, new)
+    threes = "|".join(rf"[1-9]\d{{0,2}}([{between}]\d{{3}})+" for between in f"{group} '’")
+    whole = rf"\d+|{threes}|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
+    number = rf"(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf(inity)?)"
+    texts = pc.if_else(pc.match_substring_regex(texts, f"^[-+]?({number})$"), texts, None)
+    texts = pc.replace_substring(pc.replace_substring_regex(texts, f"[{group} '’]", ""), ",", ".")
+    return np.asarray(pc.cast(texts, pa.float64()))
+
+
+def dates(texts: Texts, style: str, first_year: int) -> Array:
+    """Read each text as a date, or as NaT. A year of two digits is `first_year` or later."""
+
+    def with_century(match: Any) -> str:
+        return f"{match[1]}{first_year + (int(match[2]) - first_year) % 100}{match[3]}"
+
+    index = pd.Index(texts.to_pylist(), dtype=object).str.replace(
+        SHORT_YEAR, with_century, regex=True
     )
-    return point, comma
-
-
-def is_code(cell: str | float) -> bool:
-    """What a number would not keep: leading zeros, an E, more digits than a float64 tells apart."""
-    if not isinstance(cell, str) or len(cell) < 2:
-        return False
-    if not cell.isdecimal():
-        return bool(_LETTER_E.fullmatch(cell))
-    return cell[0] == "0" or float(cell) >= 2**53
+    return pd.to_datetime(index, format=style, errors="coerce").to_numpy("datetime64[us]")

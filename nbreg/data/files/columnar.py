@@ -1,36 +1,56 @@
-"""Parquet: one file, or a folder of them, which may be split as `year=2020/`."""
+"""Feather, and Parquet: one file, or a folder of them, which may be split as `year=2020/`."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.feather
+import pyarrow.parquet as pq
 
 from nbreg.data.arrow import from_arrow
 from nbreg.data.files import spelling
-from nbreg.data.files.source import Batches, FileSource, fold_name
-from nbreg.errors import NbregError, require
+from nbreg.data.files.source import FileSource, Part, fold_name
+from nbreg.errors import NbregError
 
 LARGE_ROWS = 5_000_000
 _BUFFER = 1 << 20  # bytes of each column that are read at a time, however large its row group
 
 
-class ParquetSource(FileSource):
-    kind = "a Parquet file"
-    options = ("stream",)
-    damage = (ValueError,)
+class FeatherSource(FileSource):
+    """A file in Arrow's own format."""
+
+    kind = "a Feather file"
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
-        pa = require("pyarrow", "pyarrow", "Reading Parquet")
-        import pyarrow.dataset as ds
+        return ds.dataset(self.address.path, format="feather").schema.names
 
+    def read(self, places: Sequence[int]) -> Iterator[Part]:
+        table = pyarrow.feather.read_table(self.address.path, list(places or [0]), memory_map=False)
+        pairs = zip(places, table.columns, strict=False)
+        columns = {i: from_arrow(array, self.headers[i], table.schema) for i, array in pairs}
+        yield Part(np.arange(1, len(table) + 1), columns)
+
+
+class ParquetSource(FileSource):
+    """The files of a folder are one table, and a column that some of them lack is missing there."""
+
+    kind = "a Parquet file"
+    options = ("stream",)
+
+    def open(self, wanted: Collection[str]) -> Sequence[str]:
         dataset = self._dataset()
-        self._parts, self._rows, schemas = [], 0, []
+        self._parts, self._count, schemas = [], 0, []
         spellings: dict[str, str] = {}
         for fragment in dataset.get_fragments():
             keys = ds.get_partition_keys(fragment.partition_expression)
             schema = fragment.physical_schema
             names = _respell(schema.names, spellings)
             self._parts.append((fragment.path, keys, dict(zip(names, schema.names, strict=True))))
-            self._rows += fragment.metadata.num_rows
+            self._count += fragment.metadata.num_rows
             schemas.append(pa.schema(map(pa.Field.with_name, schema, names)))
         try:
             self._schema = dataset.schema
@@ -47,16 +67,13 @@ class ParquetSource(FileSource):
 
     def _dataset(self) -> Any:
         """Folders such as `zip=01234/` give text, where pyarrow would drop the leading zero."""
-        import pyarrow as pa
-        import pyarrow.dataset as ds
-
         root, paths = self.address.path, self.address.files()
         files = [str(path) for path in paths]
         if not root.is_dir():
             return ds.dataset(files)
         dataset = ds.dataset(files, partitioning="hive", partition_base_dir=str(root))
         folders = {part.partition("=") for p in paths for part in p.relative_to(root).parts[:-1]}
-        if not (coded := {key for key, _, value in folders if spelling.is_code(value)}):
+        if not (coded := {key for key, _, value in folders if re.match(spelling.CODE, value)}):
             return dataset
         fields = [
             field.with_type(pa.string()) if field.name in coded else field
@@ -66,33 +83,36 @@ class ParquetSource(FileSource):
         return ds.dataset(files, partitioning=partitioning, partition_base_dir=str(root))
 
     def is_large(self) -> bool:
-        return self._rows > LARGE_ROWS
+        return self._count > LARGE_ROWS
 
-    def batches(self, places: Sequence[int]) -> Batches:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+    def read(self, places: Sequence[int]) -> Iterator[Part]:
+        fields, done = [self._schema.field(place) for place in places], 0
+        batches = self._batches(fields)
+        if self.in_memory or not self._count:
+            sizes, *arrays = zip(
+                (0, *(pa.array([], f.type) for f in fields)), *batches, strict=True
+            )
+            batches = iter([(sum(sizes), *map(pa.chunked_array, arrays))])
+        for size, *arrays in batches:
+            pairs = zip(places, arrays, strict=True)
+            columns = {i: from_arrow(array, self.headers[i], self._schema) for i, array in pairs}
+            rows, done = np.arange(done, done + size) + 1, done + size
+            yield Part(rows, columns, done / max(self._count, done, 1))
 
-        fields = {i: self._schema.field(i) for i in places}
-        if not self._rows:
-            empty = {i: pa.array([], field.type) for i, field in fields.items()}
-            yield 0, {i: from_arrow(a, fields[i].name, self._schema) for i, a in empty.items()}, 1.0
-        done = 0
+    def _batches(self, fields: list[Any]) -> Iterator[tuple[Any, ...]]:
+        """Give the size of each batch of rows, followed by its arrays."""
         # File by file, as a dataset's scanner reads ahead without a bound on memory.
-        for path, keys, own in self._parts:
+        for path, keys, spelt in self._parts:
             with pq.ParquetFile(path, buffer_size=_BUFFER, pre_buffer=False) as file:
-                stored = [own[field.name] for field in fields.values() if field.name in own]
+                stored = [spelt[field.name] for field in fields if field.name in spelt]
                 for batch in file.iter_batches(self.address.chunk_rows, columns=stored):
-                    columns = {}
-                    for i, field in fields.items():
-                        if field.name in own:
-                            array = batch[own[field.name]].cast(field.type)
-                        else:
-                            array = pa.repeat(
-                                pa.scalar(keys.get(field.name), field.type), len(batch)
-                            )
-                        columns[i] = from_arrow(array, field.name, self._schema)
-                    done += len(batch)
-                    yield len(batch), columns, done / self._rows
+                    arrays = (
+                        batch[spelt[field.name]].cast(field.type)
+                        if field.name in spelt
+                        else pa.repeat(pa.scalar(keys.get(field.name), field.type), len(batch))
+                        for field in fields
+                    )
+                    yield len(batch), *arrays
 
 
 def _respell(names: list[str], spellings: dict[str, str]) -> list[str]:

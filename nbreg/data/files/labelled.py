@@ -1,0 +1,105 @@
+"""The files of Stata, SPSS and SAS, with their labels and their declared missing values."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbreg.data.columns import Array, Column, Labels, clean, from_pandas
+from nbreg.data.files.source import FileSource, Part, fold_name
+from nbreg.errors import require
+
+_FORMATS = {
+    ".dta": ("a Stata file", "read_dta"),
+    ".sav": ("an SPSS file", "read_sav"),
+    ".zsav": ("an SPSS file", "read_sav"),
+    ".sas7bdat": ("a SAS file", "read_sas7bdat"),
+    ".xpt": ("a SAS transport file", "read_xport"),
+}
+_STATA_PERIODS = {"%tq": "Q", "%tm": "M"}
+
+
+class LabelledSource(FileSource):
+    """pyreadstat reads the file, and gives declared missing values as missing."""
+
+    @property
+    def kind(self) -> str:  # type: ignore[override]
+        return _FORMATS[self.address.path.suffix.lower()][0]
+
+    def _load(self, **options: Any) -> tuple[Any, Any]:
+        pyreadstat = require("pyreadstat", "pyreadstat", f"Reading {self.kind}")
+        self.damage = (
+            pyreadstat.ReadstatError,
+            pyreadstat.PyreadstatError,
+            ValueError,
+            OverflowError,
+        )
+        reader = getattr(pyreadstat, _FORMATS[self.address.path.suffix.lower()][1])
+        return reader(self.address.path, dates_as_pandas_datetime=True, **options)
+
+    def open(self, wanted: Collection[str]) -> Sequence[str]:
+        self._meta = self._load(metadataonly=True)[1]
+        self._codes: dict[int, dict[float, str]] = {}
+        labels = self._meta.column_names_to_labels
+        spelt = {fold_name(name): name for name in wanted if name not in labels}
+        self._labels = {
+            name: text
+            for header, text in labels.items()
+            for name in (header, spelt.get(fold_name(header), header))
+            if text
+        }
+        return self._meta.column_names
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self._labels
+
+    def labelled_codes(self, name: str) -> Mapping[float, str]:
+        return self._codes.get(self.place(name), {})
+
+    def read(self, places: Sequence[int]) -> Iterator[Part]:
+        frame = self._load(usecols=[self.headers[place] for place in places or [0]])[0]
+        columns = {place: self._column(place, frame[self.headers[place]]) for place in places}
+        yield Part(np.arange(1, len(frame) + 1), columns)
+
+    def _column(self, place: int, series: pd.Series) -> Column:
+        name = self.headers[place]
+        column, labels = from_pandas(series, name), self._meta.variable_value_labels.get(name, {})
+        if isinstance(column, Labels):
+            return column.relabel(lambda level: clean(labels.get(level, level)))
+        if column.dtype.kind not in "iuf":
+            return column
+        if period := _STATA_PERIODS.get((self._meta.original_variable_types[name] or "")[:3]):
+            # It is a count of periods since 1960 as a regressor, and a date everywhere else.
+            codes, values = pd.factorize(column, sort=True)
+            levels = pd.PeriodIndex([pd.Period("1960", period) + int(n) for n in values], period)
+            return Labels(codes, levels, values=values.astype(float), spelt=True)
+        if labels:
+            codes, values = pd.factorize(column, sort=True)
+            texts = [clean(labels.get(value, "")) for value in values.tolist()]
+            if all(texts):
+                uses, pairs = Counter(texts), zip(texts, values, strict=True)
+                index = pd.Index([t if uses[t] == 1 else f"{t} ({v:g})" for t, v in pairs], object)
+                return Labels(codes.astype(np.int32), index, True, values.astype(float))
+            apart = _stand_apart(values, np.array([text is not None for text in texts]))
+            self._codes[place] = {value: labels[value] for value in values[apart].tolist()}
+        is_single = self._meta.readstat_variable_types[name] == "float"
+        return column.astype(np.float32) if is_single else column
+
+
+def _stand_apart(values: Array, is_labelled: Array) -> Array:
+    """Tell which labelled values, in order, do not continue the scale of the unlabelled ones.
+
+    The ends of a rating scale and a top code continue it. A code for no answer lies beyond a gap,
+    or is negative where no amount is.
+    """
+    first, last = np.flatnonzero(~is_labelled)[[0, -1]]
+    gaps = np.diff(values)
+    runs = np.append(
+        0, np.cumsum(gaps > 1.5 * np.median(gaps[first:last] if last > first else gaps))
+    )
+    return is_labelled & (
+        (runs < runs[first]) | (runs > runs[last]) | ((values < 0) & (values[first] >= 0))
+    )
