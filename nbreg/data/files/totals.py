@@ -116,9 +116,8 @@ class _Table:
         if every_kind:  # A minimum or a maximum is also the value of some row of data.
             median = (self.ranked((self.counts - 1) // 2) + self.ranked(self.counts // 2)) / 2
             least, most = np.where([below == 0, through == self.counts] & (ties > 0), 0, np.inf)
-            error = abs(
-                np.array([*error, spread - cells, count - cells, least, median - cells, most])
-            )
+            others = [spread - cells, count - cells, least, median - cells, most]
+            error = abs(np.array([*error, *others]))
         unit, size = _last_place(cells), abs(cells)
         allowed = np.fmin(unit, 1) / 2 + 1e-6 * size
         matches = error <= allowed
@@ -126,20 +125,25 @@ class _Table:
         matches[0] |= error[0] <= np.fmin(allowed * (1 + 2 * count**0.5), size / 200)
 
         # The chance of a match is its width times the density of the column's values near it.
-        width = np.fmax(2 * error, np.where(unit < self.unit, unit, self.step))
+        width = np.where(error > 1e-6 * size, 2 * np.fmax(error, allowed), 0)
+        width = np.fmax(width, np.where(unit < self.unit, unit, self.step))
         span = self.ranked(through + 1) - self.ranked(below - 2)
         chance = np.fmax(width * (ties + 3) / span, ties) / self.counts
         chance[:2] = np.fmax(chance[:2], width[:2] / [3 * size * count, 3 * spread])
+        chance[4:] = np.fmax(chance[4:], 1 / self.counts)  # Some row has each rank.
         # The digits of an ordinary value may be noise, unless they match to the last.
         exact = error < 1e-9 * size
         exact[0] = False
         outlier = ((below == 0) | (through == self.counts)) & (span > size / 2)
         chance = np.where(exact | outlier, chance, chance.clip(1e-4))
-        # Zeros, constant runs, and series that stand still or double all match by their nature.
-        beside = self.values[:, np.where(row < start, row + 1, row - 1)]
+        chance[0] *= np.where(outlier, np.fmin(5 * spread / size, 1), 1)  # Tails thin out.
+        # Zeros, constant runs, and series that stand still, double or climb evenly prove nothing.
+        inwards = np.where(row < start, 1, -1)
+        beside, beyond = (self.values.take(row + i * inwards, 1, mode="clip") for i in (1, 2))
         plain = (cells == 0) | (spread <= 1e-6 * abs(total / count)) | (squares == total**2)
         chance[:, plain | (abs(cells - beside) < self.step / 2)] = 1
-        chance[0, abs(cells - 2 * beside) < size / 200] = 1
+        bend = np.fmin(abs(cells - 2 * beside), abs(cells - 2 * beside + beyond))
+        chance[0, bend < size / 50] = 1
         evidence = np.where(matches, -np.log(np.fmin(chance, 1)) / self.copies, -MISMATCH)
         evidence[:, np.isnan(cells)] = 0
 
@@ -162,7 +166,7 @@ class _Table:
         trials = [(row, a, b) for a, b in cuts for row in (*range(a), *range(b, size))]
         cut = np.array([cuts.index(trial[1:]) for trial in trials])
         evidence = self.weigh(np.array(trials), every_kind=True)[0] - np.log(4)
-        by_cut = np.bincount(cut, np.fmax(evidence, -np.log(10)))
+        by_cut = np.bincount(cut, np.where(evidence > np.log(10), evidence, -np.log(10)))
         if by_cut[best := by_cut.argmax()] < BEYOND_CHANCE:
             return 0, size, None
         return *cuts[best], trials[np.where(cut == best, evidence, -np.inf).argmax()]
