@@ -175,3 +175,12 @@ def test_textbook_data_raises_no_alarm(tmp_path):
         chosen.columns = [f"v{i}" for i in range(chosen.shape[1])]
         chosen.to_csv(path, index=False)
         assert totals_alarm(f"v0 ~ {' + '.join(chosen.columns[1:])}", path) is None, file.name
+
+
+def test_noise_of_single_precision_is_not_taken_for_matching_digits(tmp_path):
+    rng, path = np.random.default_rng(3), tmp_path / "d.csv"
+    for _ in range(20):
+        levels = rng.normal(6, 0.3, 41).round(1).astype("float32")
+        data = pd.DataFrame({"y": np.diff(levels).astype(float), "g": np.resize(["a", "b"], 40)})
+        data.to_csv(path, index=False)
+        assert totals_alarm("y ~ g", path) is None

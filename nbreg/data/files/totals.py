@@ -96,7 +96,8 @@ class _Table:
         self.most_varied = np.argsort(-distinct.sum(axis=1), kind="stable")[:3]
         self.unit = np.sort(_last_place(self.ranked(np.linspace(0, 1, 9) * self.counts)))[:, 2:3]
         # The step between a column's possible values may exceed its unit, as with quarters.
-        self.step = np.fmin(np.where(distinct, gaps, np.inf).min(axis=1)[:, None], 25 * self.unit)
+        smallest_gap = np.where(distinct, gaps, np.inf).min(axis=1, keepdims=True)
+        self.step = smallest_gap.clip(self.unit, 25 * self.unit)
         shape = moments[1] ** 2 / moments[2]  # Multiples of one column count as one column.
         self.copies = (abs(shape[:, None] - shape) < 1e-12 * shape).sum(axis=1).clip(1)[:, None]
 
@@ -141,7 +142,7 @@ class _Table:
         inwards = np.where(row < start, 1, -1)
         beside, beyond = (self.values.take(row + i * inwards, 1, mode="clip") for i in (1, 2))
         plain = (cells == 0) | (spread <= 1e-6 * abs(total / count)) | (squares == total**2)
-        chance[:, plain | (abs(cells - beside) < self.step / 2)] = 1
+        chance[:, plain | (abs(cells - beside) < np.fmin(unit, self.step) / 2)] = 1
         bend = np.fmin(abs(cells - 2 * beside), abs(cells - 2 * beside + beyond))
         chance[0, bend < size / 50] = 1
         evidence = np.where(matches, -np.log(np.fmin(chance, 1)) / self.copies, -MISMATCH)
@@ -225,5 +226,7 @@ def _last_place(values: Array) -> Array:
     """The unit of each number's last digit that is not zero, such as 0.01 for 2.35."""
     units = 10.0 ** np.arange(-12, 7)
     multiples = values[..., None] / units
-    whole = abs(multiples - multiples.round()) <= 1e-7 * abs(multiples)
+    # Single precision, and differences taken in it, leave noise such as 0.29999971.
+    noise = np.fmax(1e-7 * abs(multiples), np.where(abs(multiples) > 0.5, 3e-4, 0))
+    whole = abs(multiples - multiples.round()) <= noise
     return np.where(whole, units, units[0]).max(axis=-1)
