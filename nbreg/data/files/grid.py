@@ -67,7 +67,8 @@ class GridSource(FileSource):
         point, comma = (spelling.numbers(texts, m).reshape(cells.shape) for m in spelling.MARKS)
         is_number = ~np.isnan(np.fmin(point, comma))
         if "rows" not in self.address.options and self.head:
-            is_word = ~is_number & ~spelling.among(texts, self._missing).reshape(cells.shape)
+            is_word = spelling.matches(texts, r"^\D*\pL") & ~spelling.among(texts, self._missing)
+            is_word = is_word.reshape(cells.shape) & ~is_number
             self._skip_descriptions(is_word[:, 2 * is_number.sum(axis=0) > len(cells)])
         first = self.head[0][0] if self.head else self.header_row + 1
         self.rows = range(max(self.address.rows.start, first), self.address.rows.stop)

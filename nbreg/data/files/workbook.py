@@ -4,6 +4,7 @@ import datetime
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,8 @@ from nbreg.errors import NbregError, listing, require
 
 MOST_CELLS = 50_000_000
 
+_BINARY = (".xls", ".xlsb")  # For the others, calamine would parse the sheet again to find merges.
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _FORMULA = re.compile(
     rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"([^>]*)>\s*<(?:\w+:)?f\b[^>]*?(?:/>|>[^<]*<[^>]*>)\s*'
     rb"(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v>(0?)<[^>]*>)?\s*</"
@@ -43,6 +46,8 @@ class WorkbookSource(GridSource):
                 f"{self.address.name} is protected by a password. Save a copy without one."
             ) from None
         self._sheet_name, self._cells = sheet.name, self._grid(sheet)
+        self._merged = sheet.merged_cell_ranges if self._suffix in _BINARY else []
+        self._uncalculated: dict[int, list[int]] | None = None
         if several:
             others = {key: value for key, value in self.address.options.items() if key != "sheet"}
             self.address = replace(self.address, options={"sheet": sheet.name, **others})
@@ -65,8 +70,7 @@ class WorkbookSource(GridSource):
             )
         rated = []
         for name in names:
-            merges = self.address.path.suffix.lower() != ".ods"
-            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=self._suffix in _BINARY)
             head = _head(self._grid(sheet, 2 * HEAD_ROWS)) if len(names) > 1 else []
             (named, _), position = find_header(head, wanted)
             has_numbers = any(c[-1:].isdigit() for _, cells in head[position + 1 :] for c in cells)
@@ -76,18 +80,18 @@ class WorkbookSource(GridSource):
         return max(rated, key=lambda pair: pair[0])[1]
 
     def _grid(self, sheet: Any, most_rows: int | None = None) -> Array:
-        """Return the cells from A1 on. One that is merged over several rows belongs to each."""
+        """Return the cells from A1 on."""
         if (size := (sheet.total_height + 1) * (sheet.total_width + 1)) > MOST_CELLS:
             raise NbregError(
                 f"The sheet {sheet.name} of {self.address.name} spans {size:,} cells, and the "
                 f"limit is {MOST_CELLS:,}. Delete stray cells far from the table, or save a CSV."
             )
         rows = sheet.to_python(skip_empty_area=False, nrows=most_rows, preserve_errors=True)
-        cells = np.array(rows or [[""]], object)
-        merged = () if self.address.path.suffix.lower() == ".ods" else sheet.merged_cell_ranges
-        for (top, left), (bottom, _) in merged:
-            cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
-        return cells
+        return np.array(rows or [[""]], object)
+
+    @property
+    def _suffix(self) -> str:
+        return self.address.path.suffix.lower()
 
     @cached_property
     def _data_rows(self) -> Array:
@@ -95,58 +99,75 @@ class WorkbookSource(GridSource):
         filled, is_header = np.zeros(len(cells), int), np.ones(len(cells), bool)
         for column in cells.T:
             unsure = np.flatnonzero((filled < 2) | is_header)
-            filled[unsure] += [not isinstance(c, str) or bool(c.strip()) for c in column[unsure]]
+            filled[unsure] += column[unsure] != ""
             is_header[unsure] &= column[unsure] == column[self.header_row - 1]
         return rows[self.data_rows(rows, filled, is_header, self.rows.start - 1)]
 
     def blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        rows, mark = self._data_rows, "," if self.dialect.mark == "comma" else "."
-        columns = {}
-        for place in places:
-            cells = self._cells[rows - 1, place]
-            is_empty = cells == ""
-            if set(map(type, cells[~is_empty])) <= {float, int}:
-                array = pa.array(np.where(is_empty, np.nan, cells).astype(float))
-            else:
-                array = pa.array([_text(cell, mark) for cell in cells], pa.string())
-            columns[place] = pa.chunked_array([array])
-        yield Block(rows, columns)
+        columns = {place: self._array(place) for place in places}
+        if self._uncalculated is None and any(map(_has_blanks, columns.values())):
+            self._look_behind_blanks()
+            columns = {place: self._array(place) for place in places} if self._merged else columns
+        yield Block(self._data_rows, {i: pa.chunked_array([a]) for i, a in columns.items()})
+
+    def _array(self, place: int) -> Any:
+        """Return a column as numbers if it holds nothing else, and otherwise as text."""
+        cells = self._cells[self._data_rows - 1, place]
+        with suppress(pa.ArrowException):
+            if (array := pa.array(cells, mask=cells == "")).type in (pa.float64(), pa.int64()):
+                return array
+        mark = "," if self.dialect.mark == "comma" else "."
+        return pa.array([_text(cell, mark) or None for cell in cells], pa.string())
 
     def read(self, places: Sequence[int]) -> Iterator[Part]:
+        parts = list(super().read(places))
         for place in places:
-            cells = self._cells[self._data_rows - 1, place]
-            suspect = ((cells == "") | (cells == 0)).any()
-            if rows := suspect and [r for r in self._uncalculated.get(place, ()) if r in self.rows]:
+            if rows := [r for r in (self._uncalculated or {}).get(place, ()) if r in self.rows]:
                 raise NbregError(
                     f"The column {self.headers[place]} of {self.address.name} has a formula in "
                     f"row {rows[0]:,} that was never calculated. Open the workbook in Excel, or "
                     "recalculate it in LibreOffice with Ctrl+Shift+F9, and save it."
                 )
-        return super().read(places)
+        return iter(parts)
 
-    @cached_property
-    def _uncalculated(self) -> dict[int, list[int]]:
-        """By column, the rows of formulas that a program wrote with no value, or with a stand-in 0.
+    def _look_behind_blanks(self) -> None:
+        """Fill in the cells that are merged over several rows, and find formulas with no value.
 
-        calamine gives those as empty cells or zeros, so only the sheet's XML can tell.
+        Programs that write formulas store nothing for them, or a zero, and ask for a full
+        calculation. Only the sheet's XML shows that.
         """
-        rows: dict[int, list[int]] = {}
-        if self.address.path.suffix.lower() not in (".xlsx", ".xlsm"):
-            return rows
+        book, xml = self._xml() if self._suffix in (".xlsx", ".xlsm") else (b"", b"")
+        for left, top, bottom in _MERGED.findall(xml[xml.rfind(b"sheetData>") :]):
+            self._merged.append(((int(top) - 1, _place(left)), (int(bottom) - 1, 0)))
+        for (top, left), (bottom, _) in self._merged:
+            column = self._cells[:, left : left + 1]
+            column[top : bottom + 1] = column[top : top + 1]
+        self._uncalculated, is_stale = {}, re.search(rb'fullCalcOnLoad="(1|true)"', book)
+        has_formulas = b"f>" in xml
+        for letters, row, attributes, zero in _FORMULA.findall(xml) if has_formulas else ():
+            if is_stale or not (zero or b't="str"' in attributes):
+                self._uncalculated.setdefault(_place(letters), []).append(int(row))
+
+    def _xml(self) -> tuple[bytes, bytes]:
+        """Return the XML of the workbook's settings and of the sheet."""
         with zipfile.ZipFile(self.address.path) as archive:
             book, links = map(archive.read, ["xl/workbook.xml", "xl/_rels/workbook.xml.rels"])
             entries = ElementTree.fromstring(book).findall(".//{*}sheet")
             entry = next(entry for entry in entries if entry.get("name") == self._sheet_name)
             link = next(value for key, value in entry.items() if key.endswith("}id"))
             target = {e.get("Id"): e.get("Target", "") for e in ElementTree.fromstring(links)}[link]
-            xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
-        is_stale = bool(re.search(rb'fullCalcOnLoad="(1|true)"', book))
-        has_formulas = b"</f>" in xml or b":f>" in xml
-        for letters, row, attributes, zero in _FORMULA.findall(xml) if has_formulas else ():
-            if is_stale or not (zero or b't="str"' in attributes):
-                place = sum((letter - 64) * 26**i for i, letter in enumerate(letters[::-1])) - 1
-                rows.setdefault(place, []).append(int(row))
-        return rows
+            return book, archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+
+def _has_blanks(array: Any) -> bool:
+    return (
+        bool(array.null_count) or array.index("0" if array.type == pa.string() else 0).as_py() >= 0
+    )
+
+
+def _place(letters: bytes) -> int:
+    """Return the position of a column such as AB."""
+    return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
 
 
 def _head(cells: Array) -> list[Row]:
