@@ -72,3 +72,10 @@ def test_a_sum_rounded_to_single_precision_is_collinear(kind, level, spread):
     a, b, y = np.random.default_rng(0).normal(level, spread, (3, 200))
     data = pd.DataFrame({"a": a, "b": b, "total": a + b, "y": y}).astype("float32").astype(kind)
     assert list(regress("y ~ a + b + total", data).omitted) == ["total"]
+
+
+@pytest.mark.parametrize("style", [None, "%.8g"])
+def test_single_precision_is_known_in_a_text_file(style, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (300, 3)), columns=[*"aby"])
+    frame.astype("float32").eval("c = a + b").to_csv(tmp_path / "d.csv", float_format=style)
+    assert list(regress("y ~ a + b + c", tmp_path / "d.csv").omitted) == ["c"]

@@ -28,7 +28,7 @@ class Unit(NamedTuple):
 
 
 def unit_of(fit: Fit) -> Unit | None:
-    """The panel's unit. With no time index, the first effect of many groups, or else the first."""
+    """The panel's unit. With no time index, it is taken to be the effect with the most levels."""
     sample = fit.sample
     dummies = [Term((without_c(factor),)) for factor in fit.design.categories]
     effects = [*fit.spec.formula.effects, *(t for t in dummies if isinstance(t.key, Name))]
@@ -43,7 +43,7 @@ def unit_of(fit: Fit) -> Unit | None:
     candidates = [term for term in (*many, *fit.spec.formula.effects) if sizes[term] > 1]
     if not candidates:
         return None
-    term = min(candidates, key=lambda candidate: len(candidate.factors))
+    term = min(candidates, key=lambda candidate: (len(candidate.factors), -sizes[candidate]))
     return Unit(term, False, True, sizes[term])
 
 
