@@ -361,3 +361,25 @@ def test_code_after_a_frames_name_points_to_the_models_lines(text):
 def test_a_column_without_plain_numbers_is_not_told_to_filter(model, column, advice):
     message = refusal(model, FRAME.assign(x=column))
     assert advice in message and "where" not in message
+
+
+def test_a_truth_value_among_amounts_is_not_one():
+    FRAME.assign(sales=[*FRAME.sales[:-1], True]).to_excel("d.xlsx", index=False)
+    assert '"True" in row 61' in refusal("wage ~ sales", "d.xlsx")
+
+
+def test_a_sas_transport_file_that_is_cut_off():
+    pyreadstat.write_xport(FRAME[["wage", "educ"]], "d.xpt")
+    Path("d.xpt").write_bytes(Path("d.xpt").read_bytes()[:-200])
+    assert "cut off" in refusal("wage ~ educ", "d.xpt")
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_r_columns_that_are_matrices_or_long_integers():
+    script = """d <- data.frame(y = c(1, 3, 2, 6, 4), x = 1:5); d$z <- scale(d$x)
+        d$wide <- cbind(d$x, d$y); d$long <- structure(d$x * 2^-1074, class = "integer64")
+        saveRDS(d, "d.rds")"""
+    subprocess.run(["Rscript", "-e", script], check=True)
+    assert nbreg.regress("y ~ z", "d.rds").coef["z"] == pytest.approx(0.9 * 2.5**0.5)
+    assert nbreg.regress("y ~ long", "d.rds").coef["long"] == pytest.approx(0.9)
+    assert "one plain value" in refusal("y ~ wide", "d.rds")

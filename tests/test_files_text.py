@@ -433,3 +433,47 @@ def test_rows_keep_their_numbers_past_empty_lines_and_line_breaks(name):
     lines = FRAME.assign(note="a\nb").to_csv(index=False).replace(f",{FRAME.sales[50]},", ",tbc,")
     save("Title\n\n" + lines.replace('b"\n', 'b"\n \n', 3))
     assert '"tbc" in row 57' in refusal("wage ~ sales", name)
+
+
+def test_times_of_day_have_two_readings(name):
+    hours = np.resize([8, 9, 13, 17, 22], 60)
+    FRAME.assign(start=[f"{hour}:30" for hour in hours]).to_csv("d.csv")
+    assert "times of day" in refusal("wage ~ start", name)
+    slope = nbreg.regress("wage ~ I(start)", name).coef.iloc[1]
+    assert slope == pytest.approx(np.polyfit(hours, FRAME.wage, 1)[0])
+
+
+def test_grades_up_to_ten(name):
+    FRAME.assign(grade=np.resize(["6", "7-", "7.5", "10"], 60)).to_csv("d.csv")
+    assert "is a grade" in refusal("wage ~ grade", name)
+
+
+def test_one_column_with_decimal_commas(name):
+    save("y\n12,5\n13,7\n15,1\n9,25\n")
+    assert nbreg.regress("y ~ 1", name).coef.iloc[0] == pytest.approx(12.6375)
+
+
+@pytest.mark.parametrize("sep", ",\t ")
+def test_a_last_column_without_a_header_shifts_nothing(sep, name):
+    rows = "".join(f"{i}.5,{i * i % 7},{i % 3}\n" for i in range(20))
+    save(f"y,x\n{rows}".replace(",", sep))
+    assert "has 3 cells, and the header has 2" in refusal("y ~ x", name)
+
+
+def test_a_header_over_two_columns_that_words_tell_apart(name):
+    rows = "".join(f"{i},{i % 7},{i % 5},{i % 3}\n" for i in range(30))
+    save(f"wage,,hours,\npre,post,pre,post\n{rows}")
+    (first_columns,) = offered(refusal("wage ~ hours", name))
+    slope = np.polyfit(np.arange(30) % 5, np.arange(30), 1)[0]
+    assert nbreg.regress("wage ~ hours", first_columns).coef["hours"] == pytest.approx(slope)
+
+
+def test_a_note_beside_the_table(name):
+    save("y,x,\n1,0,checked\n" + "".join(f"{2 * i + 1},{i},\n" for i in range(1, 9)) + "9,4,\n")
+    assert nbreg.regress("y ~ x", name).coef["x"] == pytest.approx(2)
+
+
+def test_a_stray_quote_in_a_column_that_starts_empty(name):
+    notes = {400: '"see', 410: 'above"'}
+    save("y,x,note\n" + "".join(f"{i % 11},{i % 7},{notes.get(i, '')}\n" for i in range(500)))
+    assert "Row 402 of d.csv has a stray quotation mark" in refusal("y ~ x", name)

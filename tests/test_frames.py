@@ -45,10 +45,10 @@ def test_missing_values_of_every_type(form):
 
 
 def test_an_enum_keeps_its_order():
-    frame = pl.from_pandas(FRAME).cast({"region": pl.Enum(["Süd", "None", "NA"])})
+    frame = pl.from_pandas(FRAME).cast({"region": pl.Enum(["Süd", "None", "Ely"])})
     assert list(nbreg.regress("wage ~ region", frame).coef.index[1:]) == [
         "region[None]",
-        "region[NA]",
+        "region[Ely]",
     ]
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nbreg.data.columns import Column, Labels, clean, from_pandas, unusable
 from nbreg.data.frames import SMALL_FRAME, MemorySource
@@ -76,7 +78,6 @@ def _copied(frame: Any) -> Any:
     if not frame.implementation.is_pyarrow():
         return frame[np.arange(len(frame))]
     import narwhals as nw
-    import pyarrow as pa
 
     table = frame.to_native()
     columns = [
@@ -105,8 +106,6 @@ def _converted(frame: Any, name: str) -> Column:
 
 def from_arrow(array: Any, name: str, schema: Any) -> Column:
     """A column of an Arrow table or batch with this schema."""
-    import pyarrow as pa
-
     if pa.types.is_nested(array.type):
         raise unusable(name)
     if array.type in (pa.string(), pa.large_string()) and array.null_count < len(array):
@@ -125,9 +124,6 @@ def from_arrow(array: Any, name: str, schema: Any) -> Column:
 
 def _from_text(array: Any) -> Labels:
     """Only the distinct texts become Python's, and they are cleaned only if some may need it."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     coded = array.dictionary_encode()
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     texts = coded.dictionary

@@ -31,7 +31,7 @@ def open_data(
     if isinstance(data, Source):
         return data
     if isinstance(data, os.PathLike):
-        return _open_path(os.fspath(data), wanted)
+        return open_file(Address.parse(os.fspath(data)), wanted)
     if not isinstance(data, str):
         source = _open_frame(data, "a data frame", "The data", wanted)
         source.reference = name_of(data) or source.reference
@@ -92,8 +92,4 @@ def _open_name(name: str, wanted: Collection[str]) -> Source:
             f"No notebook variable, file or textbook data set is called {name}"
             + suggest(name, [*textbook_names(), *nearby_files(Address.parse(name).path)])
         )
-    return _open_path(name, wanted)
-
-
-def _open_path(text: str, wanted: Collection[str]) -> Source:
-    return open_file(Address.parse(text), wanted)
+    return open_file(Address.parse(name), wanted)

@@ -31,8 +31,6 @@ _OPTIONS = {
     "memory": (r"", "memory"),
 }
 
-Stamp = list[tuple[Path, int, int, int]]
-
 
 def _unzip(raw: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(raw)
@@ -108,16 +106,16 @@ class Address:
         """The file itself, or the Parquet files in a folder, with part.9 before part.10."""
         if not os.path.isdir(self.path):
             return [self.path] if os.path.isfile(self.path) else []
-        found = [
+        paths = [
             path
             for path in self.path.rglob("*")
             if path.suffix.lower() in PARQUET
             and not any(part[0] in "._" for part in path.relative_to(self.path).parts)
             and path.is_file()
         ]
-        return sorted(found, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
+        return sorted(paths, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
 
-    def stamp(self) -> Stamp:
+    def stamp(self) -> list[tuple[Path, int, int, int]]:
         """What changes when any of the files does."""
         states = ((path, path.stat()) for path in self.files())
         return [(path, s.st_size, s.st_mtime_ns, s.st_ino) for path, s in states]

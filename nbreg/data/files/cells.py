@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbreg.data.columns import Array, Column, Labels, clean, truths
+from nbreg.data.columns import TIME_OF_DAY, Array, Column, Labels, clean, truths
 from nbreg.data.files import spelling
 from nbreg.data.files.address import Address
 from nbreg.data.files.spelling import MARKS, Texts, among, matches
@@ -45,8 +45,8 @@ class Dialect:
 
     def without_row(self, row: int) -> str:
         """Name the data so that it starts after this row, if that is its first, or else ends."""
-        rows = self.address.rows_from(row + 1) if row <= self.first_row else ""
-        return self.address.quoted(rows=rows or f"{self.first_row}-{row - 1}")
+        below, above = self.address.rows_from(row + 1), f"{self.first_row}-{row - 1}"
+        return self.address.quoted(rows=below if row <= self.first_row else above)
 
 
 class Cells:
@@ -92,7 +92,7 @@ class Cells:
         return per_level.take(np.asarray(self._encoded.indices))
 
     def read(self, reading: str) -> Array:
-        """Return each level's value, or NaN or NaT, for a decimal mark, a date style or "truth"."""
+        """Return each level's value, NaN or NaT by a mark, a date style, "truth" or "time"."""
         if reading not in self._readings:
             texts = pc.if_else(self.present, self.levels, None)
             if reading in MARKS:
@@ -100,6 +100,8 @@ class Cells:
             elif reading == "truth":
                 places = pc.index_in(pc.utf8_lower(texts), pa.array(["false", "true"]))
                 values = np.asarray(pc.cast(places, pa.float64()))
+            elif reading == "time":
+                values = np.where(matches(texts, f"(?i)^{TIME_OF_DAY.pattern}$"), 0, np.nan)
             else:
                 first_year = int(self.dialect.address.options.get("years", "2000")[:4])
                 values = spelling.dates(texts.fill_null(""), reading, first_year)
@@ -122,11 +124,10 @@ def _cast(texts: Texts) -> Array | None:
 
 
 _SIGNS = {
-    "error": spelling.SPREADSHEET_ERROR,
     "code": spelling.CODE,
     "short year": spelling.SHORT_YEAR,
-    "grade": r"^\d-$",
-    "long": r"\d.*\d",
+    "grade": r"^(\d|10)-$",
+    "beyond grades": r"[02-9]\d|1[1-9]",
     "digit": r"\d",
     "word": r"\pL",
 }
@@ -140,7 +141,7 @@ class Evidence:
         """`is_key` says that the column groups the rows, so that every spelling counts."""
         self.dialect, self.address, self.is_key = dialect, dialect.address, is_key
         self.subject = f"The column {name} of {self.address.name}"
-        self.readings = [*MARKS, "truth", *spelling.DATES]
+        self.readings = [*MARKS, "truth", "time", *spelling.DATES]
         self.misfits: dict[str, Example] = {}
         self.signs: dict[str, Example] = {}
         self.has_fractions = False
@@ -156,16 +157,15 @@ class Evidence:
             return
         for sign, pattern in _SIGNS.items():
             self._note(sign, cells.first(matches(cells.levels, pattern)))
-        if error := self.signs.get("error"):
+        if error := cells.first(matches(cells.levels, spelling.SPREADSHEET_ERROR)):
             raise NbregError(
                 f"{self.subject} holds the spreadsheet error {error}. "
                 "Mend its formula, or empty the cell to leave the row out."
             )
         if not cells.present.any():
             return
-        top = Cells(
-            pa.chunked_array([cells.levels.filter(cells.present)[:1]]), cells.rows, self.dialect
-        )
+        first_cell = pa.chunked_array([cells.levels.filter(cells.present)[:1]])
+        top = Cells(first_cell, cells.rows, self.dialect)  # It rules out most readings quickly.
         for reading in dict.fromkeys([*MARKS, *self.readings]):
             if reading not in MARKS and pd.isna(top.read(reading)[0]):
                 self.readings.remove(reading)
@@ -193,18 +193,24 @@ class Evidence:
         )
 
     @property
-    def has_no_words(self) -> bool:
-        """Whether the cells that are no numbers are mere signs, such as a dash."""
-        return "word" not in self.signs
+    def _ambiguity(self) -> str | None:
+        """Why cells that all look like numbers may be on no one scale."""
+        if len(self.currencies) > 1:
+            return f"{self.subject} mixes currencies. Convert it to one."
+        if "grade" in self.signs and "beyond grades" not in self.signs:
+            return (
+                f"{self.subject} has two readings: {self.signs['grade']} is a grade, or a negative "
+                "number. For numbers, put the minus first."
+            )
+        return None
 
     @property
     def _marks(self) -> list[str]:
         """The decimal marks under which every cell is a number."""
         marks, mark = [r for r in self.readings if r in MARKS], self.dialect.mark
         is_code = "code" in self.signs and not self.has_fractions
-        is_grade = "grade" in self.signs and "long" not in self.signs
         is_list = marks == ["comma"] and mark == "point"  # "1,2" may be two answers
-        if is_code or is_grade or is_list or len(self.currencies) > 1:
+        if is_code or is_list or self._ambiguity:
             return []
         return [mark] if mark in marks else marks
 
@@ -219,40 +225,32 @@ class Evidence:
         if marks := self._marks:
             if len(marks) > 1 and (cell := self.signs.get("two numbers")):
                 point, comma = (spelling.numbers(pa.array([cell.text]), m)[0] for m in MARKS)
-                raise self._two_readings(
-                    f"{cell} is {point:.15g} with a decimal point, and {comma:.15g} with a "
-                    "decimal comma",
-                    "decimal",
-                    list(MARKS),
-                )
+                reason = f"{cell} is {point:.15g} with a decimal point, and {comma:.15g} with a "
+                raise self._two_readings(f"{reason}decimal comma", "decimal", list(MARKS))
             if self.is_key and self._has_twins:
                 return replace(self._labels(cells, _ids(cells.levels)), spelt=True)
-            if (
-                not self.is_key
-                and marks[0] == (self.dialect.mark or "point")
-                and (cells.plain is not None)
-            ):
-                return cells.plain
-            return cells.spread(cells.read(marks[0]))
+            is_quick = not self.is_key and marks[0] == (self.dialect.mark or "point")
+            plain = cells.plain if is_quick else None
+            return cells.spread(cells.read(marks[0])) if plain is None else plain
         if "truth" in self.readings:
             return truths(cells.spread(np.nan_to_num(cells.read("truth"), nan=-1).astype(np.int8)))
         if styles := [reading for reading in self.readings if reading in spelling.DATES]:
             return cells.spread(cells.read(self._date_style(styles)))
-        return replace(self._labels(cells, cells.levels.to_pylist()), doubt=self._doubt)
+        labels = self._labels(cells, cells.levels.to_pylist())
+        if "time" in self.readings:
+            return replace(labels, values=None)  # Labels reads a time of day as hours.
+        return replace(labels, doubt=self._ambiguity or self._doubt)
 
     def _labels(self, cells: Cells, texts: list[str]) -> Labels:
         """Return text, with the value of each number in it, as `where` may leave the words out."""
-        all_numbers = any(reading in MARKS for reading in self.readings)
-        absent = ~cells.present if all_numbers else among(cells.levels, spelling.MISSING_TEXT)
-        cleaned = np.array(
-            [None if lost else clean(t) for t, lost in zip(texts, absent, strict=True)], object
-        )
-        merged, levels = pd.factorize(cleaned)
+        absent = ~cells.present if self.readings else among(cells.levels, spelling.MISSING_TEXT)
+        cleaned = np.array([clean(text) for text in texts], object)
+        merged, levels = pd.factorize(np.where(absent, np.array(None), cleaned))
         point, comma = map(cells.read, MARKS)
         either = np.where(self._differ(point, comma), np.nan, np.fmin(point, comma))
         values = np.full(len(levels) + 1, np.nan)  # the last is for the missing cells
         values[merged] = cells.read(self.dialect.mark) if self.dialect.mark else either
-        if len(self.currencies) > 1 or ("grade" in self.signs and "long" not in self.signs):
+        if self._ambiguity:
             values[:] = np.nan
         codes = cells.spread(merged.astype(np.int32))
         return Labels(codes, pd.Index(levels, dtype=object), values=values[:-1], text=True)
@@ -267,9 +265,8 @@ class Evidence:
             raise self._two_readings(reason, "dates", list(other))
         if (short := self.signs.get("short year")) and "years" not in options:
             reason = f"{short} does not say its century"
-            raise self._two_readings(
-                reason, "years", [f"{this_year - 99}-{this_year}", "2000-2099"]
-            )
+            centuries = [f"{this_year - 99}-{this_year}", "2000-2099"]
+            raise self._two_readings(reason, "years", centuries)
         return styles[0]
 
     def _two_readings(self, reason: str, option: str, values: list[str]) -> NbregError:
@@ -282,13 +279,6 @@ class Evidence:
     def _doubt(self) -> str | None:
         """What to say if this text turns out to be meant as numbers."""
         point, comma = (self.misfits.get(mark) for mark in MARKS)
-        if len(self.currencies) > 1:
-            return f"{self.subject} mixes currencies. Convert it to one."
-        if "grade" in self.signs and "long" not in self.signs:
-            return (
-                f"{self.subject} has two readings: {self.signs['grade']} is a grade, or a negative "
-                "number. For numbers, put the minus first."
-            )
         if not point or "digit" not in self.signs:
             return None
         if not comma:

@@ -89,9 +89,8 @@ class ParquetSource(FileSource):
         fields, done = [self._schema.field(place) for place in places], 0
         batches = self._batches(fields)
         if self.in_memory or not self._count:
-            sizes, *arrays = zip(
-                (0, *(pa.array([], f.type) for f in fields)), *batches, strict=True
-            )
+            empty = (0, *(pa.array([], field.type) for field in fields))
+            sizes, *arrays = zip(empty, *batches, strict=True)
             batches = iter([(sum(sizes), *map(pa.chunked_array, arrays))])
         for size, *arrays in batches:
             pairs = zip(places, arrays, strict=True)

@@ -18,10 +18,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from nbreg.data.columns import Array
+from nbreg.data.columns import Array, clean
 from nbreg.data.files import spelling
 from nbreg.data.files.address import COMPRESSED
-from nbreg.data.files.grid import HEAD_ROWS, Block, GridSource, Row, find_header
+from nbreg.data.files.grid import HEAD_ROWS, GridSource, Row, find_header
+from nbreg.data.files.source import Part
 from nbreg.errors import NbregError, count
 
 LARGE_BYTES = 500_000_000
@@ -63,20 +64,23 @@ class DelimitedSource(GridSource):
         # R puts all text in quotes, so a bare NA is then missing among words too.
         bare = re.sub(f"{_QUOTED}|NaN|NA|TRUE|FALSE|Inf|\\de", "", body)
         self._bare_na = '"' in body and not any(letter.isalpha() for letter in set(bare))
-        return self._fit_headers()
+        return self._fit_headers(starts_quoted=body.startswith('"'))
 
-    def _fit_headers(self) -> list[str]:
+    def _fit_headers(self, starts_quoted: bool) -> list[str]:
         """Give the header as many cells as the rows have, where that leaves no doubt."""
         cells, rows = list(self.header_cells), [row for _, row in self.head] or [self.header_cells]
         ((width, _),) = Counter(map(len, rows)).most_common(1)
         while len(cells) > width and not cells[-1].strip():
             cells.pop()
+        firsts = [row[0] for row in rows if len(row) == len(cells) + 1]
+        counts = list(map(str, range(len(rows) + 1)))
+        counted = self._sep.isspace() and firsts in (counts[:-1], counts[1:])
         if not any("".join(row[len(cells) :]).strip() for row in rows):
             cells += [""] * (width - len(cells))
-        elif len({row[0] for row in rows if len(row) == len(cells) + 1}) == len(rows):
+        elif counted or (starts_quoted and len(set(firsts)) == len(rows)):
             cells.insert(0, "")  # R's write.table gives the rows' names no header
         self.header_cells = cells
-        return self.clean_headers()
+        return [clean(cell) or "" for cell in cells]
 
     def is_large(self) -> bool:
         packed = self.address.path.suffix.lower() in COMPRESSED
@@ -133,18 +137,18 @@ class DelimitedSource(GridSource):
         )
         return data, reading, parsing, converting
 
-    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+    def blocks(self, places: Sequence[int]) -> Iterator[Part]:
         if self.in_memory and (block := self._all_at_once(places)):
             return iter([block])
         return self._row_by_row(places)
 
-    def _all_at_once(self, places: Sequence[int]) -> Block | None:
+    def _all_at_once(self, places: Sequence[int]) -> Part | None:
         """Read these columns on all cores, if every line proves to be one row of data."""
         if not places or self.address.rows.stop < 10**15 or self._first_parsed < self.rows.start:
             return None
-        # A stray quotation mark may open a cell in any column of text, and swallow rows.
+        # A stray quotation mark may open a cell in any column but one of numbers, and swallow rows.
         cells = (pair for _, row in self.head for pair in enumerate(row[: len(self.headers)]))
-        worded = {place for place, cell in cells if cell[:2].strip("-.0123456789")}
+        worded = {place for place, cell in cells if not re.match(r"-?\.?\d", cell)}
         read = sorted({*places, *worded})
         with suppress(pa.ArrowInvalid), self._bytes() as (data, _):
             table = pyarrow.csv.read_csv(*self._arguments(data, read))
@@ -155,10 +159,10 @@ class DelimitedSource(GridSource):
                     texts = spelling.trimmed(columns[place]).fill_null("")
                     is_data |= ~spelling.among(texts, ["", self.header_cells[place].strip()])
             if is_data.all() and not any(_has_line_end(columns[place]) for place in worded):
-                return Block(np.arange(len(table)) + self._first_parsed, columns)
+                return Part(np.arange(len(table)) + self._first_parsed, columns)
         return None
 
-    def _row_by_row(self, places: Sequence[int]) -> Iterator[Block]:
+    def _row_by_row(self, places: Sequence[int]) -> Iterator[Part]:
         """Read all columns a block at a time, leaving out the rows that are not data."""
         invalid: dict[int, Any] = {}
         shift = self._first_parsed - self._skipped_lines - 1  # from pyarrow's count to the user's
@@ -168,14 +172,14 @@ class DelimitedSource(GridSource):
             return "skip"
 
         following, above = self._first_parsed, self.rows.start - 1
-        yield Block(np.arange(0), {i: pa.chunked_array([], pa.string()) for i in places}, 0)
+        yield Part(np.arange(0), {i: pa.chunked_array([], pa.string()) for i in places}, 0)
         with self._bytes() as (data, raw):
             size = self.address.path.stat().st_size
             for batch in pyarrow.csv.open_csv(*self._arguments(data, (), on_invalid)):
                 rows = np.arange(following, following + len(batch) + len(invalid))
                 rows = rows[~np.isin(rows, list(invalid))][: len(batch)]
                 following = rows[-1] + 1 if len(rows) else following
-                self._check_widths(invalid, following, above)
+                self._check_widths(invalid, following)
                 self._check_quotes(batch, rows)
                 is_data = self.data_rows(rows, *self._describe(batch), above)
                 rows, batch = rows[is_data], batch.filter(is_data)
@@ -184,10 +188,10 @@ class DelimitedSource(GridSource):
                     columns = {
                         i: pa.chunked_array([batch[i][start : start + step]]) for i in places
                     }
-                    yield Block(rows[start : start + step], columns, raw.tell() / size)
+                    yield Part(rows[start : start + step], columns, raw.tell() / size)
                 if following >= self.rows.stop:
                     return
-            self._check_widths(invalid, self.rows.stop, above)
+            self._check_widths(invalid, self.rows.stop)
 
     def _describe(self, batch: Any) -> tuple[Array, Array]:
         """Count each row's filled cells, up to two or more, and tell which repeat the header."""
@@ -199,7 +203,7 @@ class DelimitedSource(GridSource):
                 is_header &= spelling.among(texts, [header.strip(), f'"{header}"'])
         return filled, is_header
 
-    def _check_widths(self, invalid: dict[int, Any], stop: int, above: int) -> None:
+    def _check_widths(self, invalid: dict[int, Any], stop: int) -> None:
         """Refuse the first row before `stop` that pyarrow could not take, unless it is empty."""
         for number in [number for number in list(invalid) if number < stop]:
             row = invalid.pop(number)
@@ -272,9 +276,10 @@ def _head(lines: list[str], sep: str) -> tuple[list[Row], dict[int, int]]:
     return head, starts
 
 
-def _score(head: list[Row], wanted: Collection[str], sep: str) -> tuple[bool, int, int]:
+def _score(head: list[Row], wanted: Collection[str], sep: str) -> tuple[bool, int, int, bool]:
     """Rate a separator by whether the rows below its header are as wide, then by the header."""
     (named, words), position = find_header(head, wanted)
     width, *widths = [len(cells) for _, cells in head[position:]] or [0]
     regular = 2 * sum(abs(other - width) <= 1 < other for other in widths) > len(widths)
-    return regular or (named > 0 and sep != " "), named, words * (sep != " ")
+    is_even = set(widths) == {width}  # one column of 12,5 is not parted at its commas
+    return regular or (named > 0 and sep != " "), named, words if sep != " " else 0, is_even

@@ -5,15 +5,13 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from nbreg.data.checks import MANY_NUMBERS, is_marker
-from nbreg.data.columns import Array, Column, Labels, clean
+from nbreg.data.columns import Array, Column, Labels
 from nbreg.data.files import spelling
 from nbreg.data.files.cells import Cells, Dialect, Evidence
 from nbreg.data.files.source import FileSource, Part, fold_name
@@ -24,14 +22,6 @@ HEAD_ROWS = 200
 
 Row = tuple[int, list[str]]
 """A row's number, as a spreadsheet shows it, and its cells."""
-
-
-class Block(NamedTuple):
-    """Some rows of data: their numbers, Arrow columns by position, and the share now read."""
-
-    rows: Array
-    columns: dict[int, Any]
-    done: float = 1.0
 
 
 def find_header(head: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[int, int], int]:
@@ -50,8 +40,8 @@ class GridSource(FileSource):
     trusts_points = False
 
     @abstractmethod
-    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
-        """Read these columns as text, or as numbers where the format knows them to be."""
+    def blocks(self, places: Sequence[int]) -> Iterator[Part]:
+        """Read Arrow arrays of text, or of numbers where the format knows them to be."""
 
     def find_table(self, head: Sequence[Row], wanted: Collection[str]) -> None:
         """Find the header and the first row of data, from the first rows that are not empty."""
@@ -66,24 +56,25 @@ class GridSource(FileSource):
         texts = spelling.trimmed(pa.array(cells.ravel(), pa.string()))
         point, comma = (spelling.numbers(texts, m).reshape(cells.shape) for m in spelling.MARKS)
         is_number = ~np.isnan(np.fmin(point, comma))
+        self._spanning: list[int] = []
         if "rows" not in self.address.options and self.head:
-            is_word = spelling.matches(texts, r"^\D*\pL") & ~spelling.among(texts, self._missing)
-            is_word = is_word.reshape(cells.shape) & ~is_number
-            self._skip_descriptions(is_word[:, 2 * is_number.sum(axis=0) > len(cells)])
+            is_filled = ~spelling.among(texts, [*spelling.MISSING_NUMBER, *self.address.missing])
+            is_word = (spelling.matches(texts, r"^\D*\pL") & is_filled).reshape(cells.shape)
+            of_numbers = 2 * is_number.sum(axis=0) > len(cells)
+            # A header may span the next column, if that has none and is of the same kind.
+            self._spanning = [
+                place
+                for place, header in enumerate(self.header_cells[1 : cells.shape[1]])
+                if not header.strip() and cells[0, place + 1].strip()
+                if of_numbers[place] == of_numbers[place + 1]
+            ]
+            self._skip_descriptions((is_word & ~is_number)[:, of_numbers])
         first = self.head[0][0] if self.head else self.header_row + 1
         self.rows = range(max(self.address.rows.start, first), self.address.rows.stop)
         mark = self.address.options.get("decimal") or _decimal_mark(cells, point, comma)
         self.dialect = Dialect(self.address, self.rows.start, mark, self.trusts_points)
         self._evidence: dict[int, Evidence] = {}
         self._markers: dict[str, bool] = {}
-
-    def clean_headers(self) -> list[str]:
-        """Return the header's cells as names."""
-        return [clean(cell) or "" for cell in self.header_cells]
-
-    @property
-    def _missing(self) -> tuple[str, ...]:
-        return (*spelling.MISSING_NUMBER, *self.address.missing)
 
     def _skip_descriptions(self, is_word: Array) -> None:
         """Rows below the header with a word in every column of numbers are a part of the header."""
@@ -94,18 +85,18 @@ class GridSource(FileSource):
 
     def _check_top(self, places: Sequence[int]) -> None:
         """Refuse a first row of numbers that belongs to the header."""
+        for place in set(places).intersection(self._spanning):
+            as_one = self.address.quoted(rows=f"{self.rows.start}-")
+            raise NbregError(
+                f"The header {self.headers[place]} of {self.address.name} has two readings: it "
+                f"spans several columns, which row {self.header_row + 1} tells apart, or the next "
+                "column has no header. Give each column a header of its own, in one row. If it "
+                f"names one column, name the data {as_one}."
+            )
         if "rows" in self.address.options or not self.head:
             return
-        (number, cells), names = self.head[0], [*self.headers, ""]
-        below = self.address.quoted(rows=self.address.rows_from(number + 1))
-        for place in places:
-            if not names[place + 1] and "".join(cells[place + 1 : place + 2]).strip():
-                raise NbregError(
-                    f"The header {names[place]} of {self.address.name} has two readings: it spans "
-                    f"several columns, which row {number} tells apart, or the next column has no "
-                    f"header. Give each column a header of its own, in one row. If row {number} is "
-                    f"data, name the data {self.address.quoted(rows=f'{number}-')}."
-                )
+        number, cells = self.head[0]
+        below = self.address.quoted(rows=f"{number + 1}-")
         texts = [cell.strip() for cell in cells if cell.strip()]
         counted = [str(i + 1) for i in range(len(texts))]
         in_brackets = all(re.fullmatch(r"\((\d|\W*000s?)\)|\(\d\d\)", text) for text in texts)
@@ -174,19 +165,19 @@ class GridSource(FileSource):
                 evidence[place].add(Cells(texts[place], rows, self.dialect))
         self._evidence |= evidence
         for rows, texts, done in self.blocks(places):
-            cells = partial(Cells, rows=rows, dialect=self.dialect)
-            columns = {i: self._column(self._evidence[i], cells(texts[i])) for i in places}
+            columns = {
+                i: self._column(self._evidence[i], Cells(texts[i], rows, self.dialect))
+                for i in places
+            }
             yield Part(rows, columns, done)
 
     def _column(self, evidence: Evidence, cells: Cells) -> Column:
         """Convert the cells. Among words, a marker such as NA is missing if it is among numbers."""
         column = evidence.convert(cells)
-        if not isinstance(column, Labels) or not column.text or evidence.has_no_words:
+        if not isinstance(column, Labels) or not column.text or "word" not in evidence.signs:
             return column
-        suspects = [i for i, text in enumerate(column.levels.tolist()) if len(text) <= 4]
-        lost = [
-            i for i in suspects if is_marker(text := column.levels[i]) and self._marks_gaps(text)
-        ]
+        levels = enumerate(column.levels.tolist())
+        lost = [i for i, t in levels if len(t) <= 4 and is_marker(t) and self._marks_gaps(t)]
         return replace(column, codes=np.where(np.isin(column.codes, lost), -1, column.codes))
 
     def _marks_gaps(self, marker: str) -> bool:

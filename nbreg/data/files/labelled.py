@@ -6,38 +6,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 
 from nbreg.data.columns import Array, Column, Labels, clean, from_pandas
 from nbreg.data.files.source import FileSource, Part, fold_name
-from nbreg.errors import require
 
-_FORMATS = {
-    ".dta": ("a Stata file", "read_dta"),
-    ".sav": ("an SPSS file", "read_sav"),
-    ".zsav": ("an SPSS file", "read_sav"),
-    ".sas7bdat": ("a SAS file", "read_sas7bdat"),
-    ".xpt": ("a SAS transport file", "read_xport"),
-}
+_READERS = {".dta": "read_dta", ".sas7bdat": "read_sas7bdat", ".xpt": "read_xport"}
 _STATA_PERIODS = {"%tq": "Q", "%tm": "M"}
 
 
 class LabelledSource(FileSource):
     """pyreadstat reads the file, and gives declared missing values as missing."""
 
-    @property
-    def kind(self) -> str:  # type: ignore[override]
-        return _FORMATS[self.address.path.suffix.lower()][0]
+    kind = "a Stata, SPSS or SAS file"
+    damage = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
 
     def _load(self, **options: Any) -> tuple[Any, Any]:
-        pyreadstat = require("pyreadstat", "pyreadstat", f"Reading {self.kind}")
-        self.damage = (
-            pyreadstat.ReadstatError,
-            pyreadstat.PyreadstatError,
-            ValueError,
-            OverflowError,
-        )
-        reader = getattr(pyreadstat, _FORMATS[self.address.path.suffix.lower()][1])
-        return reader(self.address.path, dates_as_pandas_datetime=True, **options)
+        path = self.address.path
+        if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+            raise ValueError("The file states no count of rows, and its last record is cut off.")
+        reader = getattr(pyreadstat, _READERS.get(path.suffix.lower(), "read_sav"))
+        return reader(path, dates_as_pandas_datetime=True, **options)
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
         self._meta = self._load(metadataonly=True)[1]

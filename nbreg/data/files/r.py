@@ -21,6 +21,7 @@ class RSource(FileSource):
     def open(self, wanted: Collection[str]) -> Sequence[str]:
         rdata = require("rdata", "rdata", "Reading an R file")
         classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _dates, "POSIXct": _times}
+        classes |= {"data.frame": _frame, "integer64": _integers}
         with warnings.catch_warnings(action="ignore"):  # of classes such as a tibble's
             content = rdata.read_rds(self.address.path, constructor_dict=classes)
         objects = content if isinstance(content, dict) else {"": content}
@@ -36,6 +37,21 @@ class RSource(FileSource):
     def read(self, places: Sequence[int]) -> Iterator[Part]:
         columns = {i: from_pandas(self._frame.iloc[:, i], self.headers[i]) for i in places}
         yield Part(np.arange(1, len(self._frame) + 1), columns)
+
+
+def _frame(columns: Any, attributes: Any) -> pd.DataFrame:
+    """Take a matrix of one column, as scale() makes, for that column, and a wider one for lists."""
+    for name, column in columns.items():
+        if getattr(column, "ndim", 1) > 1:
+            columns[name] = [
+                row[0] if len(row) == 1 else row for row in np.asarray(column).tolist()
+            ]
+    return pd.DataFrame({name: pd.Series(column) for name, column in columns.items()})
+
+
+def _integers(bits: Any, attributes: Any) -> Any:
+    integers = np.asarray(bits, float).view(np.int64)
+    return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
 
 
 def _dates(days: Any, attributes: Any) -> Any:

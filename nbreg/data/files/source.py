@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Part(NamedTuple):
     """Some rows of a file: their numbers, some columns by position, and the share now read."""
 
     rows: Array
-    columns: dict[int, Column]
+    columns: dict[int, Any]
     done: float = 1.0
 
 
@@ -123,11 +123,7 @@ class FileSource(Source):
                 Chunk(len(rows), {name: columns[i] for name, i in places.items()})
                 for rows, columns, _ in parts
             )
-            try:
-                return reduce(merge, map(per_chunk, chunks))
-            except Exception:
-                self.check_stamp()  # rows that the earlier passes never saw can break anything
-                raise
+            return reduce(merge, map(per_chunk, chunks))  # Closing the pass checks the stamp.
 
     def whole(self, names: Collection[str], purpose: str) -> Chunk:
         if not self.in_memory:

@@ -4,17 +4,17 @@ import datetime
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 
-from nbreg.data.columns import Array
-from nbreg.data.files.grid import HEAD_ROWS, Block, GridSource, Row, find_header
+from nbreg.data.columns import Array, clean
+from nbreg.data.files.grid import HEAD_ROWS, GridSource, Row, find_header
 from nbreg.data.files.source import Part, fold_name
 from nbreg.errors import NbregError, listing, require
 
@@ -52,7 +52,7 @@ class WorkbookSource(GridSource):
             others = {key: value for key, value in self.address.options.items() if key != "sheet"}
             self.address = replace(self.address, options={"sheet": sheet.name, **others})
         self.find_table(_head(self._cells), wanted)
-        return self.clean_headers()
+        return [clean(cell) or "" for cell in self.header_cells]
 
     def _choose(self, book: Any, wanted: Collection[str]) -> Any:
         """Return the sheet that was named, or else the first with data under all of `wanted`.
@@ -103,19 +103,18 @@ class WorkbookSource(GridSource):
             is_header[unsure] &= column[unsure] == column[self.header_row - 1]
         return rows[self.data_rows(rows, filled, is_header, self.rows.start - 1)]
 
-    def blocks(self, places: Sequence[int]) -> Iterator[Block]:
+    def blocks(self, places: Sequence[int]) -> Iterator[Part]:
         columns = {place: self._array(place) for place in places}
         if self._uncalculated is None and any(map(_has_blanks, columns.values())):
             self._look_behind_blanks()
             columns = {place: self._array(place) for place in places} if self._merged else columns
-        yield Block(self._data_rows, {i: pa.chunked_array([a]) for i, a in columns.items()})
+        yield Part(self._data_rows, {i: pa.chunked_array([a]) for i, a in columns.items()})
 
     def _array(self, place: int) -> Any:
         """Return a column as numbers if it holds nothing else, and otherwise as text."""
         cells = self._cells[self._data_rows - 1, place]
-        with suppress(pa.ArrowException):
-            if (array := pa.array(cells, mask=cells == "")).type in (pa.float64(), pa.int64()):
-                return array
+        if set(map(type, cells[cells != ""])) <= {float, int}:
+            return pa.array(np.where(cells == "", np.nan, cells).astype(float), from_pandas=True)
         mark = "," if self.dialect.mark == "comma" else "."
         return pa.array([_text(cell, mark) or None for cell in cells], pa.string())
 
@@ -143,8 +142,7 @@ class WorkbookSource(GridSource):
             column = self._cells[:, left : left + 1]
             column[top : bottom + 1] = column[top : top + 1]
         self._uncalculated, is_stale = {}, re.search(rb'fullCalcOnLoad="(1|true)"', book)
-        has_formulas = b"f>" in xml
-        for letters, row, attributes, zero in _FORMULA.findall(xml) if has_formulas else ():
+        for letters, row, attributes, zero in _FORMULA.findall(xml) if b"f>" in xml else ():
             if is_stale or not (zero or b't="str"' in attributes):
                 self._uncalculated.setdefault(_place(letters), []).append(int(row))
 
@@ -160,9 +158,8 @@ class WorkbookSource(GridSource):
 
 
 def _has_blanks(array: Any) -> bool:
-    return (
-        bool(array.null_count) or array.index("0" if array.type == pa.string() else 0).as_py() >= 0
-    )
+    zero = "0" if array.type == pa.string() else 0
+    return bool(array.null_count) or array.index(zero).as_py() >= 0
 
 
 def _place(letters: bytes) -> int:
@@ -172,13 +169,8 @@ def _place(letters: bytes) -> int:
 
 def _head(cells: Array) -> list[Row]:
     """Return the first rows that are not empty."""
-    head = []
-    for number, row in enumerate(cells, 1):
-        if (row != "").any() and "".join(texts := [_text(cell) for cell in row]).strip():
-            head.append((number, texts))
-        if len(head) == HEAD_ROWS:
-            break
-    return head
+    rows = ((n, list(map(_text, row))) for n, row in enumerate(cells, 1) if (row != "").any())
+    return list(islice((row for row in rows if "".join(row[1]).strip()), HEAD_ROWS))
 
 
 def _text(cell: Any, mark: str = ".") -> str:
