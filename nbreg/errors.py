@@ -6,30 +6,31 @@ from difflib import get_close_matches
 from types import ModuleType
 from typing import NamedTuple
 
-_SHOWN = 100  # characters of a long line that an error quotes
+_QUOTED_LENGTH = 100  # characters of a long line that an error quotes
 
 
 class Span(NamedTuple):
-    """Characters `start` to `end` of `text`, which is what the user typed."""
+    """A span is the characters `start` to `end` of `text`, which is what the user typed."""
 
     text: str
     start: int
     end: int
 
     def quote(self) -> str:
-        """The line that holds the span, with carets under it."""
-        first = self.text.rfind("\n", 0, self.start) + 1
-        line = self.text[first:].partition("\n")[0].replace("\t", " ")
-        skip = max(0, self.start - first - _SHOWN // 2) if len(line) > _SHOWN else 0
-        line, column = line[skip : skip + _SHOWN], self.start - first - skip
+        """Return the line that holds the span, with carets under the span."""
+        line_start = self.text.rfind("\n", 0, self.start) + 1
+        line = self.text[line_start:].partition("\n")[0].replace("\t", " ")
+        column = self.start - line_start
+        skip = max(0, column - _QUOTED_LENGTH // 2) if len(line) > _QUOTED_LENGTH else 0
+        line, column = line[skip : skip + _QUOTED_LENGTH], column - skip
         carets = "^" * max(1, min(self.end - self.start, len(line) - column))
-        number = self.text.count("\n", 0, first) + 1
-        lead = f"line {number}: " if "\n" in self.text.strip() else ""
-        return f"  {lead}{line}\n  {' ' * (len(lead) + column)}{carets}"
+        line_number = self.text.count("\n", 0, line_start) + 1
+        prefix = f"line {line_number}: " if "\n" in self.text.strip() else ""
+        return f"  {prefix}{line}\n  {' ' * (len(prefix) + column)}{carets}"
 
 
 class NbregError(ValueError):
-    """Something that the user can mend. The message gives the cause and the likely fix."""
+    """This error is one that the user can mend. Its message gives the cause and the likely fix."""
 
     def __init__(self, message: str, at: Span | None = None) -> None:
         super().__init__(message)
@@ -40,19 +41,19 @@ class NbregError(ValueError):
         return f"{self.message}\n{self.at.quote()}" if self.at else self.message
 
     def _render_traceback_(self) -> list[str]:
-        """What IPython shows in place of a traceback."""
+        """Return what IPython shows in place of a traceback."""
         return [f"\x1b[31mNbregError\x1b[0m: {self}"]
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a sentence: "; did you mean educ?", or a full stop where nothing is near."""
+    """Return "; did you mean educ?" to end a sentence, or a full stop if no name is near."""
     folded = {name.casefold(): name for name in known}
-    near = get_close_matches(word.casefold()[:_SHOWN], folded, n=3, cutoff=0.7)
+    near = get_close_matches(word.casefold()[:_QUOTED_LENGTH], folded, n=3, cutoff=0.7)
     return f"; did you mean {listing([folded[n] for n in near], 'or')}?" if near else "."
 
 
 def listing(items: Iterable[object], last: str = "and", most: int = 8) -> str:
-    """Items as in a sentence: "a, b and c", cut short after `most`."""
+    """Join items as a sentence does, as in "a, b and c", and cut the list short after `most`."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
@@ -60,7 +61,7 @@ def listing(items: Iterable[object], last: str = "and", most: int = 8) -> str:
 
 
 def count(n: int, noun: str) -> str:
-    """ "1 row", "1,200 rows"."""
+    """Return a number with its noun, such as "1 row" or "1,200 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 

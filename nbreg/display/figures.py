@@ -16,14 +16,14 @@ DPI = 144  # a picture is shown at 96 dots an inch, so it stays sharp on a fine 
 
 
 def new_figure(
-    rows: int = 1, columns: int = 1, width: float = 6.4, height: float = 3.6, **options: Any
+    rows: int = 1, columns: int = 1, width: float = 6.4, height: float = 3.6
 ) -> tuple["Figure", Any]:
-    """A figure of so many inches and its axes, as from `Figure.subplots(rows, columns)`."""
+    """Return a figure of so many inches and its axes, as `Figure.subplots` arranges them."""
     from nbreg.display.plain_figure import PlainFigure
 
     figure = PlainFigure(figsize=(width, height), facecolor="white")
     figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)  # a margin on a dark page
-    axes = figure.subplots(rows, columns, **options)
+    axes = figure.subplots(rows, columns)
     for panel in figure.axes:
         panel.set_facecolor("white")
         panel.set_prop_cycle(color=COLOURS)
@@ -36,7 +36,7 @@ def new_figure(
 
 
 def new_panels(count: int) -> tuple["Figure", list[Any]]:
-    """A figure of so many panels, up to three abreast."""
+    """Return a figure and its `count` panels, up to three abreast."""
     columns = 2 if count == 4 else min(count, 3)
     rows, width = -(-count // columns), (6.0, 8.0, 9.6)[columns - 1]
     figure, _ = new_figure(rows, columns, width, 3.6 if count == 1 else 0.4 + 2.8 * rows)
@@ -46,20 +46,20 @@ def new_panels(count: int) -> tuple["Figure", list[Any]]:
     return figure, panels[:count]
 
 
-def colour(at: int) -> str:
-    """The colour of the series at this place."""
-    return COLOURS[at % len(COLOURS)]
+def colour(series: int) -> str:
+    """Return the colour of the series with this number, counted from 0."""
+    return COLOURS[series % len(COLOURS)]
 
 
 def legend(figure: "Figure", keys: Sequence[Any], names: Sequence[str]) -> None:
-    """A key above the panels, where it hides no data. Long names get fewer to a line."""
-    room = int(figure.get_figwidth() * 13 / (max(map(len, names)) + 7))
+    """Add a legend above the panels, where it hides no data. Long names get fewer to a line."""
+    per_line = int(figure.get_figwidth() * 13 / (max(map(len, names)) + 7))
     style: Any = {"frameon": False, "fontsize": 9, "labelcolor": INK, "loc": "outside upper center"}
-    figure.legend(keys, names, ncols=max(1, min(len(names), room)), **style)
+    figure.legend(keys, names, ncols=max(1, min(len(names), per_line)), **style)
 
 
 def png(figure: "Figure") -> bytes:
-    """The figure as a PNG. The same figure gives the same bytes."""
+    """Return the figure as a PNG. The same figure gives the same bytes."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=DPI, metadata={"Software": None})
     return buffer.getvalue()

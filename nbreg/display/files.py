@@ -58,7 +58,7 @@ _FORMATS: dict[str, Callable[[Report, Path], bytes]] = {
 }
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace_atomically(path: Path, content: bytes) -> None:
     """Write beside the file and then swap, so that a failure leaves the old one whole."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".nbreg") as folder:
         draft = Path(folder, path.name)
@@ -80,15 +80,15 @@ def save(report: Report, name: str | os.PathLike[str], data_files: Iterable[Path
         raise NbregError(f"Cannot tell the format of {path.name}. End its name in {endings}.")
     if not os.path.isdir(path.parent):
         raise NbregError(f"Cannot save {path.name}: there is no folder {path.parent}.")
-    with _explaining(path):
+    with _explain_file_errors(path):
         check_replaceable(path, data_files)
     content = write(report, path)
-    with _explaining(path):
-        _replace(path.resolve(), content)
+    with _explain_file_errors(path):
+        _replace_atomically(path.resolve(), content)
 
 
 @contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def _explain_file_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except NbregError:

@@ -2,7 +2,7 @@
 
 import re
 
-from nbreg.display.layout import columns, placed, tidy, unfolded
+from nbreg.display.layout import measure_columns, placed, tidy, unfolded
 from nbreg.display.plain import pad, width
 from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Table
 
@@ -10,7 +10,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]|$&#~^@]|<(?![ \d])|^[-+>=:]|(?<=^\d)[.)] |(?<=
 
 
 def escape(text: str) -> str:
-    """Text that Markdown leaves as it is."""
+    """Return the text escaped, so that Markdown shows it as it is."""
     return _MARKUP.sub(r"\\\g<0>", tidy(text).strip())
 
 
@@ -23,20 +23,20 @@ def _cell(cell: Cell) -> str:
 
 
 def _table(table: Table) -> list[str]:
-    found = columns(table)
-    header = [""] * len(found)  # Markdown has one header row, and no spans
-    for at, cell in (pair for row in table.header for pair in placed(row, 0)):
-        for column in range(at, at + cell.span):
+    columns = measure_columns(table)
+    header = [""] * len(columns)  # Markdown has one header row, and no spans
+    for position, cell in (pair for row in table.header for pair in placed(row)):
+        for column in range(position, position + cell.span):
             header[column] = f"{header[column]} {_cell(cell)}".strip()
     rows = [header]
-    for row in (row for section in table.sections for row in section):
-        cells = (cell for _, cell in placed(row, len(found)))
+    for row in table.body:
+        cells = (cell for _, cell in placed(row, len(columns)))
         rows.append([text for cell in cells for text in (_cell(cell), *[""] * (cell.span - 1))])
     widths = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
-    ends = ["-" if column.left else ":" for column in found]
-    rows.insert(1, [":" + "-" * (n - 2) + end for n, end in zip(widths, ends, strict=True)])
+    alignments = ["-" if column.left else ":" for column in columns]
+    rows.insert(1, [":" + "-" * (n - 2) + end for n, end in zip(widths, alignments, strict=True)])
     lines = [
-        "| " + " | ".join(map(pad, row, widths, (column.left for column in found))) + " |"
+        "| " + " | ".join(map(pad, row, widths, (column.left for column in columns))) + " |"
         for row in rows
     ]
     notes = "*Notes:* " + escape(" ".join(table.notes)) if table.notes else ""
@@ -58,6 +58,6 @@ def _blocks(part: Part) -> list[str]:
 
 
 def markdown(report: Report) -> str:
-    """The report as Markdown."""
+    """Return the report as Markdown."""
     blocks = (block for part in unfolded(report.parts, keep=False) for block in _blocks(part))
     return "\n\n".join(filter(None, (_bold(report.title), *blocks))) + "\n"

@@ -12,12 +12,12 @@ _P_DECIMALS = 3
 
 
 def _power(value: float, digits: int) -> int:
-    """The power of ten of the first digit, after rounding: 9.9996 to four digits has 1."""
+    """Return the power of ten of the first digit after rounding: 1 for 9.9996 to four digits."""
     return int(f"{value:.{digits - 1}e}".partition("e")[2])
 
 
 def fixed(value: float, decimals: int) -> str:
-    """With so many decimals, and no minus on a zero."""
+    """Return the value with so many decimals, and with no minus on a zero."""
     if math.isnan(value):
         return MISSING
     return f"{value:z,.{max(decimals, 0)}f}".replace("-", MINUS).replace("inf", "∞")
@@ -34,7 +34,7 @@ def _significant(value: float, digits: int) -> str:
 
 
 def text(value: float, digits: int = 4) -> str:
-    """To `digits` significant digits, but an exact 12 or 0.5 stays 12 or 0.5.
+    """Return the value to `digits` significant digits, but leave an exact 12 or 0.5 as it is.
 
     Four digits take no comma, as they may be a year.
     """
@@ -45,7 +45,7 @@ def text(value: float, digits: int = 4) -> str:
 
 
 def percent(share: float) -> str:
-    """A confidence level or the size of a test: "95%"."""
+    """Return a confidence level or the size of a test as a percentage, such as "95%"."""
     return f"{100 * share:g}%"
 
 
@@ -54,47 +54,47 @@ def _cell(shown: str, value: float, stars: str = "") -> Cell:
 
 
 def number(value: float, digits: int = 4, stars: str = "") -> Cell:
-    """A cell with `digits` significant digits. The whole part of a number is never rounded off."""
+    """Return a cell with `digits` significant digits. The whole part is never rounded off."""
     return _cell(_significant(value, digits), value, stars)
 
 
 def decimal(value: float, decimals: int = 2) -> Cell:
-    """A cell with a fixed number of decimals, for what has no units, such as t."""
+    """Return a cell with a fixed number of decimals, for a value without units, such as t."""
     return _cell(fixed(value, decimals), value) if abs(value) < 1e7 else number(value)
 
 
 def alike(values: Sequence[float], digits: int = 4, stars: str = "") -> list[Cell]:
-    """An estimate, its standard error and any more in the same units, to the same decimal place.
+    """Return cells for an estimate, its standard error and the like, to one decimal place.
 
     The larger of the first two has `digits` significant digits, and the smaller at least two.
     A number too small for that place keeps two digits of its own. The first gets the `stars`.
     """
-    least = min(digits, 2)
+    fewest_digits = min(digits, 2)
     sizes = [abs(value) for value in values[:2] if value and math.isfinite(value)]
-    top = _power(max(sizes), digits) if sizes else _LARGEST + 1
+    top_power = _power(max(sizes), digits) if sizes else _LARGEST + 1
     marks = [stars, *[""] * (len(values) - 1)]
-    if not _SMALLEST <= top <= _LARGEST:
+    if not _SMALLEST <= top_power <= _LARGEST:
         return [number(value, digits, mark) for value, mark in zip(values, marks, strict=True)]
-    decimals = digits - 1 - top
-    wanted = least - 1 - _power(min(sizes), least)
-    if decimals < wanted <= decimals + 2:
-        decimals = wanted
-    floor = 0.95 * 10.0 ** (least - 1 - max(decimals, 0))
+    decimals = digits - 1 - top_power
+    decimals_of_smaller = fewest_digits - 1 - _power(min(sizes), fewest_digits)
+    if decimals < decimals_of_smaller <= decimals + 2:
+        decimals = decimals_of_smaller
+    smallest_in_place = 0.95 * 10.0 ** (fewest_digits - 1 - max(decimals, 0))
     return [
         _cell(fixed(value, decimals), value, mark)
-        if abs(value) >= floor
-        else number(value, least, mark)
+        if abs(value) >= smallest_in_place
+        else number(value, fewest_digits, mark)
         for value, mark in zip(values, marks, strict=True)
     ]
 
 
 def whole(n: float) -> Cell:
-    """A count."""
+    """Return a cell that holds a count."""
     return _cell(fixed(n, 0), n)
 
 
 def p_text(p: float) -> str:
-    """Three decimals or "<0.001"; more where three would round up to 0.01, 0.05 or 0.1."""
+    """Return p to three decimals, or to more where three would round up to 0.01, 0.05 or 0.1."""
     if p < 10**-_P_DECIMALS:
         return "<0.001"
     decimals = _P_DECIMALS
@@ -104,22 +104,22 @@ def p_text(p: float) -> str:
 
 
 def p_clause(p: float) -> str:
-    """For a sentence: "p = 0.031" or "p < 0.001"."""
+    """Return a p-value as it stands in a sentence: "p = 0.031" or "p < 0.001"."""
     shown = p_text(p)
     return f"p < {shown[1:]}" if shown[0] == "<" else f"p = {shown}"
 
 
 def p_cell(p: float) -> Cell:
-    """A p-value."""
+    """Return a cell that holds a p-value."""
     return _cell(p_text(p), p)
 
 
 def stars(p: float, levels: Sequence[float]) -> str:
-    """A star for each level that p is below."""
+    """Return a star for each significance level that p is below."""
     return "*" * sum(1 for level in levels if p < level)
 
 
 def stars_legend(levels: Sequence[float]) -> str:
-    """What the stars mean: "* p < 0.05, ** p < 0.01."."""
+    """Return the note that says what the stars mean, as in "* p < 0.05, ** p < 0.01"."""
     ordered = enumerate(sorted(levels, reverse=True), 1)
     return ", ".join(f"{'*' * n} p < {level:g}" for n, level in ordered) + "." if levels else ""

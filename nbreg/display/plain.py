@@ -2,17 +2,19 @@
 
 import textwrap
 import unicodedata
+from collections.abc import Iterator
+from itertools import zip_longest
 
-from nbreg.display.layout import Column, columns, on_point, placed, split, tidy
+from nbreg.display.layout import Column, is_decimal_aligned, measure_columns, placed, split, tidy
 from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Row, Table
 
-_LINE = 88
-_PROSE = 56
+_LINE_WIDTH = 88
+_CELL_WIDTH = 56
 _GAP = 2
 
 
 def width(text: str) -> int:
-    """The columns of a terminal that a text fills."""
+    """Return how many columns of a terminal the text fills."""
     if text.isascii():
         return len(text)
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
@@ -20,72 +22,71 @@ def width(text: str) -> int:
 
 
 def pad(text: str, room: int, left: bool) -> str:
-    """The text flush `left` or centred in `room` columns."""
+    """Return the text flush `left` or centred in `room` columns."""
     spare = room - width(text)
     before = 0 if left else spare // 2
     return " " * before + text + " " * (spare - before)
 
 
-def _lines(cell: Cell, at: int, column: Column) -> list[str]:
+def _lines(cell: Cell, position: int, column: Column) -> list[str]:
     text = tidy(cell.text) + cell.stars
-    if at and on_point(cell):
+    if position and is_decimal_aligned(cell):
         indent = " " * int(column.before - len(split(cell.text)[0]))
         return [(indent + text).ljust(int(column.before + column.after))]
-    return textwrap.wrap(text, _PROSE) if column.wraps and text else [text]
+    return textwrap.wrap(text, _CELL_WIDTH) if column.wraps and text else [text]
 
 
 def _table(table: Table) -> list[str]:
-    found = columns(table)
-    rows = [*table.header, *(row for section in table.sections for row in section)]
-    widths = [0] * len(found)
+    columns = measure_columns(table)
+    widths = [0] * len(columns)
 
-    def room(at: int, cell: Cell) -> int:
-        return sum(widths[at : at + cell.span]) + _GAP * (cell.span - 1)
+    def room(position: int, cell: Cell) -> int:
+        return sum(widths[position : position + cell.span]) + _GAP * (cell.span - 1)
 
-    for at, cell in sorted((c for row in rows for c in placed(row, 0)), key=lambda c: c[1].span):
-        lack = max(map(width, _lines(cell, at, found[at])), default=0) - room(at, cell)
-        for step in range(cell.span if lack > 0 else 0):
-            widths[at + step] += (lack + step) // cell.span
+    cells = [pair for row in (*table.header, *table.body) for pair in placed(row)]
+    for position, cell in sorted(cells, key=lambda pair: pair[1].span):
+        needed = max(map(width, _lines(cell, position, columns[position])), default=0)
+        shortfall = max(0, needed - room(position, cell))
+        for step in range(cell.span):
+            widths[position + step] += (shortfall + step) // cell.span
 
-    def lines(row: Row) -> list[str]:
-        cells = [(at, cell, _lines(cell, at, found[at])) for at, cell in placed(row, 0)]
-        return [
-            (" " * _GAP)
-            .join(pad("".join(own[i : i + 1]), room(at, c), found[at].left) for at, c, own in cells)
-            .rstrip()
-            for i in range(max((len(own) for _, _, own in cells), default=1))
-        ]
+    def row_lines(row: Row) -> Iterator[str]:
+        stacks = [_lines(cell, position, columns[position]) for position, cell in placed(row)]
+        for texts in zip_longest(*stacks or [[""]], fillvalue=""):
+            yield (" " * _GAP).join(
+                pad(text, room(position, cell), columns[position].left)
+                for text, (position, cell) in zip(texts, placed(row), strict=False)
+            )
 
     total = sum(widths) + _GAP * (len(widths) - 1)
     body: list[str] = []
     for block in filter(None, (table.header, *table.sections)):
         body += ["─" * total if body else "━" * total]
-        body += [line for row in block for line in lines(row)]
+        body += [line.rstrip() for row in block for line in row_lines(row)]
     source = table.source and f"Data: {table.source}"
     above = [line for text in (table.title, table.subtitle, source) for line in _wrap(text, total)]
     below = [line for note in (*table.notes, *table.hints) for line in _wrap(note, total)]
     return [*above, *body, "━" * total, *below]
 
 
-def _wrap(text: str, least: int = 0) -> list[str]:
-    return textwrap.wrap(text, max(least, _LINE), break_on_hyphens=False, break_long_words=False)
+def _wrap(text: str, table_width: int = 0) -> list[str]:
+    return textwrap.wrap(
+        text, max(table_width, _LINE_WIDTH), break_on_hyphens=False, break_long_words=False
+    )
 
 
 def _part(part: Part) -> list[str]:
     match part:
         case Table():
             return _table(part)
-        case Paragraph():
-            return _wrap(f"{part.heading} {part.text}".strip())
+        case Paragraph() | Picture():
+            return _wrap(str(part))
         case Code():
             return textwrap.indent(part.text, "    ").splitlines()
-        case Picture():
-            return _wrap(f"[Plot: {part.alt}]")
-        case _:
-            return [part.summary, *(line for inner in part.parts for line in _part(inner))]
+    return [part.summary, *(line for inner in part.parts for line in _part(inner))]
 
 
 def text(report: Report) -> str:
-    """The report in a fixed-width font, with what is folded laid open."""
+    """Return the report for a fixed-width font, with its folded parts opened."""
     blocks = [report.title, *("\n".join(_part(part)) for part in report.parts)]
     return "\n\n".join(filter(None, blocks))

@@ -12,7 +12,7 @@ _LETTERS_AN_INCH = 11
 
 
 class PlainFigure(Figure):
-    """A figure in which `$` is a dollar sign, and which shows in a notebook without pyplot."""
+    """In this figure `$` is a dollar sign, and a notebook shows it without pyplot."""
 
     def draw(self, renderer: Any) -> None:
         axes = [axis for panel in self.axes for axis in (panel.xaxis, panel.yaxis)]
@@ -30,12 +30,12 @@ class PlainFigure(Figure):
     def _wrap_labels(self) -> None:
         """Break an axis label that is longer than its axis. `wrap=True` would read it as maths."""
         for panel in self.axes:
-            if (cell := panel.get_subplotspec()) is None:
+            if (place := panel.get_subplotspec()) is None:
                 continue
-            inches = self.get_size_inches() / cell.get_gridspec().get_geometry()[::-1]
-            for axis, room in zip((panel.xaxis, panel.yaxis), inches, strict=True):
-                lines, most = axis.get_label_text().split("\n"), int(_LETTERS_AN_INCH * room)
-                axis.label.set_text("\n".join(textwrap.fill(line, most or 1) for line in lines))
+            inches = self.get_size_inches() / place.get_gridspec().get_geometry()[::-1]
+            for axis, length in zip((panel.xaxis, panel.yaxis), inches, strict=True):
+                lines, letters = axis.get_label_text().split("\n"), int(_LETTERS_AN_INCH * length)
+                axis.label.set_text("\n".join(textwrap.fill(line, letters or 1) for line in lines))
 
     def _repr_png_(self) -> bytes:
         return png(self)

@@ -10,26 +10,26 @@ from nbreg.display.table import Report
 
 
 class Shown(ABC):
-    """Shows its `report()` in a notebook, a terminal or a file. A dataclass needs `repr=False`."""
+    """A subclass shows its `report()` in a notebook or a file. A dataclass needs `repr=False`."""
 
     @abstractmethod
     def report(self) -> Report:
-        """What is shown, with no markup."""
+        """Return what is shown, with no markup."""
 
     def _data_files(self) -> Iterable[Path]:
-        """The files that this was computed from."""
+        """Return the files that this output was computed from."""
         return ()
 
     def to_html(self) -> str:
-        """A fragment of HTML that carries its own styles."""
+        """Return the output as a fragment of HTML that carries its own styles."""
         return render.html(self.report())
 
     def to_latex(self, floating: bool = True, label: str = "") -> str:
-        """LaTeX for booktabs. A `floating` table has its title as a caption, and a `label`."""
+        """Return the output as LaTeX for booktabs. A `floating` table has a caption and `label`."""
         return render.latex(self.report(), floating, label)
 
     def to_markdown(self) -> str:
-        """Markdown, with pipe tables."""
+        """Return the output as Markdown, with pipe tables."""
         return render.markdown(self.report())
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -41,7 +41,7 @@ class Shown(ABC):
         files.save(self.report(), path, self._data_files())
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        """Front ends show the HTML. nbconvert takes the LaTeX for a PDF."""
+        """Return HTML for front ends, LaTeX for nbconvert's PDF, and text for a terminal."""
         report = self.report()
         return {
             "text/html": render.html(report),

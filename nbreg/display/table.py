@@ -14,7 +14,7 @@ from nbreg.display import figures
 # Not frozen, since a frozen one takes four times as long to make and a table has a hundred.
 @dataclass(slots=True)
 class Cell:
-    """Plain text. With a `value` it is a number: on its decimal point, unless `centred`."""
+    """A cell holds plain text. One with a `value` is set on its decimal point unless `centred`."""
 
     text: str = ""
     value: float | None = None
@@ -31,7 +31,7 @@ Row = Sequence[Cell]
 
 @dataclass(frozen=True, eq=False)
 class Unabridged:
-    """All rows of a table that shows only some, and the table's `note` that says so.
+    """This holds all rows of a table that shows only some, and the `note` that says so.
 
     The index of `frame` has the rows' labels, and its columns are the table's other columns.
     """
@@ -45,7 +45,7 @@ class Unabridged:
 
 @dataclass(frozen=True)
 class Table:
-    """Header rows, then sections of rows with a rule between them, then notes.
+    """A table has header rows, then sections of rows with a rule between them, then notes.
 
     `hints` and the data's `source` are for whoever sits at the notebook, and stay out of a table
     for a paper. `hover` belongs to the title. Data formats hold the `unabridged` rows in place of
@@ -62,50 +62,61 @@ class Table:
     hover: str = ""
     unabridged: Unabridged | None = None
 
+    @property
+    def body(self) -> list[Row]:
+        """Return the rows of all sections."""
+        return [row for section in self.sections for row in section]
+
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Running text, after a `lead` in bold such as "Null hypothesis"."""
+    """A paragraph is running text, after a `lead` in bold such as "Null hypothesis"."""
 
     text: str
     lead: str = ""
 
     @property
     def heading(self) -> str:
-        """The lead as it is printed: with a colon, unless it ends in a stop of its own."""
-        bare = self.lead and self.text and not self.lead.endswith((".", ":", "?", "!"))
-        return f"{self.lead}:" if bare else self.lead
+        """Return the lead with a colon, unless it ends in a stop of its own."""
+        needs_colon = self.lead and self.text and not self.lead.endswith((".", ":", "?", "!"))
+        return f"{self.lead}:" if needs_colon else self.lead
+
+    def __str__(self) -> str:
+        return f"{self.heading} {self.text}".strip()
 
 
 @dataclass(frozen=True)
 class Code:
-    """Lines of a cell, for the user to copy."""
+    """This holds lines of a notebook cell, for the user to copy."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A plot. `draw` gives the matplotlib Figure, and is not called until it is shown."""
+    """A picture is a plot. `draw` returns its Figure, and is not called until it is shown."""
 
     draw: Callable[[], Any]
     alt: str
 
     @cached_property
     def image(self) -> tuple[bytes, float]:
-        """The PNG and its width in inches, drawn once for all formats."""
+        """Return the PNG and its width in inches, drawn once for all formats."""
         figure = self.draw()
         return figures.png(figure), float(figure.get_figwidth())
 
     @property
     def address(self) -> str:
-        """The PNG as a data: address."""
+        """Return the PNG as a data URL."""
         return "data:image/png;base64," + base64.b64encode(self.image[0]).decode()
+
+    def __str__(self) -> str:
+        return f"[Plot: {self.alt}]"
 
 
 @dataclass(frozen=True)
 class Folded:
-    """Detail that stays behind its `summary` until it is opened."""
+    """Folded parts stay hidden behind their `summary` until the reader opens them."""
 
     summary: str
     parts: Sequence["Part"]
@@ -116,7 +127,7 @@ Part = Table | Paragraph | Code | Picture | Folded
 
 @dataclass(frozen=True)
 class Report:
-    """One output: parts under an optional heading."""
+    """A report is one output: its parts, under an optional title."""
 
     parts: Sequence[Part]
     title: str = ""

@@ -11,21 +11,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from nbreg.display.layout import (
-    Column,
-    columns,
-    footnote,
-    on_point,
-    placed,
-    split,
-    template,
-    unfolded,
-)
+from nbreg.display import layout
+from nbreg.display.layout import footnote, is_decimal_aligned, placed, split, template, unfolded
 from nbreg.display.table import Cell, Picture, Report, Row, Table
 from nbreg.display.tex_text import escape
 
-_WORDS = 14  # characters in a line of words among the numbers of a wide table
-_PAGE = 38  # lines of a table that fit on a page, with room left for its notes
+_LINE_LENGTH = 14  # characters in a line of words among the numbers of a wide table
+_MAX_LINES = 38  # lines of a table that fit on a page, with room left for its notes
 _RULE = r"\midrule"
 _ZEROS = str.maketrans("123456789", "0" * 9, "()[]")  # brackets balance in a centred cell
 _SYNTAX = {
@@ -40,7 +32,7 @@ Shape = list[Counter[str]]
 
 
 def _shape(cell: Cell) -> Shape:
-    """The characters before the point and after it, with every digit a zero."""
+    """Count the characters before the decimal point and after it, with every digit as a zero."""
     return [Counter(side.translate(_ZEROS)) for side in split(cell.text)]
 
 
@@ -48,77 +40,81 @@ def _phantom(characters: Counter[str]) -> str:
     return rf"\phantom{{{escape(''.join(characters.elements()))}}}" if characters else ""
 
 
-class _Setter:
-    """Sets the rows of one table."""
+class _Typesetter:
+    """A typesetter writes the rows of one table as LaTeX."""
 
     def __init__(self, table: Table) -> None:
-        self.columns: list[Column] = columns(table)
+        self.columns = layout.measure_columns(table)
         self.shapes: list[Shape] = [[Counter(), Counter()] for _ in self.columns]
         self.stars = [0] * len(self.columns)
-        for section in table.sections:
-            for at, cell in (pair for row in section for pair in placed(row, 0)):
-                self.stars[at] = max(self.stars[at], len(cell.stars))
-                if at and on_point(cell):
-                    for widest, side in zip(self.shapes[at], _shape(cell), strict=True):
-                        widest |= side
-        prose = sum(column.wraps for column in self.columns)
-        self.prose = max(0.3, 0.85 - 0.1 * (len(self.columns) - prose)) / max(prose, 1)
+        for start, cell in (pair for row in table.body for pair in placed(row)):
+            self.stars[start] = max(self.stars[start], len(cell.stars))
+            if start and is_decimal_aligned(cell):
+                for widest, side in zip(self.shapes[start], _shape(cell), strict=True):
+                    widest |= side
+        wrapping = sum(column.wraps for column in self.columns)
+        self.prose_width = max(0.3, 0.85 - 0.1 * (len(self.columns) - wrapping)) / max(wrapping, 1)
 
     def preamble(self) -> str:
-        """The columns' alignments. Stars hang into the gap after a column, which grows for them."""
+        """Return the column specification. The gap after a column grows to hold its stars."""
         return "".join(
             ("l" if column.left else "c")
             + (rf"@{{\hspace{{{0.8 + 0.35 * n:.1f}em}}}}" if n else "")
             for column, n in zip(self.columns, self.stars, strict=True)
         )
 
-    def cell(self, at: int, cell: Cell) -> str:
+    def cell(self, start: int, cell: Cell) -> str:
         tex = escape(cell.text)
         tex = rf"\underline{{{tex}}}" if cell.changed else tex
         tex += rf"\rlap{{$^{{{cell.stars}}}$}}" if cell.stars else ""
-        if at and on_point(cell):
-            lacks = [a - b for a, b in zip(self.shapes[at], _shape(cell), strict=True)]
-            return _phantom(lacks[0]) + tex + _phantom(lacks[1])
+        if start and is_decimal_aligned(cell):
+            missing = [a - b for a, b in zip(self.shapes[start], _shape(cell), strict=True)]
+            return _phantom(missing[0]) + tex + _phantom(missing[1])
         if cell.span > 1:
-            return rf"\multicolumn{{{cell.span}}}{{{'c' if at else 'l'}}}{{{tex}}}"
-        if self.columns[at].wraps and tex:
-            return rf"\parbox[t]{{{self.prose:.2f}\linewidth}}{{\raggedright {tex}\strut}}"
-        if len(self.columns) > 5 and self.columns[at].before and cell.text[:1].isalpha():
-            lines = textwrap.wrap(cell.text, _WORDS, break_long_words=False, break_on_hyphens=False)
+            return rf"\multicolumn{{{cell.span}}}{{{'c' if start else 'l'}}}{{{tex}}}"
+        if self.columns[start].wraps and tex:
+            return rf"\parbox[t]{{{self.prose_width:.2f}\linewidth}}{{\raggedright {tex}\strut}}"
+        if len(self.columns) > 5 and self.columns[start].before and cell.text[:1].isalpha():
+            lines = textwrap.wrap(
+                cell.text, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False
+            )
             if lines[1:] and not cell.changed:
                 stack = r"\\{}".join(map(escape, lines))
                 return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{stack}\end{{tabular}}"
         # After the \\ that ends the row above, LaTeX would take [ or * for its own.
-        return "{}" + tex if tex.startswith(("[", "*")) and not at else tex
+        return "{}" + tex if tex.startswith(("[", "*")) and not start else tex
 
     def row(self, row: Row) -> str:
         return " & ".join(self.cell(*pair) for pair in placed(row, len(self.columns))) + r" \\"
 
     def heading(self, row: Row) -> str:
-        spans = [(at + 1, at + c.span) for at, c in placed(row, 0) if at and c.text]
-        return self.row(row) + "".join(rf" \cmidrule(lr){{{a}-{b}}}" for a, b in spans)
+        spans = [
+            f"{start + 1}-{start + cell.span}" for start, cell in placed(row) if start and cell.text
+        ]
+        return self.row(row) + "".join(rf" \cmidrule(lr){{{span}}}" for span in spans)
 
     def pages(self, table: Table) -> Iterator[list[str]]:
-        """The body's lines, a page at a time. A row without a label stays with the one above."""
+        """Yield the body's lines page by page. A row without a label stays with the one above."""
         lines: list[str] = []
         height = 0
         for section in filter(None, table.sections):
             lines += [_RULE] if lines else []
             for row, above in zip(section, (None, *section), strict=False):
                 labelled = bool(row and row[0].text)
-                if labelled and height >= _PAGE and (above is None or len(section) > _PAGE / 3):
+                may_break = labelled and (above is None or len(section) > _MAX_LINES / 3)
+                if may_break and height >= _MAX_LINES:
                     yield lines[:-1] if lines[-1] == _RULE else lines
                     lines, height = [], 0
                 elif labelled and above and not above[0].text:
                     lines[-1] += "[0.5ex]"
                 lines.append(self.row(row))
-                prose = [len(c.text) for at, c in placed(row, 0) if self.columns[at].wraps]
-                height += 1 + int(max(prose, default=0) / (80 * self.prose))
+                prose = [len(cell.text) for start, cell in placed(row) if self.columns[start].wraps]
+                height += 1 + int(max(prose, default=0) / (80 * self.prose_width))
         yield lines
 
 
 def _table(table: Table) -> dict[str, Any]:
-    setter = _Setter(table)
+    setter = _Typesetter(table)
     return {
         "preamble": setter.preamble(),
         "header": [*map(setter.heading, table.header[:-1]), *map(setter.row, table.header[-1:])],
@@ -128,7 +124,7 @@ def _table(table: Table) -> dict[str, Any]:
 
 
 def _image(picture: Picture) -> dict[str, Any]:
-    """A picture as the parts of a PDF inline image, so that it needs no file beside the text."""
+    """Return a picture as the parts of a PDF inline image, which needs no file beside the text."""
     from PIL import Image
 
     data, inches = picture.image
@@ -145,7 +141,7 @@ def _image(picture: Picture) -> dict[str, Any]:
 
 
 def latex(report: Report, floating: bool = True, label: str = "") -> str:
-    """The report as LaTeX. A table that opens it floats, under its title as a caption."""
+    """Return the report as LaTeX. A table that opens it floats, under its title as a caption."""
     parts = list(unfolded(report.parts, keep=False))
     return template("report.tex.j2", **_SYNTAX).render(
         title=report.title,

@@ -53,7 +53,7 @@ def _in_t1(tex: str) -> str:
     return rf"{{\ifdefined\Umathcode\else\fontencoding{{T1}}\selectfont\fi {tex}}}"
 
 
-def _character(character: str) -> str:
+def _escape_character(character: str) -> str:
     if character in _MATHS:
         return f"${_MATHS[character]}$"
     if character in _TEXT:
@@ -65,11 +65,11 @@ def _character(character: str) -> str:
     return _in_t1(character) if character in _T1_ONLY else character
 
 
-def _piece(match: re.Match[str]) -> str:
+def _escape_piece(match: re.Match[str]) -> str:
     base, *marks = list(unicodedata.normalize("NFD", match[0]))
     if not marks or any(mark not in _ACCENTS for mark in marks):
-        return "".join(map(_character, match[0]))
-    tex = _character(base)
+        return "".join(map(_escape_character, match[0]))
+    tex = _escape_character(base)
     if not tex.isascii():
         return match[0]
     marks.sort(key=unicodedata.combining, reverse=True)  # TeX wants those above innermost
@@ -82,6 +82,6 @@ def _piece(match: re.Match[str]) -> str:
 
 
 def escape(text: str) -> str:
-    """Latin and Greek letters and common symbols as commands. Other scripts stay as they are."""
+    """Return the text as LaTeX. Scripts other than Latin and Greek stay as they are."""
     text = re.sub(r'"([^"]*)"', r"“\1”", tidy(text))
-    return _PIECE.sub(_piece, text)
+    return _PIECE.sub(_escape_piece, text)

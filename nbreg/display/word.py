@@ -16,21 +16,12 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Inches, Pt
 
-from nbreg.display.layout import (
-    Column,
-    columns,
-    footnote,
-    on_point,
-    placed,
-    ruler,
-    sides,
-    tidy,
-    unfolded,
-)
-from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Row, Table
+from nbreg.display import layout
+from nbreg.display.layout import Column, footnote, is_decimal_aligned, placed, sides, tidy, unfolded
+from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Table
 
 # Times New Roman, in digits, which are half an em wide.
-_width = ruler(
+_width = layout.ruler(
     {"., ": 0.5, "()[]-:/Ifijlrt": 0.67, "−<+=×": 1.13, "mwMW%&": 1.75, "ACDGHNORSUY": 1.45}
 )
 _STAR = 0.66
@@ -50,43 +41,44 @@ def _element(parent: Any, tag: str, **attributes: object) -> Any:
     return child
 
 
-def _rows(table: Table) -> list[Row]:
-    return [row for block in (table.header, *table.sections) for row in block]
-
-
-def _widths(table: Table, found: list[Column], tight: bool) -> list[float]:
-    """The width that each column needs, in digits. If `tight`, more of its text wraps."""
-    widths = [column.before + column.after + _GAP for column in found]
-    for row in _rows(table):
-        for at, cell in placed(row, 0):
+def _widths(table: Table, columns: list[Column], tight: bool) -> list[float]:
+    """Return the width that each column needs, in digits. If `tight`, more of its text wraps."""
+    widths = [column.before + column.after + _GAP for column in columns]
+    for row in (*table.header, *table.body):
+        for start, cell in placed(row):
             word = max(map(_width, cell.text.split()), default=0)
-            line = max(word, _LABEL if found[at].left else _WORDS) if tight else _PROSE
+            line = max(word, _LABEL if columns[start].left else _WORDS) if tight else _PROSE
             need = (min(_width(cell.text), line, _PROSE) + _GAP) / cell.span
-            for column in range(at, at + cell.span):
+            for column in range(start, start + cell.span):
                 widths[column] = max(widths[column], need)
     return widths
 
 
 def _height(table: Table, widths: list[float], size: float) -> float:
-    """About how many points a table takes with its title and notes, in columns of these widths."""
+    """Estimate a table's height in points, with its title and notes, for these column widths."""
 
     def lines(text: str, room: float, size: float) -> int:
         return max(1, math.ceil(_width(text) * size / 2 / room))
 
     total = 30 + _LEADING * 11 * lines(table.title, _PORTRAIT, 11) + 5 * len(table.sections)
     total += _LEADING * (size - 1) * lines(footnote(table), sum(widths), size - 1)
-    for row in _rows(table):
-        each = (lines(c.text, sum(widths[at : at + c.span]), size) for at, c in placed(row, 0))
-        total += _LEADING * size * max(each, default=1) + _SKIP * bool(row and row[0].text)
+    for row in (*table.header, *table.body):
+        heights = (
+            lines(cell.text, sum(widths[start : start + cell.span]), size)
+            for start, cell in placed(row)
+        )
+        total += _LEADING * size * max(heights, default=1) + (_SKIP if row and row[0].text else 0)
     return total
 
 
-def _layout(table: Table, found: list[Column], room: float) -> tuple[float, list[float], bool]:
-    """The size of type, the columns' widths in points, and whether the table takes one page.
+def _choose_sizes(
+    table: Table, columns: list[Column], room: float
+) -> tuple[float, list[float], bool]:
+    """Return the type size, the columns' widths in points, and whether the table fits one page.
 
     Text wraps before the type goes under 9 points, and the type shrinks to save a second page.
     """
-    loose, tight = _widths(table, found, False), _widths(table, found, True)
+    loose, tight = _widths(table, columns, False), _widths(table, columns, True)
 
     def spread(size: float) -> list[float]:
         total = min(room, max(_NARROWEST, sum(loose) * size / 2))
@@ -102,15 +94,15 @@ def _layout(table: Table, found: list[Column], room: float) -> tuple[float, list
     return size, spread(size), True
 
 
-def _fill(paragraph: Any, cell: Cell, size: float) -> None:
+def _add_text(paragraph: Any, cell: Cell, size: float) -> None:
     for text, raised in ((tidy(cell.text), None), (cell.stars, True)):
         run = paragraph.add_run(text)
         run.font.size, run.font.superscript = Pt(size), raised
         run.font.underline = cell.changed or None
 
 
-def _rule(target: Any, top: int, bottom: int) -> None:
-    """Rules above and below a cell, in eighths of a point."""
+def _add_rules(target: Any, top: int, bottom: int) -> None:
+    """Add rules above and below a cell, with weights in eighths of a point."""
     if top or bottom:
         borders = _element(target._tc.get_or_add_tcPr(), "tcBorders")
         for side, weight in (("top", top), ("bottom", bottom)):
@@ -118,8 +110,8 @@ def _rule(target: Any, top: int, bottom: int) -> None:
                 _element(borders, side, val="single", sz=weight, space=0, color="000000")
 
 
-def _spanner(paragraph: Any) -> None:
-    """A rule under an upper heading, which stops short of the next one's."""
+def _underline_heading(paragraph: Any) -> None:
+    """Add a rule under an upper heading, which stops short of the next heading's rule."""
     style, borders = paragraph.paragraph_format, OxmlElement("w:pBdr")
     style.left_indent = style.right_indent = Pt(3)
     paragraph._p.pPr.find(qn("w:spacing")).addprevious(borders)
@@ -127,11 +119,11 @@ def _spanner(paragraph: Any) -> None:
 
 
 def _align(style: Any, cell: Cell, column: Column, width: float, size: float) -> None:
-    if on_point(cell) and column.before:
+    if is_decimal_aligned(cell) and column.before:
         spare = width - (column.before + column.after) * size / 2
-        lacks = column.after - sides(cell.text, _width)[1] - _STAR * len(cell.stars)
+        missing_decimals = column.after - sides(cell.text, _width)[1] - _STAR * len(cell.stars)
         style.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-        style.right_indent = Pt(max(0, spare / 2) + lacks * size / 2)
+        style.right_indent = Pt(max(0, spare / 2) + missing_decimals * size / 2)
     elif not column.left:
         style.alignment = WD_ALIGN_PARAGRAPH.CENTER
 
@@ -148,33 +140,35 @@ def _empty_grid(document: Any, widths: list[float]) -> Any:
     return grid
 
 
-def _grid(document: Any, table: Table, room: float) -> tuple[float, float]:
-    """Add the table's rows. Gives their size of type, and the points left free on either side."""
-    found = columns(table, _width, _STAR)
-    size, widths, one_page = _layout(table, found, room)
+def _add_grid(document: Any, table: Table, room: float) -> tuple[float, float]:
+    """Add the table's rows, and return their type size and the points left free on either side."""
+    columns = layout.measure_columns(table, _width, _STAR)
+    size, widths, one_page = _choose_sizes(table, columns, room)
     grid = _empty_grid(document, widths)
     blocks = (table.header, *table.sections)
     rows = [(row, i == 0, i == len(block) - 1) for block in blocks for i, row in enumerate(block)]
     for number, (row, opens, closes) in enumerate(rows):
         line, heading = grid.add_row(), number < len(table.header)
-        for tag in ("cantSplit", "tblHeader")[: 1 + heading]:
+        for tag in ("cantSplit", "tblHeader") if heading else ("cantSplit",):
             _element(line._tr.get_or_add_trPr(), tag)
+        top_rule = 8 if number == 0 else 0
+        bottom_rule = 8 if number == len(rows) - 1 else 4 if closes else 0
         targets, labelled = line.cells, bool(row and row[0].text)
-        for at, cell in placed(row, len(found)):
-            target = (
-                targets[at].merge(targets[at + cell.span - 1]) if cell.span > 1 else targets[at]
-            )
-            _rule(target, 0 if number else 8, 8 if number == len(rows) - 1 else 4 * closes)
+        for start, cell in placed(row, len(columns)):
+            target = targets[start]
+            if cell.span > 1:
+                target = target.merge(targets[start + cell.span - 1])
+            _add_rules(target, top_rule, bottom_rule)
             paragraph = target.paragraphs[0]
-            _fill(paragraph, cell, size)
+            _add_text(paragraph, cell, size)
             style = paragraph.paragraph_format
             style.line_spacing = Pt(_LEADING * size)
-            style.space_before = Pt(_SKIP * (labelled or opens or heading))
-            style.space_after = Pt(_SKIP * closes)
+            style.space_before = Pt(_SKIP if labelled or opens or heading else 0)
+            style.space_after = Pt(_SKIP if closes else 0)
             style.keep_with_next = one_page or labelled
-            _align(style, cell, found[at], widths[at], size)
-            if heading and at and cell.text and not closes:
-                _spanner(paragraph)
+            _align(style, cell, columns[start], widths[start], size)
+            if heading and start and cell.text and not closes:
+                _underline_heading(paragraph)
     return size, (room - sum(widths)) / 2
 
 
@@ -190,7 +184,7 @@ def _heading(document: Any, text: str, size: float, bold: bool) -> None:
 def _table(document: Any, table: Table, room: float) -> None:
     _heading(document, table.title, 11, True)
     _heading(document, table.subtitle, 9, False)
-    size, indent = _grid(document, table, room)
+    size, indent = _add_grid(document, table, room)
     notes = document.add_paragraph()
     style = notes.paragraph_format
     style.left_indent = style.right_indent = Pt(indent)
@@ -217,10 +211,12 @@ def _document(wide: bool) -> Any:
 
 
 def docx(report: Report) -> bytes:
-    """The report as a .docx file, on its side if a table needs the room."""
+    """Return the report as a .docx file, in landscape if a table needs the room."""
     parts = list(unfolded(report.parts, keep=False))
     tables = (part for part in parts if isinstance(part, Table))
-    needs = [sum(_widths(table, columns(table, _width, _STAR), True)) for table in tables]
+    needs = [
+        sum(_widths(table, layout.measure_columns(table, _width, _STAR), True)) for table in tables
+    ]
     wide = max(needs, default=0) * _SMALL / 2 > _PORTRAIT
     document = _document(wide)
     _heading(document, report.title, 12, True)
@@ -230,7 +226,7 @@ def docx(report: Report) -> bytes:
                 _table(document, part, _LANDSCAPE if wide else _PORTRAIT)
             case Paragraph():
                 paragraph = document.add_paragraph()
-                paragraph.add_run(tidy(part.heading) + " " * bool(part.lead)).bold = True
+                paragraph.add_run(tidy(part.heading) + (" " if part.lead else "")).bold = True
                 paragraph.add_run(tidy(part.text))
             case Code():
                 code = "\n".join(map(tidy, part.text.splitlines()))

@@ -42,11 +42,11 @@ class Expr:
         return ATOM
 
     def write(self, name: Callable[[str], str]) -> str:
-        """The node as text, with `name` spelling each column's name."""
+        """Return the node as text, with `name` spelling each column's name."""
         raise NotImplementedError
 
     def within(self, precedence: int, name: Callable[[str], str]) -> str:
-        """As `write`, in brackets if the node binds less tightly than `precedence`."""
+        """Return the node as text, in brackets if it binds less tightly than `precedence`."""
         text = self.write(name)
         return f"({text})" if self.precedence < precedence else text
 
@@ -58,7 +58,7 @@ class Expr:
         return self.write(str)
 
     def walk(self, opaque: Collection[str] = ()) -> Iterator["Expr"]:
-        """This node and all below it, parents first, without entering the `opaque` functions."""
+        """Yield this node and all below it, parents first, but not inside `opaque` functions."""
         stack: list[Expr] = [self]
         while stack:
             node = stack.pop()
@@ -68,14 +68,12 @@ class Expr:
 
     @property
     def operators(self) -> int:
-        """How many operators and functions it holds."""
+        """Return how many operators and functions the expression holds."""
         return sum(bool(node.children) for node in self.walk())
 
     @property
     def variables(self) -> list["Name"]:
-        """The columns that it names, each once."""
-        if isinstance(self, Name):
-            return [self]
+        """Return the columns that the expression names, each once."""
         return list(dict.fromkeys(node for node in self.walk() if isinstance(node, Name)))
 
 
@@ -83,16 +81,13 @@ class Expr:
 class Name(Expr):
     name: str
 
-    def __hash__(self) -> int:  # a fit looks each column up in every block
-        return hash(self.name)
-
     def write(self, name: Callable[[str], str]) -> str:
         return name(self.name)
 
 
 @dataclass(frozen=True)
 class Literal(Expr):
-    """A number, a text or a list of them. `variable` is the `@name` that it came from."""
+    """A literal is a number, a text or a list of them. `variable` is the `@name` it came from."""
 
     value: Constant | tuple[Constant, ...]
     variable: str = field(default="", compare=False)
@@ -138,15 +133,15 @@ class Binary(Expr):
         return PRECEDENCE[self.op]
 
     def write(self, name: Callable[[str], str]) -> str:
-        own = self.precedence
-        left = self.left.within(own + (own in (POWER, COMPARISON)), name)
-        right = self.right.within(own + (own != POWER), name)
-        return f"{left}{self.op}{right}" if own >= PRODUCT else f"{left} {self.op} {right}"
+        precedence = self.precedence
+        left = self.left.within(precedence + (precedence in (POWER, COMPARISON)), name)
+        right = self.right.within(precedence + (precedence != POWER), name)
+        return ("" if precedence >= PRODUCT else " ").join((left, self.op, right))
 
 
 @dataclass(frozen=True)
 class Call(Expr):
-    """A function of its arguments. Those of `mean` after the first are its `by=` groups."""
+    """A call applies a function. The arguments of `mean` after the first are its `by=` groups."""
 
     function: str
     args: tuple[Expr, ...]
@@ -164,7 +159,7 @@ class Call(Expr):
 
 @dataclass(frozen=True)
 class Level(Expr):
-    """`occupation[clerical]`, or `b[exper]`: a coefficient. `text` is as it was typed."""
+    """A level names a coefficient, as `occupation[clerical]` does. `text` is as it was typed."""
 
     owner: Expr
     text: str
@@ -179,7 +174,7 @@ class Level(Expr):
 
 @dataclass(frozen=True)
 class Computed(Expr):
-    """A column that code supplies, such as ŷ² in RESET. `function` maps `Rows` to numbers."""
+    """Code supplies this column, such as ŷ² in RESET. `function` maps `Rows` to numbers."""
 
     name: str
     function: Callable[[Any], Any]
@@ -193,19 +188,19 @@ def is_call(node: Expr, functions: Collection[str]) -> bool:
 
 
 def operands(node: Expr, op: str) -> list[Expr]:
-    """The factors of a:b:c, or of -a*b*c."""
+    """Return the operands of a chain of one operator: a, b and c for a:b:c or for -a*b*c."""
     if isinstance(node, Binary) and node.op == op:
         return operands(node.left, op) + operands(node.right, op)
     return operands(node.operand, op) if isinstance(node, Unary) and op == "*" else [node]
 
 
 def number_of(node: Expr) -> float | None:
-    """The value of a node that is a plain number."""
+    """Return the value of a node that is a plain number, and None for any other node."""
     return node.value if isinstance(node, Literal) and isinstance(node.value, float) else None
 
 
 def quote_name(name: str) -> str:
-    """A column's name as a formula needs it: in backticks unless it is a plain word."""
+    """Return a column's name as a formula needs it, in backticks unless it is a plain word."""
     if NAME.fullmatch(name) and name not in _RESERVED:
         return name
     return f"`{name.replace('`', '``')}`"

@@ -8,6 +8,7 @@ from nbreg.language.expressions import POWER, Binary, Expr, Level, Literal, Name
 from nbreg.language.functions import measurements
 from nbreg.language.parser import MAX_OPERATORS, Parser, check_groups
 from nbreg.language.terms import Formula, Term, unique, without_c
+from nbreg.language.tokens import Token
 
 MAX_TERMS = 2_000
 MAX_FACTORS = 12
@@ -21,7 +22,7 @@ class _Sum(NamedTuple):
 
 
 def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
-    """A whole formula. A full stop repeats that part of the formula `above`."""
+    """Read a whole formula, in which a full stop repeats that part of the formula `above`."""
     parser.dot = above.outcome if above else None
     if parser.sees(".") and not above:
         raise _no_formula_above(parser)
@@ -29,26 +30,26 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
     parser.dot = None
     if not parser.accept("~"):
         raise NbregError("A formula has ~ after the outcome: wage ~ educ + exper.", parser.span())
-    reader = _Reader(parser, _Sum(above.terms, above.intercept) if above else None)
+    reader = _TermReader(parser, _Sum(above.terms, above.intercept) if above else None)
     terms, intercept = reader.sum()
-    old = above if above and reader.repeated else Formula(outcome)
-    effects, endogenous, instruments = old.effects, old.endogenous, old.instruments
-    seen = False
+    inherited = above if above and reader.repeated else Formula(outcome)
+    endogenous, instruments = inherited.endogenous, inherited.instruments
+    effects, has_effects = inherited.effects, False
 
-    def part(name: str) -> Terms:
-        return _Reader(parser, _Sum(getattr(above, name)) if above else None).sum().terms
+    def read_part(name: str) -> Terms:
+        return _TermReader(parser, _Sum(getattr(above, name)) if above else None).sum().terms
 
     while parser.accept("|"):
         first = parser.token
         ahead = [t.text for t in parser.tokens[parser.position :] if t.text in ("|", "~")]
         if ahead[:1] == ["~"]:
-            endogenous = part("endogenous")
+            endogenous = read_part("endogenous")
             parser.expect("~")
-            instruments = part("instruments")
+            instruments = read_part("instruments")
             break
-        if seen:
+        if has_effects:
             raise NbregError("Put + between fixed effects: y ~ x | firm + year.", parser.span())
-        effects, seen = part("effects"), True
+        effects, has_effects = read_part("effects"), True
         if len(effects) > MAX_FACTORS:
             raise NbregError(f"A model may absorb {MAX_FACTORS} effects.", parser.span(first))
     # A term that is its own instrument is exogenous, as w is in x*w ~ z*w.
@@ -63,20 +64,20 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
 
 
 def read_terms(parser: Parser) -> Terms:
-    """What may stand right of ~, expanded."""
-    return _Reader(parser, None).sum().terms
+    """Read what may stand right of ~, and return its terms with products expanded."""
+    return _TermReader(parser, None).sum().terms
 
 
 def read_term(parser: Parser) -> Term:
-    """One term: `firm`, or `state:year`."""
-    terms = _Reader(parser, None).interaction()
+    """Read one term, such as `firm` or `state:year`."""
+    terms = _TermReader(parser, None).interaction()
     if len(terms) != 1:
         raise parser.unexpected("one column, or commas between two")
     return terms[0]
 
 
 def checked(formula: Formula) -> Formula:
-    """The formula, if its parts make sense together."""
+    """Return the formula, or refuse it if its parts do not make sense together."""
     outcome = formula.outcome
     check_plain(outcome)
     if not outcome.variables:
@@ -87,15 +88,16 @@ def checked(formula: Formula) -> Formula:
         check_groups(factor)
     absorbed = {effect.key for effect in formula.effects}
     for term in (*formula.regressors, *formula.instruments):
-        at = term.factors[0].at
+        span = term.factors[0].at
         if term.factors == (outcome,):
-            raise NbregError(f"{term} is the outcome, and cannot also explain it. Take it out.", at)
+            message = f"{term} is the outcome, and cannot also explain it. Take it out."
+            raise NbregError(message, span)
         if len(term.factors) == 1 and without_c(term.factors[0]) in absorbed:
             raise NbregError(
                 f"{term} is both a regressor and a fixed effect. Keep it left of | to see its "
                 "coefficients, or right of | to absorb it. For its product alone, as in an event "
                 f"study, write {term}:treated rather than {term}*treated.",
-                at,
+                span,
             )
     if formula.endogenous or formula.instruments:
         _check_instruments(formula)
@@ -141,7 +143,7 @@ def _check_instruments(formula: Formula) -> None:
 def not_exogenous(
     formula: Formula, sources: Callable[[Expr], set[Expr]] = measurements
 ) -> tuple[Term, set[Expr]] | None:
-    """An exogenous term or an instrument that holds endogenous variables, and those variables.
+    """Find an exogenous term or instrument that holds endogenous variables, and return both.
 
     `sources` gives the variables of a factor. A lag is not its column, and may instrument it.
     """
@@ -161,14 +163,14 @@ def not_exogenous(
 
 
 def exogeneity_advice(formula: Formula, term: Term) -> str:
-    """What to do with a term that is not exogenous."""
+    """Return a sentence that says what to do with a term that is not exogenous."""
     if term in formula.terms:
         return "Move it to the endogenous terms, left of the second ~, and give it an instrument."
     return "Take it out of the instruments."
 
 
-class _Reader:
-    """The algebra of terms, right of ~."""
+class _TermReader:
+    """This reader expands the sums, products and ratios of terms that stand right of ~."""
 
     def __init__(self, parser: Parser, above: _Sum | None) -> None:
         self.parser = parser
@@ -183,7 +185,12 @@ class _Reader:
         while sign:
             first = parser.token
             if sign == "-" and bracket:
-                raise self._minus_in_brackets(bracket)
+                raise NbregError(
+                    "A minus inside a formula's brackets has two readings: to subtract, written "
+                    "I(educ - 12) or better the line center: educ = 12; or to leave out a term, "
+                    "written with the minus outside the brackets.",
+                    bracket._replace(end=parser.span().end),
+                )
             alone = parser.peek().text not in ("*", ":", "/", "^")
             if first.kind == "number" and first.text in ("0", "1") and alone and not bracket:
                 intercept = (parser.advance().text == "1") == (sign == "+")
@@ -208,12 +215,16 @@ class _Reader:
         return _Sum(tuple(terms), intercept)
 
     def product(self) -> Terms:
-        parser, first, start = self.parser, self.parser.token, self.parser.position
+        parser, first = self.parser, self.parser.token
         terms = self._power()
         if parser.sees("/"):
-            terms = self._ratio(terms, start)
+            ratio = _single_factor(terms, "/", parser.span(first))
+            while parser.accept("/"):
+                divisor = _single_factor(self._power(), "/", parser.span(first))
+                ratio = _check_operators(Binary("/", ratio, divisor, at=parser.span(first)))
+            terms = (Term((ratio,)),)
         else:
-            terms = self._crossed(terms, start)
+            terms = self._crossed(terms, first)
             while parser.accept("*"):
                 right = self.interaction()
                 terms = unique((*terms, *right, *_cross(terms, right, parser.span(first))))
@@ -233,21 +244,13 @@ class _Reader:
         return terms
 
     def interaction(self) -> Terms:
-        start = self.parser.position
-        return self._crossed(self._power(), start)
+        first = self.parser.token
+        return self._crossed(self._power(), first)
 
-    def _crossed(self, terms: Terms, start: int) -> Terms:
+    def _crossed(self, terms: Terms, first: Token) -> Terms:
         while self.parser.accept(":"):
-            terms = _cross(terms, self._power(), self.parser.span(self.parser.tokens[start]))
+            terms = _cross(terms, self._power(), self.parser.span(first))
         return terms
-
-    def _ratio(self, terms: Terms, start: int) -> Terms:
-        parser, first = self.parser, self.parser.tokens[start]
-        ratio = self._single(terms, "/", parser.span(first))
-        while parser.accept("/"):
-            divisor = self._single(self._power(), "/", parser.span(first))
-            ratio = _bounded(Binary("/", ratio, divisor, at=parser.span(first)))
-        return (Term((ratio,)),)
 
     def _power(self) -> Terms:
         parser, first = self.parser, self.parser.token
@@ -259,9 +262,9 @@ class _Reader:
             parser.expect(")")
             if not parser.accept("^"):
                 return terms
-            base = self._single(terms, "^", parser.span(first))
+            base = _single_factor(terms, "^", parser.span(first))
             exponent = parser.expression(POWER - 1)
-            node: Expr = _bounded(Binary("^", base, exponent, at=parser.span(first)))
+            node: Expr = _check_operators(Binary("^", base, exponent, at=parser.span(first)))
         elif parser.sees("."):
             if self.above is None:
                 raise _no_formula_above(parser)
@@ -281,52 +284,46 @@ class _Reader:
             return unique(Term((Name(str(name), at=node.at),)) for name in names)
         return (Term((node,)),)
 
-    def _single(self, terms: Terms, op: str, at: Span) -> Expr:
-        if len(terms) == 1 and len(terms[0].factors) == 1:
-            return terms[0].factors[0]
-        if op == "^":
-            raise NbregError(
-                "A power of several terms has two readings: their interactions, written a*b, or "
-                "the square of one number, written I((a + b)^2).",
-                at,
-            )
-        raise NbregError(
+
+def _single_factor(terms: Terms, op: str, span: Span) -> Expr:
+    """Return the one factor that may stand beside ^ or /."""
+    if len(terms) == 1 and len(terms[0].factors) == 1:
+        return terms[0].factors[0]
+    if op == "^":
+        message = (
+            "A power of several terms has two readings: their interactions, written a*b, or "
+            "the square of one number, written I((a + b)^2)."
+        )
+    else:
+        message = (
             "/ beside several terms has two readings: nesting, written a + a:b, or one ratio, "
-            "written I((a + b)/c).",
-            at,
+            "written I((a + b)/c)."
         )
-
-    def _minus_in_brackets(self, bracket: Span) -> NbregError:
-        return NbregError(
-            "A minus inside a formula's brackets has two readings: to subtract, written "
-            "I(educ - 12) or better the line center: educ = 12; or to leave out a term, written "
-            "with the minus outside the brackets.",
-            bracket._replace(end=self.parser.span().end),
-        )
+    raise NbregError(message, span)
 
 
-def _cross(left: Sequence[Term], right: Sequence[Term], at: Span) -> Terms:
-    _check_size(len(left) * len(right), at)
+def _cross(left: Sequence[Term], right: Sequence[Term], span: Span) -> Terms:
+    _check_size(len(left) * len(right), span)
     products = [a.factors + b.factors for a in left for b in right]
     for factors in products:
         if len(factors) > MAX_FACTORS:
-            raise NbregError(f"A product may have {MAX_FACTORS} factors.", at)
+            raise NbregError(f"A product may have {MAX_FACTORS} factors.", span)
         if len(set(factors)) < len(factors):
             twice = next(factor for factor in factors if factors.count(factor) > 1)
             raise NbregError(
                 f"{twice} times itself has two readings: its square, written {twice}^2, or just "
                 f"{twice}.",
-                at,
+                span,
             )
     return unique(map(Term, products))
 
 
-def _check_size(n: int, at: Span) -> None:
+def _check_size(n: int, span: Span) -> None:
     if n > MAX_TERMS:
-        raise NbregError(f"This makes {n:,} terms or more, and the limit is {MAX_TERMS:,}.", at)
+        raise NbregError(f"This makes {n:,} terms or more, and the limit is {MAX_TERMS:,}.", span)
 
 
-def _bounded(node: Expr) -> Expr:
+def _check_operators(node: Expr) -> Expr:
     if node.operators > MAX_OPERATORS:
         raise NbregError(f"One term may hold {MAX_OPERATORS} operators.", node.at)
     return node

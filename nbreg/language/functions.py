@@ -25,9 +25,9 @@ SMOOTH = {
     "asinh": Smooth(np.arcsinh, lambda x: 1 / np.hypot(1, x)),
 }
 STATISTICS = ("zscore", "mean")
-"""Learnt from the sample, then frozen."""
+"""These functions learn from the sample, and what they learn is then frozen."""
 SHIFTS = ("lag", "lead", "diff")
-"""Taken along the time index before any row is dropped."""
+"""These functions are taken along the time index before any row is dropped."""
 CATEGORIES = ("C", "cut", "group", "lower")
 DATE_PARTS = ("year", "quarter", "month")
 ALIASES = {"ln": "log", "arcsinh": "asinh", "factor": "C", "as.factor": "C"}
@@ -40,7 +40,7 @@ USAGE: dict[str, tuple[int, int, str]] = {
     "cut": (2, 1000, "cut(x, 10, 25)"),
     "group": (1, 10, "group(female, married)"),
 }
-"""For each function: the fewest and the most arguments, and how it is written."""
+"""Each function has its fewest and its most arguments here, and how it is written."""
 
 ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 
@@ -48,35 +48,35 @@ Dual = tuple[Any, Any]
 
 
 def measurements(node: Expr) -> set[Expr]:
-    """The columns and lags that a node is a function of. A lag is not its column."""
+    """Return the columns and lags that a node is a function of. A lag is not its column."""
     return {part for part in node.walk(SHIFTS) if isinstance(part, Name) or is_call(part, SHIFTS)}
 
 
 def parts(node: Expr, given: Collection[Expr] = ()) -> Iterator[Expr]:
-    """The node and all that its value follows, without entering those that are `given`.
+    """Yield the node and all that its value depends on, without entering the `given` nodes.
 
     A lag belongs to another row, and a mean is frozen: neither follows its variable.
     """
     yield node
     if node not in given and not is_call(node, SHIFTS):
-        for child in node.children[is_call(node, ("mean",)) :]:
+        for child in node.children[1:] if is_call(node, ("mean",)) else node.children:
             yield from parts(child, given)
 
 
 def free(nodes: Iterable[Expr], given: Collection[Expr] = ()) -> list[Expr]:
-    """The columns and lags that must be known, beside `given`, for the nodes to have values."""
-    found = (part for node in nodes for part in parts(node, given) if part not in given)
-    return list(dict.fromkeys(p for p in found if isinstance(p, Name) or is_call(p, SHIFTS)))
+    """Return the columns and lags that the nodes need for their values, beside those `given`."""
+    needed = (part for node in nodes for part in parts(node, given) if part not in given)
+    return list(dict.fromkeys(p for p in needed if isinstance(p, Name) or is_call(p, SHIFTS)))
 
 
 def differentiate(node: Expr, known: Callable[[Expr], Dual | None]) -> Dual:
-    """The value of arithmetic and its exact derivative, by the chain rule.
+    """Return the value of arithmetic and its exact derivative, by the chain rule.
 
     `known` is asked first at every node, and gives (value, derivative) for those that it takes
     as variables. Derivatives broadcast, so they may be gradients, or one slope for each row.
     """
-    if (found := known(node)) is not None:
-        return found
+    if (dual := known(node)) is not None:
+        return dual
     if (number := number_of(node)) is not None:
         return np.float64(number), np.float64(0)
     with np.errstate(all="ignore"):
@@ -105,12 +105,12 @@ _PARTIALS: dict[str, Callable[[Any, Any, Any], Dual]] = {
 
 
 def _chain(outer: Any, inner: Any) -> Any:
-    """What does not move contributes nothing, even where the outer slope is undefined."""
+    """Apply the chain rule. An inner slope of 0 gives 0, even where the outer one is undefined."""
     return np.where(inner == 0, 0.0, outer * inner)
 
 
 def constant(node: Expr) -> float:
-    """The value of arithmetic on numbers alone, such as `log(100)`."""
+    """Return the value of arithmetic on numbers alone, such as `log(100)`."""
     value = float(differentiate(node, lambda _: None)[0])
     if not np.isfinite(value):
         raise NbregError(f"{node} has no finite value.", node.at)

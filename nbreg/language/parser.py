@@ -27,14 +27,20 @@ from nbreg.language.functions import ALIASES, ARITHMETIC, SHIFTS, USAGE, constan
 from nbreg.language.tokens import Token, tokenize, unquote
 
 MAX_OPERATORS = 150
-"""In one expression, which bounds the depth of its tree. Terms of a formula count apart."""
+"""This limit on one expression bounds the depth of its tree. Terms of a formula count apart."""
 
 T = TypeVar("T")
 _WORDS = {"&": "and", "|": "or"}
+_FOREIGN_FUNCTIONS = {
+    "Q": "There is no function Q. Put an unusual name in backticks: `net sales`.",
+    "poly": "There is no function poly. Write out the powers: x + x^2.",
+    "offset": "There is no offset. For a Poisson rate write count/years ~ x, with weights: years.",
+    "c": 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.',
+}
 
 
 class Parser:
-    """Reads the logical line of `text` that begins at `start`."""
+    """A parser reads the logical line of `text` that begins at `start`."""
 
     functions = USAGE
 
@@ -45,18 +51,18 @@ class Parser:
         self.tokens = tokenize(text, start)
         self.position = 0
         self.dot: Expr | None = None
-        """What a full stop stands for: the outcome of the formula above."""
+        """A full stop stands for this expression, the outcome of the formula above."""
         self._depth = self._operators = 0
 
     @classmethod
     def read(cls, text: str, reader: Callable[["Parser"], T]) -> T:
-        """All of a one-line `text`, by `reader`."""
+        """Read the whole of a one-line `text` with `reader`, and return what that gives."""
         parser = cls(text.strip() if isinstance(text, str) else text)
         value = reader(parser)
         parser.finish()
         if (end := parser.token.end) < len(parser.text):
-            at = Span(parser.text, end, len(parser.text))
-            raise NbregError("Expected one line, or commas between the parts.", at)
+            span = Span(parser.text, end, len(parser.text))
+            raise NbregError("Expected one line, or commas between the parts.", span)
         return value
 
     @property
@@ -67,8 +73,8 @@ class Parser:
     def done(self) -> bool:
         return self.token.kind == "end"
 
-    def peek(self, ahead: int = 1) -> Token:
-        return self.tokens[min(self.position + ahead, len(self.tokens) - 1)]
+    def peek(self) -> Token:
+        return self.tokens[min(self.position + 1, len(self.tokens) - 1)]
 
     def advance(self) -> Token:
         token = self.token
@@ -76,12 +82,11 @@ class Parser:
         return token
 
     def sees(self, *words: str) -> bool:
-        """Whether one of these operators, or words in any letter case, comes next."""
-        token = self.tokens[self.position]
-        return token.kind in ("op", "name") and token.text.lower() in words
+        """Return whether one of these operators, or words in any letter case, comes next."""
+        return self.token.kind in ("op", "name") and self.token.text.lower() in words
 
     def accept(self, *words: str) -> str:
-        """Take the next token if it is one of these, and give it; else give ""."""
+        """Take and return the next token if it is one of these words, and otherwise return ""."""
         return self.advance().text.lower() if self.sees(*words) else ""
 
     def expect(self, word: str, example: str = "") -> None:
@@ -93,7 +98,7 @@ class Parser:
             raise self.unexpected("an operator, a comma or the end of the line")
 
     def span(self, first: Token | None = None) -> Span:
-        """From `first` to the last token taken; without it, the next token."""
+        """Return the span from `first` to the last token taken, or else that of the next token."""
         if first is None:
             token = self.token
             return Span(self.text, token.start, token.start if self.done else token.end)
@@ -109,11 +114,11 @@ class Parser:
         elif token.text == "~" and wanted.startswith("a name"):
             message += " To negate a condition, write not."
         elif token is not last and token.kind in ("name", "number"):
-            message += self._two_words(last, token)
+            message += self._hint_for_two_words(last, token)
         return NbregError(message, self.span())
 
-    def _two_words(self, first: Token, second: Token) -> str:
-        """What two words with nothing between them may have meant."""
+    def _hint_for_two_words(self, first: Token, second: Token) -> str:
+        """Return a hint at what two words with no operator between them may have meant."""
         joined = self.text[first.start : second.end][:40]
         if first.text in self.functions:
             return f" A function takes brackets: {first.text}({second.text})."
@@ -124,18 +129,18 @@ class Parser:
         return ""
 
     def separated(self, item: Callable[[], T]) -> list[T]:
-        """One or more items with commas between."""
+        """Read one or more items with commas between them."""
         items = [item()]
         while self.accept(","):
             items.append(item())
         return items
 
     def number(self) -> float:
-        """Arithmetic on numbers and `@name` values."""
+        """Read arithmetic on numbers and `@name` values, and return its value."""
         return constant(self.expression(COMPARISON))
 
     def value(self) -> Constant:
-        """A number, or a label with or without its quotes."""
+        """Read a number, or a label with or without its quotes."""
         node = self.expression(COMPARISON)
         if isinstance(node, Name):
             return node.name
@@ -144,7 +149,7 @@ class Parser:
         return constant(node)
 
     def expression(self, above: int = 0) -> Expr:
-        """An expression of the operators that bind more tightly than `above`."""
+        """Read an expression whose operators bind more tightly than the precedence `above`."""
         if self._depth == 0:
             self._operators = 0
         self._depth += 1
@@ -154,7 +159,7 @@ class Parser:
             if PRECEDENCE[op] == COMPARISON:
                 node = self._comparison(node, first)
                 continue
-            self._count(self.advance())
+            self._count_operators(self.advance())
             right = self.expression(POWER - 1 if op == "^" else PRECEDENCE[op])
             node = Binary(op, node, right, at=self.span(first))
         self._depth -= 1
@@ -169,32 +174,33 @@ class Parser:
             return "in"
         return word if word in PRECEDENCE else ""
 
-    def _count(self, token: Token, operators: int = 1) -> None:
+    def _count_operators(self, token: Token, operators: int = 1) -> None:
         self._operators += operators
         if self._operators > MAX_OPERATORS:
             message = f"One expression may hold {MAX_OPERATORS} operators. Make it a column first."
             raise NbregError(message, self.span(token))
 
     def _comparison(self, left: Expr, first: Token) -> Expr:
-        """`a < b <= c` is `a < b and b <= c`."""
-        whole: Expr | None = None
+        """Read a chain of comparisons, in which `a < b <= c` means `a < b and b <= c`."""
+        chain: Expr | None = None
         while (op := self._infix()) and PRECEDENCE[op] == COMPARISON:
             negated = self.accept("not")
-            self._count(self.advance(), 1 + (left.operators if whole else 0))  # b stands twice
+            repeated = left.operators if chain else 0  # b stands twice
+            self._count_operators(self.advance(), 1 + repeated)
             right = self.expression(COMPARISON)
             if op == "in" and not (isinstance(right, Literal) and isinstance(right.value, tuple)):
                 raise NbregError('A list must follow in: region in ["south", "west"].', right.at)
-            at = self.span(first)
-            part: Expr = Binary(op, left, right, at=at)
-            part = Unary("not", part, at=at) if negated else part
-            whole, left = Binary("and", whole, part, at=at) if whole else part, right
-        assert whole is not None
-        return whole
+            span = self.span(first)
+            comparison: Expr = Binary(op, left, right, at=span)
+            comparison = Unary("not", comparison, at=span) if negated else comparison
+            chain, left = Binary("and", chain, comparison, at=span) if chain else comparison, right
+        assert chain is not None
+        return chain
 
     def _operand(self) -> Expr:
         first = self.token
         if sign := self.accept("-", "+"):
-            self._count(first)
+            self._count_operators(first)
             operand = self.expression(MINUS)
             if sign == "+":
                 return operand
@@ -202,7 +208,7 @@ class Parser:
                 return Literal(-number, at=self.span(first))
             return Unary("-", operand, at=self.span(first))
         if first.text in ("not", "!") and self.accept("not", "!"):
-            self._count(first)
+            self._count_operators(first)
             return Unary("not", self.expression(NOT), at=self.span(first))
         node = self._atom()
         if self.token.kind == "level":
@@ -210,7 +216,7 @@ class Parser:
         return node
 
     def _atom(self) -> Expr:
-        token, at = self.token, self.span()
+        token, span = self.token, self.span()
         if self.accept("("):
             node = self.expression()
             self.expect(")")
@@ -220,34 +226,34 @@ class Parser:
             self.expect("]")
             return Literal(tuple(values), at=self.span(token))
         if self.dot and self.accept("."):
-            self._count(token, self.dot.operators)
+            self._count_operators(token, self.dot.operators)
             return self.dot
         if token.kind in ("op", "end", "level"):
             raise self.unexpected("a name or a number")
         self.advance()
         if token.kind == "number":
             if not math.isfinite(number := float(token.text)):
-                raise NbregError("This number is too large.", at)
-            return Literal(number, at=at)
+                raise NbregError("This number is too large.", span)
+            return Literal(number, at=span)
         if token.kind == "text":
-            return Literal(unquote(token), at=at)
+            return Literal(unquote(token), at=span)
         if token.kind == "variable":
-            return Literal(variables.value_of(token.text[1:], at), token.text[1:], at=at)
+            return Literal(variables.value_of(token.text[1:], span), token.text[1:], at=span)
         if token.kind == "quoted":
-            return Name(unquote(token), at=at)
+            return Name(unquote(token), at=span)
         if self.accept("("):
             return self._call(token)
-        return (
-            Literal(TRUTHS[token.text], at=at) if token.text in TRUTHS else Name(token.text, at=at)
-        )
+        if token.text in TRUTHS:
+            return Literal(TRUTHS[token.text], at=span)
+        return Name(token.text, at=span)
 
     def _call(self, name: Token) -> Expr:
         function = name.text.removeprefix("np.")
         function = ALIASES.get(function, function)
         if function not in self.functions:
-            at = Span(self.text, name.start, name.end)
-            raise NbregError(_no_function(name.text, self.functions), at)
-        self._count(name)
+            span = Span(self.text, name.start, name.end)
+            raise NbregError(_no_function(name.text, self.functions), span)
+        self._count_operators(name)
         fewest, most, usage = self.functions[function]
         args = [] if self.sees(")") else [self.expression()]
         if function == "C" and self.sees(","):
@@ -262,18 +268,18 @@ class Parser:
                 self.expect("=", usage)
             args.append(self.expression())
         self.expect(")")
-        at = self.span(name)
+        span = self.span(name)
         if not fewest <= len(args) <= most:
-            raise NbregError(f"{function} is written {usage}.", at)
+            raise NbregError(f"{function} is written {usage}.", span)
         if function == "mean" and len(args) > 1:
             check_groups(args[1])
         if function in (*SHIFTS, "cut"):
-            args[1:] = _settings(function, args[1:], at)
-        return Call(function, tuple(args), at=at)
+            args[1:] = _numeric_arguments(function, args[1:], span)
+        return Call(function, tuple(args), at=span)
 
 
 def check_groups(node: Expr) -> None:
-    """Arithmetic where groups are meant is nearly always another package's way to cross them."""
+    """Refuse arithmetic where groups are meant, as it is often another package's way to cross."""
     if isinstance(node, Binary) and node.op in ARITHMETIC:
         raise NbregError(
             f"{node} has two readings here: a group for each combination, written group("
@@ -282,30 +288,22 @@ def check_groups(node: Expr) -> None:
         )
 
 
-def _settings(function: str, args: list[Expr], at: Span) -> list[Expr]:
-    """The cut points of `cut`, or the periods of a lag, as plain numbers."""
+def _numeric_arguments(function: str, args: list[Expr], span: Span) -> list[Expr]:
+    """Return the cut points of `cut`, or the periods of a lag, as plain numbers."""
     if len(args) == 1 and isinstance(args[0], Literal) and isinstance(args[0].value, tuple):
-        args = [Literal(value, at=at) for value in args[0].value]
+        args = [Literal(value, at=span) for value in args[0].value]
     numbers = [constant(arg) for arg in args]
     if function == "cut":
         if not numbers or numbers != sorted(set(numbers)):
-            raise NbregError("The cut points must rise from left to right: cut(x, 10, 25).", at)
+            raise NbregError("The cut points must rise from left to right: cut(x, 10, 25).", span)
     elif len(numbers) > 1 or any(n < 1 or n > 1e6 or n % 1 for n in numbers):
-        raise NbregError(f"{function} takes one whole number of periods, from 1 up.", at)
+        raise NbregError(f"{function} takes one whole number of periods, from 1 up.", span)
     elif numbers == [1]:
         return []
     return [Literal(number) for number in numbers]
 
 
 def _no_function(name: str, known: Iterable[str]) -> str:
-    if name == "Q":
-        return "There is no function Q. Put an unusual name in backticks: `net sales`."
-    if name == "poly":
-        return "There is no function poly. Write out the powers: x + x^2."
-    if name == "offset":
-        return "There is no offset. For a Poisson rate write count/years ~ x, with weights: years."
-    if name == "c":
-        return 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.'
-    if (near := suggest(name, known)) == ".":
-        near += " A column's name with brackets in it goes in backticks: `sales (EUR)`."
-    return f"There is no function {name}{near}"
+    if (hint := suggest(name, known)) == ".":
+        hint += " A column's name with brackets in it goes in backticks: `sales (EUR)`."
+    return _FOREIGN_FUNCTIONS.get(name, f"There is no function {name}{hint}")

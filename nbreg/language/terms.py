@@ -1,7 +1,7 @@
 """Terms and formulas as values."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +22,7 @@ MAX_POWER = 30
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A product of factors. `a:b` and `b:a` are the same term."""
+    """A term is a product of factors. `a:b` and `b:a` are the same term."""
 
     factors: tuple[Expr, ...]
 
@@ -38,7 +38,7 @@ class Term:
 
     @cached_property
     def powers(self) -> Counter[Expr]:
-        """The term as a product of whole powers. Never change it."""
+        """Return the term as a product of whole powers. It is shared, so never change it."""
         return sum(map(powers, self.factors), Counter[Expr]())
 
     def write(self, name: Callable[[str], str], between: str = ":") -> str:
@@ -59,14 +59,14 @@ class Term:
 
     @property
     def key(self) -> Expr:
-        """The term read as groups of rows, as a fixed effect or a cluster is."""
+        """Return the term read as groups of rows, as a fixed effect or a cluster is."""
         keys = tuple(map(without_c, self.factors))
         return keys[0] if len(keys) == 1 else Call("group", keys, at=keys[0].at)
 
 
 @dataclass(frozen=True)
 class Formula:
-    """`outcome ~ terms | effects | endogenous ~ instruments`."""
+    """A formula is written `outcome ~ terms | effects | endogenous ~ instruments`."""
 
     outcome: Expr
     terms: tuple[Term, ...] = ()
@@ -77,51 +77,47 @@ class Formula:
 
     @property
     def regressors(self) -> tuple[Term, ...]:
-        """The terms that get coefficients, in order."""
+        """Return the terms that get coefficients, in order."""
         return self.terms + self.endogenous
 
     @cached_property
     def factors(self) -> Sequence[Expr]:
-        """The factors of the regressors, each once."""
+        """Return the factors of the regressors, each once."""
         return tuple(dict.fromkeys(factor for term in self.regressors for factor in term.factors))
 
     @cached_property
     def bases(self) -> Sequence[Expr]:
-        """What the regressors are powers and products of: all that `center` can name."""
+        """Return what the regressors are powers and products of, which `center` can name."""
         return tuple(dict.fromkeys(base for factor in self.factors for base in powers(factor)))
 
     def __str__(self) -> str:
-        return self._text
-
-    @cached_property
-    def _text(self) -> str:
-        right = write_terms(self.terms)
+        right = _write_terms(self.terms)
         if not self.intercept:
             right = f"{right} - 1" if right else "0"
         parts = [f"{self.outcome} ~ {right or 1}"]
         if self.effects:
             parts.append(" + ".join(map(str, self.effects)))
         if self.endogenous:
-            parts.append(f"{write_terms(self.endogenous)} ~ {write_terms(self.instruments)}")
+            parts.append(f"{_write_terms(self.endogenous)} ~ {_write_terms(self.instruments)}")
         return " | ".join(parts)
 
 
 def without_c(factor: Expr) -> Expr:
-    """`year` for `C(year)`."""
+    """Return the factor without any C() around it: `year` for `C(year)`."""
     while isinstance(factor, Call) and factor.function == "C":
         factor = factor.args[0]
     return factor
 
 
 def subject(factor: Expr) -> Expr:
-    """What a category's coefficients are named after: `exper` for `cut(exper, 10)`."""
+    """Return what a category's coefficients are named after: `exper` for `cut(exper, 10)`."""
     while is_call(factor, ("C", "cut", "lower")):
         factor = factor.children[0]
     return factor
 
 
 def powers(factor: Expr) -> Counter[Expr]:
-    """A factor as a product of whole powers: {x: 2} for `x^2` and for `I(x*x)`."""
+    """Return a factor as a product of whole powers: {x: 2} for `x^2` and for `I(x*x)`."""
     match factor:
         case Binary("^", base, exponent) if number_of(exponent) in range(1, MAX_POWER + 1):
             times = int(number_of(exponent) or 1)
@@ -147,25 +143,22 @@ def unique(terms: Iterable[Term]) -> tuple[Term, ...]:
     return tuple(dict.fromkeys(terms))
 
 
-def write_terms(terms: Sequence[Term]) -> str:
-    """A sum of terms, with `a + b + a:b` folded back into `a*b`."""
-    return " + ".join(_folded(terms))
-
-
-def _folded(terms: Sequence[Term]) -> Iterator[str]:
-    at = 0
-    while at < len(terms):
-        run = [terms[at].factors]
-        while len(run[0]) == 1 and at + len(run) < len(terms):
-            new = terms[at + len(run)].factors
-            longer = [*run, new, *(old + new for old in run)]
-            if len(new) > 1 or [t.factors for t in terms[at : at + len(longer)]] != longer:
+def _write_terms(terms: Sequence[Term]) -> str:
+    """Write a sum of terms, with `a + b + a:b` folded back into `a*b`."""
+    remaining, summands = [term.factors for term in terms], []
+    while remaining:
+        expansion = remaining[:1]  # of a, then of a*b, then of a*b*c, for as long as terms match
+        while len(expansion[0]) == 1 and len(expansion) < len(remaining):
+            factor = remaining[len(expansion)]
+            longer = [*expansion, factor, *(product + factor for product in expansion)]
+            if len(factor) > 1 or remaining[: len(longer)] != longer:
                 break
-            run = longer
-        yield Term(run[-1]).write(quote_name, "*" if len(run) > 1 else ":")
-        at += len(run)
+            expansion = longer
+        summands.append(Term(expansion[-1]).write(quote_name, "*" if len(expansion) > 1 else ":"))
+        del remaining[: len(expansion)]
+    return " + ".join(summands)
 
 
 def key_label(key: Expr) -> str:
-    """A term's `key` as the term is written: ind:year, for group(ind, year)."""
+    """Return a term's `key` as the term is written: ind:year for group(ind, year)."""
     return Term(key.args).label if isinstance(key, Call) and key.function == "group" else key.label

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 _LEVEL = re.compile(r"\[((?:[^\[\]\n]|\[[^\[\]\n]*\]|(?<=[0-9])\](?=\]))*)\]")
 _SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "≤": "<=", "≥": ">=", "≠": "!="}
 _SPELLINGS |= {"&&": "&", "||": "|"}
-_GOES_ON = {*"+-*/^:~|&,=<>", "==", "!=", "<=", ">=", "+=", "-=", "and", "or", "in"}
+_CONTINUING_OPERATORS = {*"+-*/^:~|&,=<>", "==", "!=", "<=", ">=", "+=", "-=", "and", "or", "in"}
 _NEXT_STARTS_WITH_KEY = re.compile(r"\s*[A-Za-z_]+: ")
 _NEXT_STARTS_WITH_OPERATOR = re.compile(r"[^\S\n]*[+|]")
 _STATA_PRODUCT = re.compile(r"##\s*[\w.]+\s*(?:$|[-+*#:|])")
@@ -32,7 +32,7 @@ _CLOSERS = {"(": ")", "[": "]"}
 
 
 class Token(NamedTuple):
-    """`kind` is a group name of the pattern above, "level" or "end"."""
+    """A token's `kind` is "level", "end" or the name of a group in the pattern `_TOKEN`."""
 
     kind: str
     text: str
@@ -41,7 +41,7 @@ class Token(NamedTuple):
 
 
 def tokenize(text: str, start: int = 0) -> list[Token]:
-    """The logical line that begins at `start`. The last token, "end", spans to the next line.
+    """Return the tokens of the logical line at `start`. The last, "end", spans to the next line.
 
     A line goes on inside brackets, after an operator, and before a line that starts with + or |.
     """
@@ -49,69 +49,69 @@ def tokenize(text: str, start: int = 0) -> list[Token]:
         raise NbregError(f"The text has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
     tokens: list[Token] = []
     brackets: list[Token] = []
-    at = start
-    while at < len(text):
-        if text[at] == "[" and _takes_level(tokens, at) and (level := _LEVEL.match(text, at)):
-            tokens.append(Token("level", level[1].strip(), at, at := level.end()))
+    position = start
+    while position < len(text):
+        if _takes_level(tokens, position) and (level := _LEVEL.match(text, position)):
+            tokens.append(Token("level", level[1].strip(), position, position := level.end()))
             continue
-        match = _TOKEN.match(text, at)
+        match = _TOKEN.match(text, position)
         if match is None:
-            raise _stray(text, at)
-        kind, word, begin, at = match.lastgroup or "", match[0], at, match.end()
+            raise _stray_character(text, position)
+        kind, word, begin, position = match.lastgroup or "", match[0], position, match.end()
         if kind == "newline":
-            if not _goes_on(text, begin + 1, tokens, bool(brackets)):
-                at = begin + 1
+            if not _line_continues(text, begin + 1, tokens, bool(brackets)):
+                position = begin + 1
                 break
         elif kind == "comment":
             if _STATA_PRODUCT.match(word) and any(token.text == "~" for token in tokens):
-                raise _stray(text, begin)
+                raise _stray_character(text, begin)
         elif kind != "space":
-            tokens.append(Token(kind, _SPELLINGS.get(word, word), begin, at))
+            tokens.append(Token(kind, _SPELLINGS.get(word, word), begin, position))
             if kind == "op":
-                _pair(text, tokens[-1], brackets)
+                _match_bracket(text, tokens[-1], brackets)
     if brackets:
         raise NbregError(
             f"This bracket is never closed. Add a {_CLOSERS[brackets[-1].text]}.",
             Span(text, brackets[-1].start, brackets[-1].end),
         )
-    return [*tokens, Token("end", "", tokens[-1].end if tokens else start, at)]
+    return [*tokens, Token("end", "", tokens[-1].end if tokens else start, position)]
 
 
 def unquote(token: Token) -> str:
-    """What a name in backticks, or a text in quotes, holds."""
+    """Return what a name in backticks, or a text in quotes, holds."""
     inner = token.text[1:-1]
     if token.kind == "quoted":
         return inner.replace("``", "`")
     return re.sub(r"""\\(["'\\])""", r"\1", inner)
 
 
-def _takes_level(tokens: list[Token], at: int) -> bool:
-    if not tokens or tokens[-1].end != at:
+def _takes_level(tokens: list[Token], position: int) -> bool:
+    if not tokens or tokens[-1].end != position:
         return False
     last = tokens[-1]
     return last.kind == "quoted" or last.text == ")" or (last.kind == "name" and last.text != "in")
 
 
-def _goes_on(text: str, at: int, tokens: list[Token], in_brackets: bool) -> bool:
-    if not tokens or _NEXT_STARTS_WITH_KEY.match(text, at):
+def _line_continues(text: str, position: int, tokens: list[Token], in_brackets: bool) -> bool:
+    if not tokens or _NEXT_STARTS_WITH_KEY.match(text, position):
         return False
-    if in_brackets or (tokens[-1].kind != "level" and tokens[-1].text in _GOES_ON):
+    if in_brackets or (tokens[-1].kind != "level" and tokens[-1].text in _CONTINUING_OPERATORS):
         return True
-    return bool(_NEXT_STARTS_WITH_OPERATOR.match(text, at))
+    return bool(_NEXT_STARTS_WITH_OPERATOR.match(text, position))
 
 
-def _pair(text: str, token: Token, brackets: list[Token]) -> None:
-    at = Span(text, token.start, token.end)
+def _match_bracket(text: str, token: Token, brackets: list[Token]) -> None:
+    span = Span(text, token.start, token.end)
     if token.text in _CLOSERS:
         brackets.append(token)
         if len(brackets) > MAX_BRACKETS:
-            raise NbregError(f"Brackets are nested past the limit of {MAX_BRACKETS}.", at)
+            raise NbregError(f"Brackets are nested past the limit of {MAX_BRACKETS}.", span)
     elif token.text in ")]" and (not brackets or _CLOSERS[brackets.pop().text] != token.text):
-        raise NbregError(f"This {token.text} has no opening bracket to match.", at)
+        raise NbregError(f"This {token.text} has no opening bracket to match.", span)
 
 
-def _stray(text: str, at: int) -> NbregError:
-    character = text[at]
+def _stray_character(text: str, position: int) -> NbregError:
+    character = text[position]
     if character == "#":
         message = (
             "This # has two readings: Stata's product, or a comment. Write a*b for Stata's a##b "
@@ -126,4 +126,4 @@ def _stray(text: str, at: int) -> NbregError:
             f"{character!r} has no meaning here. If it is part of a column's name, put the name "
             "in backticks: `R&D $`. A notebook variable is written @name."
         )
-    return NbregError(message, Span(text, at, at + 1))
+    return NbregError(message, Span(text, position, position + 1))

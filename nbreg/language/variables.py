@@ -14,7 +14,7 @@ from nbreg.errors import NbregError, Span
 from nbreg.language.expressions import Constant
 
 MAX_LIST = 100_000
-_OURS = ("nbreg", "contextlib", "functools")  # the last two wrap nbreg's functions
+_INTERNAL_PACKAGES = ("nbreg", "contextlib", "functools")  # the last two wrap nbreg's functions
 _current: ContextVar[Mapping[str, Any] | None] = ContextVar("variables", default=None)
 
 
@@ -29,7 +29,7 @@ def namespace(variables: Mapping[str, Any]) -> Iterator[None]:
 
 
 def lookup(name: str) -> Any:
-    """The variable of that name as the caller of nbreg sees it, or None."""
+    """Return the variable of that name as the caller of nbreg sees it, or None."""
     if (variables := _current.get()) is not None:
         return variables.get(name)
     if (caller := _caller()) is None:
@@ -39,7 +39,7 @@ def lookup(name: str) -> Any:
 
 
 def _enclosing(frame: FrameType) -> Iterator[FrameType]:
-    """A frame, and the running functions that it is written inside.
+    """Yield a frame, and the frames of the running functions that its code is written inside.
 
     Python gives a comprehension or a lambda only those of their variables that its code names.
     """
@@ -53,39 +53,39 @@ def _enclosing(frame: FrameType) -> Iterator[FrameType]:
 
 
 def name_of(value: object) -> str:
-    """The global variable in which the caller of nbreg holds this very object, or ""."""
+    """Return the global variable in which the caller of nbreg holds this very object, or ""."""
     known = list(frame.f_globals.items()) if (frame := _caller()) else []
     return next((name for name, held in known if held is value and not name.startswith("_")), "")
 
 
 def _caller() -> FrameType | None:
     frame: FrameType | None = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _OURS:
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _INTERNAL_PACKAGES:
         frame = frame.f_back
     return frame
 
 
-def value_of(name: str, at: Span | None) -> Constant | tuple[Constant, ...]:
-    """A frozen copy of `@name`."""
+def value_of(name: str, span: Span | None) -> Constant | tuple[Constant, ...]:
+    """Return a frozen copy of the value of `@name`."""
     value = lookup(name)
     if value is None:
-        raise NbregError(f"There is no variable {name}. Set it in a cell that runs earlier.", at)
-    return frozen(value, f"@{name}", at)
+        raise NbregError(f"There is no variable {name}. Set it in a cell that runs earlier.", span)
+    return frozen(value, f"@{name}", span)
 
 
-def frozen(value: Any, name: str, at: Span | None = None) -> Constant | tuple[Constant, ...]:
-    """A Python number, text or list as the language's own value."""
+def frozen(value: Any, name: str, span: Span | None = None) -> Constant | tuple[Constant, ...]:
+    """Return a Python number, text or list as a value of the cell language."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Collection):
-        return _constant(value, name, at)
+        return _constant(value, name, span)
     if len(value) > MAX_LIST or getattr(value, "ndim", 1) != 1:
-        raise NbregError(f"{name} must be a flat list of at most {MAX_LIST:,} values.", at)
-    items = [_constant(item, name, at) for item in value]
+        raise NbregError(f"{name} must be a flat list of at most {MAX_LIST:,} values.", span)
+    items = [_constant(item, name, span) for item in value]
     return tuple(sorted(items, key=str) if isinstance(value, set | frozenset) else items)
 
 
-def _constant(value: object, name: str, at: Span | None) -> Constant:
+def _constant(value: object, name: str, span: Span | None) -> Constant:
     if isinstance(value, str | date):
         return str(value)
     if isinstance(value, np.number | np.bool_):
@@ -93,6 +93,6 @@ def _constant(value: object, name: str, at: Span | None) -> Constant:
     if isinstance(value, int | float):
         if abs(value) <= sys.float_info.max:
             return float(value)
-        raise NbregError(f"{name} holds a value that is missing or infinite.", at)
+        raise NbregError(f"{name} holds a value that is missing or infinite.", span)
     kind = type(value).__name__
-    raise NbregError(f"{name} holds a {kind}; it must be a number, a text or a list of them.", at)
+    raise NbregError(f"{name} holds a {kind}; it must be a number, a text or a list of them.", span)

@@ -9,9 +9,8 @@ import asyncio
 import html
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from functools import cache
 from importlib.resources import files
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import ipywidgets
@@ -26,7 +25,7 @@ from nbreg.language import variables
 W = TypeVar("W", bound=ipywidgets.Widget)
 
 PAUSE = 0.2
-"""Seconds of quiet after which slow work is done."""
+"""Slow work is done after this many seconds of quiet."""
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _NOTE = "Run this cell to use the controls."
 _RELOADED = (
@@ -37,22 +36,25 @@ _RELOADED = (
 _KEEP_KEYS = """this.closest('.nbreg-live').onkeydown = e => {
 const jupyters = e.ctrlKey || e.metaKey || e.altKey || (e.shiftKey && e.key == 'Enter');
 if (!jupyters && e.key != 'Escape') e.stopPropagation() }"""
-_by_cell: dict[Hashable, list["Live"]] = {}
+_live_by_cell: dict[Hashable, list["Live"]] = {}
 
 
 class Kit:
-    """Makes widgets and closes them all. They share a layout and styles, and CSS sets the look."""
+    """A kit makes widgets and closes them all. They share a layout and styles."""
 
     def __init__(self) -> None:
         self._made: list[ipywidgets.Widget] = []
         self._shared: dict[type, ipywidgets.Widget] = {}
 
     def make(self, kind: type[W], classes: str = "", **traits: Any) -> W:
-        """A widget with CSS `classes`. Traits that an older ipywidgets lacks are left out."""
-        known = _traits(cast(Hashable, kind))
+        """Return a widget with CSS `classes`, without traits that an older ipywidgets lacks."""
+        known = kind.class_traits()
         for key in ("layout", "style"):
             if key in known:
-                traits[key] = self._one(known[key].klass)
+                shared_kind = known[key].klass
+                if shared_kind not in self._shared:
+                    self._shared[shared_kind] = shared_kind()
+                traits[key] = self._shared[shared_kind]
         traits["_dom_classes"] = tuple(classes.split())
         widget = kind(**{key: value for key, value in traits.items() if key in known})
         self._made.append(widget)
@@ -61,23 +63,13 @@ class Kit:
     def box(self, classes: str, *children: ipywidgets.Widget) -> ipywidgets.Box:
         return self.make(ipywidgets.Box, classes, children=children)
 
-    def _one(self, kind: type) -> ipywidgets.Widget:
-        if kind not in self._shared:
-            self._shared[kind] = kind()
-        return self._shared[kind]
-
     def close(self) -> None:
         for widget in (*reversed(self._made), *self._shared.values()):
             widget.close()
 
 
-@cache
-def _traits(kind: Any) -> dict[str, Any]:
-    return kind.class_traits()
-
-
 def label(text: str, hover: str = "") -> dict[str, Any]:
-    """The traits that describe a widget by text which is neither markup nor mathematics."""
+    """Return the traits that describe a widget by text which is neither markup nor mathematics."""
     title = f' title="{html.escape(hover)}"' if hover else ""
     span = f'<span class="mathjax_ignore tex2jax_ignore"{title}>{html.escape(text)}</span>'
     return {"description": span, "description_allow_html": True}
@@ -89,7 +81,7 @@ def reveal(widget: ipywidgets.DOMWidget, shown: bool) -> None:
 
 
 def banner(text: str, role: str = "alert") -> str:
-    """The markup of a message, or none for no text."""
+    """Return the HTML of a message, or "" if it has no text."""
     return text and f'<div role="{role}">{html.escape(text)}</div>'
 
 
@@ -120,27 +112,27 @@ def attempt(action: Callable[[], object], status: ipywidgets.HTML) -> str:
 
 
 class Live(Shown):
-    """Shows as widgets, and is saved as its `report()`.
+    """Live output shows as widgets, and is saved as its `report()`.
 
     A subclass builds its widgets from a Kit, and calls `changed` after each change. They are closed
     when their cell runs again, and built anew if they are then asked for.
     """
 
     _kit: Kit | None = None
-    _copy: str | None = None
+    _copy_id: str | None = None
     _page: str | None = None
     _timer: asyncio.TimerHandle | None = None
 
     @abstractmethod
     def build(self, kit: Kit) -> ipywidgets.Widget:
-        """The controls and what they show."""
+        """Return the controls and what they show, made from this kit."""
 
     def settle(self) -> None:
-        """Slow work, which `changed` puts off until the user pauses."""
+        """Do the slow work that `changed` puts off until the user pauses."""
 
     @property
     def widget(self) -> ipywidgets.Box:
-        """The controls and what they show, as one widget."""
+        """Return the controls and what they show as one widget, built when first needed."""
         if self._kit is None:
             kit = Kit()
             sheet = f'<style onload="{_KEEP_KEYS}">{_css("live.css")}</style>'
@@ -154,7 +146,7 @@ class Live(Shown):
 
     def changed(self) -> None:
         """Once the user pauses, `settle` and bring the saved copy up to date."""
-        if self._copy and _page(_message()) != self._page:
+        if self._copy_id and _page(_kernel_request()) != self._page:
             self._unsaved.value = banner(_RELOADED, "status")
         if self._timer:
             self._timer.cancel()
@@ -168,11 +160,11 @@ class Live(Shown):
     def _pause(self) -> None:
         self._timer = None
         self.settle()
-        if self._copy and (trouble := attempt(self._update_copy, self._unsaved)):
-            self._unsaved.value = banner(f"Saving will keep an earlier table. {trouble}")
+        if self._copy_id and (failure := attempt(self._update_copy, self._unsaved)):
+            self._unsaved.value = banner(f"Saving will keep an earlier table. {failure}")
 
     def _update_copy(self) -> None:
-        update_display(self._saved(), raw=True, display_id=self._copy)
+        update_display(self._saved(), raw=True, display_id=self._copy_id)
 
     def close(self) -> None:
         """Let go of the widgets. The saved copy takes their place."""
@@ -189,60 +181,60 @@ class Live(Shown):
         return {**bundle, "text/html": copy}
 
     def _ipython_display_(self) -> None:
-        message = _message()
-        if not message:  # a terminal
+        request = _kernel_request()
+        if not request:  # a terminal
             display(self._repr_mimebundle_(), raw=True)
             return
         view = {_WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}}
-        if not _is_jupyter(message):
+        if not _is_jupyter(request):
             display({**self._repr_mimebundle_(), **view}, raw=True)
             return
         note = f'<div class="nbreg-note" style="font-size:0.86em">{_NOTE}</div>'
         display({**view, "text/html": note, "text/latex": "", "text/plain": ""}, raw=True)
-        self._copy, self._page, self._unsaved.value = self._copy or uuid4().hex, _page(message), ""
-        display(self._saved(), raw=True, display_id=self._copy)
+        self._copy_id = self._copy_id or uuid4().hex
+        self._page, self._unsaved.value = _page(request), ""
+        display(self._saved(), raw=True, display_id=self._copy_id)
 
 
-@cache
 def _css(name: str) -> str:
     return (files("nbreg_templates") / name).read_text("utf-8")
 
 
-def _message() -> dict[str, Any]:
-    """The request that the kernel is working on. Empty where there is no kernel."""
+def _kernel_request() -> dict[str, Any]:
+    """Return the request that the kernel is working on, or {} where there is no kernel."""
     kernel = getattr(get_ipython(), "kernel", None)
     return kernel.get_parent() if kernel else {}
 
 
-def _page(message: dict[str, Any]) -> str | None:
-    """Which page sent it. A reload gives it a new id, and it forgets its outputs' ids."""
-    return message.get("header", {}).get("session")
+def _page(request: dict[str, Any]) -> str | None:
+    """Return the id of the page that sent a request. A reloaded page has a new id."""
+    return request.get("header", {}).get("session")
 
 
-def _is_jupyter(message: dict[str, Any]) -> bool:
-    """JupyterLab and Notebook list deleted cells. nbclient has nobody to ask for input."""
-    unattended = message.get("content", {}).get("allow_stdin") is False
-    return "deletedCells" in message.get("metadata", {}) or unattended
+def _is_jupyter(request: dict[str, Any]) -> bool:
+    """Recognise JupyterLab and Notebook by their deleted cells, and nbclient by having no stdin."""
+    unattended = request.get("content", {}).get("allow_stdin") is False
+    return "deletedCells" in request.get("metadata", {}) or unattended
 
 
-def _running_cell(message: dict[str, Any]) -> Hashable:
-    """Its id, or where the host gives none, its text."""
-    metadata = message.get("metadata", {})
-    known = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
-    return known or message.get("content", {}).get("code")
+def _running_cell(request: dict[str, Any]) -> Hashable:
+    """Return the id of the running cell, or its text where the host gives no id."""
+    metadata = request.get("metadata", {})
+    cell_id = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
+    return cell_id or request.get("content", {}).get("code")
 
 
 def _close_with_cell(live: Live) -> None:
-    if cell := _running_cell(_message()):
-        _by_cell.setdefault(cell, []).append(live)
+    if cell := _running_cell(_kernel_request()):
+        _live_by_cell.setdefault(cell, []).append(live)
         events = get_ipython().events
         if _close_stale not in events.callbacks["pre_run_cell"]:
             events.register("pre_run_cell", _close_stale)
 
 
 def _close_stale(info: object) -> None:
-    """Before a cell runs: close what it showed last time, and what deleted cells showed."""
-    message = _message()
-    for cell in (_running_cell(message), *message.get("metadata", {}).get("deletedCells", ())):
-        for live in _by_cell.pop(cell, ()):
+    """Close what the cell about to run showed last time, and what deleted cells showed."""
+    request = _kernel_request()
+    for cell in (_running_cell(request), *request.get("metadata", {}).get("deletedCells", ())):
+        for live in _live_by_cell.pop(cell, ()):
             live.close()

@@ -13,7 +13,7 @@ from nbreg.simulation.world import Settings
 
 
 def _read_line(parser: Parser) -> tuple[Settings, str]:
-    """`n = 200, repeats = 1000, seed = 1 as NAME`, of which every part may be left out."""
+    """Read `n = 200, repeats = 1000, seed = 1 as NAME`, of which every part may be left out."""
     settings, seen = Settings(), set()
     while not parser.done and not parser.sees("as"):
         first = parser.advance()

@@ -19,18 +19,18 @@ _SIZES = (5, 10, 20, 30, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 
 
 class SimulationExplorer(Live):
-    """A simulation under sliders for n and its constants. `result` is the one on screen.
+    """This shows a simulation under sliders for n and its constants. `result` is on screen.
 
     The seed stays, so what changes on screen is due to the slider and not to luck.
     """
 
     def __init__(self, simulation: Simulation) -> None:
-        self.result = self._written = simulation
-        self._busy = False
+        self.result = self._original = simulation
+        self._placing_sliders = False
 
     @property
     def cell(self) -> str:
-        """The `%%simulate` cell that gives what is on screen."""
+        """Return the `%%simulate` cell that gives what is on screen."""
         return self.result.cell
 
     def report(self) -> Report:
@@ -38,35 +38,37 @@ class SimulationExplorer(Live):
         return Report([*self.result.report().parts, cell])
 
     def build(self, kit: Kit) -> widgets.Widget:
-        world = self._written.world
-        slider = partial(kit.make, classes="nbreg-slider nbreg-main", continuous_update=False)
+        world = self._original.world
+        make_slider = partial(kit.make, classes="nbreg-slider nbreg-main", continuous_update=False)
         sizes = [(f"{n:,}", n) for n in sorted({*_SIZES, world.settings.n})]
-        self._sliders = {"n": slider(widgets.SelectionSlider, options=sizes, **label("n"))}
+        self._sliders = {"n": make_slider(widgets.SelectionSlider, options=sizes, **label("n"))}
         for name in world.knobs:
             traits = _scale(world, name) | label(name, name)
-            self._sliders[name] = slider(widgets.FloatSlider, readout_format=".3g", **traits)
+            self._sliders[name] = make_slider(widgets.FloatSlider, readout_format=".3g", **traits)
         reset = kit.make(widgets.Button, description="Reset", tooltip="Back to the cell as written")
-        reset.on_click(lambda _: self._act(lambda: self._written, "Reset failed."))
+        reset.on_click(lambda _: self._resimulate(lambda: self._original, "Reset failed."))
         self._status, self._message, self._view = (
             kit.make(widgets.HTML, f"nbreg-{name}") for name in ("small", "message", "table")
         )
         self._show(self.result)
         self._place_sliders()
-        for name, own in self._sliders.items():
-            own.observe(partial(self._moved, name), "value")
-        rows = [kit.box("nbreg-row nbreg-knob", own) for own in self._sliders.values()]
+        for name, slider in self._sliders.items():
+            slider.observe(partial(self._moved, name), "value")
+        rows = [kit.box("nbreg-row nbreg-knob", slider) for slider in self._sliders.values()]
         knobs = kit.box("nbreg-row nbreg-knobs", *rows, reset, self._status)
         return kit.box("nbreg-stack", knobs, self._message, self._view)
 
     def _moved(self, name: str, change: Any) -> None:
         # Rounded, since the browser's steps add up to the likes of 0.30000000000000004.
         value = float(f"{change.new:.12g}")
-        if not self._busy:
-            self._act(lambda: self.result.update(**{name: value}), f"{name} cannot be {value:g}.")
+        if not self._placing_sliders:
+            self._resimulate(
+                lambda: self.result.update(**{name: value}), f"{name} cannot be {value:g}."
+            )
 
-    def _act(self, simulate: Callable[[], Simulation], refusal: str) -> None:
-        trouble = attempt(lambda: self._show(simulate()), self._status)
-        self._message.value = banner(trouble and f"{refusal} {trouble}")
+    def _resimulate(self, simulate: Callable[[], Simulation], refusal: str) -> None:
+        failure = attempt(lambda: self._show(simulate()), self._status)
+        self._message.value = banner(failure and f"{refusal} {failure}")
         self._place_sliders()
         self.changed()
 
@@ -74,24 +76,24 @@ class SimulationExplorer(Live):
         self._view.value, self.result = render.html(simulation.report()), simulation
 
     def _place_sliders(self) -> None:
-        self._busy = True
+        self._placing_sliders = True
         for name, slider in self._sliders.items():
             slider.value = self.result.world.constants[name]
-        self._busy = False
+        self._placing_sliders = False
 
 
 def _scale(world: World, name: str) -> dict[str, Any]:
-    """To twice the value either way, but within what a draw allows that takes it as it stands."""
+    """Return a slider's range and step: twice the value either way, within what its draw allows."""
     value = world.constants[name]
     reach = 2 * abs(value) or 2.0
     low, high = -reach, reach
     for part in (part for node in world.lines.values() for part in node.walk()):
         match part:
-            case Call("bernoulli", (Name(own),)) if own == name:
+            case Call("bernoulli", (Name(argument),)) if argument == name:
                 low, high = 0, 1
-            case Call("normal", (_, Name(own))) if own == name:
+            case Call("normal", (_, Name(argument))) if argument == name:
                 low = 0
-            case Call("chi2" | "t", (Name(own),)) if own == name:
+            case Call("chi2" | "t", (Name(argument),)) if argument == name:
                 return {"min": min(value, 1), "max": max(reach, 30), "step": 1}
     step = round_step((high - low) / 50)
     return {"min": step * math.floor(low / step), "max": high, "step": step}

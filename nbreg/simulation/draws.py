@@ -14,17 +14,17 @@ from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Expr, Name
 
 ROW = "row"
-"""Counts a sample's rows from 1. It is the time that `lag` follows."""
+"""This column counts a sample's rows from 1. It is the time that `lag` follows."""
 TITLE = "Simulation"
 
 
 class Distribution(NamedTuple):
-    """`draw(generator, n, *arguments)`. Arguments that `breaks` marks offend against the `rule`."""
+    """`draw(generator, n, *arguments)` samples it. `invalid` marks arguments against the `rule`."""
 
     usage: str
     defaults: tuple[float | None, ...]
     draw: Callable[..., Array]
-    breaks: Callable[..., Any]
+    invalid: Callable[..., Any]
     rule: str
 
 
@@ -69,7 +69,7 @@ DISTRIBUTIONS = {
 
 
 class Draws(Unfiltered):
-    """The rows of one sample. Every call of a distribution is a new draw for each row."""
+    """This holds the rows of one sample. Each call of a distribution draws anew for every row."""
 
     def __init__(self, n: int, constants: Mapping[str, float], generator: Generator) -> None:
         super().__init__(Chunk(n, {ROW: np.arange(1, n + 1)}), [Name(ROW)])
@@ -85,16 +85,17 @@ class Draws(Unfiltered):
         return self.columns[node]
 
     def statistic(self, node: Call) -> Array:
-        if (law := DISTRIBUTIONS.get(node.function)) is None:
+        if (distribution := DISTRIBUTIONS.get(node.function)) is None:
             return super().statistic(node)
-        arguments = [*map(self._operand, node.args), *law.defaults[len(node.args) :]]
-        if node.args and np.any(law.breaks(*arguments)):
-            raise NbregError(f"{law.rule}. Mend the arguments of {law.usage}.", node.at)
-        return law.draw(self.generator, self.n, *arguments)
+        arguments = [*map(self._operand, node.args), *distribution.defaults[len(node.args) :]]
+        if node.args and np.any(distribution.invalid(*arguments)):
+            message = f"{distribution.rule}. Mend the arguments of {distribution.usage}."
+            raise NbregError(message, node.at)
+        return distribution.draw(self.generator, self.n, *arguments)
 
 
 class Drawn(MemorySource):
-    """A sample as the data of a model."""
+    """This source offers a drawn sample as the data of a model."""
 
     title = TITLE
 

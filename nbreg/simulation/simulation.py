@@ -1,6 +1,5 @@
 """The Simulation, and `simulate`."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Simulation(Shown):
-    """The estimates of each model in each sample. It never changes: `update` gives a new one."""
+    """A simulation holds each model's estimates in each sample. `update` returns a new one."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -30,11 +29,11 @@ class Simulation(Shown):
 
     @property
     def cell(self) -> str:
-        """The `%%simulate` cell that gives this."""
+        """Return the `%%simulate` cell that gives this simulation."""
         return f"%%simulate {self.world.settings}\n{self.world.text.strip(chr(10))}"
 
     def tidy(self) -> pd.DataFrame:
-        """By model and coefficient: truth, mean, bias, sd, mean_std_error and coverage.
+        """Return truth, mean, bias, sd, mean_std_error and coverage by model and coefficient.
 
         `coverage` is the share of intervals that hold the truth, `significant` the share that
         leave out zero, and `samples` the number in which the coefficient could be estimated.
@@ -43,7 +42,7 @@ class Simulation(Shown):
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """By model, coefficient and repeat: estimate, std_error, conf_low and conf_high."""
+        """Return estimate, std_error, conf_low and conf_high by model, coefficient and repeat."""
         frames = {
             (run.name, name): pd.DataFrame(values.T, columns=list(FIELDS), copy=True)
             for run in self._runs
@@ -52,7 +51,7 @@ class Simulation(Shown):
         return pd.concat(frames, names=["model", "coefficient", "repeat"]).sort_index()
 
     def sample(self, repeat: int = 0) -> pd.DataFrame:
-        """The data of one repeat, counted from 0, with `row` as its index."""
+        """Return the data of one repeat, counted from 0, with `row` as its index."""
         repeats = self.world.settings.repeats
         if not isinstance(repeat, int | np.integer) or not 0 <= repeat < repeats:
             raise NbregError(f"There are {count(repeats, 'sample')}, from 0 to {repeats - 1:,}.")
@@ -63,7 +62,7 @@ class Simulation(Shown):
         return pd.DataFrame(columns).set_index(source.time_index()[0])
 
     def update(self, **changes: float) -> "Simulation":
-        """The same world with another n, repeats, seed or constant: `s.update(n=50, overlap=0)`."""
+        """Simulate again with another n, repeats, seed or constant: `s.update(n=50, overlap=0)`."""
         world = self.world
         knobs = {name: changes.pop(name) for name in world.knobs if name in changes}
         for name in changes.keys() - set(Settings._fields):
@@ -75,14 +74,14 @@ class Simulation(Shown):
             return Simulation(read_world(world.rewritten(values), world.settings.changed(changes)))
 
     def explore(self) -> Any:
-        """Sliders for n and for each constant."""
+        """Return the simulation under sliders for n and for each constant."""
         from nbreg.notebook.sliders import SimulationExplorer
 
         return SimulationExplorer(self)
 
     @property
     def figure(self) -> "Figure":
-        """The matplotlib Figure of the sampling distributions and the samples' lines."""
+        """Return the matplotlib Figure of the sampling distributions and the samples' lines."""
         return picture(self.world, self._runs).draw()
 
     @cached_property
@@ -110,5 +109,5 @@ def simulate(text: str, n: int = 200, repeats: int = 1000, seed: int = 1) -> Sim
     ... y ~ x
     ... truth: x = 2''', n=50)
     """
-    settings: Mapping[str, object] = {"n": n, "repeats": repeats, "seed": seed}
-    return Simulation(read_world(text, Settings().changed(settings)))
+    settings = Settings().changed({"n": n, "repeats": repeats, "seed": seed})
+    return Simulation(read_world(text, settings))

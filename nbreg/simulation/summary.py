@@ -1,6 +1,7 @@
 """How each estimator did over the samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from nbreg.simulation.world import World
 
 _COLUMNS = ("truth", "mean", "bias", "sd", "mean_std_error", "coverage", "significant", "samples")
 _HEADINGS = ("Truth", "Mean", "Bias", "Std. dev.", "Mean std. error", "Coverage", "Significant")
+_NEED_TRUTH = ("Truth", "Bias", "Coverage")
 
 
 def summarise(world: World, runs: Sequence[Run]) -> pd.DataFrame:
@@ -27,36 +29,35 @@ def summarise(world: World, runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _moments(values: Array, truth: float) -> tuple[float, ...]:
-    """A sample without an estimate, or without a standard error, stays out of what needs it."""
+    """Return one row of the summary. Each figure leaves out the samples that lack its inputs."""
     estimates = pd.Series(values[0])
     _, errors, low, high = values[:, np.isfinite(values[1])]
     covered = np.where(np.isnan(truth), np.nan, (low <= truth) & (truth <= high))
-    shares = (pd.Series(each).mean() for each in (errors, covered, (low > 0) | (high < 0)))
+    averages = (pd.Series(series).mean() for series in (errors, covered, (low > 0) | (high < 0)))
     mean = estimates.mean()
-    return truth, mean, mean - truth, estimates.std(), *shares, estimates.count()
+    return truth, mean, mean - truth, estimates.std(), *averages, estimates.count()
 
 
 def summary_table(world: World, runs: Sequence[Run]) -> Table:
     frame, spec = summarise(world, runs), world.cell.specs[0]
-    shown = [at for at in range(len(_HEADINGS)) if world.truth or at not in (0, 2, 5)]
-    several = len(runs) > 1
+    shown = [bool(world.truth) or heading not in _NEED_TRUTH for heading in _HEADINGS]
 
-    def row(model: str, name: str, values: Sequence[float], first: bool) -> Row:
-        cells = _cells(values, spec.digits or 3)
-        return [*[Cell(model if first else "")] * several, Cell(name), *(cells[at] for at in shown)]
+    def row(model: str, name: str, cells: Iterable[Cell]) -> Row:
+        labels = [Cell(model), Cell(name)] if len(runs) > 1 else [Cell(name)]
+        return [*labels, *compress(cells, shown)]
 
     sections = [
         [
-            row(model, name, values, at == 0)
-            for at, ((_, name), *values) in enumerate(own.itertuples())
+            row("" if position else model, name, _cells(values, spec.digits or 3))
+            for position, ((_, name), *values) in enumerate(coefficients.itertuples())
         ]
-        for model, own in frame.groupby("model", sort=False)
+        for model, coefficients in frame.groupby("model", sort=False)
     ]
     n, repeats, seed = world.settings
     knobs = "".join(f", {name} = {numbers.text(world.constants[name], 6)}" for name in world.knobs)
     return Table(
-        [[*[Cell()] * (1 + several), *(Cell(_HEADINGS[at]) for at in shown)]],
-        sections if len(frame) > len(sections) else [[own[0] for own in sections]],
+        [row("", "", map(Cell, _HEADINGS))],
+        sections if len(frame) > len(sections) else [[section[0] for section in sections]],
         spec.title or f"{repeats:,} samples of {n:,} rows",
         f"Seed {seed}{knobs}",
         list(_notes(world, runs, frame)),
@@ -65,7 +66,7 @@ def summary_table(world: World, runs: Sequence[Run]) -> Table:
 
 
 def _cells(values: Sequence[float], digits: int) -> list[Cell]:
-    """All in the coefficient's units go to the place of the `digits`th digit of its spread."""
+    """Return a summary's cells, rounded at the place of the standard deviation's last digit."""
     truth, mean, bias, sd, error, *shares, _ = values
     decimals = digits - 1 - int(np.floor(np.log10(sd))) if sd > 1e-9 * abs(mean) else digits
     sized = [numbers.decimal(value, decimals) for value in (truth, mean, bias, sd, error)]
@@ -88,11 +89,11 @@ def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[s
     for run in runs:
         model = [str(run.spec.formula), *run.spec.option_lines()]
         model = [line for line in model if not line.startswith(("title:", "digits:"))]
-        yield f"{run.name}: " * (run.name != model[0]) + "; ".join(model) + "."
+        yield ("" if run.name == model[0] else f"{run.name}: ") + "; ".join(model) + "."
         names = list(true_values(world, run))
-        for name, why in run.first.omitted.items() if run.first else ():
+        for name, reason in run.first.omitted.items() if run.first else ():
             if name not in run.values:
-                yield f"{run.name} omits {name}: {why}."
+                yield f"{run.name} omits {name}: {reason}."
         if not names and world.truth:
             yield f"{run.name} has no coefficient that the truth line names."
         if run.failures:

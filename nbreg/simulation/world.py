@@ -15,14 +15,14 @@ from nbreg.language.expressions import COMPARISON, Expr, Name, is_call, number_o
 from nbreg.language.formulas import check_plain
 from nbreg.language.functions import ALIASES, SMOOTH, USAGE
 from nbreg.language.parser import Parser
-from nbreg.language.spec import Cell, Spec
+from nbreg.language.spec import Cell
 from nbreg.language.tokens import Token
 from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Drawn, Draws
 
 MAX_N = 1_000_000
 MAX_REPEATS = 100_000
 MAX_VALUES = 10**10
-"""Rows, times repeats, times the world's variables and the models' terms."""
+"""This limits rows, times repeats, times the world's variables and the models' terms."""
 MAX_FITS = 1_000_000
 MAX_LINES = 200
 
@@ -39,9 +39,9 @@ class Settings(NamedTuple):
         return ", ".join(f"{key} = {value}" for key, value in self._asdict().items())
 
     def changed(self, changes: Mapping[str, object]) -> "Settings":
-        """With other values, each a whole number within its limits."""
+        """Return the settings with these changes, each a whole number within its limits."""
         limits = {"n": (2, MAX_N), "repeats": (2, MAX_REPEATS), "seed": (0, 2**53)}
-        whole = {}
+        checked = {}
         for key, value in changes.items():
             if key not in limits:
                 raise NbregError(f"There is no setting {key}. There are {listing(limits)}.")
@@ -49,8 +49,8 @@ class Settings(NamedTuple):
             number: Any = value if isinstance(value, int | float | np.number) else np.nan
             if not low <= number <= high or number % 1:
                 raise NbregError(f"{key} must be a whole number from {low} to {high:,}.")
-            whole[key] = int(number)
-        return self._replace(**whole)
+            checked[key] = int(number)
+        return self._replace(**checked)
 
 
 class _WorldParser(Parser):
@@ -76,20 +76,20 @@ class _WorldParser(Parser):
 
 @dataclass(frozen=True)
 class World:
-    """A cell that has been read. `frozen` holds the notebook's `@name` values of that time."""
+    """A world is a parsed cell. `frozen` holds the notebook's `@name` values as they were then."""
 
     text: str
     settings: Settings
     constants: Mapping[str, float]
     knobs: Mapping[str, Span]
-    """The constants that are written as one number, and where that number stands."""
+    """These are the constants that are written as one number, with where that number stands."""
     lines: Mapping[Name, Expr]
     truth: Mapping[Expr, float]
     cell: Cell
     frozen: Mapping[str, Any]
 
     def draw(self, repeat: int) -> Drawn:
-        """A sample, which depends on the seed and on its own number alone."""
+        """Return a sample, which depends on the seed and on the number of its repeat alone."""
         n, _, seed = self.settings
         draws = Draws(n, self.constants, np.random.default_rng([seed, repeat]))
         for name, node in self.lines.items():
@@ -97,7 +97,7 @@ class World:
         return Drawn(draws)
 
     def rewritten(self, values: Mapping[str, Any]) -> str:
-        """The text with other values of some `knobs`."""
+        """Return the cell's text with other values for some of the `knobs`."""
         text = self.text
         for name in sorted(values, key=lambda name: -self.knobs[name].start):
             _, start, end = self.knobs[name]
@@ -106,10 +106,10 @@ class World:
 
 
 def read_world(text: str, settings: Settings) -> World:
-    """Lines `name = ...` and `truth:` are taken out, and the rest is a cell of models."""
+    """Read the lines `name = ...` and `truth:`, and parse the rest as a cell of models."""
     if not isinstance(text, str):
         raise NbregError(f"The world comes first, as text. Got {type(text).__name__}.")
-    reader, frozen = _Reader(settings), _frozen(text)
+    reader, frozen = _WorldReader(settings), _notebook_values(text)
     rest = list(text)
     for parser in _logical_lines(text):
         with variables.namespace(frozen | reader.constants):
@@ -124,45 +124,45 @@ def read_world(text: str, settings: Settings) -> World:
 
 
 def _logical_lines(text: str) -> Iterator[Parser]:
-    at = 0
-    while at < len(text):
-        if free_text := _TITLE.match(text, at):
-            at = free_text.end()
+    position = 0
+    while position < len(text):
+        if title := _TITLE.match(text, position):
+            position = title.end()
         else:
-            yield (parser := _WorldParser(text, at))
-            at = parser.tokens[-1].end
+            yield (parser := _WorldParser(text, position))
+            position = parser.tokens[-1].end
 
 
-def _frozen(text: str) -> dict[str, Any]:
-    """The notebook's values that the text names. `@name` may also mean a constant of the world."""
-    found, own = {}, {"n"}
+def _notebook_values(text: str) -> dict[str, Any]:
+    """Return the notebook's values that the text names with @, but not the world's constants."""
+    values, defined = {}, {"n"}
     for line in _logical_lines(text):
         for token in line.tokens:
-            if token.kind == "variable" and (name := token.text[1:]) not in own:
-                found[name] = variables.value_of(name, Span(text, token.start, token.end))
+            if token.kind == "variable" and (name := token.text[1:]) not in defined:
+                values[name] = variables.value_of(name, Span(text, token.start, token.end))
         if line.peek().text == "=":
-            own.add(line.token.text)
-    return found
+            defined.add(line.token.text)
+    return values
 
 
-class _Reader:
+class _WorldReader:
     def __init__(self, settings: Settings) -> None:
         self.constants: dict[str, float] = {"n": float(settings.n)}
         self.knobs: dict[str, Span] = {}
         self.lines: dict[Name, Expr] = {}
         self._truth: Parser | None = None
-        self._depth = np.inf
+        self._model_indent = np.inf
 
     @property
     def names(self) -> list[str]:
         return [*self.constants, *(name.name for name in self.lines), ROW]
 
     def read(self, parser: Parser) -> bool:
-        """Take the line if it belongs to the world."""
+        """Read the line if it belongs to the world, and return whether it does."""
         first = parser.token
-        depth = first.start - parser.text.rfind("\n", 0, first.start)
+        indent = first.start - parser.text.rfind("\n", 0, first.start)
         if parser.sees("truth") and parser.peek().text == ":":
-            if self._truth or depth > self._depth:
+            if self._truth or indent > self._model_indent:
                 message = "One truth line serves all models. Write it once, and do not indent it."
                 raise NbregError(message, parser.span())
             self._truth = _WorldParser(parser.text, parser.peek().end)
@@ -171,7 +171,7 @@ class _Reader:
             self._define(parser)
         else:
             if any(token.text == "~" for token in parser.tokens):
-                self._depth = depth
+                self._model_indent = indent
                 _check_no_draw(parser)
             return False
         return True
@@ -179,7 +179,7 @@ class _Reader:
     def _define(self, parser: Parser) -> None:
         name = parser.expression(COMPARISON)
         if not isinstance(name, Name) or name.name in self.names:
-            raise NbregError(_taken(name.label), name.at)
+            raise NbregError(_name_taken_message(name.label), name.at)
         if len(self.names) > MAX_LINES:
             raise NbregError(f"A world may have {MAX_LINES} lines.", name.at)
         parser.advance()
@@ -198,11 +198,11 @@ class _Reader:
         for name in names:
             if name.name in self.names:
                 continue
-            near = suggest(name.name, self.names)
-            fix = f" Add a line such as {name} = normal()." if near == "." else ""
+            suggestion = suggest(name.name, self.names)
+            fix = f" Add a line such as {name} = normal()." if suggestion == "." else ""
             if name.name in DISTRIBUTIONS:
-                near, fix = ".", f" A draw is written {DISTRIBUTIONS[name.name].usage}."
-            raise NbregError(f"{name} is not defined {where}{near}{fix}", name.at)
+                suggestion, fix = ".", f" A draw is written {DISTRIBUTIONS[name.name].usage}."
+            raise NbregError(f"{name} is not defined {where}{suggestion}{fix}", name.at)
 
     def _is_constant(self, node: Expr) -> bool:
         varies = any(is_call(part, _NOT_CONSTANT) for part in node.walk())
@@ -215,26 +215,26 @@ class _Reader:
         return value
 
     def truth(self) -> dict[Expr, float]:
-        parser, found = self._truth, dict[Expr, float]()
-        while parser and (not found or parser.accept(",")):
+        parser, true_values = self._truth, dict[Expr, float]()
+        while parser and (not true_values or parser.accept(",")):
             name = parser.expression(COMPARISON)
             parser.expect("=", "truth: educ = 0.5")
             node = parser.expression(COMPARISON)
             self.check_names(node.variables, "in the world")
-            if name in found:
+            if name in true_values:
                 raise NbregError(f"{name} is given twice. Keep one.", name.at)
             if not self._is_constant(node):
                 message = "A true value is one number: write it with numbers and constants."
                 raise NbregError(message, node.at)
-            found[name] = self._value(node)
+            true_values[name] = self._value(node)
         if parser:
             parser.finish()
-        return found
+        return true_values
 
 
 def _check_no_draw(model: Parser) -> None:
-    for name, then in pairwise(model.tokens):
-        if name.text in DISTRIBUTIONS and then.text == "(":
+    for name, following in pairwise(model.tokens):
+        if name.text in DISTRIBUTIONS and following.text == "(":
             line = model.text[model.tokens[0].start : model.tokens[-2].end]
             raise NbregError(
                 "Here ~ marks a model to fit, and a variable is drawn with =. Write "
@@ -243,7 +243,7 @@ def _check_no_draw(model: Parser) -> None:
             )
 
 
-def _taken(name: str) -> str:
+def _name_taken_message(name: str) -> str:
     if name == "n":
         return "n is the size of a sample. Set it with the settings: %%simulate n = 200."
     if name == ROW:
@@ -251,7 +251,7 @@ def _taken(name: str) -> str:
     return f"{name} is defined already. Give this line another name."
 
 
-def _check_cell(cell: Cell, reader: _Reader, settings: Settings) -> None:
+def _check_cell(cell: Cell, reader: _WorldReader, settings: Settings) -> None:
     for spec in cell.specs:
         reader.check_names(spec.variables, "in the world")
     for request in (*cell.requests, *(r for spec in cell.specs for r in spec.requests)):
@@ -261,14 +261,10 @@ def _check_cell(cell: Cell, reader: _Reader, settings: Settings) -> None:
                 "nbreg.regress(formula, s.sample()).",
                 request.at,
             )
-    _check_size(cell.specs, len(reader.lines), settings)
-
-
-def _check_size(specs: Collection[Spec], lines: int, settings: Settings) -> None:
     n, repeats, _ = settings
-    width = lines + sum(len(spec.formula.regressors) + 2 for spec in specs)
+    width = len(reader.lines) + sum(len(spec.formula.regressors) + 2 for spec in cell.specs)
     for size, what, limit in (
-        (repeats * len(specs), "fits", MAX_FITS),
+        (repeats * len(cell.specs), "fits", MAX_FITS),
         (repeats * n * width, "values to draw and to fit", MAX_VALUES),
     ):
         if size > limit:
