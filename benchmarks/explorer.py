@@ -18,7 +18,7 @@ from timing import heading, row
 import nbreg
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from hands import Hands
+from hands import WidgetDriver
 
 
 def large(n=1_000_000):
@@ -62,7 +62,7 @@ def actions(patchy):
 def once(result, control, value):
     """Milliseconds until the table is sent, and until all is, for one action on a new explorer."""
     explorer = result.explore()
-    hands = Hands(explorer)
+    hands = WidgetDriver(explorer)
     hands.unfold()
     if control in ("Pin", "Undo", "Reset"):
         hands.set("Add regressor", "tenure")

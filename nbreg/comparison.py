@@ -14,10 +14,10 @@ from nbreg import fitting
 from nbreg.analysis.answers.answer import Answer
 from nbreg.data.progress import working
 from nbreg.data.source import Source
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.display.table import Part, Report, Table
 from nbreg.errors import NbregError, listing, suggest
-from nbreg.language.spec import PRESENTATION, REQUESTS, Cell, Request, settled
+from nbreg.language.spec import PRESENTATION, REQUESTS, CellSpec, Request, settled
 from nbreg.result import Result
 from nbreg.tables.comparison import Asked, comparison_table
 from nbreg.tables.footer import columns_named
@@ -30,7 +30,7 @@ Replies = dict[int, Any]
 """By column, the answer to one request, or the error of a column that it does not apply to."""
 
 
-class Comparison(Shown):
+class Comparison(Displayable):
     """A column for each result. `m[0]` and `m["OLS"]` are the results.
 
     A request, such as `m.test("educ = 0")`, asks every column that it applies to.
@@ -44,7 +44,7 @@ class Comparison(Shown):
         against: Mapping[int, int] | None = None,
     ) -> None:
         self.results = tuple(results)
-        self.spec = Cell(tuple(result.spec for result in results), tuple(requests))
+        self.spec = CellSpec(tuple(result.spec for result in results), tuple(requests))
         given = [result.spec.name for result in results]
         self.names = [
             name if name and given.count(name) == 1 else f"{name} ({at})".strip()

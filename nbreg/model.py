@@ -9,27 +9,29 @@ from nbreg.comparison import Comparison
 from nbreg.data.design import learn_design
 from nbreg.data.open import open_data
 from nbreg.data.progress import working
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
 from nbreg.language import variables
 from nbreg.language.cells import parse, with_options
-from nbreg.language.spec import Cell, Spec
+from nbreg.language.spec import CellSpec, Spec
 from nbreg.result import Result
 from nbreg.tables.model import model_report
 from nbreg.tables.naming import check_entries, shared_style
 
 
-class Model(Shown):
+class Model(Displayable):
     """A model on its sample, not yet fitted. It takes what `regress` takes.
 
     It keeps the data and the `@name` values as they are now: later edits do not reach it.
     """
 
     @working()
-    def __init__(self, text: str | Spec | Cell, data: Any = None, **options: object) -> None:
+    def __init__(self, text: str | Spec | CellSpec, data: Any = None, **options: object) -> None:
         cell = (
-            with_options(text, options) if isinstance(text, Spec | Cell) else parse(text, options)
+            with_options(text, options)
+            if isinstance(text, Spec | CellSpec)
+            else parse(text, options)
         )
         self._cell = cell
         if data is None:
@@ -45,7 +47,7 @@ class Model(Shown):
         check_entries(shared_style(cell.specs), [design for *_, design in self._columns], [source])
 
     @property
-    def spec(self) -> Spec | Cell:
+    def spec(self) -> Spec | CellSpec:
         """The model as a value. It prints as the cell that makes it."""
         return self._cell if len(self._columns) > 1 else self._cell.specs[0]
 
@@ -63,7 +65,7 @@ class Model(Shown):
         return self._source.files()
 
 
-def regress(text: str | Spec | Cell, data: Any = None, **options: object) -> Any:
+def regress(text: str | Spec | CellSpec, data: Any = None, **options: object) -> Any:
     """Fit a formula, or the whole body of a `%%regress` cell.
 
     `data` is a frame, a file's path or the name of a textbook data set. An option line

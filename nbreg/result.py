@@ -14,7 +14,7 @@ import pandas as pd
 from nbreg import fitting
 from nbreg.data.progress import working
 from nbreg.data.rows import Rows
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError
@@ -83,7 +83,7 @@ def _as_text(value: object, fit: Fit) -> object:
     return value
 
 
-class Result(Shown):
+class Result(Displayable):
     """A fitted model. It never changes: `update` gives a new one."""
 
     def __init__(self, fit: Fit, alone: bool = True) -> None:

@@ -19,7 +19,7 @@ def walk(widget):
             yield from walk(child)
 
 
-class Hands:
+class WidgetDriver:
     def __init__(self, explorer):
         self.explorer, self.root = explorer, explorer.widget
 

@@ -51,7 +51,7 @@ def test_a_number_keeps_its_significant_digits(value, digits):
 @given(signed, sizes, signed)
 def test_neither_an_estimate_nor_its_error_is_rounded_away(estimate, error, bound):
     values = [estimate, error, bound]
-    shown = [read(cell.text) for cell in numbers.alike(values)]
+    shown = [read(cell.text) for cell in numbers.same_decimals(values)]
     assert shown == pytest.approx(values, rel=0.055, abs=0)
 
 
@@ -67,7 +67,7 @@ def test_neither_an_estimate_nor_its_error_is_rounded_away(estimate, error, boun
     ],
 )
 def test_an_estimate_and_its_error_share_a_decimal_place(values, digits, shown):
-    assert [cell.text for cell in numbers.alike(values, digits)] == shown
+    assert [cell.text for cell in numbers.same_decimals(values, digits)] == shown
 
 
 @pytest.mark.parametrize(

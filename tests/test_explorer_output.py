@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import ipywidgets
 import pytest
-from hands import Hands
+from hands import WidgetDriver
 
 CELL = "%%regress wage1 as m\nwage ~ female*educ\nexplore"
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -32,7 +32,7 @@ def still_open(host):
 
 
 def test_jupyter_gets_the_widgets_and_a_copy_that_follows_them(shell, host):
-    hands = Hands(shell.run_cell(CELL).result)
+    hands = WidgetDriver(shell.run_cell(CELL).result)
     live, copy = host.outputs
     assert WIDGET in live["data"] and "<table" not in live["data"]["text/html"]
     hands.set("Add regressor", "tenure")
@@ -46,7 +46,7 @@ def test_an_interrupt_keeps_the_table(shell, host, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    hands = Hands(shell.run_cell(CELL).result)
+    hands = WidgetDriver(shell.run_cell(CELL).result)
     table = hands.read("table")
     monkeypatch.setattr("nbreg.fitting.draw_sample", interrupt)
     hands.set("Add regressor", "tenure")
@@ -54,7 +54,7 @@ def test_an_interrupt_keeps_the_table(shell, host, monkeypatch):
 
 
 def test_a_copy_that_cannot_be_updated_is_told(shell, host, monkeypatch):
-    hands = Hands(shell.run_cell(CELL).result)
+    hands = WidgetDriver(shell.run_cell(CELL).result)
     monkeypatch.setattr(shell.display_pub, "publish", lambda **sent: 1 / 0)
     hands.set("Robust SEs", True)
     assert "Saving will keep an earlier table" in hands.read("unsaved")
@@ -63,7 +63,7 @@ def test_a_copy_that_cannot_be_updated_is_told(shell, host, monkeypatch):
 @pytest.mark.parametrize("request_", OTHERS)
 def test_other_hosts_get_one_output(shell, host, request_):
     host.request = request_
-    Hands(shell.run_cell(CELL).result).set("Robust SEs", True)
+    WidgetDriver(shell.run_cell(CELL).result).set("Robust SEs", True)
     (output,) = host.outputs
     assert WIDGET in output["data"] and output["data"]["text/html"].count("<table") == 1
 
@@ -71,7 +71,7 @@ def test_other_hosts_get_one_output(shell, host, request_):
 @pytest.mark.parametrize("request_", [LAB, *OTHERS])
 def test_running_the_cell_again_leaks_no_widgets(shell, host, request_):
     host.request = request_
-    hands = Hands(shell.run_cell(CELL).result)
+    hands = WidgetDriver(shell.run_cell(CELL).result)
     fresh = still_open(host)
     hands.unfold()
     hands.set("Add regressor", "exper + exper^2")
@@ -87,14 +87,14 @@ def test_running_the_cell_again_leaks_no_widgets(shell, host, request_):
 
 def test_other_cells_leave_it_open_until_its_own_is_deleted(shell, host):
     explorer = shell.run_cell(CELL).result
-    Hands(explorer).set("Robust SEs", True)
+    WidgetDriver(explorer).set("Robust SEs", True)
     host.request = {"metadata": {"cellId": "b", "deletedCells": []}}
     shell.run_cell("pass")
     assert still_open(host) == len(host.made)
     host.request = {"metadata": {"cellId": "b", "deletedCells": ["a"]}}
     shell.run_cell("pass")
     assert still_open(host) == 0
-    assert Hands(explorer).all()["Robust SEs"].value  # it can be shown again, as it was
+    assert WidgetDriver(explorer).all()["Robust SEs"].value  # it can be shown again, as it was
 
 
 def test_a_terminal_gets_the_table(shell, capsys):

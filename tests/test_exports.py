@@ -17,7 +17,7 @@ from reading import by_label, grid, page
 
 import nbreg
 from nbreg.display import figures
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Table
 
 AWKWARD = [
@@ -41,7 +41,7 @@ def table():
     )
 
 
-class Mixed(Shown):
+class Mixed(Displayable):
     """Every kind of part."""
 
     def report(self):

@@ -1,7 +1,7 @@
 """`%%simulate` in an IPython shell, and its sliders in JupyterLab."""
 
 import pytest
-from hands import Hands
+from hands import WidgetDriver
 
 import nbreg
 
@@ -58,7 +58,7 @@ def test_a_slider_that_breaks_the_world_goes_back():
     _, spread, _ = sliders(explorer.widget)
     spread.value = -1
     assert spread.value == 1 and explorer.result is simulation
-    assert "spread cannot be -1" in Hands(explorer).read("message")
+    assert "spread cannot be -1" in WidgetDriver(explorer).read("message")
     explorer.close()
 
 

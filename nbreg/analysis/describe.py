@@ -85,7 +85,7 @@ def _summary_table(fit: Fit, frame: pd.DataFrame) -> Table:
     rows = [
         [
             Cell(name, hover=labels.get(name, "")),
-            numbers.whole(n),
+            numbers.count_cell(n),
             *(numbers.number(value, digits) for value in (mean, sd)),
             *(Cell(numbers.text(v, digits), v if np.isfinite(v) else None) for v in order),
         ]

@@ -42,7 +42,7 @@ from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name, is_call
-from nbreg.language.functions import SHIFTS, free
+from nbreg.language.functions import SHIFTS, free_variables
 from nbreg.language.parser import Parser
 from nbreg.tables.estimates import estimates_table
 
@@ -94,7 +94,7 @@ def average_effects(fit: Fit) -> Estimates:
     means = [base for base in fit.spec.formula.bases if is_call(base, ("mean",))]
     variables = [
         node
-        for node in free(fit.spec.formula.factors, means)
+        for node in free_variables(fit.spec.formula.factors, means)
         if node not in absorbed and set(touched(fit, [node])) & set(fit.kept)
     ]
     variables += [node for node in means if set(touched(fit, [node])) & set(fit.kept)]

@@ -92,8 +92,8 @@ def _report(fit: Fit, frames: dict[str, pd.DataFrame], notes: list[str]) -> Repo
     for effect in fit.spec.formula.effects:
         if (frame := frames.get(effect.label)) is not None:
             own = frame["estimate"]
-            spread = numbers.alike([own.mean(), own.std(), own.min(), own.max()], digits)
-            rows.append([Cell(effect.label), numbers.whole(len(own)), *spread])
+            spread = numbers.same_decimals([own.mean(), own.std(), own.min(), own.max()], digits)
+            rows.append([Cell(effect.label), numbers.count_cell(len(own)), *spread])
             texts = fit.sample.groups(effect.key).texts
             named = frame.set_axis([texts[at] for at in fit.sample.order(effect.key)])
             lists.append(_levels(effect.label, named, digits))
@@ -109,9 +109,9 @@ def _levels(label: str, frame: pd.DataFrame, digits: int) -> Table:
     """Every level in order or, of many, the highest and the lowest."""
 
     def section(part: pd.DataFrame) -> list[Row]:
-        cells = numbers.alike(part["estimate"].tolist(), digits)
+        cells = numbers.same_decimals(part["estimate"].tolist(), digits)
         each = zip(part.index, cells, part["n"], strict=True)
-        return [[Cell(level), cell, numbers.whole(n)] for level, cell, n in each]
+        return [[Cell(level), cell, numbers.count_cell(n)] for level, cell, n in each]
 
     header = [[Cell(label), Cell("Estimate"), Cell("N")]]
     if len(frame) <= 3 * _ENDS:

@@ -95,7 +95,9 @@ def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
     sizes = np.nan_to_num(np.abs(moves) / np.where(own.std_errors > 0, own.std_errors, np.nan))
     first = int(fit.design.intercept and len(sizes) > 1)
     most = first + int(sizes[first:].argmax())
-    before, after = numbers.alike([own.values[most], own.values[most] - moves[most]], digits)
+    before, after = numbers.same_decimals(
+        [own.values[most], own.values[most] - moves[most]], digits
+    )
     text = (
         f"Without row {_label(frame.index, at)}, the coefficient of {own.names[most]} would go "
         f"from {before.text} to {after.text}, a move of "

@@ -113,7 +113,7 @@ def _table(
     rows = []
     for label, own, delta in zip(row_labels(fit, stay), frame.itertuples(), deltas, strict=True):
         values = [own.long, own.long_std_error, own.short, own.short_std_error, own.bias]
-        long, long_error, short, short_error, bias = numbers.alike(values, digits)
+        long, long_error, short, short_error, bias = numbers.same_decimals(values, digits)
         factors = [
             numbers.number(v, digits) for pair in zip(betas, delta, strict=False) for v in pair
         ]

@@ -24,7 +24,7 @@ from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr
-from nbreg.language.functions import free
+from nbreg.language.functions import free_variables
 from nbreg.language.parser import Parser
 from nbreg.tables.estimates import digits_of
 
@@ -68,14 +68,14 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
 
 def _weighers(fit: Fit) -> list[Expr]:
     """The variables of the weights, on which the variance of one outcome depends."""
-    return free([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
+    return free_variables([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
 
 
 def _at_cases(fit: Fit, cases: Cases) -> Answer:
     rows, logged = cases.rows(fit), _logged(fit)
     check_moves(fit, list(cases.values), rows)
-    found, unnamed = mean_outcome(fit, cases), free(fit.spec.formula.bases, cases.values)
-    unweighed = free(_weighers(fit), cases.values)
+    found, unnamed = mean_outcome(fit, cases), free_variables(fit.spec.formula.bases, cases.values)
+    unweighed = free_variables(_weighers(fit), cases.values)
     frame = found.tidy()
     if logged:
 
@@ -181,7 +181,7 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
 
     def table(header: list[Cell], names: list[str], title: str, notes: list[str]) -> Table:
         pairs = zip(shown.index, shown[names].to_numpy().tolist(), strict=True)
-        rows = [[Cell(str(name)), *numbers.alike(values, digits)] for name, values in pairs]
+        rows = [[Cell(str(name)), *numbers.same_decimals(values, digits)] for name, values in pairs]
         unabridged = Unabridged(frame[names], abridged) if len(frame) > _SHOWN else None
         return Table([header], [rows], title, notes=notes, unabridged=unabridged)
 

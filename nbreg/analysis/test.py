@@ -125,7 +125,7 @@ def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
     elif not others:
         right = f"({first.right})" if " " in first.right or first.right[0] == "-" else first.right
         name = first.left if right == "0" else f"{first.left} − {right}"
-        value, error = numbers.alike([gap.values[0], gap.std_errors[0]], digits_of(fit))
+        value, error = numbers.same_decimals([gap.values[0], gap.std_errors[0]], digits_of(fit))
         notes.insert(
             0, f"The estimate of {name} is {value.text}, with standard error {error.text}."
         )

@@ -15,7 +15,7 @@ from nbreg.data.sample import Sample
 from nbreg.errors import NbregError, listing
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name
 from nbreg.language.formulas import exogeneity_advice, not_exogenous
-from nbreg.language.functions import free, measurements, parts
+from nbreg.language.functions import free_variables, measurements, parts
 from nbreg.language.terms import Formula, Term, powers, unique, without_c
 
 _TOLERANCE = 1e-5  # such columns were often stored in single precision
@@ -66,7 +66,7 @@ def check_stored_exogenous(formula: Formula, sample: Sample, categories: Collect
         return
     instruments = [base for term in formula.instruments for base in term.powers]
     # The x of log(x) may have a stored square, although x itself is no regressor.
-    inner = free(factor for term in formula.endogenous for factor in term.factors)
+    inner = free_variables(factor for term in formula.endogenous for factor in term.factors)
     inner = [x for x in inner if x in sample.needs.stored and is_kind(sample.head.column(x), "iuf")]
     products = _products([*formula.bases, *instruments, *inner], sample, categories)
     made_of = {product.column: product.factors for product in products}
@@ -132,10 +132,10 @@ def _search(sample: Sample, pool: Sequence[Expr]) -> list[Product]:
 
     def holds(node: Expr, column: Expr) -> bool:
         inner = found[node].factors if node in found else []
-        return node == column or any(holds(x, column) for x in free(inner))
+        return node == column or any(holds(x, column) for x in free_variables(inner))
 
     for own, broken in zip(candidates, breaches, strict=True):
-        if not (broken or any(holds(x, own.column) for x in free(own.factors))):
+        if not (broken or any(holds(x, own.column) for x in free_variables(own.factors))):
             found.setdefault(own.column, own)
     return list(found.values())
 
@@ -180,7 +180,7 @@ def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
             operands, product = (pool[a], pool[b]), values[:, a] * values[:, b]
             # A mere copy of another column is collinear, which the fit itself reports.
             copy = a == b and (is_condition(pool[a]) or np.array_equal(product, values[:, a]))
-            if copy or node in free(operands) or not product[top]:
+            if copy or node in free_variables(operands) or not product[top]:
                 continue
             scale = float(own[top] / product[top])
             if np.allclose(scale * product, own, rtol=_TOLERANCE, atol=0):

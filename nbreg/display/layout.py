@@ -18,7 +18,7 @@ _WRAP_FROM = 44  # and from which its lines may break
 
 
 @dataclass(slots=True)
-class Column:
+class ColumnLayout:
     """A column has room `before` and `after` its decimal points, and for its `longest` text."""
 
     before: float = 0
@@ -75,10 +75,10 @@ def placed(row: Row, width: int = 0) -> Iterator[tuple[int, Cell]]:
 
 def measure_columns(
     table: Table, measure: Callable[[str], float] = len, star: float = 1
-) -> list[Column]:
+) -> list[ColumnLayout]:
     """Return how to set each column. `measure` gives a text's width, and `star` is a star's."""
     width = max((sum(cell.span for cell in row) for row in (*table.header, *table.body)), default=1)
-    columns = [Column() for _ in range(width)]
+    columns = [ColumnLayout() for _ in range(width)]
     for position, cell in (pair for row in table.body for pair in placed(row)):
         column = columns[position]
         if position and is_decimal_aligned(cell):

@@ -63,7 +63,7 @@ def decimal(value: float, decimals: int = 2) -> Cell:
     return _cell(fixed(value, decimals), value) if abs(value) < 1e7 else number(value)
 
 
-def alike(values: Sequence[float], digits: int = 4, stars: str = "") -> list[Cell]:
+def same_decimals(values: Sequence[float], digits: int = 4, stars: str = "") -> list[Cell]:
     """Return cells for an estimate, its standard error and the like, to one decimal place.
 
     The larger of the first two has `digits` significant digits, and the smaller at least two.
@@ -88,7 +88,7 @@ def alike(values: Sequence[float], digits: int = 4, stars: str = "") -> list[Cel
     ]
 
 
-def whole(n: float) -> Cell:
+def count_cell(n: float) -> Cell:
     """Return a cell that holds a count."""
     return _cell(fixed(n, 0), n)
 

@@ -5,7 +5,14 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from nbreg.display.layout import Column, is_decimal_aligned, measure_columns, placed, split, tidy
+from nbreg.display.layout import (
+    ColumnLayout,
+    is_decimal_aligned,
+    measure_columns,
+    placed,
+    split,
+    tidy,
+)
 from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Row, Table
 
 _LINE_WIDTH = 88
@@ -28,7 +35,7 @@ def pad(text: str, room: int, left: bool) -> str:
     return " " * before + text + " " * (spare - before)
 
 
-def _lines(cell: Cell, position: int, column: Column) -> list[str]:
+def _lines(cell: Cell, position: int, column: ColumnLayout) -> list[str]:
     text = tidy(cell.text) + cell.stars
     if position and is_decimal_aligned(cell):
         indent = " " * int(column.before - len(split(cell.text)[0]))

@@ -9,7 +9,7 @@ from functools import lru_cache
 from html import escape
 
 from nbreg.display import layout
-from nbreg.display.layout import Column, is_decimal_aligned, placed, ruler, sides, template
+from nbreg.display.layout import ColumnLayout, is_decimal_aligned, placed, ruler, sides, template
 from nbreg.display.table import Cell, Report, Row, Table
 
 # Widths in digits. They differ little from one sans-serif font to the next.
@@ -43,7 +43,7 @@ def _box(width: float, missing_digits: float) -> tuple[str, str]:
     return opening, "\N{FIGURE SPACE}" * int(spaces) + "</span>"
 
 
-def _content(cell: Cell, position: int, column: Column) -> str:
+def _content(cell: Cell, position: int, column: ColumnLayout) -> str:
     if not (position and is_decimal_aligned(cell)):
         return _text(cell) + cell.stars
     missing_digits = column.after - sides(cell.text, _width)[1]
@@ -52,12 +52,12 @@ def _content(cell: Cell, position: int, column: Column) -> str:
     return f"{opening}{_text(cell)}{stars}{closing}"
 
 
-def _align(cell: Cell, position: int, column: Column) -> str:
+def _align(cell: Cell, position: int, column: ColumnLayout) -> str:
     left = column.left and (cell.span == 1 or position == 0)
     return "text-align:left" if left else "text-align:center"
 
 
-def _heading(row: Row, columns: list[Column], last: bool) -> str:
+def _heading(row: Row, columns: list[ColumnLayout], last: bool) -> str:
     cells = []
     for position, cell in placed(row, len(columns)):
         text, style = _text(cell), _HEADING + _align(cell, position, columns[position])
@@ -67,7 +67,7 @@ def _heading(row: Row, columns: list[Column], last: bool) -> str:
     return "".join(cells)
 
 
-def _row(row: Row, columns: list[Column]) -> str:
+def _row(row: Row, columns: list[ColumnLayout]) -> str:
     cells, padding = [], _LABELLED_ROW if row and row[0].text else _UNLABELLED_ROW
     for position, cell in placed(row, len(columns)):
         column = columns[position]

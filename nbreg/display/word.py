@@ -17,7 +17,15 @@ from docx.oxml.ns import qn
 from docx.shared import Inches, Pt
 
 from nbreg.display import layout
-from nbreg.display.layout import Column, footnote, is_decimal_aligned, placed, sides, tidy, unfolded
+from nbreg.display.layout import (
+    ColumnLayout,
+    footnote,
+    is_decimal_aligned,
+    placed,
+    sides,
+    tidy,
+    unfolded,
+)
 from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Table
 
 # Times New Roman, in digits, which are half an em wide.
@@ -41,7 +49,7 @@ def _element(parent: Any, tag: str, **attributes: object) -> Any:
     return child
 
 
-def _widths(table: Table, columns: list[Column], tight: bool) -> list[float]:
+def _widths(table: Table, columns: list[ColumnLayout], tight: bool) -> list[float]:
     """Return the width that each column needs, in digits. If `tight`, more of its text wraps."""
     widths = [column.before + column.after + _GAP for column in columns]
     for row in (*table.header, *table.body):
@@ -72,7 +80,7 @@ def _height(table: Table, widths: list[float], size: float) -> float:
 
 
 def _choose_sizes(
-    table: Table, columns: list[Column], room: float
+    table: Table, columns: list[ColumnLayout], room: float
 ) -> tuple[float, list[float], bool]:
     """Return the type size, the columns' widths in points, and whether the table fits one page.
 
@@ -118,7 +126,7 @@ def _underline_heading(paragraph: Any) -> None:
     _element(borders, "bottom", val="single", sz=4, space=2, color="000000")
 
 
-def _align(style: Any, cell: Cell, column: Column, width: float, size: float) -> None:
+def _align(style: Any, cell: Cell, column: ColumnLayout, width: float, size: float) -> None:
     if is_decimal_aligned(cell) and column.before:
         spare = width - (column.before + column.after) * size / 2
         missing_decimals = column.after - sides(cell.text, _width)[1] - _STAR * len(cell.stars)

@@ -11,7 +11,7 @@ from nbreg.language.expressions import Binary
 from nbreg.language.formulas import read_formula
 from nbreg.language.options import OPTIONS, read_title
 from nbreg.language.parser import Parser
-from nbreg.language.spec import REQUESTS, Cell, Request, Spec, settled
+from nbreg.language.spec import REQUESTS, CellSpec, Request, Spec, settled
 from nbreg.language.terms import Formula
 from nbreg.language.tokens import unquote
 
@@ -43,7 +43,9 @@ class _Block:
     requests: list[Request] = field(default_factory=list)
 
 
-def parse(text: str, options: Mapping[str, object] | None = None, old: Spec | None = None) -> Cell:
+def parse(
+    text: str, options: Mapping[str, object] | None = None, old: Spec | None = None
+) -> CellSpec:
     """A cell's text, with Python keywords laid over it. `old` is a Spec that the text changes."""
     if not isinstance(text, str):
         raise NbregError(
@@ -65,14 +67,14 @@ def parse(text: str, options: Mapping[str, object] | None = None, old: Spec | No
         spec = replace(spec, **changes, requests=(*requests, *own.requests))
         specs.append(spec.with_options(options or {}))
     if len(specs) > 1:
-        return Cell(settled(specs), tuple(shared.requests))
-    return Cell(settled([replace(specs[0], requests=(*specs[0].requests, *shared.requests))]))
+        return CellSpec(settled(specs), tuple(shared.requests))
+    return CellSpec(settled([replace(specs[0], requests=(*specs[0].requests, *shared.requests))]))
 
 
-def with_options(model: Spec | Cell, options: Mapping[str, object]) -> Cell:
+def with_options(model: Spec | CellSpec, options: Mapping[str, object]) -> CellSpec:
     """A model that was read before, with Python keywords laid over it. It keeps its `@name`s."""
-    cell = model if isinstance(model, Cell) else Cell((model,))
-    return Cell(settled(spec.with_options(options) for spec in cell.specs), cell.requests)
+    cell = model if isinstance(model, CellSpec) else CellSpec((model,))
+    return CellSpec(settled(spec.with_options(options) for spec in cell.specs), cell.requests)
 
 
 def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _Block]], _Block]:

@@ -63,7 +63,7 @@ def parts(node: Expr, given: Collection[Expr] = ()) -> Iterator[Expr]:
             yield from parts(child, given)
 
 
-def free(nodes: Iterable[Expr], given: Collection[Expr] = ()) -> list[Expr]:
+def free_variables(nodes: Iterable[Expr], given: Collection[Expr] = ()) -> list[Expr]:
     """Return the columns and lags that the nodes need for their values, beside those `given`."""
     needed = (part for node in nodes for part in parts(node, given) if part not in given)
     return list(dict.fromkeys(p for p in needed if isinstance(p, Name) or is_call(p, SHIFTS)))

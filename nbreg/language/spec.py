@@ -136,7 +136,7 @@ _DEFAULTS = Spec(Formula(Name("y")))
 
 
 @dataclass(frozen=True, repr=False)
-class Cell:
+class CellSpec:
     """The columns of a comparison, and the requests that ask them all."""
 
     specs: tuple[Spec, ...]

@@ -85,9 +85,9 @@ class Slider(Control):
         self._ruler.children = (self._ruler.children[0], self._slider)
         old.close()
 
-    def _scale(self) -> curve.Scale:
+    def _scale(self) -> curve.SliderRange:
         summary = self.state.fit.sample.summary(self.base)
-        return curve.Scale.over(summary.min, summary.max)
+        return curve.SliderRange.over(summary.min, summary.max)
 
     def _centre(self, where: float | str, dragged: bool = False) -> None:
         self.state.centre(self.base, where, dragged)

@@ -15,7 +15,7 @@ from nbreg.language.terms import Term
 from nbreg.result import Result
 
 
-class Column(Result):
+class ExploredResult(Result):
     """A result that remembers its answers, so that a column which stays costs nothing."""
 
     def __init__(self, fit: Fit) -> None:
@@ -36,10 +36,10 @@ class Column(Result):
             raise reply
         return reply
 
-    def asking(self, requests: Sequence[Request], **changes: Any) -> "Column":
+    def asking(self, requests: Sequence[Request], **changes: Any) -> "ExploredResult":
         """With those of the requests that it can answer, and `changes` that leave the fit alone."""
         answered = tuple(r for r in requests if not isinstance(self.reply(r), NbregError))
-        twin = Column(replace(self.fit, spec=replace(self.spec, requests=(), **changes)))
+        twin = ExploredResult(replace(self.fit, spec=replace(self.spec, requests=(), **changes)))
         twin.fit = replace(twin.fit, spec=replace(twin.spec, requests=answered))
         twin._asked, twin.answers = self._asked, [self.reply(r) for r in answered]
         return twin
@@ -48,7 +48,7 @@ class Column(Result):
 class Fitter:
     """Fits specs as a cell does, from what it has in hand of the `known` columns."""
 
-    def __init__(self, source: Source, known: Iterable[Column]) -> None:
+    def __init__(self, source: Source, known: Iterable[ExploredResult]) -> None:
         self._source, self._known = source, list(known)
         self._samples = {column.fit.sample.needs: column.fit.sample for column in self._known}
 
@@ -60,15 +60,17 @@ class Fitter:
                 sample.learn_from(column.fit.sample)
         return self._samples[needs]
 
-    def columns(self, specs: Sequence[Spec]) -> list[Column]:
+    def columns(self, specs: Sequence[Spec]) -> list[ExploredResult]:
         sharing = [spec for spec in specs if spec.sample == "common"]
         common = self.sample(*sharing) if sharing else None
-        later: list[Column] = []
+        later: list[ExploredResult] = []
         for spec in reversed(specs):  # "Same rows" is mostly solved by the model that follows it
             later.append(self._column(spec, common if spec.sample == "common" else None, later))
         return later[::-1]
 
-    def _column(self, spec: Spec, common: Sample | None, later: Sequence[Column]) -> Column:
+    def _column(
+        self, spec: Spec, common: Sample | None, later: Sequence[ExploredResult]
+    ) -> ExploredResult:
         # A column in hand knows its own needs, which spares working them out at every move.
         for column in self._known if spec.sample == "own" else ():
             if column.spec == spec and str(column.spec.formula) == str(spec.formula):
@@ -77,9 +79,13 @@ class Fitter:
         near = [column for column in self._known if column.fit.sample is sample]
         if not near:
             others = [column.fit for column in (*self._known, *later)]
-            return Column(fitting.fit_beside(spec, sample, others))
+            return ExploredResult(fitting.fit_beside(spec, sample, others))
         nearest = max(near, key=lambda column: _likeness(column.spec, spec))
-        return nearest if nearest.spec is spec else Column(fitting.fit_again(spec, nearest.fit))
+        return (
+            nearest
+            if nearest.spec is spec
+            else ExploredResult(fitting.fit_again(spec, nearest.fit))
+        )
 
 
 def _likeness(old: Spec, new: Spec) -> tuple[bool, ...]:
@@ -94,7 +100,7 @@ class SameRows(NamedTuple):
     notice: str
 
 
-def same_rows(written: Column, now: Spec, fitter: Fitter, name: str) -> SameRows | None:
+def same_rows(written: ExploredResult, now: Spec, fitter: Fitter, name: str) -> SameRows | None:
     """What to set beside `now`, if it lost rows of `written` other than by a filter."""
     before, after = written.fit.sample, fitter.sample(now)
     causes = [cause for cause in after.causes if cause not in before.causes]

@@ -11,7 +11,7 @@ from nbreg.language.options import FAMILIES, OPTIONS, Errors
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
 from nbreg.notebook.exploration import Exploration
-from nbreg.notebook.live import Kit, banner, label, reveal
+from nbreg.notebook.live import WidgetFactory, banner, label, reveal
 
 Action = Callable[[], object]
 
@@ -19,7 +19,7 @@ Action = Callable[[], object]
 class Panel(ABC):
     """What the controls of one explorer share."""
 
-    def __init__(self, state: Exploration, kit: Kit) -> None:
+    def __init__(self, state: Exploration, kit: WidgetFactory) -> None:
         self.state, self.kit = state, kit
         self.columns = tuple(quote_name(name) for name in state.source.names)
 

@@ -24,7 +24,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 372, 8, 122
 _ACROSS = [f"{x:.1f}" for x in np.linspace(_LEFT, _RIGHT, _POINTS)]
 
 
-class Scale(NamedTuple):
+class SliderRange(NamedTuple):
     """A scale holds a slider's ends and its step."""
 
     low: float
@@ -32,7 +32,7 @@ class Scale(NamedTuple):
     step: float
 
     @classmethod
-    def over(cls, low: float, high: float) -> "Scale":
+    def over(cls, low: float, high: float) -> "SliderRange":
         """Return about fifty round steps over the data, reaching to zero unless that is far."""
         span = high - low or abs(high) or 1.0
         low, high = 0 if 0 < low <= span else low, 0 if -span <= high < 0 else high
@@ -82,7 +82,7 @@ def coefficient_over(fit: Fit, column: Regressor, base: Expr, centres: Array) ->
     return fit.combine([column.name] * len(centres), gradient @ fit.beta, gradient)
 
 
-def svg(fit: Fit, column: Regressor, base: Expr, scale: Scale, title: str, axis: str) -> str:
+def svg(fit: Fit, column: Regressor, base: Expr, scale: SliderRange, title: str, axis: str) -> str:
     """Draw the coefficient over the slider's range, its confidence band and the centre's marker."""
     centre = fit.design.centres.get(base, 0.0)
     grid = np.append(np.linspace(scale.low, scale.high, _POINTS), centre)

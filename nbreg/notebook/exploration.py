@@ -14,10 +14,10 @@ from nbreg.display.table import Paragraph, Part, Table
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Constant, Expr
-from nbreg.language.spec import Cell, Request, Spec
+from nbreg.language.spec import CellSpec, Request, Spec
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
-from nbreg.notebook.columns import Column, Fitter, same_rows
+from nbreg.notebook.columns import ExploredResult, Fitter, same_rows
 from nbreg.result import Result
 
 MAX_PINS = 20
@@ -41,7 +41,7 @@ class Step:
 class Screen:
     """The columns of a step. The last is the model as it stands."""
 
-    columns: Sequence[Column]
+    columns: Sequence[ExploredResult]
     table: Table
     notice: str = ""
 
@@ -61,12 +61,16 @@ class Exploration:
         specs = [replace(fit.spec, requests=_asked(fit.spec.requests)) for fit in fits]
         start = replace(specs[at], requests=())
         specs[at] = replace(start, name=start.name or ("As written" if len(fits) == 1 else ""))
-        self._written = [Column(replace(f, spec=s)) for f, s in zip(fits, specs, strict=True)]
+        self._written = [
+            ExploredResult(replace(f, spec=s)) for f, s in zip(fits, specs, strict=True)
+        ]
         self._at = at
         offered = {part: getattr(start.formula, part) for part in edits.PARTS}
         self._first = self.step = Step(replace(start, name=self._name("Now")), offered)
         self._history: list[Step] = []
-        self._recent: deque[Column] = deque(maxlen=4)  # going back to one of these fits nothing
+        self._recent: deque[ExploredResult] = deque(
+            maxlen=4
+        )  # going back to one of these fits nothing
         self._dragged: Expr | None = None
         self._drag_ends = 0.0
         self._tried = {edits.identity(spec) for spec in specs}
@@ -101,7 +105,7 @@ class Exploration:
         """The cell that gives what is on screen."""
         *others, now = (column.spec for column in self.screen.columns)
         now = replace(now, requests=tuple(r for r in self._own if r not in self._unanswered))
-        return f"%%regress {self.source.reference}\n{Cell((*others, now), self._shared)}"
+        return f"%%regress {self.source.reference}\n{CellSpec((*others, now), self._shared)}"
 
     def answers(self) -> Sequence[Part]:
         """What the requests that are no rows of the table give, and why any does not apply."""
@@ -207,7 +211,7 @@ class Exploration:
         self.step, self._dragged = step, None
         self._tried.add(edits.identity(step.spec))
 
-    def _screen(self, step: Step, shown: Sequence[Column]) -> Screen:
+    def _screen(self, step: Step, shown: Sequence[ExploredResult]) -> Screen:
         written = self._written[self._at]
         known = [*reversed(shown), *self._written]
         fitter = Fitter(self.source, known)

@@ -13,7 +13,7 @@ from nbreg.language.spec import Spec
 from nbreg.notebook.centres import Centres
 from nbreg.notebook.controls import Action, Control, Fold, Panel, StandardErrors, Terms, Toolbar
 from nbreg.notebook.exploration import Exploration
-from nbreg.notebook.live import Kit, Live, attempt, banner
+from nbreg.notebook.live import Live, WidgetFactory, attempt, banner
 from nbreg.result import Result
 
 
@@ -48,7 +48,7 @@ class Explorer(Live):
     def _data_files(self) -> Iterable[Path]:
         return self.state.source.files()
 
-    def build(self, kit: Kit) -> widgets.Widget:
+    def build(self, kit: WidgetFactory) -> widgets.Widget:
         self._view = _View(self.state, kit, self.changed)
         return self._view.widget
 
@@ -58,7 +58,7 @@ class Explorer(Live):
 
 
 class _View(Panel):
-    def __init__(self, state: Exploration, kit: Kit, changed: Callable[[], None]) -> None:
+    def __init__(self, state: Exploration, kit: WidgetFactory, changed: Callable[[], None]) -> None:
         super().__init__(state, kit)
         self._changed, self._busy = changed, True
         self._speakers: set[Control] = set()

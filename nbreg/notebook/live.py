@@ -18,7 +18,7 @@ from IPython import get_ipython
 from IPython.display import display, update_display
 
 from nbreg.data.progress import Progress, working
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.errors import NbregError
 from nbreg.language import variables
 
@@ -39,7 +39,7 @@ if (!jupyters && e.key != 'Escape') e.stopPropagation() }"""
 _live_by_cell: dict[Hashable, list["Live"]] = {}
 
 
-class Kit:
+class WidgetFactory:
     """A kit makes widgets and closes them all. They share a layout and styles."""
 
     def __init__(self) -> None:
@@ -111,20 +111,20 @@ def attempt(action: Callable[[], object], status: ipywidgets.HTML) -> str:
     return ""
 
 
-class Live(Shown):
+class Live(Displayable):
     """Live output shows as widgets, and is saved as its `report()`.
 
-    A subclass builds its widgets from a Kit, and calls `changed` after each change. They are closed
+    A subclass builds its widgets from a factory, and calls `changed` after each change. They are closed
     when their cell runs again, and built anew if they are then asked for.
     """
 
-    _kit: Kit | None = None
+    _kit: WidgetFactory | None = None
     _copy_id: str | None = None
     _page: str | None = None
     _timer: asyncio.TimerHandle | None = None
 
     @abstractmethod
-    def build(self, kit: Kit) -> ipywidgets.Widget:
+    def build(self, kit: WidgetFactory) -> ipywidgets.Widget:
         """Return the controls and what they show, made from this kit."""
 
     def settle(self) -> None:
@@ -134,7 +134,7 @@ class Live(Shown):
     def widget(self) -> ipywidgets.Box:
         """Return the controls and what they show as one widget, built when first needed."""
         if self._kit is None:
-            kit = Kit()
+            kit = WidgetFactory()
             sheet = f'<style onload="{_KEEP_KEYS}">{_css("live.css")}</style>'
             style = kit.make(ipywidgets.HTML, "nbreg-hidden", value=sheet)
             self._unsaved = kit.make(ipywidgets.HTML, "nbreg-unsaved")

@@ -8,7 +8,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 
 from nbreg.errors import NbregError, Span
 from nbreg.language import variables
-from nbreg.language.spec import Cell, Spec
+from nbreg.language.spec import CellSpec, Spec
 from nbreg.model import regress
 
 _LINE = re.compile(
@@ -106,8 +106,8 @@ class RegressMagics(Magics):
         return shown
 
 
-def asks_to_explore(spec: Spec | Cell) -> bool:
-    holders: list[Spec | Cell] = [spec, *spec.specs] if isinstance(spec, Cell) else [spec]
+def asks_to_explore(spec: Spec | CellSpec) -> bool:
+    holders: list[Spec | CellSpec] = [spec, *spec.specs] if isinstance(spec, CellSpec) else [spec]
     asked = [r for holder in holders for r in holder.requests if r.verb == "explore"]
     for request in asked:
         if request.text:

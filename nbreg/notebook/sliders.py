@@ -11,7 +11,7 @@ from nbreg.display import render
 from nbreg.display.table import Code, Folded, Report
 from nbreg.language.expressions import Call, Name
 from nbreg.notebook.curve import round_step
-from nbreg.notebook.live import Kit, Live, attempt, banner, label
+from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, label
 from nbreg.simulation import Simulation
 from nbreg.simulation.world import World
 
@@ -37,7 +37,7 @@ class SimulationExplorer(Live):
         cell = Folded("The cell for this simulation", [Code(self.cell)])
         return Report([*self.result.report().parts, cell])
 
-    def build(self, kit: Kit) -> widgets.Widget:
+    def build(self, kit: WidgetFactory) -> widgets.Widget:
         world = self._original.world
         make_slider = partial(kit.make, classes="nbreg-slider nbreg-main", continuous_update=False)
         sizes = [(f"{n:,}", n) for n in sorted({*_SIZES, world.settings.n})]

@@ -16,7 +16,7 @@ from nbreg.fitting import Fit
 from nbreg.fitting.support import traits
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import CATEGORIES, STATISTICS
-from nbreg.simulation.draws import Drawn
+from nbreg.simulation.draws import SimulatedSource
 
 _CLEAR = 1e-6
 """Each column must add this share of its length, far more than the engine asks to keep it."""
@@ -37,7 +37,7 @@ def is_plain(fit: Fit) -> bool:
 
 
 @np.errstate(all="ignore")
-def estimate(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array, Array]:
+def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array, Array]:
     """Which samples are ordinary, and their estimates and standard errors, a row for each."""
     blocks, ordinary = _blocks(like, sources)
     (n, width), design = blocks.shape[1:], like.design
@@ -64,7 +64,7 @@ def estimate(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array, Array]:
     return ordinary, values, sigma * np.sqrt(scale) * np.linalg.norm(root, axis=2)
 
 
-def _blocks(like: Fit, sources: Sequence[Drawn]) -> tuple[Array, Array]:
+def _blocks(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array]:
     """Each sample's weighted working block, and whether all its rows would be kept."""
     needs, shape = like.sample.needs, (len(sources), len(sources[0]))
     columns: dict[Expr, Array] = {

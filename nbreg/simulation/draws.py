@@ -94,7 +94,7 @@ class Draws(Unfiltered):
         return distribution.draw(self.generator, self.n, *arguments)
 
 
-class Drawn(MemorySource):
+class SimulatedSource(MemorySource):
     """This source offers a drawn sample as the data of a model."""
 
     title = TITLE

@@ -15,7 +15,7 @@ from nbreg.fitting import Fit
 from nbreg.inference.distributions import t_critical
 from nbreg.language.spec import Spec
 from nbreg.simulation import batch
-from nbreg.simulation.draws import Drawn
+from nbreg.simulation.draws import SimulatedSource
 from nbreg.simulation.world import World
 
 FIELDS = ("estimate", "std_error", "conf_low", "conf_high")
@@ -41,10 +41,10 @@ class Run:
     design: Design | None = None
     """The first sample's, if it holds nothing that another sample would change."""
 
-    def fit(self, source: Drawn) -> Fit:
+    def fit(self, source: SimulatedSource) -> Fit:
         return fitting.fit_on(self.spec, fitting.draw_sample(self.sharing, source), self.design)
 
-    def add(self, start: int, sources: Sequence[Drawn]) -> None:
+    def add(self, start: int, sources: Sequence[SimulatedSource]) -> None:
         """Fit the samples of consecutive repeats."""
         places, like = np.arange(len(sources)), self.first
         if like and len(sources) > 1 and batch.is_plain(like):
@@ -57,7 +57,7 @@ class Run:
         for at in places.tolist():
             self._add_one(start + at, sources[at])
 
-    def _add_one(self, repeat: int, source: Drawn) -> None:
+    def _add_one(self, repeat: int, source: SimulatedSource) -> None:
         try:
             fit = self.fit(source)
         except NbregError as error:

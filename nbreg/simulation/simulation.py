@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.data.columns import Labels, level_text
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
 from nbreg.language import variables
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Simulation(Shown):
+class Simulation(Displayable):
     """A simulation holds each model's estimates in each sample. `update` returns a new one."""
 
     def __init__(self, world: World) -> None:

@@ -15,9 +15,9 @@ from nbreg.language.expressions import COMPARISON, Expr, Name, is_call, number_o
 from nbreg.language.formulas import check_plain
 from nbreg.language.functions import ALIASES, SMOOTH, USAGE
 from nbreg.language.parser import Parser
-from nbreg.language.spec import Cell
+from nbreg.language.spec import CellSpec
 from nbreg.language.tokens import Token
-from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Drawn, Draws
+from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Draws, SimulatedSource
 
 MAX_N = 1_000_000
 MAX_REPEATS = 100_000
@@ -85,16 +85,16 @@ class World:
     """These are the constants that are written as one number, with where that number stands."""
     lines: Mapping[Name, Expr]
     truth: Mapping[Expr, float]
-    cell: Cell
+    cell: CellSpec
     frozen: Mapping[str, Any]
 
-    def draw(self, repeat: int) -> Drawn:
+    def draw(self, repeat: int) -> SimulatedSource:
         """Return a sample, which depends on the seed and on the number of its repeat alone."""
         n, _, seed = self.settings
         draws = Draws(n, self.constants, np.random.default_rng([seed, repeat]))
         for name, node in self.lines.items():
             draws.columns[name] = draws.column(node)
-        return Drawn(draws)
+        return SimulatedSource(draws)
 
     def rewritten(self, values: Mapping[str, Any]) -> str:
         """Return the cell's text with other values for some of the `knobs`."""
@@ -251,7 +251,7 @@ def _name_taken_message(name: str) -> str:
     return f"{name} is defined already. Give this line another name."
 
 
-def _check_cell(cell: Cell, reader: _WorldReader, settings: Settings) -> None:
+def _check_cell(cell: CellSpec, reader: _WorldReader, settings: Settings) -> None:
     for spec in cell.specs:
         reader.check_names(spec.variables, "in the world")
     for request in (*cell.requests, *(r for spec in cell.specs for r in spec.requests)):

@@ -29,7 +29,9 @@ def estimate_cells(
 ) -> Row:
     """From the estimate columns of one row, with a star for each level that p is below."""
     value, error, t, p, low, high = columns
-    cells = numbers.alike([value, error, low, high], digits_of(fit), numbers.stars(p, stars))
+    cells = numbers.same_decimals(
+        [value, error, low, high], digits_of(fit), numbers.stars(p, stars)
+    )
     return [*cells[:2], *[numbers.decimal(t), numbers.p_cell(p)] * tested, *cells[2:]]
 
 

@@ -43,7 +43,7 @@ def instrument_rows(fits: Sequence[Fit], naming: Naming, digits: int = 0) -> lis
 def _ends(fit: Fit, ends: Sequence[float], digits: int) -> Sequence[Cell]:
     """Rounded as the endogenous regressor's estimate is."""
     own = fit.estimates
-    return numbers.alike([own.values[-1], own.std_errors[-1], *ends], digits)[2:]
+    return numbers.same_decimals([own.values[-1], own.std_errors[-1], *ends], digits)[2:]
 
 
 def _interval(fit: Fit, ends: Sequence[float], digits: int) -> str:

@@ -123,7 +123,7 @@ def _sums_of_squares(fit: Fit) -> Table:
         [
             Cell(label),
             numbers.number(goodness[key], digits),
-            numbers.whole(df),
+            numbers.count_cell(df),
             numbers.number(goodness[key] / df if df else math.nan, digits),
         ]
         for label, key, df in (

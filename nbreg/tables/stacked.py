@@ -50,7 +50,7 @@ def _stack(entry: Entry, style: Spec) -> list[Cell]:
     columns = own.values, own.std_errors, *(own.interval if "ci" in kinds else ())
     p, digits = own.p_values[at], style.digits or DIGITS
     values = [float(column[at]) for column in columns]
-    estimate, error, *ends = numbers.alike(values, digits, numbers.stars(p, style.stars))
+    estimate, error, *ends = numbers.same_decimals(values, digits, numbers.stars(p, style.stars))
     cells = {
         "se": lambda: error,
         "t": lambda: numbers.decimal(own.statistics[at]),

@@ -43,8 +43,10 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     known, found = fit.goodness.statistics, {}
     if mean:
         found[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
-    found["N"] = numbers.whole(fit.n)
-    if sizes := [numbers.whole(len(fit.sample.groups(way.key))) for way in fit.spec.se.clusters]:
+    found["N"] = numbers.count_cell(fit.n)
+    if sizes := [
+        numbers.count_cell(len(fit.sample.groups(way.key))) for way in fit.spec.se.clusters
+    ]:
         found["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
     for key, label in _SHARES.items():
         if key in known and (fit.spec.family == "linear" or key == "pseudo_r2"):

@@ -8,13 +8,13 @@ import pandas as pd
 
 from nbreg.data.progress import working
 from nbreg.data.source import Source
-from nbreg.display.shown import Shown
+from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 
 
-class Answer(Shown):
+class Answer(Displayable):
     """Numbers for `tidy()`, and a report that is written when first shown.
 
     `estimates` and `tests` are what a comparison sets in rows under its columns. It needs no

@@ -16,7 +16,7 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, is_call
-from nbreg.language.functions import Dual, differentiate, free, parts
+from nbreg.language.functions import Dual, differentiate, free_variables, parts
 
 INDEX = FAMILIES["linear"]
 """As a family, the scale of x'β itself."""
@@ -62,7 +62,7 @@ def averaged_over(fit: Fit, move: Move, family: Family) -> list[Expr]:
         columns = [fit.design.columns[at] for at in touched(fit, move.moved)]
         alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
         nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
-    return free(nodes, move.start.values)
+    return free_variables(nodes, move.start.values)
 
 
 def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
@@ -113,7 +113,7 @@ def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
         matrix *= fit.family.slope(index)[:, None]
         return [fit.family.mean(index), matrix, np.minimum(fit.family.mean(-index), 1)]
 
-    varies = bool(free(fit.spec.formula.bases, cases.values))
+    varies = bool(free_variables(fit.spec.formula.bases, cases.values))
     if fit.family is INDEX:
         return fit.combine(cases.names, *average(fit, cases, on_index, varies))
     values, gradient, complements = average(fit, cases, on_mean, varies)

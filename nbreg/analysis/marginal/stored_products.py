@@ -7,7 +7,7 @@ from nbreg.data.rows import Rows
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
-from nbreg.language.functions import free
+from nbreg.language.functions import free_variables
 
 
 def products(fit: Fit) -> list[Product]:
@@ -21,7 +21,7 @@ def rewrite(fit: Fit) -> str:
 def check_moves(fit: Fit, moved: Collection[Expr], rows: Rows | None = None) -> None:
     """Refuse to move one and hold the other. `rows` that keep a product true may set all of it."""
     for found in (own for own in products(fit) if own.involves(moved)):
-        if rows is None or free(found.members, moved) or found.breaches(rows):
+        if rows is None or free_variables(found.members, moved) or found.breaches(rows):
             raise NbregError(
                 f"{found}, so one cannot move while the other stays fixed. Write the model so "
                 f"that it knows, which gives the same fit: {rewrite(fit)}"

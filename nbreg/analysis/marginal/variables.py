@@ -22,7 +22,7 @@ from nbreg.language.expressions import (
     Name,
     is_call,
 )
-from nbreg.language.functions import CATEGORIES, DATE_PARTS, differentiate, free, parts
+from nbreg.language.functions import CATEGORIES, DATE_PARTS, differentiate, free_variables, parts
 from nbreg.language.parser import Parser
 from nbreg.language.terms import without_c
 
@@ -32,7 +32,7 @@ MAX_CASES = 2_000
 
 def inputs(fit: Fit) -> list[Expr]:
     """The columns and lags of the regressors, in the order written."""
-    return free(fit.spec.formula.factors)
+    return free_variables(fit.spec.formula.factors)
 
 
 def factors(column: Regressor) -> list[Expr]:
@@ -74,7 +74,7 @@ def check_input(fit: Fit, node: Expr, others: Sequence[Expr] = ()) -> None:
     if node in others:
         return
     if not isinstance(node, Literal) and holders(fit, node):
-        inside, outside = free([node]), free(bases, [node])
+        inside, outside = free_variables([node]), free_variables(bases, [node])
         if inside and all(part in outside for part in inside):
             raise NbregError(
                 f"{node} cannot move while the other terms of {listing(inside)} stay fixed. "

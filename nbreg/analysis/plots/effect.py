@@ -19,7 +19,7 @@ from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
-from nbreg.language.functions import free
+from nbreg.language.functions import free_variables
 from nbreg.language.terms import without_c
 from nbreg.tables.naming import naming_of
 
@@ -98,7 +98,7 @@ def _partners(fit: Fit, node: Expr) -> list[Expr]:
     own, found = holders(fit, node), []
     for at in touched(fit, [node]):
         for other in factors(fit.design.columns[at]):
-            inside = free([other])
+            inside = free_variables([other])
             alone = all(holders(fit, name) == [other] for name in inside)
             found += [] if other in own else [without_c(other)] if alone else inside
     absorbed = {name for effect in fit.spec.formula.effects for name in effect.variables}

@@ -25,7 +25,7 @@ _PREDICATE = re.compile(r"[^\W\d_]+$|(?:in|near|on|at|born|eligible|from|very) "
 _OPPOSITES = {"==": "≠", "!=": "=", "<": "≥", "<=": ">", ">": "≤", ">=": "<", "in": "not in"}
 
 
-class Step(NamedTuple):
+class Increment(NamedTuple):
     """A move of a regressor, as the rule of thumb sizes it and exactly."""
 
     words: str
@@ -33,38 +33,38 @@ class Step(NamedTuple):
     exact: float = 1.0
 
 
-def step(fit: Fit, node: Expr) -> Step:
+def step(fit: Fit, node: Expr) -> Increment:
     own = meaning(fit, node)
     if own.scale != "level":
         unit, noun = (
             LOGS.get(own.scale, 1.0),
             f"1 + {own.noun}" if own.scale == "log1p" else own.noun,
         )
-        return Step(f"a 1% rise in {noun}", 0.01 / unit, np.log(1.01) / unit)
+        return Increment(f"a 1% rise in {noun}", 0.01 / unit, np.log(1.01) / unit)
     if own.growth:
         size = 1 / own.growth.points
-        return Step(f"a rise of one percentage point in {own.noun}", size, size)
+        return Increment(f"a rise of one percentage point in {own.noun}", size, size)
     seen = fit.sample.summary(node)
     if 0 < seen.max - seen.min < 1:  # a whole unit would reach past all the data
         size = float(10 ** np.floor(np.log10(seen.max - seen.min)))
         amount = (
             f"{numbers.text(size)} {_units(own.unit, size)}" if own.unit else numbers.text(size)
         )
-        return Step(f"a rise of {amount} in {own.noun}", size, size)
+        return Increment(f"a rise of {amount} in {own.noun}", size, size)
     if words := _counted(own, 1):
-        return Step(words)
+        return Increment(words)
     if own.unit in ("year", "month", "day", DEVIATION):
-        return Step(f"one more {own.unit} of {own.noun}")
+        return Increment(f"one more {own.unit} of {own.noun}")
     if own.unit:
-        return Step(f"a rise of one {_units(own.unit, 1)} in {own.noun}")
+        return Increment(f"a rise of one {_units(own.unit, 1)} in {own.noun}")
     match _bare(node):
         case Binary("/" | "*" as op, Name() as name, right) if (by := number_of(right)) and by > 0:
             inner, size = meaning(fit, name), by if op == "/" else 1 / by
             if inner.scale == "level":
                 amount = f"{numbers.text(size)} {_units(inner.unit or 'unit', size)}"
                 words = _counted(inner, size) or f"a rise of {amount} in {inner.noun}"
-                return Step(f"{words} (one unit of {node.label})")
-    return Step(f"a one-unit rise in {own.noun}")
+                return Increment(f"{words} (one unit of {node.label})")
+    return Increment(f"a one-unit rise in {own.noun}")
 
 
 def _counted(own: Meaning, size: float) -> str:
@@ -137,7 +137,7 @@ def _joined(states: Sequence[str], adjective: str, value: str, participle: str) 
 
 
 @dataclass(frozen=True)
-class Response:
+class OutcomeScale:
     """How changes of x'β are told: times `scale` in a `unit`, or as percentages if `logs`."""
 
     noun: str
@@ -146,17 +146,17 @@ class Response:
     logs: float = 0.0
     """The natural logs in one unit of x'β."""
 
-    def is_off(self, values: Iterable[float], by: Step) -> bool:
+    def is_off(self, values: Iterable[float], by: Increment) -> bool:
         """Whether the rule of thumb misses the exact percentage for any of these."""
         pairs = ((self.shown(x, by, False), self.shown(x, by, True)) for x in values)
         return bool(self.logs) and any(abs(b - a) > _OFF * abs(a) for a, b in pairs)
 
     @property
-    def in_log_points(self) -> "Response":
+    def in_log_points(self) -> "OutcomeScale":
         """For a change that is no percentage: a large slope at a point, or a difference."""
-        return Response(self.noun, "log point", 100 * self.logs)
+        return OutcomeScale(self.noun, "log point", 100 * self.logs)
 
-    def shown(self, value: float, by: Step, exact: bool) -> float:
+    def shown(self, value: float, by: Increment, exact: bool) -> float:
         if not self.logs:
             return self.scale * value * by.size
         with np.errstate(over="ignore"):
@@ -171,7 +171,7 @@ class Response:
             return f"{number}%"
         return number if bare or not self.unit else f"{number} {_units(self.unit, abs(shown))}"
 
-    def change(self, value: float, by: Step, exact: bool = False) -> str:
+    def change(self, value: float, by: Increment, exact: bool = False) -> str:
         """As "an increase of 8.63% in wage". An `exact` percentage has the rough one beside it."""
         way = "a decrease" if value < 0 else "an increase"
         amount, rough = (self.amount(abs(self.shown(value, by, own))) for own in (exact, False))
@@ -179,25 +179,27 @@ class Response:
         return f"{way} of {amount} in {self.noun}{beside}"
 
 
-def response(fit: Fit) -> Response:
+def response(fit: Fit) -> OutcomeScale:
     """For a logit or probit, that of the index."""
     own, family = meaning(fit, fit.design.outcome), fit.spec.family
     if family == "poisson":
-        return Response(f"the expected value of {own.noun}", logs=1.0)
+        return OutcomeScale(f"the expected value of {own.noun}", logs=1.0)
     if family != "linear":
-        return Response(
+        return OutcomeScale(
             f"the {'log-odds' if family == 'logit' else 'probit index'} of {event(fit)}"
         )
     if own.scale != "level":
         noun = f"1 + {own.noun}" if own.scale == "log1p" else own.noun
-        return Response(noun, logs=LOGS.get(own.scale, 1.0))
+        return OutcomeScale(noun, logs=LOGS.get(own.scale, 1.0))
     if own.growth:
-        return Response(own.noun, "percentage point", own.growth.points)
-    return probability(fit) if is_dummy(fit, fit.design.outcome) else Response(own.noun, own.unit)
+        return OutcomeScale(own.noun, "percentage point", own.growth.points)
+    return (
+        probability(fit) if is_dummy(fit, fit.design.outcome) else OutcomeScale(own.noun, own.unit)
+    )
 
 
-def probability(fit: Fit) -> Response:
-    return Response(f"the probability of {event(fit)}", "percentage point", 100.0)
+def probability(fit: Fit) -> OutcomeScale:
+    return OutcomeScale(f"the probability of {event(fit)}", "percentage point", 100.0)
 
 
 def event(fit: Fit) -> str:

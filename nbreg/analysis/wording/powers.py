@@ -8,7 +8,7 @@ from nbreg.analysis.marginal.averages import INDEX
 from nbreg.analysis.marginal.variables import span
 from nbreg.analysis.marginal.zero_points import inverse
 from nbreg.analysis.wording import qualifiers
-from nbreg.analysis.wording.phrases import DIGITS, Response, response
+from nbreg.analysis.wording.phrases import DIGITS, OutcomeScale, response
 from nbreg.analysis.wording.qualifiers import certainty, name, opening, piece_name
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.display import numbers
@@ -16,10 +16,10 @@ from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
-from nbreg.language.functions import free
+from nbreg.language.functions import free_variables
 from nbreg.language.terms import subject
 
-_PLAIN = Response("")
+_PLAIN = OutcomeScale("")
 
 
 def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
@@ -59,7 +59,7 @@ def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator
 
 
 def _variable(node: Expr) -> Expr:
-    return variables[0] if len(variables := free([node])) == 1 else node
+    return variables[0] if len(variables := free_variables([node])) == 1 else node
 
 
 def _shifter(reader: Reader, at: int, node: Expr) -> Expr | None:

@@ -7,7 +7,7 @@ import numpy as np
 from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.analysis.marginal.scales import meaning
 from nbreg.analysis.marginal.variables import factors, is_step, span
-from nbreg.analysis.wording.phrases import Response, those
+from nbreg.analysis.wording.phrases import OutcomeScale, those
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.data.centring import centring_obstacles
 from nbreg.display import numbers
@@ -16,7 +16,7 @@ from nbreg.fitting import Fit
 from nbreg.fitting.idle_instruments import used_instruments
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
-from nbreg.language.functions import free
+from nbreg.language.functions import free_variables
 from nbreg.language.terms import subject
 from nbreg.tables.naming import centre_text, naming_of
 
@@ -104,9 +104,11 @@ def _sharing(reader: Reader, at: int, reading: Reading) -> list[Expr]:
     node = reading.focal[0].node
     if reader.is_dummy(node):
         return []
-    own = set(free([node]))
+    own = set(free_variables([node]))
     bases = reader.fit.spec.formula.bases
-    return [b for b in bases if b != node and not is_step(b) and own.intersection(free([b]))]
+    return [
+        b for b in bases if b != node and not is_step(b) and own.intersection(free_variables([b]))
+    ]
 
 
 def piece_name(fit: Fit, piece: Piece, level: bool = True) -> str:
@@ -117,7 +119,7 @@ def piece_name(fit: Fit, piece: Piece, level: bool = True) -> str:
 
 
 def certainty(
-    fit: Fit, own: Estimates, scale: Response, ends: Sequence[float], of: str = "change"
+    fit: Fit, own: Estimates, scale: OutcomeScale, ends: Sequence[float], of: str = "change"
 ) -> str:
     """The interval, whose `ends` are as shown, and the test against zero."""
     p = own.p_values[0]

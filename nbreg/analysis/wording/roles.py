@@ -19,7 +19,7 @@ from nbreg.engine.tall import gram
 from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name, is_call
-from nbreg.language.functions import DATE_PARTS, SHIFTS, free
+from nbreg.language.functions import DATE_PARTS, SHIFTS, free_variables
 
 _MOST_NAMED = 4
 
@@ -231,7 +231,7 @@ class Reader:
 
     def _spelt(self, columns: Sequence[Pieces], on: bool) -> list[str]:
         """Where the columns are all 1, or all 0, by 0/1 variables, if that is one plain group."""
-        names = free(piece.node for own in columns for piece in own)
+        names = free_variables(piece.node for own in columns for piece in own)
         if len(names) > _MOST_NAMED or any(p.place is not None for own in columns for p in own):
             return []
         head = self.fit.sample.head

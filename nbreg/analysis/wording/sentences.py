@@ -14,8 +14,8 @@ from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording import qualifiers
 from nbreg.analysis.wording.phrases import (
     DIGITS,
-    Response,
-    Step,
+    Increment,
+    OutcomeScale,
     being,
     probability,
     response,
@@ -45,11 +45,11 @@ def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iter
     outcome = meaning(fit, fit.design.outcome)
     ends = _with_ends(own)
     if fit.family is not INDEX:
-        scale = Response(outcome.noun, outcome.unit) if scale.logs else probability(fit)
+        scale = OutcomeScale(outcome.noun, outcome.unit) if scale.logs else probability(fit)
         with np.errstate(over="ignore"):
             ends = fit.family.mean(ends)
     elif scale.logs:
-        scale = Response(f"{_LOG_NAMES.get(outcome.scale, 'the log')} of {scale.noun}")
+        scale = OutcomeScale(f"{_LOG_NAMES.get(outcome.scale, 'the log')} of {scale.noun}")
     is_probability = scale == probability(fit)
     if not is_probability:
         what, ends = f"the prediction for {scale.noun}", scale.scale * ends
@@ -137,7 +137,7 @@ def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterat
     steps = [_step(reader, (piece,)) for piece in reading.moderators]
     size, value = by.size * np.prod([other.size for other in steps]), own.values[0]
     pair, exact = _both_groups(reader, at, reading, value, by)
-    whole = Step("", size, size)
+    whole = Increment("", size, size)
     large = scale.is_off(_with_ends(own), whole) or any(exact)
     gap = scale.in_log_points if scale.logs else scale
     if scale.logs and not large:
@@ -174,7 +174,7 @@ def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterat
 
 
 def _both_groups(
-    reader: Reader, at: int, reading: Reading, value: float, by: Step
+    reader: Reader, at: int, reading: Reading, value: float, by: Increment
 ) -> tuple[list[float], list[bool]]:
     """The slope with a lone moderating dummy on and off, if the model tells them.
 
@@ -191,9 +191,9 @@ def _both_groups(
     return [base + value, base], [exact or scale.is_off([base + value], by), exact]
 
 
-def _step(reader: Reader, focal: Sequence[Piece]) -> Step:
+def _step(reader: Reader, focal: Sequence[Piece]) -> Increment:
     if reader.is_dummy(focal[0].node):
-        return Step(being(reader.states(tuple(focal))))
+        return Increment(being(reader.states(tuple(focal))))
     return step(reader.fit, focal[0].node)
 
 

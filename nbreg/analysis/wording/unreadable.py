@@ -9,7 +9,7 @@ from nbreg.analysis.turning import curve
 from nbreg.analysis.wording.roles import Reader, Reading, sources
 from nbreg.errors import listing
 from nbreg.language.expressions import Expr
-from nbreg.language.functions import free
+from nbreg.language.functions import free_variables
 
 _NONE = "so this coefficient has no reading of its own."
 
@@ -64,7 +64,7 @@ def _are_rivals(reader: Reader, a: Expr, b: Expr) -> bool:
 def _line(reader: Reader, reading: Reading, variable: Expr, moving: Sequence[Expr]) -> str:
     if not moving:
         return f"For the prediction at a point, add the line predict: {variable} = ..."
-    own = free([reading.focal[0].node])
+    own = free_variables([reading.focal[0].node])
     if variable not in own:
         return f"For the whole effect, add the line effect: {own[0]} at {variable} = ..."
     holders = [base for base in reader.bases if variable in sources(base)]
@@ -94,7 +94,7 @@ def _leaning(reader: Reader, at: int, reading: Reading) -> str:
         return ""
     text = f"It cannot be told apart from {listing(names)}, omitted as collinear, {_NONE}"
     pieces = (*reading.focal, *reading.moderators, *reading.within)
-    own = free([*(piece.node for piece in pieces), *reading.held])
+    own = free_variables([*(piece.node for piece in pieces), *reading.held])
     if not reading.focal or len(own) < 2:
         return text
     return f"{text} Where the data can tell, effect: {own[0]} at {own[1]} = ... gives the effect."

@@ -9,7 +9,7 @@ from nbreg.display import files, render
 from nbreg.display.table import Report
 
 
-class Shown(ABC):
+class Displayable(ABC):
     """A subclass shows its `report()` in a notebook or a file. A dataclass needs `repr=False`."""
 
     @abstractmethod
