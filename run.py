@@ -17,9 +17,11 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+# The server's root holds docs/ too, which the notebooks link to.
+LAB = ["jupyter-lab", "notebooks/00-tour.ipynb", f"--ServerApp.root_dir={ROOT}"]
 
 COMMANDS = {
-    "lab": [["jupyter-lab", "notebooks/00-tour.ipynb", *["--allow-root"] * IS_ROOT]],
+    "lab": [[*LAB, "--allow-root"] if IS_ROOT else LAB],
     "test": [["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "bench": [["python", "benchmarks/speed.py"]],
@@ -34,14 +36,31 @@ def call(program: str, *arguments: str) -> None:
         sys.exit(status)
 
 
+def has_working_pip() -> bool:
+    """Return False if .venv is missing, half made, or made by a Python that is gone."""
+    try:
+        command = [str(PROGRAMS / "python"), "-m", "pip", "--version"]
+        return subprocess.run(command, capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+def make_environment() -> None:
+    """Make .venv, or mend it. Packages that the user has put there stay."""
+    for stale in (*PROGRAMS.glob("python*"), *ENVIRONMENT.glob("*.installed")):
+        stale.unlink()
+    # Some Pythons cannot run as a copy, so link to them as `python -m venv` does.
+    venv.create(ENVIRONMENT, symlinks=os.name != "nt", with_pip=True)
+
+
 def install(extra: str) -> None:
     """Install the extra of that name, unless it was installed from the same pyproject.toml."""
     project, stamp = (ROOT / "pyproject.toml").read_bytes(), ENVIRONMENT / f"{extra}.installed"
+    if not has_working_pip():
+        make_environment()
     if stamp.exists() and stamp.read_bytes() == project:
         return
     print(f"Installing nbreg[{extra}] into {ENVIRONMENT}. This takes a minute or two.", flush=True)
-    if not PROGRAMS.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
     call("python", "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]")
     stamp.write_bytes(project)
 
