@@ -184,3 +184,51 @@ def test_the_picture_sets_the_samples_against_the_truth():
 def test_mistakes(text, settings, words):
     with pytest.raises(NbregError, match=words):
         nbreg.simulate(text, **settings)
+
+
+CURVED = "x = normal()\ny = 1 + x + x^2 + normal(0, 0.3)\n"
+
+
+@pytest.mark.parametrize(
+    "text, curve",
+    [
+        (CURVED + "y ~ x\ny ~ x + x^2\ntruth: x = 1, x^2 = 1", lambda x: 1 + x + x**2),
+        (CURVED + "y ~ x\ny ~ x + x^2\ntruth: x = 1", lambda x: 1 + x + x**2),
+        (CURVED + "y ~ x\ntruth: x = 1, Intercept = 1", lambda x: 1 + x + x**2),
+        ("x = uniform(1, 9)\ny = log(x) + normal(0, 0.3)\ny ~ x\ntruth: x = 0.2", np.log),
+        ("x = uniform(1, 3)\ny = x\ny ~ log(x)\ntruth: log(x) = 2", np.exp),
+        ("x = normal()\ny = x + normal(0, abs(x))\ny ~ x\ntruth: x = 1", lambda x: x),
+        ("w = normal()\nx = w + normal()\ny = 2*w\ny ~ x\ntruth: x = 2", lambda x: 2 * x),
+        (ABILITY, lambda educ: 1 + 0.5 * educ),
+    ],
+)
+def test_the_true_curve_does_not_depend_on_the_models(text, curve):
+    x, y = nbreg.simulate(text, repeats=40).figure.axes[-1].lines[-1].get_data()
+    assert y == approx(curve(x), abs=0.06)
+
+
+def test_each_model_in_the_legend_is_drawn():
+    world = "x = normal()\nz = normal()\ny = x + normal()\nnoisy = y + normal(0, 3)\n"
+    models = 'y ~ x\nnoisy ~ x\n"product": y ~ x*z\nz ~ y\ntruth: x = 1'
+    s = nbreg.simulate(world + models, repeats=5)
+    figure = s.figure
+    _, exact, noisy = figure.axes
+    names = [text.get_text() for text in figure.legends[0].texts]
+    assert names == ["y ~ x", "noisy ~ x", "product", "Truth"]
+    assert (exact.get_xlabel(), noisy.get_ylabel()) == ("x (no lines for product)", "noisy")
+    x, y = noisy.lines[3].get_data()
+    assert y == approx(np.polyval(np.polyfit(s.sample(3)["x"], s.sample(3)["noisy"], 1), x))
+
+
+def test_models_with_the_same_estimates_take_turns_in_the_outline():
+    text = 'x = normal()\ny = x + normal()\n"a": y ~ x\n"b": y ~ x\n  se: robust\ntruth: x = 1'
+    histograms = nbreg.simulate(text, repeats=30).figure.axes[0]
+    styles = [patch.get_linestyle() for patch in histograms.patches if not patch.get_fill()]
+    assert styles == [(0, (4, 4)), (4, (4, 4))]
+    assert "a and b" in histograms.get_title().replace("\n", " ")
+
+
+@pytest.mark.parametrize("truth, shown", [("0.5", "0.5"), ("2000.25", "2000.25"), ("1/3", "0.333")])
+def test_a_wide_spread_does_not_round_the_truth_away(truth, shown):
+    text = f"x = normal()\ny = x + normal(0, 10000)\ny ~ x\ntruth: x = {truth}"
+    assert shown in str(nbreg.simulate(text, repeats=20)).split()

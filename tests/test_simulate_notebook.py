@@ -1,5 +1,7 @@
 """`%%simulate` in an IPython shell, and its sliders in JupyterLab."""
 
+import re
+
 import pytest
 from hands import WidgetDriver
 
@@ -59,6 +61,41 @@ def test_a_slider_that_breaks_the_world_goes_back():
     spread.value = -1
     assert spread.value == 1 and explorer.result is simulation
     assert "spread cannot be -1" in WidgetDriver(explorer).read("message")
+    explorer.close()
+
+
+def test_the_axis_holds_as_n_grows_until_reset():
+    explorer = nbreg.simulate(WORLD, n=20, repeats=50).explore()
+    n, *_ = sliders(explorer.widget)
+
+    def axis():
+        return explorer.report().parts[1].draw().axes[0].get_xlim()
+
+    first = axis()
+    n.value = 1000
+    assert axis() == first
+    n.value = 5
+    assert axis()[0] < first[0] and axis()[1] > first[1]
+    explorer.widget.children[-1].children[0].children[-2].click()
+    assert axis() == first
+    explorer.close()
+
+
+def test_a_slider_reaches_zero_exactly_in_jupyterlab(jupyter):
+    cell = f"%%simulate n = 20, repeats = 5\n{WORLD.replace('slope = 2', 'slope = 0.7')}explore"
+    jupyter.run("zero.ipynb", "%load_ext nbreg", cell)
+    live = jupyter.notebook.locator(".nbreg-live")
+    for tenths in range(6, -1, -1):
+        live.locator(".noUi-handle").nth(2).press("ArrowLeft")
+        live.get_by_text(re.compile(rf"slope = {tenths / 10:g}(?![.\d])")).wait_for()
+    assert live.locator(".widget-readout").nth(2).inner_text() == "0.0"
+
+
+def test_noise_in_the_browsers_steps_is_dropped():
+    explorer = nbreg.simulate(WORLD, repeats=5).explore()
+    *_, slope = sliders(explorer.widget)
+    slope.value = -2.22e-16
+    assert slope.value == 0 and "slope = 0\n" in explorer.cell
     explorer.close()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from nbreg.language.expressions import Call, Name
 from nbreg.notebook.curve import round_step
 from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, label
 from nbreg.simulation import Simulation
+from nbreg.simulation.pictures import Limits
 from nbreg.simulation.world import World
 
 _SIZES = (5, 10, 20, 30, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
@@ -21,11 +23,14 @@ _SIZES = (5, 10, 20, 30, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 class SimulationExplorer(Live):
     """This shows a simulation under sliders for n and its constants. `result` is on screen.
 
-    The seed stays, so what changes on screen is due to the slider and not to luck.
+    The seed stays, so what changes on screen is due to the slider and not to luck. The axes only
+    ever widen until Reset, so a distribution is seen to narrow or to move.
     """
 
     def __init__(self, simulation: Simulation) -> None:
         self.result = self._original = simulation
+        self._limits: Limits = {}
+        self._shown = simulation.report_within(self._limits)
         self._placing_sliders = False
 
     @property
@@ -35,7 +40,7 @@ class SimulationExplorer(Live):
 
     def report(self) -> Report:
         cell = Folded("The cell for this simulation", [Code(self.cell)])
-        return Report([*self.result.report().parts, cell])
+        return Report([*self._shown.parts, cell])
 
     def build(self, kit: WidgetFactory) -> widgets.Widget:
         world = self._original.world
@@ -44,13 +49,15 @@ class SimulationExplorer(Live):
         self._sliders = {"n": make_slider(widgets.SelectionSlider, options=sizes, **label("n"))}
         for name in world.knobs:
             traits = _scale(world, name) | label(name, name)
-            self._sliders[name] = make_slider(widgets.FloatSlider, readout_format=".3g", **traits)
+            decimals = max(_decimals(traits["step"]), _decimals(world.constants[name]))
+            traits["readout_format"] = f".{decimals}f"
+            self._sliders[name] = make_slider(widgets.FloatSlider, **traits)
         reset = kit.make(widgets.Button, description="Reset", tooltip="Back to the cell as written")
-        reset.on_click(lambda _: self._resimulate(lambda: self._original, "Reset failed."))
+        reset.on_click(self._reset)
         self._status, self._message, self._view = (
             kit.make(widgets.HTML, f"nbreg-{name}") for name in ("small", "message", "table")
         )
-        self._show(self.result)
+        self._view.value = render.html(self._shown)
         self._place_sliders()
         for name, slider in self._sliders.items():
             slider.observe(partial(self._moved, name), "value")
@@ -58,9 +65,13 @@ class SimulationExplorer(Live):
         knobs = kit.box("nbreg-row nbreg-knobs", *rows, reset, self._status)
         return kit.box("nbreg-stack", knobs, self._message, self._view)
 
+    def _reset(self, _: object) -> None:
+        self._limits = {}
+        self._resimulate(lambda: self._original, "Reset failed.")
+
     def _moved(self, name: str, change: Any) -> None:
-        # Rounded, since the browser's steps add up to the likes of 0.30000000000000004.
-        value = float(f"{change.new:.12g}")
+        # The browser's steps add up to the likes of 0.30000000000000004, or -2e-16 for zero.
+        value = round(change.new, _decimals(getattr(change.owner, "step", 1)) + 9) + 0.0
         if not self._placing_sliders:
             self._resimulate(
                 lambda: self.result.update(**{name: value}), f"{name} cannot be {value:g}."
@@ -73,13 +84,19 @@ class SimulationExplorer(Live):
         self.changed()
 
     def _show(self, simulation: Simulation) -> None:
-        self._view.value, self.result = render.html(simulation.report()), simulation
+        report = simulation.report_within(self._limits)
+        self._view.value, self._shown, self.result = render.html(report), report, simulation
 
     def _place_sliders(self) -> None:
         self._placing_sliders = True
         for name, slider in self._sliders.items():
             slider.value = self.result.world.constants[name]
         self._placing_sliders = False
+
+
+def _decimals(value: float) -> int:
+    """Return how many decimals show the value to four significant digits, or exactly."""
+    return len(f"{Decimal(f'{value:.4g}'):f}".partition(".")[2])
 
 
 def _scale(world: World, name: str) -> dict[str, Any]:

@@ -1,21 +1,24 @@
 """The lines that the first samples give over one regressor, and the population's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.data.evaluate import Scope
 from nbreg.engine.tall import Array
 from nbreg.errors import NbregError
-from nbreg.language.expressions import Expr
+from nbreg.language.expressions import Expr, is_call
+from nbreg.language.functions import SHIFTS
+from nbreg.simulation.draws import SimulatedSource
 from nbreg.simulation.repeats import Run
 from nbreg.simulation.world import World
 
 _SAMPLES = 40
 _MOST_ROWS = 1_000_000
 """The samples are drawn again for this, so large ones get fewer lines."""
+_TRACED_ROWS = 4_000
+"""The world's own curve is a mean over so many rows."""
 
 
 class Lines(NamedTuple):
@@ -25,67 +28,110 @@ class Lines(NamedTuple):
     outcome: Expr
     grid: Array
     population: Array
-    samples: dict[int, list[Array]]
-    """By the model's place."""
+    samples: dict[int, Array]
+    """For each model's position, this has a row for each sample. It may lack some models."""
     drawn: int
     others: bool
 
 
-def sample_lines(world: World, runs: Sequence[Run], truth: Mapping[str, float]) -> Lines | None:
-    """For the first regressor of the truth that enters a linear model by its own powers alone."""
-    for name in truth:
-        for run in runs:
-            columns = (c for c in run.first.columns if c.name == name) if run.first else ()
-            for base, _ in (power for column in columns for power in column.powers):
-                if _powers(run, base, truth):
-                    return _lines(world, runs, run, base, truth)
-    return None
+def sample_lines(world: World, runs: Sequence[Run], truth: Mapping[str, float]) -> Iterator[Lines]:
+    """Yield the lines of each outcome, over the first regressor that has a true slope."""
+    n, repeats, _ = world.settings
+    named = [name for name, value in truth.items() if np.isfinite(value)]
+    sources: list[SimulatedSource] = []
+    for outcome in dict.fromkeys(run.spec.formula.outcome for run in runs):
+        models = {i: run for i, run in enumerate(runs) if run.spec.formula.outcome == outcome}
+        columns = [column for run in models.values() if run.first for column in run.first.columns]
+        bases = (b for name in named for c in columns if c.name == name for b, _ in c.powers)
+        for base in bases:
+            if drawable := {i: run for i, run in models.items() if _powers(run, base)}:
+                repeats = min(_SAMPLES, repeats, max(_MOST_ROWS // n, 2))
+                sources = sources or [world.draw(repeat) for repeat in range(repeats)]
+                yield _lines(world, drawable, sources, base, {name: truth[name] for name in named})
+                break
 
 
-def _powers(run: Run, base: Expr, truth: Mapping[str, float]) -> dict[str, int]:
+def _powers(run: Run, base: Expr) -> dict[str, int]:
+    """Return each coefficient's power, if `base` enters a linear model by its powers alone."""
     if run.first is None or run.spec.family != "linear":
         return {}
-    own = [c for c in run.first.design.columns if set(c.term.variables) & set(base.variables)]
-    plain = all([b for b, _ in c.powers] == [base] and not c.dummies for c in own)
-    known = all(np.isfinite(truth.get(column.name, np.nan)) for column in own)
-    return {column.name: column.powers[0][1] for column in own} if plain and known else {}
+    columns = [c for c in run.first.design.columns if set(c.term.variables) & set(base.variables)]
+    plain = all([b for b, _ in c.powers] == [base] and not c.dummies for c in columns)
+    return {column.name: column.powers[0][1] for column in columns} if plain else {}
 
 
 def _lines(
-    world: World, runs: Sequence[Run], lead: Run, base: Expr, truth: Mapping[str, float]
+    world: World,
+    runs: Mapping[int, Run],
+    sources: Sequence[SimulatedSource],
+    base: Expr,
+    truth: Mapping[str, float],
 ) -> Lines:
-    """The population's line has the true slopes, and goes through the means of all drawn rows."""
-    assert lead.first is not None
-    outcome, (n, repeats, _) = lead.spec.formula.outcome, world.settings
-    sources = [world.draw(at) for at in range(min(_SAMPLES, repeats, max(_MOST_ROWS // n, 2)))]
-    x, y = np.hstack([_pairs(source.draws, base, outcome) for source in sources])
+    fullest = max(runs.values(), key=lambda run: len(_powers(run, base).keys() & truth))
+    outcome = fullest.spec.formula.outcome
+    nodes = (base, outcome, *base.variables[:1])
+    values = np.hstack([[source.draws.numbers(node) for node in nodes] for source in sources])
+    x, y, variable = values[:, np.isfinite(values[:2]).all(axis=0)]
     grid = np.linspace(np.quantile(x, 0.005), np.quantile(x, 0.995), 40)
-    centre, powers = lead.first.design.centres.get(base, 0.0), _powers(lead, base, truth)
+
+    # The population's line has the true slopes, and goes through the means of all drawn rows.
+    assert fullest.first is not None
+    centre = fullest.first.design.centres.get(base, 0.0)
+    powers = {name: power for name, power in _powers(fullest, base).items() if name in truth}
     population = y.mean() + _bend(grid - centre, x - centre, powers, truth)
-    if {column.name for column in lead.first.columns} == {"Intercept", *powers} <= set(truth):
+    if {column.name for column in fullest.first.columns} == {"Intercept", *powers} <= set(truth):
         population = truth["Intercept"] + _bend(grid - centre, np.zeros(1), powers, truth)
-    samples: dict[int, list[Array]] = {}
-    others = False
-    for at, run in enumerate(runs):
-        if run.spec.formula.outcome != outcome or not (powers := _powers(run, base, truth)):
-            continue
-        others |= len(run.values.keys() - {"Intercept"}) > len(powers)
-        for source in sources:
-            with suppress(NbregError):  # the table counts the samples that could not be fitted
-                fit = run.fit(source)
-                rows, centre = fit.sample.rows("A line"), fit.design.centres.get(base, 0.0)
-                slopes = dict(zip(fit.estimates.names, fit.estimates.values, strict=True))
-                bend = _bend(grid - centre, rows.numbers(base) - centre, powers, slopes)
-                samples.setdefault(at, []).append(fit.fitted(rows).mean() + bend)
+    # Where those slopes cannot describe the world's equations, the equations are traced.
+    distinct, first_rows = np.unique(x, return_index=True)
+    knots = first_rows[np.unique(np.searchsorted(distinct, [x.min(), *grid, x.max()]))]
+    traces = _trace(world, base, outcome, variable[knots])
+    if _departs(traces, (x[knots] - centre)[:, None] ** [0, *powers.values()]):
+        on_grid, on_rows = (np.interp(v, x[knots], traces.mean(axis=1)) for v in (grid, x))
+        population = y.mean() + on_grid - on_rows.mean()
+
+    samples = {i: np.array([*_fitted_lines(run, sources, base, grid)]) for i, run in runs.items()}
+    others = any(run.values.keys() - {"Intercept", *_powers(run, base)} for run in runs.values())
     return Lines(base, outcome, grid, population, samples, len(sources), others)
 
 
-def _pairs(scope: Scope, base: Expr, outcome: Expr) -> Array:
-    both = np.array([scope.numbers(base), scope.numbers(outcome)])
-    return both[:, np.isfinite(both).all(axis=0)]
+def _trace(world: World, base: Expr, outcome: Expr, values: Array) -> Array:
+    """Return the outcome, values × rows, with the variable of `base` set to each value in turn.
+
+    The luck is the same for each value. There are no rows if the variable cannot be set.
+    """
+    name, *more = base.variables
+    if not more and not any(is_call(part, SHIFTS) for part in base.walk()):
+        with suppress(NbregError):  # a draw may not allow its arguments at these values
+            draws = (world.draw(0, _TRACED_ROWS, {name: value}).draws for value in values)
+            traces = np.array([rows.numbers(outcome) for rows in draws])
+            return traces[:, np.isfinite(traces).all(axis=0)]
+    return np.empty((len(values), 0))
+
+
+def _departs(traces: Array, shapes: Array) -> bool:
+    """Return whether the mean trace lies further from any sum of `shapes` than luck explains."""
+    rows = traces.shape[1]
+    if rows < 2:
+        return False
+    basis = np.linalg.qr(shapes)[0]
+    gaps = traces - basis @ (basis.T @ traces)
+    luck = 5 * gaps.std(axis=1) / rows**0.5 + 1e-9 * np.abs(traces).mean()
+    return bool(np.any(np.abs(gaps.mean(axis=1)) > luck))
+
+
+def _fitted_lines(
+    run: Run, sources: Sequence[SimulatedSource], base: Expr, grid: Array
+) -> Iterator[Array]:
+    for source in sources:
+        with suppress(NbregError):  # the table counts the samples that could not be fitted
+            fit = run.fit(source)
+            rows, centre = fit.sample.rows("A line"), fit.design.centres.get(base, 0.0)
+            slopes = dict(zip(fit.estimates.names, fit.estimates.values, strict=True))
+            bend = _bend(grid - centre, rows.numbers(base) - centre, _powers(run, base), slopes)
+            yield fit.fitted(rows).mean() + bend
 
 
 def _bend(grid: Array, x: Array, powers: Mapping[str, int], slopes: Mapping[str, float]) -> Array:
-    """Σ βₚ·(gridᵖ − the mean of xᵖ)."""
+    """Return Σ βₚ·(gridᵖ − the mean of xᵖ)."""
     parts = [slopes.get(name, np.nan) * (grid**p - np.mean(x**p)) for name, p in powers.items()]
-    return np.sum(parts, axis=0)
+    return sum(parts, np.zeros_like(grid))

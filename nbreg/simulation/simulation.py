@@ -11,7 +11,7 @@ from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
 from nbreg.language import variables
-from nbreg.simulation.pictures import picture
+from nbreg.simulation.pictures import Limits, picture
 from nbreg.simulation.repeats import FIELDS, run_all
 from nbreg.simulation.summary import summarise, summary_table
 from nbreg.simulation.world import Settings, World, read_world
@@ -86,7 +86,12 @@ class Simulation(Displayable):
 
     @cached_property
     def _report(self) -> Report:
-        return Report([summary_table(self.world, self._runs), picture(self.world, self._runs)])
+        return self.report_within({})
+
+    def report_within(self, limits: Limits) -> Report:
+        """Return the report with axes that cover `limits`. Drawing it widens them as needed."""
+        table = summary_table(self.world, self._runs)
+        return Report([table, picture(self.world, self._runs, limits)])
 
     def report(self) -> Report:
         return self._report

@@ -1,5 +1,6 @@
 """How each estimator did over the samples."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 
@@ -69,9 +70,18 @@ def _cells(values: Sequence[float], digits: int) -> list[Cell]:
     """Return a summary's cells, rounded at the place of the standard deviation's last digit."""
     truth, mean, bias, sd, error, *shares, _ = values
     decimals = digits - 1 - int(np.floor(np.log10(sd))) if sd > 1e-9 * abs(mean) else digits
-    sized = [numbers.decimal(value, decimals) for value in (truth, mean, bias, sd, error)]
+    sized = [numbers.decimal(value, decimals) for value in (mean, bias, sd, error)]
     percents = [Cell(f"{s:.1%}", s) if np.isfinite(s) else Cell(numbers.MISSING) for s in shares]
-    return sized + percents
+    return [_truth_cell(truth, decimals, digits), *sized, *percents]
+
+
+def _truth_cell(truth: float, decimals: int, digits: int) -> Cell:
+    """Return the truth with its row's decimals, or with its own digits if those would lose some."""
+    rounded = round(truth, max(decimals, 0))
+    if not np.isfinite(truth) or math.isclose(rounded, truth):
+        return numbers.decimal(truth, decimals)
+    is_short = math.isclose(float(f"{truth:.6g}"), truth)
+    return Cell(numbers.text(truth, 6 if is_short else digits), truth)
 
 
 def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[str]:

@@ -88,12 +88,18 @@ class World:
     cell: CellSpec
     frozen: Mapping[str, Any]
 
-    def draw(self, repeat: int) -> SimulatedSource:
-        """Return a sample, which depends on the seed and on the number of its repeat alone."""
+    def draw(
+        self, repeat: int, rows: int = 0, held: Mapping[Name, float] | None = None
+    ) -> SimulatedSource:
+        """Return a sample, which depends on the seed and on the number of its repeat alone.
+
+        It has n rows, or else `rows`. A variable that is `held` has that value in each of them.
+        """
         n, _, seed = self.settings
-        draws = Draws(n, self.constants, np.random.default_rng([seed, repeat]))
+        draws = Draws(rows or n, self.constants, np.random.default_rng([seed, repeat]))
         for name, node in self.lines.items():
-            draws.columns[name] = draws.column(node)
+            column = draws.column(node)  # A held variable is drawn too, to keep the later luck.
+            draws.columns[name] = np.full(draws.n, held[name]) if held and name in held else column
         return SimulatedSource(draws)
 
     def rewritten(self, values: Mapping[str, Any]) -> str:
