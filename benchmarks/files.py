@@ -49,6 +49,9 @@ def main() -> None:
             "the same, clustered by text", f"{MODEL}\nse: cluster s", text, pyarrow.csv.read_csv
         )
         compare("workbook, 5e4 × 13", MODEL, book, by_calamine)
+        whole = np.random.default_rng(0).integers(1, 10**7, (2, 500_000))
+        pyarrow.csv.write_csv(pyarrow.table(list(whole), ["y", "x"]), text)
+        compare("CSV of whole numbers, 5e5 × 2", "y ~ x", text, pyarrow.csv.read_csv)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 import rdata
@@ -383,3 +385,45 @@ def test_r_columns_that_are_matrices_or_long_integers():
     assert nbreg.regress("y ~ z", "d.rds").coef["z"] == pytest.approx(0.9 * 2.5**0.5)
     assert nbreg.regress("y ~ long", "d.rds").coef["long"] == pytest.approx(0.9)
     assert "one plain value" in refusal("y ~ wide", "d.rds")
+
+
+@pytest.mark.parametrize("option", ["", ", stream=7"])
+@pytest.mark.parametrize("code", [999, 2**60 + 50])
+def test_the_option_missing_keeps_long_ids_apart(code, option):
+    ids = 2**60 + np.arange(60) // 3
+    ids[:3] = code
+    FRAME.assign(id=ids).to_parquet("d.parquet")
+    m = nbreg.regress("wage ~ educ", f"d.parquet[missing={code}{option}]", se="cluster id")
+    assert (m.glance()["n"], m.glance()["clusters"]) == (57, 19)
+
+
+@pytest.mark.parametrize("ends", [{1: "low", 7: "high"}, {}])
+def test_labelled_codes_next_to_a_scale(ends):
+    frame = FRAME.assign(x=np.resize(np.arange(1.0, 10), 60))
+    labels = {"x": {**ends, 8: "Don't know", 9: "Refused"}}
+    pyreadstat.write_sav(frame, "d.sav", variable_value_labels=labels)
+    assert "Don't know" in refusal("wage ~ x", "d.sav")
+    assert "Don't know" in refusal("wage ~ x", "d.sav[missing=9]")
+    expected = nbreg.regress("wage ~ x", frame[frame.x < 8])
+    assert_same(nbreg.regress("wage ~ x", "d.sav[missing=8|9]"), expected)
+
+
+def test_a_header_that_is_merged_with_the_row_below():
+    book = openpyxl.Workbook()
+    rows = [[wage, educ, 1, 2] for wage, educ in zip(FRAME.wage, FRAME.educ, strict=True)]
+    for row in [["wage", "educ", "Sales"], [None, None, "home", "abroad"], *rows]:
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "C1:D1"):
+        book.active.merge_cells(cells)
+    book.save("d.xlsx")
+    m, expected = nbreg.regress("wage ~ educ", "d.xlsx"), nbreg.regress("wage ~ educ", FRAME)
+    assert_same(m, expected)
+    assert m.notes == expected.notes
+    assert "spans several columns" in refusal("wage ~ Sales", "d.xlsx")
+
+
+def test_parquet_with_a_name_twice():
+    names = ["wage", "educ", "size", "size"]
+    pq.write_table(pa.table([pa.array(FRAME[name]) for name in names], names), "d.parquet")
+    assert_same(nbreg.regress("wage ~ educ", "d.parquet"), nbreg.regress("wage ~ educ", FRAME))
+    assert "2 columns of d.parquet are called size" in refusal("wage ~ size", "d.parquet")

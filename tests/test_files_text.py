@@ -219,10 +219,13 @@ def test_another_encoding_has_to_be_named(encoding):
     assert_same(nbreg.regress(MODEL, f"d.csv[encoding={encoding}]"), nbreg.regress(MODEL, FRAME))
 
 
-@pytest.mark.parametrize("style", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"])
-def test_dates(style, name):
+@pytest.mark.parametrize("time", ["", " %H:%M", " %I:%M:%S %p"])
+@pytest.mark.parametrize(
+    "style", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y"]
+)
+def test_dates(style, time, name):
     frame = FRAME.assign(day=pd.date_range("2020-01-01", periods=60, freq="5D"))
-    frame.to_csv("d.csv", index=False, date_format=style)
+    frame.to_csv("d.csv", index=False, date_format=style + time)
     found = nbreg.regress("wage ~ educ", name, where='day >= "2020-03-02"')
     assert_same(found, nbreg.regress("wage ~ educ", frame[13:]))
 
@@ -390,7 +393,7 @@ def test_a_marker_among_words(marker, model, name):
     assert_same(nbreg.regress(model, offered(refusal(model, name))[0]), expected)
     assert nbreg.regress("wage ~ C(region)", name).glance()["n"] == 60
     frame.assign(size=frame["size"].mask(frame.index == 3, marker)).to_csv("d.csv", index=False)
-    assert_same(nbreg.regress(model, name), expected)
+    assert "two readings" in refusal(model, name)  # Other columns have no say.
 
 
 @pytest.mark.parametrize("option", ["missing=:|999", "missing=:, missing=999, stream=7"])
@@ -477,3 +480,42 @@ def test_a_stray_quote_in_a_column_that_starts_empty(name):
     notes = {400: '"see', 410: 'above"'}
     save("y,x,note\n" + "".join(f"{i % 11},{i % 7},{notes.get(i, '')}\n" for i in range(500)))
     assert "Row 402 of d.csv has a stray quotation mark" in refusal("y ~ x", name)
+
+
+def test_a_date_keeps_its_time_of_day(name):
+    frame = FRAME.assign(day=pd.date_range("2020-01-20", periods=60, freq="37min"))
+    frame.to_csv("d.csv", index=False, date_format="%d.%m.%Y %H:%M")
+    m = nbreg.regress("wage ~ educ", name, where='day >= "2020-01-20 06:10"')
+    assert m.glance()["n"] == 50
+
+
+def test_a_stray_quote_in_a_column_that_starts_with_digits(name):
+    notes = {400: '"14 Main St'}
+    rows = (f"{i % 11},{i % 7},{notes.get(i, '9 Elm St')}\n" for i in range(500))
+    save("y,x,street\n" + "".join(rows))
+    assert "Row 402 of d.csv has a stray quotation mark" in refusal("y ~ x", name)
+
+
+@pytest.mark.parametrize("values", [range(3, 900, 15), range(10, 70), [1, 5, 7] * 20])
+def test_one_leading_zero_makes_no_dummies(values, name):
+    FRAME.assign(x=[*values[:-1], "05"]).to_csv("d.csv", index=False)
+    message = refusal("wage ~ x", name)
+    assert '"05"' in message and "C(x)" in message
+    slope = np.polyfit([*values[:-1], 5], FRAME.wage, 1)[0]
+    assert nbreg.regress("wage ~ I(x)", name).coef.iloc[1] == pytest.approx(slope)
+
+
+def test_a_comma_in_the_option_missing():
+    frame = FRAME.assign(sales=FRAME.sales.mask(FRAME.index < 3, -99.9))
+    frame.to_csv("d.csv", index=False, sep=";", decimal=",")
+    message = refusal(MODEL, "d.csv[missing=-99,9]")
+    assert "missing=-99|9" in message and "missing=-99.9" in message
+    assert nbreg.regress(MODEL, "d.csv[missing=-99.9,stream]").glance()["n"] == 57
+
+
+def test_a_second_table_under_a_header_of_numbers(name):
+    lines = FRAME[["wage", "educ"]].to_csv(index=False).splitlines(keepends=True)
+    save("".join([*lines[:41], "\n2020,2021\n", *lines[41:]]))
+    first, both = offered(refusal("wage ~ educ", name))
+    assert_same(nbreg.regress("wage ~ educ", first), nbreg.regress("wage ~ educ", FRAME[:40]))
+    assert nbreg.regress("wage ~ educ", both).glance()["n"] == 61

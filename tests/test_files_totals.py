@@ -184,3 +184,22 @@ def test_noise_of_single_precision_is_not_taken_for_matching_digits(tmp_path):
         data = pd.DataFrame({"y": np.diff(levels).astype(float), "g": np.resize(["a", "b"], 40)})
         data.to_csv(path, index=False)
         assert totals_alarm("y ~ g", path) is None
+
+
+@pytest.mark.parametrize("options", ["", "[stream=7501]"])
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize("shift", [0, -10, -40])
+def test_subtotals_of_long_groups(shift, above, options, tmp_path):
+    groups, path = [amounts(15_001, seed) + shift for seed in range(3)], tmp_path / "d.csv"
+    with_subtotals(groups, above=above).round(1).to_csv(path, index=False)
+    message = refusal(MODEL, f"{path}{options}")
+    assert f"Row {2 if above else 15_003:,} " in message and "subtotal" in message
+
+
+@pytest.mark.parametrize("law", ["standard_normal", "standard_cauchy", "lognormal", "poisson"])
+def test_long_files_raise_no_alarm(law, tmp_path):
+    rng, path = np.random.default_rng(5), tmp_path / "d.parquet"
+    for _ in range(5):
+        values = getattr(rng, law)(size=(60_000, 2)).round(1)
+        pd.DataFrame(values, columns=["x", "y"]).to_parquet(path)
+        assert totals_alarm(MODEL, path) is None

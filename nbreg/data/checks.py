@@ -76,14 +76,19 @@ def check_labels(source: Source, nodes: Sequence[Expr]) -> None:
 def spells_numbers(groups: Groups, node: Expr, doubt: str | None = None) -> bool:
     """Whether a regressor's text is numbers rather than categories. It may well be either."""
     texts = groups.texts
-    if any(_CODE.fullmatch(text) for text in texts):
-        return False
     numeric = np.isfinite(groups.numbers)
+    padded = np.array([bool(_CODE.fullmatch(text)) for text in texts], bool)
+    # Leading zeros make codes, unless one row alone has them or many numbers differ in width.
+    is_ragged = len(texts) >= MANY_NUMBERS and len(set(map(len, texts))) > 1
+    is_stray = numeric.all() and (groups.counts[padded].sum() == 1 or is_ragged)
+    if padded.any() and not is_stray:
+        return False
     if numeric.all():
         if time := next(filter(TIME_OF_DAY.fullmatch, texts), None):
             holds, number = f'times of day, such as "{time}"', "the hours since midnight"
         elif not doubt and (groups.numbers % 1 == 0).all():
-            holds, number = f'text that spells whole numbers, such as "{texts[0]}"', "the number"
+            example = texts[padded.argmax()]
+            holds, number = f'text that spells whole numbers, such as "{example}"', "the number"
         else:
             return True
         raise NbregError(

@@ -123,6 +123,13 @@ class Address:
 
 def _options(text: str) -> dict[str, str]:
     """`key=value` and flags. What remains is the name of a sheet, which may hold commas."""
+    if listed := re.search(r"(?i)\bmissing *= *([^,]+),([^,= ]+)(?<!stream)(?<!memory)(,|$)", text):
+        first, second = listed[1], listed[2]
+        raise NbregError(
+            f"A comma separates file options, so missing={first},{second} cannot be read. Write "
+            f"missing={first}|{second} for two values. Write a fraction with a decimal point, as "
+            "in missing=-99.9, whichever mark the file uses."
+        )
     options, sheet = dict[str, str](), []
     for item in text.split(","):
         key, equals, value = (part.strip() for part in item.partition("="))

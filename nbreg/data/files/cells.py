@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from nbreg.data.columns import TIME_OF_DAY, Array, Column, Labels, clean, truths
 from nbreg.data.files import spelling
 from nbreg.data.files.address import Address
-from nbreg.data.files.spelling import MARKS, Texts, among, matches
+from nbreg.data.files.spelling import DECIMAL_MARKS, Texts, among, matches
 from nbreg.errors import NbregError
 
 
@@ -38,7 +38,7 @@ class Dialect:
 
     address: Address
     first_row: int
-    mark: str | None
+    decimal_mark: str | None
     """The kind of decimal mark, if the user or a column of measurements has settled it."""
     trusts_points: bool
     """Whether 1.234 is a fraction in any case, as it is where commas part the cells."""
@@ -60,10 +60,13 @@ class Cells:
     @cached_property
     def plain(self) -> Array | None:
         """The numbers, if all cells are plain ones or missing. This is the quick way."""
-        texts, mark = self.texts, self.dialect.mark or (self.dialect.trusts_points and "point")
+        texts, mark = (
+            self.texts,
+            self.dialect.decimal_mark or (self.dialect.trusts_points and "point"),
+        )
         if mark == "comma" and not matches(texts, r"\.\d").any():
             texts = pc.replace_substring(texts, ",", ".")
-        elif mark != "point":
+        elif mark != "point" and spelling.may_hold(texts, b".,"):
             return None
 
         def without_missing(texts: Texts) -> Texts:
@@ -72,6 +75,11 @@ class Cells:
         if _cast(without_missing(texts[:100])) is None:  # a cast that fails in every row is slow
             return None
         return values if (values := _cast(texts)) is not None else _cast(without_missing(texts))
+
+    def only(self, position: int) -> "Cells":
+        """Return the cell at this position alone."""
+        one = slice(position, position + 1)
+        return Cells(self.texts[one], self.rows[one], self.dialect)
 
     @cached_property
     def _encoded(self) -> Any:
@@ -95,7 +103,7 @@ class Cells:
         """Return each level's value, NaN or NaT by a mark, a date style, "truth" or "time"."""
         if reading not in self._readings:
             texts = pc.if_else(self.present, self.levels, None)
-            if reading in MARKS:
+            if reading in DECIMAL_MARKS:
                 values = spelling.numbers(texts, reading)
             elif reading == "truth":
                 places = pc.index_in(pc.utf8_lower(texts), pa.array(["false", "true"]))
@@ -129,7 +137,6 @@ _SIGNS = {
     "grade": r"^(\d|10)-$",
     "beyond grades": r"[02-9]\d|1[1-9]",
     "digit": r"\d",
-    "word": r"\pL",
 }
 """Patterns that bear on a reading if any cell has them."""
 
@@ -141,7 +148,7 @@ class Evidence:
         """`is_key` says that the column groups the rows, so that every spelling counts."""
         self.dialect, self.address, self.is_key = dialect, dialect.address, is_key
         self.subject = f"The column {name} of {self.address.name}"
-        self.readings = [*MARKS, "truth", "time", *spelling.DATES]
+        self.readings = [*DECIMAL_MARKS, "truth", "time", *spelling.DATES]
         self.misfits: dict[str, Example] = {}
         self.signs: dict[str, Example] = {}
         self.has_fractions = False
@@ -150,13 +157,9 @@ class Evidence:
 
     def add(self, cells: Cells) -> None:
         """Take in the next rows."""
-        plain = None if self.is_key else cells.plain
-        if plain is not None and ((plain[:100] % 1 > 0).any() or (plain > np.floor(plain)).any()):
-            mark, self.has_fractions = self.dialect.mark or "point", True
-            self.readings = [mark] if mark in self.readings else []
+        if not self.is_key and self._add_plain(cells):
             return
-        for sign, pattern in _SIGNS.items():
-            self._note(sign, cells.first(matches(cells.levels, pattern)))
+        self._note_signs(cells)
         if error := cells.first(matches(cells.levels, spelling.SPREADSHEET_ERROR)):
             raise NbregError(
                 f"{self.subject} holds the spreadsheet error {error}. "
@@ -164,23 +167,44 @@ class Evidence:
             )
         if not cells.present.any():
             return
-        first_cell = pa.chunked_array([cells.levels.filter(cells.present)[:1]])
-        top = Cells(first_cell, cells.rows, self.dialect)  # It rules out most readings quickly.
-        for reading in dict.fromkeys([*MARKS, *self.readings]):
-            if reading not in MARKS and pd.isna(top.read(reading)[0]):
-                self.readings.remove(reading)
-            elif misfit := cells.first(pd.isna(cells.read(reading))):
-                self.misfits.setdefault(reading, misfit)
-                self.readings = [other for other in self.readings if other != reading]
-        point, comma = map(cells.read, MARKS)
+        # Most readings fail at the first cell, and are then not tried on the others.
+        for tried in (cells.only(int(cells.spread(cells.present).argmax())), cells):
+            for reading in dict.fromkeys([*DECIMAL_MARKS, *self.readings]):
+                if misfit := tried.first(pd.isna(tried.read(reading))):
+                    self.misfits.setdefault(reading, misfit)
+                    self.readings = [other for other in self.readings if other != reading]
+        point, comma = map(cells.read, DECIMAL_MARKS)
         self._note("two numbers", cells.first(self._differ(point, comma)))
         values = np.fmin(point, comma)
         self.has_fractions |= bool((values > np.floor(values)).any())
         numeric = cells.levels.filter(~np.isnan(values))
         priced = numeric.filter(matches(numeric, spelling.CURRENCY)).to_pylist()
         self.currencies.update(re.findall(spelling.CURRENCY, "".join(priced)))
-        if self.is_key and self._marks:
+        if self.is_key and self._decimal_marks:
             self.spellings.update(_ids(numeric))
+
+    def _add_plain(self, cells: Cells) -> bool:
+        """Take in rows the quick way, if they are plain numbers and none may be a code."""
+        if (values := cells.plain) is None:
+            return False
+        texts, marks = cells.texts, [self.dialect.decimal_mark or "point"]
+        if (values[:100] > np.floor(values[:100])).any() or (values > np.floor(values)).any():
+            self.has_fractions = True
+        else:
+            largest = np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+            from_zero = texts.filter(pc.starts_with(texts, "0")).unique()
+            is_code = spelling.may_hold(texts, b"E") or matches(from_zero, spelling.CODE).any()
+            if is_code or not 0 < largest < 9e15:
+                return False
+            self._note_signs(cells.only(int(((values == largest) | (values == -largest)).argmax())))
+        if not spelling.may_hold(texts, b".,"):
+            marks = list(DECIMAL_MARKS)
+        self.readings = [reading for reading in self.readings if reading in marks]
+        return True
+
+    def _note_signs(self, cells: Cells) -> None:
+        for sign, pattern in _SIGNS.items():
+            self._note(sign, cells.first(matches(cells.levels, pattern)))
 
     def _note(self, sign: str, example: Example | None) -> None:
         if example:
@@ -205,9 +229,9 @@ class Evidence:
         return None
 
     @property
-    def _marks(self) -> list[str]:
+    def _decimal_marks(self) -> list[str]:
         """The decimal marks under which every cell is a number."""
-        marks, mark = [r for r in self.readings if r in MARKS], self.dialect.mark
+        marks, mark = [r for r in self.readings if r in DECIMAL_MARKS], self.dialect.decimal_mark
         is_code = "code" in self.signs and not self.has_fractions
         is_list = marks == ["comma"] and mark == "point"  # "1,2" may be two answers
         if is_code or is_list or self._ambiguity:
@@ -217,19 +241,21 @@ class Evidence:
     @cached_property
     def _has_twins(self) -> bool:
         """Whether two spellings of an id are one number, as 1.1 and 1.10, or 1E2 and 100, are."""
-        values = spelling.numbers(pa.array(self.spellings, pa.string()), self._marks[0])
+        values = spelling.numbers(pa.array(self.spellings, pa.string()), self._decimal_marks[0])
         return len(np.unique(values)) < len(values)
 
     def convert(self, cells: Cells) -> Column:
         """Return some rows of the column, once all rows have been added."""
-        if marks := self._marks:
+        if marks := self._decimal_marks:
             if len(marks) > 1 and (cell := self.signs.get("two numbers")):
-                point, comma = (spelling.numbers(pa.array([cell.text]), m)[0] for m in MARKS)
+                point, comma = (
+                    spelling.numbers(pa.array([cell.text]), m)[0] for m in DECIMAL_MARKS
+                )
                 reason = f"{cell} is {point:.15g} with a decimal point, and {comma:.15g} with a "
-                raise self._two_readings(f"{reason}decimal comma", "decimal", list(MARKS))
+                raise self._two_readings(f"{reason}decimal comma", "decimal", list(DECIMAL_MARKS))
             if self.is_key and self._has_twins:
                 return replace(self._labels(cells, _ids(cells.levels)), spelt=True)
-            is_quick = not self.is_key and marks[0] == (self.dialect.mark or "point")
+            is_quick = not self.is_key and marks[0] == (self.dialect.decimal_mark or "point")
             plain = cells.plain if is_quick else None
             return cells.spread(cells.read(marks[0])) if plain is None else plain
         if "truth" in self.readings:
@@ -246,10 +272,12 @@ class Evidence:
         absent = ~cells.present if self.readings else among(cells.levels, spelling.MISSING_TEXT)
         cleaned = np.array([clean(text) for text in texts], object)
         merged, levels = pd.factorize(np.where(absent, np.array(None), cleaned))
-        point, comma = map(cells.read, MARKS)
+        point, comma = map(cells.read, DECIMAL_MARKS)
         either = np.where(self._differ(point, comma), np.nan, np.fmin(point, comma))
         values = np.full(len(levels) + 1, np.nan)  # the last is for the missing cells
-        values[merged] = cells.read(self.dialect.mark) if self.dialect.mark else either
+        values[merged] = (
+            cells.read(self.dialect.decimal_mark) if self.dialect.decimal_mark else either
+        )
         if self._ambiguity:
             values[:] = np.nan
         codes = cells.spread(merged.astype(np.int32))
@@ -278,7 +306,7 @@ class Evidence:
     @property
     def _doubt(self) -> str | None:
         """What to say if this text turns out to be meant as numbers."""
-        point, comma = (self.misfits.get(mark) for mark in MARKS)
+        point, comma = (self.misfits.get(mark) for mark in DECIMAL_MARKS)
         if not point or "digit" not in self.signs:
             return None
         if not comma:
@@ -286,7 +314,11 @@ class Evidence:
                 f"{self.subject} has {point}, while other columns have a decimal point. If that "
                 f"is a number, name the data {self.address.quoted(decimal='comma')}."
             )
-        word = self.misfits[self.dialect.mark] if self.dialect.mark else max(point, comma)
+        word = (
+            self.misfits[self.dialect.decimal_mark]
+            if self.dialect.decimal_mark
+            else max(point, comma)
+        )
         if word.text.endswith("%"):
             return (
                 f"{self.subject} holds percentages, such as {word}, which may be meant as points "

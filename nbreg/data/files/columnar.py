@@ -1,7 +1,6 @@
 """Feather, and Parquet: one file, or a folder of them, which may be split as `year=2020/`."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -40,15 +39,24 @@ class ParquetSource(FileSource):
 
     kind = "a Parquet file"
     options = ("stream",)
+    _parts: list[tuple[Any, dict[str, Any], dict[str, str]]]
+    """Each file's path, the values that its folders give, and how it spells each column."""
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
+        if not (path := self.address.path).is_dir():
+            with pq.ParquetFile(path) as file:
+                self._schema, self._count = file.schema_arrow, file.metadata.num_rows
+            self._parts = [(path, {}, {name: name for name in self._schema.names})]
+            return self._schema.names
         dataset = self._dataset()
         self._parts, self._count, schemas = [], 0, []
         spellings: dict[str, str] = {}
         for fragment in dataset.get_fragments():
             keys = ds.get_partition_keys(fragment.partition_expression)
             schema = fragment.physical_schema
-            names = _respell(schema.names, spellings)
+            names = [spellings.setdefault(fold_name(name), name) for name in schema.names]
+            if len(set(names)) < len(names):  # This file tells its columns apart by letter case.
+                names = schema.names
             self._parts.append((fragment.path, keys, dict(zip(names, schema.names, strict=True))))
             self._count += fragment.metadata.num_rows
             schemas.append(pa.schema(map(pa.Field.with_name, schema, names)))
@@ -69,8 +77,6 @@ class ParquetSource(FileSource):
         """Folders such as `zip=01234/` give text, where pyarrow would drop the leading zero."""
         root, paths = self.address.path, self.address.files()
         files = [str(path) for path in paths]
-        if not root.is_dir():
-            return ds.dataset(files)
         dataset = ds.dataset(files, partitioning="hive", partition_base_dir=str(root))
         folders = {part.partition("=") for p in paths for part in p.relative_to(root).parts[:-1]}
         if not (coded := {key for key, _, value in folders if re.match(spelling.CODE, value)}):
@@ -112,9 +118,3 @@ class ParquetSource(FileSource):
                         for field in fields
                     )
                     yield len(batch), *arrays
-
-
-def _respell(names: list[str], spellings: dict[str, str]) -> list[str]:
-    """A file's names as earlier files spell them, but for those that it tells apart by case."""
-    uses = Counter(map(fold_name, names))
-    return [spellings.setdefault(fold_name(n), n) if uses[fold_name(n)] == 1 else n for n in names]

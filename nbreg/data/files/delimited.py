@@ -42,8 +42,8 @@ class DelimitedSource(GridSource):
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
         with self._bytes() as (data, _):
-            by_mark = json.detect_encoding(data.read(4))  # UTF-8, unless a byte order mark differs
-        self._encoding = self.address.options.get("encoding", by_mark)
+            declared = json.detect_encoding(data.read(4))  # UTF-8, or what a byte order mark says
+        self._encoding = self.address.options.get("encoding", declared)
         with self._bytes() as (data, _):
             text = io.TextIOWrapper(data, self._encoding)
             lines = text.readlines(_BLOCK_BYTES // 32)
@@ -51,7 +51,8 @@ class DelimitedSource(GridSource):
         if "\0" in "".join(lines[:1]):
             raise self._not_text()
         stated = re.fullmatch(r'"?sep=(.)"?\W*', "".join(lines[:1]))
-        lines[: bool(stated)] = ["\n"] * bool(stated)
+        if stated:
+            lines[0] = "\n"
         heads = {sep: _head(lines, sep) for sep in (stated[1] if stated else _SEPARATORS)}
         self._sep = max(heads, key=lambda sep: _score(heads[sep][0], wanted, sep))
         head, starts = heads[self._sep]
@@ -63,7 +64,7 @@ class DelimitedSource(GridSource):
         self._respaces = self._sep == " " or f'{self._sep} "' in body
         # R puts all text in quotes, so a bare NA is then missing among words too.
         bare = re.sub(f"{_QUOTED}|NaN|NA|TRUE|FALSE|Inf|\\de", "", body)
-        self._bare_na = '"' in body and not any(letter.isalpha() for letter in set(bare))
+        self._quotes_all_text = '"' in body and not any(letter.isalpha() for letter in set(bare))
         return self._fit_headers(starts_quoted=body.startswith('"'))
 
     def _fit_headers(self, starts_quoted: bool) -> list[str]:
@@ -88,7 +89,7 @@ class DelimitedSource(GridSource):
         return self.address.path.stat().st_size > limit
 
     def missing_option(self, marker: str) -> str:
-        return "" if self._bare_na and marker == "NA" else super().missing_option(marker)
+        return "" if self._quotes_all_text and marker == "NA" else super().missing_option(marker)
 
     @contextmanager
     def _bytes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
@@ -131,7 +132,7 @@ class DelimitedSource(GridSource):
         converting = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
             include_columns=[names[place] for place in places],
-            null_values=["", "NA"] if self._bare_na else [""],
+            null_values=["", "NA"] if self._quotes_all_text else [""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         )
@@ -148,7 +149,7 @@ class DelimitedSource(GridSource):
             return None
         # A stray quotation mark may open a cell in any column but one of numbers, and swallow rows.
         cells = (pair for _, row in self.head for pair in enumerate(row[: len(self.headers)]))
-        worded = {place for place, cell in cells if not re.match(r"-?\.?\d", cell)}
+        worded = {place for place, cell in cells if not re.fullmatch(r"-?\.?\d[-+\d.,eE]*", cell)}
         read = sorted({*places, *worded})
         with suppress(pa.ArrowInvalid), self._bytes() as (data, _):
             table = pyarrow.csv.read_csv(*self._arguments(data, read))
@@ -158,7 +159,8 @@ class DelimitedSource(GridSource):
                 if not is_data.all():
                     texts = spelling.trimmed(columns[place]).fill_null("")
                     is_data |= ~spelling.among(texts, ["", self.header_cells[place].strip()])
-            if is_data.all() and not any(_has_line_end(columns[place]) for place in worded):
+            has_line_end = any(spelling.may_hold(columns[place], b"\r\n") for place in worded)
+            if is_data.all() and not has_line_end:
                 return Part(np.arange(len(table)) + self._first_parsed, columns)
         return None
 
@@ -225,7 +227,7 @@ class DelimitedSource(GridSource):
     def _check_quotes(self, batch: Any, rows: Array) -> None:
         """Refuse a cell whose lines have as many separators as rows of data would."""
         for texts in batch.columns:
-            if _has_line_end(pa.chunked_array([texts])):
+            if spelling.may_hold(pa.chunked_array([texts]), b"\r\n"):
                 texts = pc.utf8_rtrim(texts.fill_null(""), "\r\n")
                 breaks = np.asarray(pc.count_substring_regex(texts, r"\r\n?|\n"))
                 separators = np.asarray(pc.count_substring(texts, self._sep))
@@ -255,11 +257,6 @@ class _Respaced(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         lines = self._text.readlines(size // 8)
         return self._idle.sub(r"\1", "".join(lines)).encode()
-
-
-def _has_line_end(texts: Any) -> bool:
-    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in texts.chunks)
-    return any(((content == 10) | (content == 13)).any() for content in contents)
 
 
 def _head(lines: list[str], sep: str) -> tuple[list[Row], dict[int, int]]:

@@ -10,7 +10,7 @@ from itertools import zip_longest
 import numpy as np
 import pyarrow as pa
 
-from nbreg.data.checks import MANY_NUMBERS, is_marker
+from nbreg.data.checks import MANY_NUMBERS
 from nbreg.data.columns import Array, Column, Labels
 from nbreg.data.files import spelling
 from nbreg.data.files.cells import Cells, Dialect, Evidence
@@ -54,7 +54,9 @@ class GridSource(FileSource):
         self.head = [row for row in self.head if row[0] in self.address.rows]
         cells = np.array(list(zip_longest(*(row for _, row in self.head), fillvalue="")), object).T
         texts = spelling.trimmed(pa.array(cells.ravel(), pa.string()))
-        point, comma = (spelling.numbers(texts, m).reshape(cells.shape) for m in spelling.MARKS)
+        point, comma = (
+            spelling.numbers(texts, m).reshape(cells.shape) for m in spelling.DECIMAL_MARKS
+        )
         is_number = ~np.isnan(np.fmin(point, comma))
         self._spanning: list[int] = []
         if "rows" not in self.address.options and self.head:
@@ -74,7 +76,6 @@ class GridSource(FileSource):
         mark = self.address.options.get("decimal") or _decimal_mark(cells, point, comma)
         self.dialect = Dialect(self.address, self.rows.start, mark, self.trusts_points)
         self._evidence: dict[int, Evidence] = {}
-        self._markers: dict[str, bool] = {}
 
     def _skip_descriptions(self, is_word: Array) -> None:
         """Rows below the header with a word in every column of numbers are a part of the header."""
@@ -152,7 +153,7 @@ class GridSource(FileSource):
                 if texts.type != pa.string():
                     return texts.to_numpy()
                 evidence[place].add(cells := Cells(texts, rows, self.dialect))
-                return self._column(evidence[place], cells)
+                return evidence[place].convert(cells)
 
             with ThreadPoolExecutor(pa.cpu_count()) as pool:
                 each = pool.map if len(rows) > 10_000 else map
@@ -166,36 +167,9 @@ class GridSource(FileSource):
         self._evidence |= evidence
         for rows, texts, done in self.blocks(places):
             columns = {
-                i: self._column(self._evidence[i], Cells(texts[i], rows, self.dialect))
-                for i in places
+                i: self._evidence[i].convert(Cells(texts[i], rows, self.dialect)) for i in places
             }
             yield Part(rows, columns, done)
-
-    def _column(self, evidence: Evidence, cells: Cells) -> Column:
-        """Convert the cells. Among words, a marker such as NA is missing if it is among numbers."""
-        column = evidence.convert(cells)
-        if not isinstance(column, Labels) or not column.text or "word" not in evidence.signs:
-            return column
-        levels = enumerate(column.levels.tolist())
-        lost = [i for i, t in levels if len(t) <= 4 and is_marker(t) and self._marks_gaps(t)]
-        return replace(column, codes=np.where(np.isin(column.codes, lost), -1, column.codes))
-
-    def _marks_gaps(self, marker: str) -> bool:
-        """Tell whether some column of the file holds this marker, and numbers otherwise."""
-
-        def has_gaps(cells: Cells) -> bool:
-            is_marked = spelling.among(cells.levels, [marker])
-            if not is_marked.any() or not (others := cells.present & ~is_marked).any():
-                return False
-            return any(np.isfinite(cells.read(mark)[others]).all() for mark in spelling.MARKS)
-
-        if marker not in self._markers:
-            self._markers[marker] = any(
-                texts.type == pa.string() and has_gaps(Cells(texts, rows, self.dialect))
-                for rows, columns, _ in self.blocks(range(len(self.headers)))
-                for texts in columns.values()
-            )
-        return self._markers[marker]
 
 
 def _decimal_mark(cells: Array, point: Array, comma: Array) -> str | None:

@@ -81,14 +81,19 @@ class LabelledSource(FileSource):
 def _stand_apart(values: Array, is_labelled: Array) -> Array:
     """Tell which labelled values, in order, do not continue the scale of the unlabelled ones.
 
-    The ends of a rating scale and a top code continue it. A code for no answer lies beyond a gap,
-    or is negative where no amount is.
+    One labelled value next to the scale continues it, as its end or a top code. Of several, the
+    nearest does so if the scale's other end has a label too. Any other may be a code for no answer,
+    and so may one that lies beyond a gap, or is negative where no amount is.
     """
     first, last = np.flatnonzero(~is_labelled)[[0, -1]]
     gaps = np.diff(values)
-    runs = np.append(
-        0, np.cumsum(gaps > 1.5 * np.median(gaps[first:last] if last > first else gaps))
-    )
-    return is_labelled & (
-        (runs < runs[first]) | (runs > runs[last]) | ((values < 0) & (values[first] >= 0))
-    )
+    is_gap = gaps > 1.5 * np.median(gaps[first:last] if last > first else gaps)
+    runs, places = np.append(0, np.cumsum(is_gap)), np.arange(len(values))
+    may_be_amount = (values >= 0) | (values[first] < 0)
+    below = ((runs == runs[first]) & (places < first) & may_be_amount).sum()
+    above = ((runs == runs[last]) & (places > last)).sum()
+    if below == 1 or (below and above):
+        first -= 1
+    if above == 1 or (below and above):
+        last += 1
+    return (places < first) | (places > last)

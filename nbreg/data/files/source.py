@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from nbreg.data.columns import Array, Column, Labels, level_text, read_number
+from nbreg.data.columns import Array, Column, Labels, from_pandas, level_text, read_number
 from nbreg.data.files.address import Address
 from nbreg.data.files.totals import Totals
 from nbreg.data.progress import one_pass
@@ -139,7 +140,8 @@ class FileSource(Source):
         searches = "totals" not in self.address.options and not self._searched.issuperset(places)
         totals, amounts = Totals(self.address), dict[str, Array]()
         with self._reading(), one_pass(self.address.path.name) as progress:
-            for rows, columns, progress.done in self.read(places):
+            for rows, columns, done in self.read(places):
+                progress.done = done
                 columns = {i: _without(self.address.missing, c) for i, c in columns.items()}
                 if searches:
                     # A column of text looks like one of numbers in a part where it is empty.
@@ -147,6 +149,7 @@ class FileSource(Source):
                     totals.add(rows, amounts := gaps | self._amounts(self._kept | columns))
                 yield Part(rows, columns)
         totals.check()
+        totals.check_gaps()
         self._searched.update(places)
 
     def _amounts(self, columns: dict[int, Column]) -> dict[str, Array]:
@@ -188,14 +191,25 @@ class FileSource(Source):
             ) from None
 
 
-def _without(markers: Sequence[str], column: Column) -> Column:
+def _without(missing: Sequence[str], column: Column) -> Column:
     """Return the column with the values that the option `missing` names taken as missing."""
-    codes = [number for number in map(read_number, markers) if np.isfinite(number)]
-    if markers and isinstance(column, Labels):
-        named = np.isin([level_text(level) for level in column.levels], markers)
-        lost = column.spread(named | np.isin(column.numbers, codes), False)
+    codes = [number for number in map(read_number, missing) if np.isfinite(number)]
+    exact = [
+        code for code in codes if abs(code) < 2**53
+    ]  # Longer ids are compared by their digits.
+    if missing and isinstance(column, Labels):
+        named = np.isin([level_text(level) for level in column.levels], missing)
+        lost = column.spread(named | np.isin(column.numbers, exact), False)
         return replace(column, codes=np.where(lost, -1, column.codes))
-    if codes and isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        typed = np.array(codes, column.dtype if column.dtype.kind == "f" else float)
-        return np.where(np.isin(column, typed), np.nan, column)
+    if not codes or not isinstance(column, np.ndarray):
+        return column
+    if column.dtype.kind == "f":
+        return np.where(np.isin(column, np.array(codes, column.dtype)), np.nan, column)
+    if column.dtype.kind in "iu":
+        lost = np.isin(column, exact)
+        for text in missing:
+            if text.removeprefix("-").isdecimal():
+                lost |= column == int(text)
+        if lost.any():
+            return from_pandas(pd.Series(pd.arrays.IntegerArray(column, lost)), "")
     return column

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nbreg.data.columns import Array
+from nbreg.data.columns import Array, read_number
 
 Texts = Any
 """An Arrow array of strings."""
@@ -20,16 +20,17 @@ MISSING_NUMBER = (
 )
 """What is missing among numbers, dates or truth values. Among words, NA may be Namibia."""
 
-MARKS = {"point": (".", ","), "comma": (",", ".")}
+DECIMAL_MARKS = {"point": (".", ","), "comma": (",", ".")}
 """For each way to write numbers, its decimal mark and its mark between thousands."""
-DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%Y %H:%M", "%d/%m/%Y %H:%M:%S")
-MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%Y %H:%M", "%m/%d/%Y %H:%M:%S")
+DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y")
+MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y")
 DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"),
-    *("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d-%b-%Y", "%d%b%Y"),
+    *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
     *DAY_FIRST,
     *MONTH_FIRST,
 )
+"""The styles of a day. A time of day may follow any of them."""
 SHORT_YEAR = r"^(\d\d?[-/]\w{1,3}[-/]|\d\d\.\d\d\.)(\d\d)( .*|)$"
 CODE = r"^(0\d+|\d{2,}E\d+|9\d{15}|\d{17,})$"
 """Digits that a number would not keep: leading zeros, a CUSIP's E, or too many for a float64."""
@@ -40,6 +41,12 @@ SPREADSHEET_ERROR = r"^(#[A-Z][A-Z/0_]+[!?]|#{3,}|Err:\d{3})$"
 def matches(texts: Texts, pattern: str) -> Array:
     """Tell in which texts the regular expression is found."""
     return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False))
+
+
+def may_hold(texts: Texts, characters: bytes) -> bool:
+    """Tell quickly if any of these occurs in chunked texts, or in what they are a slice of."""
+    contents = (bytes(chunk.buffers()[2] or b"") for chunk in texts.chunks)
+    return any(character in content for content in contents for character in characters)
 
 
 def among(texts: Texts, words: Any) -> Array:
@@ -57,7 +64,7 @@ def numbers(texts: Texts, mark: str) -> Array:
 
     Digits may stand in threes, or in India's twos. A negative may be (12) or 12-.
     """
-    decimal, group = MARKS[mark]
+    decimal, group = DECIMAL_MARKS[mark]
     texts = pc.utf8_normalize(texts, "NFKC")
     for old, new in (("[−–]", "-"), (f" ?{CURRENCY} ?", ""), (r"^\((.+)\)$|^(.+)-$", r"-\1\2")):
         texts = pc.replace_substring_regex(texts, old, new)
@@ -75,7 +82,11 @@ def dates(texts: Texts, style: str, first_year: int) -> Array:
     def with_century(match: Any) -> str:
         return f"{match[1]}{first_year + (int(match[2]) - first_year) % 100}{match[3]}"
 
-    index = pd.Index(texts.to_pylist(), dtype=object).str.replace(
-        SHORT_YEAR, with_century, regex=True
-    )
-    return pd.to_datetime(index, format=style, errors="coerce").to_numpy("datetime64[us]")
+    parts = pc.extract_regex(texts, r"(?s)^(?P<day>.*?)(?:,?[ T](?P<time>\d\d?:.*))?$")
+    days, times = (part.dictionary_encode() for part in parts.flatten())
+    index = pd.Index(days.dictionary.to_pylist(), dtype=object)
+    index = index.str.replace(SHORT_YEAR, with_century, regex=True)
+    midnights = pd.to_datetime(index, format=style, errors="coerce").to_numpy("datetime64[us]")
+    hours = np.array([read_number(time or 0) for time in times.dictionary.to_pylist()])
+    since_midnight = (hours * 3.6e9).round().astype("timedelta64[us]")
+    return midnights[np.asarray(days.indices)] + since_midnight[np.asarray(times.indices)]

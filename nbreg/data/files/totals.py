@@ -11,49 +11,75 @@ from nbreg.data.columns import Array
 from nbreg.data.files.address import Address
 from nbreg.errors import NbregError, listing
 
-HEAD_ROWS = 10_000  # the first rows, in which subtotals are looked for
+FIRST_ROWS = 10_000  # the rows at the top that are all kept
 END_ROWS = 8  # the most rows of totals at one end
-BLOCK_ROWS = 65_536  # few enough for the processor's cache
+LARGEST_ROWS = 200  # the later rows that are kept for each column, as a sum of many rows is large
+MOST_GAPS = 200  # the empty rows below which a header is looked for
+STRETCH = 4096  # the rows among which one largest is looked for
 BEYOND_CHANCE = np.log(1e5)
 MISMATCH = np.log(1e3)  # the evidence that a cell costs if it is no summary
+SINGLE_PRECISION = 1e-6  # the relative error that any stored number may have
+DOUBLE_PRECISION = 1e-9  # the relative error of a match to the last digit
+LEAST_CHANCE = 1e-4  # of an inexact match by an ordinary value, whose digits may be noise
+FAR = 20  # the standard deviations from a run's mean beyond which a value is not ordinary
 KINDS = ("sum", "mean", "standard deviation", "count", "minimum", "median", "maximum")
+SUM, MEAN, DEVIATION, COUNT, MINIMUM, MEDIAN, MAXIMUM = range(len(KINDS))
 
 Summary = tuple[int, int, int]
 """A row, and the start and stop of the run that it summarises, as places among the kept rows."""
 
 
 class Totals:
-    """Keeps a file's first, last and largest rows, and each column's count, sum and squares."""
+    """Keeps a file's first, last and largest rows, each with the running sums of the rows above."""
 
     def __init__(self, address: Address) -> None:
         self.address, self.rows = address, np.zeros(0, int)
+        self.after_gaps: dict[int, Array] = {}
+        """The values of the first few rows that follow an empty one."""
 
     def add(self, rows: Array, columns: Mapping[str, Array]) -> None:
         """Take the next part of the file: its rows' numbers and the model's numeric columns."""
         if not columns or not len(rows):
             return
         if not len(self.rows):
-            self.names, self.moments = list(columns), np.zeros((3, len(columns)))
-            self.values = np.zeros((len(columns), 0))
-        wanted = np.zeros(len(rows), bool)
-        wanted[: max(HEAD_ROWS - len(self.rows), 0)] = wanted[-END_ROWS - 1 :] = True
+            self.names, self.values = list(columns), np.zeros((len(columns), 0))
+            self.running = np.zeros((3, len(columns), 1))
+        arrays = [np.asarray(columns[name], float) for name in self.names]
+        previous = self.rows[-1] if len(self.rows) else rows[0] - 1
+        if rows[-1] - previous > len(rows):
+            places = np.flatnonzero(np.diff(rows, prepend=previous) > 1)
+            for place in places[: MOST_GAPS - len(self.after_gaps)]:
+                self.after_gaps[rows[place]] = np.array([array[place] for array in arrays])
+        new = _candidates(arrays, FIRST_ROWS - len(self.rows))
         with np.errstate(all="ignore"):
-            for column, name in enumerate(self.names):
-                for start in range(0, len(rows), BLOCK_ROWS):
-                    block = present = np.asarray(columns[name][start : start + BLOCK_ROWS], float)
-                    if not np.isfinite(squares := block @ block):
-                        finite = np.isfinite(block)
-                        present, block = block[finite], np.where(finite, block, -np.inf)
-                        squares = present @ present
-                    self.moments[:, column] += len(present), np.einsum("i->", present), squares
-                    wanted[start + block.argmax()] = True
-        new = np.flatnonzero(wanted)
-        values = np.hstack([self.values, [columns[name][new] for name in self.names]])
+            moments = np.stack([_moments(array, new) for array in arrays], axis=1)
+            running = np.dstack([self.running, self.running[..., -1:] + moments.cumsum(axis=2)])
+        values = np.hstack([self.values, [array[new] for array in arrays]])
         values[np.isinf(values)] = np.nan
         kept = np.zeros(values.shape[1], bool)
-        kept[:HEAD_ROWS] = kept[-END_ROWS - 1 :] = True
-        kept[np.fmax(values, -np.inf).argmax(axis=1)] = True
+        kept[FIRST_ROWS + np.argsort(-abs(values[:, FIRST_ROWS:]))[:, :LARGEST_ROWS]] = True
+        kept = _with_neighbours(kept, FIRST_ROWS)
         self.rows, self.values = np.append(self.rows, rows[new])[kept], values.compress(kept, 1)
+        self.running = running.compress(np.append(kept, True), 2)
+
+    def check_gaps(self) -> None:
+        """Refuse whole numbers below an empty row that are far from all values of their columns."""
+        if "rows" in self.address.options or not self.after_gaps or len(self.names) < 2:
+            return
+        is_other = ~np.isin(self.rows, list(self.after_gaps)) & ~np.isnan(self.values).any(axis=0)
+        rows, others = self.rows[is_other], self.values[:, is_other]
+        for row, cells in self.after_gaps.items():
+            above = others[:, : rows.searchsorted(row)]
+            if above.shape[1] < END_ROWS or row == self.rows[-1] or (cells != cells.round()).any():
+                continue
+            if (abs(others - cells[:, None]).min(axis=1) > 3 * np.ptp(above, axis=1)).all():
+                first, both = f"{self.rows[0]}-{row - 1}", f"{self.rows[0]}-"
+                raise NbregError(
+                    f"Row {row:,} of {self.address.name} has two readings, as it follows an empty "
+                    "row and is far from all other rows. If it is the header of a second table, "
+                    f"name the data {self.address.quoted(rows=first)} for the first. If it is "
+                    f"data, name the data {self.address.quoted(rows=both)}."
+                )
 
     def check(self) -> None:
         """Refuse totals at either end, subtotals, and a total of all other rows."""
@@ -61,7 +87,7 @@ class Totals:
         if len(rows) < 4:
             return
         with np.errstate(all="ignore"):
-            table = _Table(self.values, self.moments)
+            table = _Table(self.values, self.running)
             start, stop, outer = table.ends()
             inner = table.subtotal(start, stop) or table.lone_total(start, stop)
             if not (summary := inner or outer):
@@ -85,20 +111,18 @@ class Totals:
 class _Table:
     """The kept rows, as an array of columns, with running sums that include the rows not kept."""
 
-    def __init__(self, values: Array, moments: Array) -> None:
-        self.values, self.size = values, values.shape[1]
-        self.running = np.zeros((3, len(values), self.size + 1))
-        np.cumsum(_terms(values), axis=2, out=self.running[..., 1:])
-        self.sorted, self.counts = np.sort(values), self.running[0, :, -1:].copy()
-        self.running[..., HEAD_ROWS + 1 :] += (moments - self.running[..., -1])[..., None]
+    def __init__(self, values: Array, running: Array) -> None:
+        self.values, self.size, self.running = values, values.shape[1], running
+        self.sorted, self.counts = np.sort(values), (~np.isnan(values)).sum(axis=1, keepdims=True)
         gaps = np.diff(self.sorted)
-        distinct = gaps > 1e-9 * abs(self.sorted[:, 1:])
+        distinct = gaps > DOUBLE_PRECISION * abs(self.sorted[:, 1:])
         self.most_varied = np.argsort(-distinct.sum(axis=1), kind="stable")[:3]
         self.unit = np.sort(_last_place(self.ranked(np.linspace(0, 1, 9) * self.counts)))[:, 2:3]
         # The step between a column's possible values may exceed its unit, as with quarters.
         smallest_gap = np.where(distinct, gaps, np.inf).min(axis=1, keepdims=True)
         self.step = smallest_gap.clip(self.unit, 25 * self.unit)
-        shape = moments[1] ** 2 / moments[2]  # Multiples of one column count as one column.
+        _, total, squares = running[..., -1]
+        shape = total**2 / squares  # Multiples of one column count as one column.
         self.copies = (abs(shape[:, None] - shape) < 1e-12 * shape).sum(axis=1).clip(1)[:, None]
 
     def ranked(self, ranks: Array) -> Array:
@@ -120,45 +144,51 @@ class _Table:
             others = [spread - cells, count - cells, least, median - cells, most]
             error = abs(np.array([*error, *others]))
         unit, size = _last_place(cells), abs(cells)
-        allowed = np.fmin(unit, 1) / 2 + 1e-6 * size
+        allowed = np.fmin(unit, 1) / 2 + SINGLE_PRECISION * size
         matches = error <= allowed
         # A sum of numbers that were rounded afterwards is off by their rounding errors.
-        matches[0] |= error[0] <= np.fmin(allowed * (1 + 2 * count**0.5), size / 200)
+        matches[SUM] |= error[SUM] <= np.fmin(allowed * (1 + 2 * count**0.5), size / 200)
 
         # The chance of a match is its width times the density of the column's values near it.
-        width = np.where(error > 1e-6 * size, 2 * np.fmax(error, allowed), 0)
+        width = np.where(error > SINGLE_PRECISION * size, 2 * np.fmax(error, allowed), 0)
         width = np.fmax(width, np.where(unit < self.unit, unit, self.step))
         span = self.ranked(through + 1) - self.ranked(below - 2)
         chance = np.fmax(width * (ties + 3) / span, ties) / self.counts
-        chance[:2] = np.fmax(chance[:2], width[:2] / [3 * size * count, 3 * spread])
-        chance[4:] = np.fmax(chance[4:], 1 / self.counts)  # Some row has each rank.
+        chance[SUM] = np.fmax(chance[SUM], width[SUM] / (3 * size * count))
+        chance[MEAN] = np.fmax(chance[MEAN], width[MEAN] / (3 * spread))
+        chance[MINIMUM:] = np.fmax(chance[MINIMUM:], 1 / self.counts)  # Some row has each rank.
         # The digits of an ordinary value may be noise, unless they match to the last.
-        exact = error < 1e-9 * size
-        exact[0] = False
+        exact = error < DOUBLE_PRECISION * size
+        exact[SUM] = False
         outlier = ((below == 0) | (through == self.counts)) & (span > size / 2)
-        chance = np.where(exact | outlier, chance, chance.clip(1e-4))
-        chance[0] *= np.where(outlier, np.fmin(5 * spread / size, 1), 1)  # Tails thin out.
+        is_telling = exact | outlier
+        is_telling[SUM] |= abs(cells - total / count) > FAR * spread
+        chance = np.where(is_telling, chance, chance.clip(LEAST_CHANCE))
+        chance[SUM] *= np.where(outlier, np.fmin(5 * spread / size, 1), 1)  # Tails thin out.
         # Zeros, constant runs, and series that stand still, double or climb evenly prove nothing.
         inwards = np.where(row < start, 1, -1)
         beside, beyond = (self.values.take(row + i * inwards, 1, mode="clip") for i in (1, 2))
-        plain = (cells == 0) | (spread <= 1e-6 * abs(total / count)) | (squares == total**2)
+        plain = (
+            (cells == 0) | (spread <= SINGLE_PRECISION * abs(total / count)) | (squares == total**2)
+        )
         chance[:, plain | (abs(cells - beside) < np.fmin(unit, self.step) / 2)] = 1
         bend = np.fmin(abs(cells - 2 * beside), abs(cells - 2 * beside + beyond))
-        chance[0, bend < size / 50] = 1
+        chance[SUM, bend < size / 50] = 1
         evidence = np.where(matches, -np.log(np.fmin(chance, 1)) / self.copies, -MISMATCH)
         evidence[:, np.isnan(cells)] = 0
 
         # A row may mix sums and means. Any other summary is the same in all its columns.
-        is_mean, evidence[:2] = evidence[1] > evidence[0], evidence[:2].max(axis=0)
+        sum_or_mean = np.where(evidence[MEAN] > evidence[SUM], MEAN, SUM)
+        evidence[SUM] = evidence[MEAN] = np.maximum(evidence[SUM], evidence[MEAN])
         kind = evidence.sum(axis=1).argmax(axis=0)
         evidence = evidence[kind, :, np.arange(len(row))].T
-        score, needs_two = evidence.sum(axis=0), (evidence < 0).any(axis=0) | (kind > 2)
+        score, needs_two = evidence.sum(axis=0), (evidence < 0).any(axis=0) | (kind > DEVIATION)
         score[needs_two & ((evidence > 0).sum(axis=0) < 2)] = -MISMATCH
         for i in np.flatnonzero(score > 0):  # A row that others repeat is as likely as they are.
             same = (self.values == cells[:, i, None]) | np.isnan(cells[:, i, None])
-            if (repeats := same.all(axis=0).sum() - 1) > (kind[i] == 0):
-                score[i] = 0 if kind[i] else min(score[i], np.log(self.size / repeats))
-        return score, np.where(evidence > 0, np.where(kind, kind, is_mean), -1)
+            if (repeats := same.all(axis=0).sum() - 1) > (kind[i] == SUM):
+                score[i] = min(score[i], np.log(self.size / repeats)) if kind[i] == SUM else 0
+        return score, np.where(evidence > 0, np.where(kind == SUM, sum_or_mean, kind), -1)
 
     def ends(self) -> tuple[int, int, Summary | None]:
         """The start and stop of the data, and the clearest row of totals outside them."""
@@ -216,9 +246,39 @@ class _Table:
         return summary if gain > needed else None
 
 
+def _candidates(arrays: list[Array], first_rows: int) -> Array:
+    """Return the places of a part's first and last rows, and of each stretch's largest."""
+    chosen = np.zeros(len(arrays[0]), bool)
+    for start in range(0, len(chosen), STRETCH) if len(chosen) > first_rows else ():
+        for array in arrays:
+            sizes = abs(array[start : start + STRETCH])
+            if not np.isfinite(sizes[largest := sizes.argmax()]):
+                largest = np.where(np.isfinite(sizes), sizes, 0).argmax()
+            chosen[start + largest] = True
+    return np.flatnonzero(_with_neighbours(chosen, first_rows))
+
+
+def _with_neighbours(chosen: Array, first_rows: int) -> Array:
+    """Add the rows beside the chosen ones, where runs start and stop, and those at both ends."""
+    wider = chosen.copy()
+    wider[1:] |= chosen[:-1]
+    wider[:-1] |= chosen[1:]
+    wider[: max(first_rows, 1)] = wider[-END_ROWS - 1 :] = True
+    return wider
+
+
+def _moments(values: Array, starts: Array) -> Array:
+    """Return the count, sum and sum of squares of the values from each start to the next."""
+    totals = np.add.reduceat(values, starts)
+    if not np.isfinite(totals).all():
+        return np.add.reduceat(_terms(values), starts, axis=1)
+    counts = np.diff(starts, append=len(values))
+    return np.array([counts, totals, np.add.reduceat(values**2, starts)])
+
+
 def _terms(values: Array) -> Array:
     """What each value adds to its column's count, sum and sum of squares."""
-    filled = np.where(present := ~np.isnan(values), values, 0)
+    filled = np.where(present := np.isfinite(values), values, 0)
     return np.array([present, filled, filled**2])
 
 

@@ -52,6 +52,9 @@ class WorkbookSource(GridSource):
             others = {key: value for key, value in self.address.options.items() if key != "sheet"}
             self.address = replace(self.address, options={"sheet": sheet.name, **others})
         self.find_table(_head(self._cells), wanted)
+        below_header = zip(self.header_cells, self.head[0][1] if self.head else (), strict=False)
+        if any(header and not cell for header, cell in below_header):
+            self._look_behind_blanks()  # The header may be merged with that row.
         return [clean(cell) or "" for cell in self.header_cells]
 
     def _choose(self, book: Any, wanted: Collection[str]) -> Any:
@@ -115,7 +118,7 @@ class WorkbookSource(GridSource):
         cells = self._cells[self._data_rows - 1, place]
         if set(map(type, cells[cells != ""])) <= {float, int}:
             return pa.array(np.where(cells == "", np.nan, cells).astype(float), from_pandas=True)
-        mark = "," if self.dialect.mark == "comma" else "."
+        mark = "," if self.dialect.decimal_mark == "comma" else "."
         return pa.array([_text(cell, mark) or None for cell in cells], pa.string())
 
     def read(self, places: Sequence[int]) -> Iterator[Part]:
@@ -139,8 +142,12 @@ class WorkbookSource(GridSource):
         for left, top, bottom in _MERGED.findall(xml[xml.rfind(b"sheetData>") :]):
             self._merged.append(((int(top) - 1, _place(left)), (int(bottom) - 1, 0)))
         for (top, left), (bottom, _) in self._merged:
-            column = self._cells[:, left : left + 1]
-            column[top : bottom + 1] = column[top : top + 1]
+            if top >= self.header_row:
+                column = self._cells[:, left : left + 1]
+                column[top : bottom + 1] = column[top : top + 1]
+            elif bottom + 1 >= self.rows.start:
+                self.rows = range(bottom + 2, self.rows.stop)
+                self.dialect = replace(self.dialect, first_row=self.rows.start)
         self._uncalculated, is_stale = {}, re.search(rb'fullCalcOnLoad="(1|true)"', book)
         for letters, row, attributes, zero in _FORMULA.findall(xml) if b"f>" in xml else ():
             if is_stale or not (zero or b't="str"' in attributes):
@@ -178,7 +185,9 @@ def _text(cell: Any, mark: str = ".") -> str:
     if isinstance(cell, float):
         if cell.is_integer() and abs(cell) < 2**53:
             return str(int(cell))
-        text = repr(cell) + "0" * (repr(cell)[-4:-3] == "." and "e" not in repr(cell))
+        text = repr(cell)
+        if re.search(r"\.\d{3}$", text):
+            text += "0"
         return text.replace(".", mark)
     if isinstance(cell, datetime.date):
         return f"{cell:%Y-%m-%d %H:%M:%S}"
