@@ -20,7 +20,7 @@ import pandas as pd
 from timing import heading, row
 
 import nbreg
-from nbreg.data.dask import DaskSource
+from nbreg.sources.dask import DaskSource
 
 NAMES = [f"x{i}" for i in range(1, 11)]
 CELL = f"y ~ {' + '.join(NAMES)}\nse: robust"

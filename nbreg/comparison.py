@@ -1,6 +1,5 @@
 """The Comparison: results side by side."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,22 +9,21 @@ from typing import Any
 
 import pandas as pd
 
-from nbreg import fitting
 from nbreg.analysis.answers.answer import Answer
-from nbreg.data.progress import working
-from nbreg.data.source import Source
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Part, Report, Table
 from nbreg.errors import NbregError, listing, suggest
-from nbreg.language.spec import PRESENTATION, REQUESTS, CellSpec, Request, settled
+from nbreg.fitting import Fit, Fitter
+from nbreg.language.spec import PRESENTATION, CellSpec, Request, settled
+from nbreg.registry import REQUESTS
 from nbreg.result import Result
+from nbreg.sources.progress import working
 from nbreg.tables.comparison import Asked, comparison_table
 from nbreg.tables.footer import columns_named
 from nbreg.tables.naming import check_changes
 from nbreg.tables.result import headed
 
 AS_ROWS = ("test", "estimate")
-_GUESS = re.compile(r"; did you mean .*?\?|\. It has .*")
 Replies = dict[int, Any]
 """By column, the answer to one request, or the error of a column that it does not apply to."""
 
@@ -117,13 +115,14 @@ class Comparison(Displayable):
         if options.keys() <= set(PRESENTATION):
             fits = [replace(fit, spec=spec) for fit, spec in zip(fits, specs, strict=True)]
         else:
-            source = _one_source([fits[at] for at in sharing]) if sharing else None
-            common = source and fitting.draw_sample([specs[at] for at in sharing], source)
+            shared = _one_fitter([fits[place] for place in sharing]) if sharing else None
+            common = [specs[place] for place in sharing]
+            fitters = [
+                shared if shared and spec in common else fit.fitter
+                for spec, fit in zip(specs, fits, strict=True)
+            ]
             fits = [
-                fitting.fit_on(spec, common)
-                if common and at in sharing
-                else fitting.fit(spec, fit.sample.source, fit)
-                for at, (fit, spec) in enumerate(zip(fits, specs, strict=True))
+                fitter.fit([spec], common)[0] for fitter, spec in zip(fitters, specs, strict=True)
             ]
         results = [Result(fit, alone=False) for fit in fits]
         return Comparison(results, self.spec.requests, self._table_only)
@@ -187,7 +186,7 @@ class Comparison(Displayable):
         for at, reply in replies.items():
             if isinstance(reply, NbregError):
                 # Another column knew the name, so it was not mistyped.
-                reasons.setdefault(_GUESS.sub(".", reply.message), []).append(self.names[at])
+                reasons.setdefault(reply.fact, []).append(self.names[at])
         for reason, names in reasons.items():
             yield f"{request} does not apply to {columns_named(names)}. {reason}"
 
@@ -213,11 +212,12 @@ class Comparison(Displayable):
         return Report([self._table, *(part for replies in others for part in self._parts(replies))])
 
 
-def _one_source(fits: Sequence[fitting.Fit]) -> Source:
-    """Each fit keeps its own copy of the data. One of them that holds what all the fits read."""
-    for source in dict.fromkeys(fit.sample.source for fit in fits):
-        if all(source.holds(f.sample.source, [n.name for n in f.sample.needs.names]) for f in fits):
-            return source
+def _one_fitter(fits: Sequence[Fit]) -> Fitter:
+    """Return a fitter whose data holds what all the fits read. Each has a copy of its own."""
+    samples = [fit.sample for fit in fits]
+    for fitter in dict.fromkeys(fit.fitter for fit in fits):
+        if all(fitter.source.holds(s.source, [n.name for n in s.needs.names]) for s in samples):
+            return fitter
     raise NbregError(
         "A common sample needs the same data in memory, row for row, and these results were not "
         "fitted to that. Write their formulas in one cell with the line sample: common."

@@ -1,7 +1,7 @@
 """The one exception that users meet, and the pieces its messages are made of."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from types import ModuleType
 from typing import NamedTuple
@@ -36,6 +36,8 @@ class NbregError(ValueError):
         super().__init__(message)
         self.message = message
         self.at = at
+        self.fact = message
+        """The message without any guess at a name that was meant."""
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.at.quote()}" if self.at else self.message
@@ -50,6 +52,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     folded = {name.casefold(): name for name in known}
     near = get_close_matches(word.casefold()[:_QUOTED_LENGTH], folded, n=3, cutoff=0.7)
     return f"; did you mean {listing([folded[n] for n in near], 'or')}?" if near else "."
+
+
+def unknown_name(fact: str, name: str, known: Collection[str], at: Span | None) -> NbregError:
+    """Return the error that states a `fact` about a name, and then the names that there are."""
+    choices = f" It has {listing(known, most=12)}." if known else ""
+    error = NbregError(f"{fact}{suggest(name, list(known)[:5000])}{choices}", at)
+    error.fact = f"{fact}."
+    return error
 
 
 def listing(items: Iterable[object], last: str = "and", most: int = 8) -> str:
@@ -71,3 +81,8 @@ def require(module: str, package: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise NbregError(f"{purpose} needs {package}. Run: %pip install {package}") from None
+
+
+def as_sentence(phrase: str) -> str:
+    """Return a phrase with a capital letter and a full stop, or nothing if it is empty."""
+    return phrase and f"{phrase[0].upper()}{phrase[1:].removesuffix('.')}."

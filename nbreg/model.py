@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from nbreg import fitting
 from nbreg.comparison import Comparison
-from nbreg.data.design import learn_design
-from nbreg.data.open import open_data
-from nbreg.data.progress import working
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
+from nbreg.fitting import Fitter
 from nbreg.language import variables
 from nbreg.language.cells import parse, with_options
 from nbreg.language.spec import CellSpec, Spec
 from nbreg.result import Result
+from nbreg.sources.open import open_data
+from nbreg.sources.progress import working
 from nbreg.tables.model import model_report
 from nbreg.tables.naming import check_entries, shared_style
 
@@ -37,32 +36,28 @@ class Model(Displayable):
         if data is None:
             raise NbregError('Name the data too: regress("wage ~ educ", "wage1").')
         wanted = dict.fromkeys(name.name for spec in cell.specs for name in spec.variables)
-        self._source = source = open_data(data, list(wanted), variables.lookup)
-        sharing = [spec for spec in cell.specs if spec.sample == "common"]
-        common = fitting.draw_sample(sharing, source) if sharing else None
-        self._columns = []
-        for spec in cell.specs:
-            sample = common if common and spec in sharing else fitting.draw_sample([spec], source)
-            self._columns.append((spec, sample, learn_design(spec, sample)))
-        check_entries(shared_style(cell.specs), [design for *_, design in self._columns], [source])
+        self._fitter = Fitter(open_data(data, list(wanted), variables.lookup))
+        self._plans = [plan.designed() for plan in self._fitter.plans(cell.specs)]
+        designs = [plan.design for plan in self._plans if plan.design]
+        check_entries(shared_style(cell.specs), designs, [self._fitter.source])
 
     @property
     def spec(self) -> Spec | CellSpec:
         """The model as a value. It prints as the cell that makes it."""
-        return self._cell if len(self._columns) > 1 else self._cell.specs[0]
+        return self._cell if len(self._plans) > 1 else self._cell.specs[0]
 
     @working()
     def fit(self) -> Any:
         """The Result, or for several formulas the Comparison."""
-        alone = len(self._columns) == 1
-        results = [Result(fitting.fit_on(*column), alone) for column in self._columns]
+        alone = len(self._plans) == 1
+        results = [Result(fit, alone) for fit in self._fitter.carry_out(self._plans)]
         return Comparison(results, self._cell.requests) if len(results) > 1 else results[0]
 
     def report(self) -> Report:
-        return model_report(self._columns)
+        return model_report(self._plans)
 
     def _data_files(self) -> Iterable[Path]:
-        return self._source.files()
+        return self._fitter.source.files()
 
 
 def regress(text: str | Spec | CellSpec, data: Any = None, **options: object) -> Any:

@@ -11,21 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from nbreg import fitting
-from nbreg.data.progress import working
-from nbreg.data.rows import Rows
+from nbreg.design.rows import Rows
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import notes
 from nbreg.fitting.support import require_support
 from nbreg.language.cells import parse
 from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
+from nbreg.sources.progress import working
 from nbreg.tables.naming import check_changes
+from nbreg.tables.notes import notes
 from nbreg.tables.result import result_report
 
 if TYPE_CHECKING:
@@ -142,8 +141,8 @@ class Result(Displayable):
 
     def glance(self) -> pd.Series:
         """n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies."""
-        found, test = dict(self.fit.goodness.statistics), self.fit.overall
-        name = "f" if self.spec.family == "linear" else "chi2"
+        found, test = dict(self.fit.statistics), self.fit.overall
+        name = "chi2" if self.fit.solution.asymptotic else "f"
         found[name], found[f"{name}_p_value"] = (test.value, test.p_value) if test else (nan, nan)
         if "within_r2" in found:  # what only some models have comes last
             found["within_r2"] = found.pop("within_r2")
@@ -184,7 +183,7 @@ class Result(Displayable):
     @property
     def omitted(self) -> dict[str, str]:
         """Each coefficient that cannot be estimated, and why."""
-        return dict(self.fit.omitted)
+        return {name: str(reason) for name, reason in self.fit.omitted.items()}
 
     @property
     def notes(self) -> list[str]:
@@ -199,7 +198,7 @@ class Result(Displayable):
         specs = parse(text or "", options, self.spec).specs
         if len(specs) > 1:
             raise NbregError("update takes one formula. Set results side by side with compare.")
-        new = fitting.updated(specs[0], self.fit)
+        new = self.fit.updated(specs[0])
         check_changes(new.spec, [self.fit], [new])
         return Result(new)
 

@@ -126,7 +126,7 @@ def test_a_quoted_comma_does_not_hide_a_short_row(d, tmp_path):
 
 
 def test_rows_keep_their_numbers_across_blocks(d, tmp_path, monkeypatch):
-    monkeypatch.setattr("nbreg.data.files.delimited._PART", 150)
+    monkeypatch.setattr("nbreg.sources.files.delimited._BLOCK_BYTES", 1000)
     path = tmp_path / "blocks.csv"
     d.assign(note=np.where(d.index % 7 == 3, "two\nlines, quoted", "a")).to_csv(path, index=False)
     m = regress("y ~ x", f"{path}[rows=10-49]")

@@ -48,7 +48,7 @@ def test_an_interrupt_keeps_the_table(shell, host, monkeypatch):
 
     hands = WidgetDriver(shell.run_cell(CELL).result)
     table = hands.read("table")
-    monkeypatch.setattr("nbreg.fitting.draw_sample", interrupt)
+    monkeypatch.setattr("nbreg.fitting.Fitter.sample", interrupt)
     hands.set("Add regressor", "tenure")
     assert (hands.read("message"), hands.read("table")) == ("Interrupted.", table)
 

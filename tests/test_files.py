@@ -18,7 +18,7 @@ import xlsxwriter
 from sources import assert_same, refusal, survey
 
 import nbreg
-from nbreg.data.open import open_data
+from nbreg.sources.open import open_data
 
 MODEL = "wage ~ educ + log(sales) + region\nse: cluster firm"
 FRAME = survey()

@@ -96,7 +96,7 @@ def test_row_order_and_block_size_do_not_matter(seed, se, block):
     d.loc[::11, "b"] = np.nan
     whole = nbreg.regress(FORMULA, d, se=se, weights="w", center="a")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("nbreg.data.sample.BLOCK", block)
+        patch.setattr("nbreg.design.sample.BLOCK", block)
         parts = nbreg.regress(
             FORMULA, d.sample(frac=1, random_state=1), se=se, weights="w", center="a"
         )

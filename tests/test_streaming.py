@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from sources import assert_same, refusal, survey
 
 import nbreg
-from nbreg.data.open import open_data
+from nbreg.sources.open import open_data
 
 N = 90
 MODELS = [
@@ -131,8 +131,8 @@ def test_what_needs_all_rows_is_refused_by_name(streamed, cell, name):
 
 
 def test_large_files_stream_unless_told_otherwise(monkeypatch):
-    monkeypatch.setattr("nbreg.data.files.columnar.LARGE_ROWS", 59)
-    monkeypatch.setattr("nbreg.data.files.delimited.LARGE_BYTES", 1000)
+    monkeypatch.setattr("nbreg.sources.files.columnar.LARGE_ROWS", 59)
+    monkeypatch.setattr("nbreg.sources.files.delimited.LARGE_BYTES", 1000)
     survey().to_parquet("d.parquet")
     survey().to_csv("d.csv")
     for name in ("d.parquet", "d.csv"):
@@ -183,10 +183,10 @@ def test_recentring_makes_no_pass():
 
 def test_only_long_work_shows_a_bar_and_an_interrupt_ends_it(streamed, capsys, monkeypatch):
     source = open_data(streamed, ["wage"], {}.get)
-    monkeypatch.setattr("nbreg.data.progress._DELAY", 600)
+    monkeypatch.setattr("nbreg.sources.progress._DELAY", 600)
     expected = nbreg.regress("wage ~ educ", source)
     assert not capsys.readouterr().err
-    monkeypatch.setattr("nbreg.data.progress._DELAY", 0.01)
+    monkeypatch.setattr("nbreg.sources.progress._DELAY", 0.01)
     first, shown = threading.Lock(), []
 
     def until_the_bar_shows(chunk):

@@ -6,8 +6,8 @@ import pytest
 from sources import refusal
 
 import nbreg
-from nbreg.data.columns import Labels
-from nbreg.data.frames import PandasSource
+from nbreg.sources.columns import Labels
+from nbreg.sources.frames import PandasSource
 
 N = 48
 RANDOM = np.random.default_rng(4)

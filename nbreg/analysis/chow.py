@@ -6,10 +6,10 @@ from dataclasses import replace
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import lost_rows, one_test
 from nbreg.analysis.specification.added_terms import as_terms, dummy, joint_test
-from nbreg.data.coding import MAX_COLUMNS
+from nbreg.design.coding import MAX_COLUMNS
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
-from nbreg.fitting import Fit, refit, widened
+from nbreg.fitting import Fit
 from nbreg.inference.distributions import tidy_tests
 from nbreg.language.expressions import COMPARISON, Expr
 from nbreg.language.formulas import check_plain
@@ -28,10 +28,10 @@ def chow(fit: Fit, text: str) -> Answer:
     """
     key, slopes = Parser.read(text, _read)
     formula = fit.spec.formula
-    pooled = widened(fit, replace(formula, terms=unique([*formula.terms, Term((key,))])))
+    pooled = fit.widened(replace(formula, terms=unique([*formula.terms, Term((key,))])))
     _check_groups(pooled, key)
     separate, tested = _interacted(pooled, key, slopes)
-    statistic = joint_test(refit(pooled, separate, center=(), base=()), tested)
+    statistic = joint_test(pooled.refit(separate, center=(), base=()), tested)
     if statistic is None:
         kind = "slope" if slopes else "coefficient"
         raise NbregError(f"The model has no {kind} that does not already differ by {key}.", key.at)
@@ -40,8 +40,8 @@ def chow(fit: Fit, text: str) -> Answer:
 
     def write() -> Report:
         notes = [_sizes(pooled, key), "Each group has its own intercept." * slopes]
-        notes += [pooled.covariance.description, lost_rows(fit, pooled)]
-        if fit.spec.se.kind == "classical" and fit.spec.family == "linear":
+        notes += [pooled.variance.sentence(), lost_rows(fit, pooled)]
+        if fit.variance.is_classical and fit.is_linear:
             notes.append("This assumes one error variance in all groups; se: robust does not.")
         finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
         return one_test(fit, statistic, "Chow test", (null, finding), finding, notes)
@@ -78,7 +78,7 @@ def _check_groups(fit: Fit, key: Expr) -> None:
             "coefficients. Split in two by a condition, as in chow: year >= 1990.",
             key.at,
         )
-    if groups.counts.min() <= k and fit.spec.se.kind != "classical":
+    if groups.counts.min() <= k and not fit.variance.is_classical:
         raise NbregError(
             f"One group of {key} has {count(groups.counts.min(), 'row')} for "
             f"{count(k, 'coefficient')}, so it has no residuals for se: {fit.spec.se} to use. "

@@ -29,7 +29,7 @@ def collinearity(fit: Fit) -> Answer:
     if not places:
         raise NbregError("The model has no regressor, so nothing can be collinear.")
     own, sst = own_variation(fit)[places], total_variation(fit)[places]
-    vif, variance = np.maximum(sst / own, 1), fit.goodness["sigma"] ** 2
+    vif, variance = np.maximum(sst / own, 1), fit.statistics["sigma"] ** 2
     columns = {"sst": sst, "r2": 1 - 1 / vif, "vif": vif, "sigma2": variance}
     columns["std_error"] = np.sqrt(variance / own)
     frame = pd.DataFrame(columns, [fit.columns[at].name for at in places])
@@ -60,7 +60,7 @@ def _notes(fit: Fit) -> Iterator[str]:
         yield "With no intercept, SSTⱼ and R²ⱼ are taken about zero."
     if fit.weighting:
         yield "All are weighted."
-    if fit.spec.se.kind != "classical":
+    if not fit.variance.is_classical:
         yield f"These are the classical standard errors; the model's own are {fit.spec.se}."
 
 

@@ -5,14 +5,14 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.specification.added_terms import dummy
-from nbreg.data.columns import Labels
-from nbreg.data.rows import Rows
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table
-from nbreg.engine.tall import Array, Tall
+from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Computed, Expr, Name, is_call
 from nbreg.language.functions import SHIFTS
+from nbreg.sources.columns import Labels
 from nbreg.tables.estimates import digits_of
 
 _HEADINGS = {
@@ -75,7 +75,7 @@ def _correlations(fit: Fit, variables: list[Expr]) -> Array:
         for node, mean, column in zip(variables, means, out.T, strict=True):
             np.subtract(rows.numbers(node), mean, out=column)
 
-    triangle = Tall(fit.sample, len(variables), fill).triangle()
+    triangle = BlockedMatrix(fit.sample, len(variables), fill).r_factor()
     units = triangle / np.hypot.reduce(triangle, axis=0)
     return units.T @ units
 

@@ -8,10 +8,11 @@ from nbreg.analysis.answers.verdicts import rejects, statistic_cells, statistic_
 from nbreg.analysis.specification import findings, instrument_tests, residual_tests
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Cell, Report, Row, Table
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError, as_sentence, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.support import REFUSED, traits
+from nbreg.fitting.support import obstacle
 from nbreg.inference.distributions import tidy_tests
+from nbreg.registry import NEEDS
 
 
 class _Check(NamedTuple):
@@ -70,10 +71,10 @@ def diagnose(fit: Fit) -> Answer:
 
 
 def _cautions(fit: Fit) -> Iterator[str]:
-    if fit.weighting and fit.spec.family == "linear":
+    if fit.weighting and fit.is_linear:
         yield "The residuals are weighted."
     absorbed = fit.solution.rank - len(fit.kept)
-    if absorbed > fit.n / 20 and fit.spec.family == "linear":
+    if absorbed > fit.n / 20 and fit.is_linear:
         yield (
             f"The fixed effects use up {absorbed:,} of {fit.n:,} degrees of freedom, so tests that "
             "do not use the model's standard errors may reject too often."
@@ -82,7 +83,7 @@ def _cautions(fit: Fit) -> Iterator[str]:
 
 def _checks(fit: Fit) -> Iterator[_Check]:
     if fit.design.endogenous:
-        overidentification = "Sargan" if fit.spec.se.kind == "classical" else "Hansen's J"
+        overidentification = "Sargan" if fit.variance.is_classical else "Hansen's J"
         yield _Check("First stage", "irrelevant instruments", instrument_tests.first_stage_f)
         if len(fit.first_stage.f) > 1:
             yield _Check("Conditional F", "not identified", instrument_tests.conditional_f)
@@ -94,10 +95,9 @@ def _checks(fit: Fit) -> Iterator[_Check]:
 
 
 def _run(check: _Check, fit: Fit) -> Tests:
-    reasons = REFUSED.get(f"diagnose: {check.name}", {})
-    for trait in traits(fit.spec):
-        if reason := reasons.get(trait):
-            raise NbregError(reason[0].upper() + reason[1:])
+    feature = f"diagnose: {check.name}"
+    if feature in NEEDS and (cause := obstacle(feature, fit.spec)):
+        raise NbregError(as_sentence(cause[1]))
     return check.run(fit)
 
 

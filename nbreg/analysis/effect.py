@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.averages import (
-    INDEX,
     Move,
     averaged_over,
     averaging_note,
@@ -25,6 +23,7 @@ from nbreg.analysis.marginal.contrasts import (
     stepping,
 )
 from nbreg.analysis.marginal.percentages import elasticity, on_log_scale, percent
+from nbreg.analysis.marginal.predictions import for_each_outcome, outcome_names
 from nbreg.analysis.marginal.scales import meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import (
@@ -37,10 +36,11 @@ from nbreg.analysis.marginal.variables import (
     read_cases,
 )
 from nbreg.display.table import Report
+from nbreg.engine.responses import LINEAR
 from nbreg.errors import NbregError, Span, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
-from nbreg.inference.estimates import Estimates
+from nbreg.inference.estimates import Estimates, joined
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import SHIFTS, free_variables
 from nbreg.language.parser import Parser
@@ -80,11 +80,17 @@ def effect(fit: Fit, text: str = "") -> Answer:
     move, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
     check_moves(fit, [*move.moved, *cases.values])
     if not form:
-        found, title = _absolute(fit, move).tidy(), f"Effect on {outcome_phrase(fit)}"
+        title = f"Effect on {outcome_phrase(fit)}"
     else:
         noun = meaning(fit, fit.design.outcome).noun
-        found = percent(fit, move) if form == "percent" else elasticity(fit, move).tidy()
         title = f"Effect on {noun}, in %" if form == "percent" else f"Elasticity of {noun}"
+
+    def tabulate(one: Fit) -> pd.DataFrame:
+        if form == "percent":
+            return percent(one, move)
+        return (elasticity if form else _absolute)(one, move).tidy()
+
+    found = for_each_outcome(fit, tabulate)
     return _answer(fit, found, title, [*_notes(fit, move, form), *outside(fit, cases)])
 
 
@@ -101,13 +107,12 @@ def average_effects(fit: Fit) -> Estimates:
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")
     check_moves(fit, variables)
-    each = [_absolute(fit, move_of(fit, node, Cases())) for node in variables]
-    return replace(
-        each[0],
-        names=[name for own in each for name in own.names],
-        values=np.concatenate([own.values for own in each]),
-        jacobian=np.vstack([own.jacobian for own in each]),
-    )
+    parts = []
+    for move in (move_of(fit, node, Cases()) for node in variables):
+        effects = [(one, _absolute(one, move)) for one in fit.by_outcome()]
+        named = [replace(part, names=outcome_names(one, list(part.names))) for one, part in effects]
+        parts += [part.take([case]) for case in range(len(move.start)) for part in named]
+    return joined(parts)
 
 
 def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
@@ -117,9 +122,9 @@ def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
 
 
 def _absolute(fit: Fit, move: Move) -> Estimates:
-    if fit.family is not INDEX:
+    if not fit.is_linear:
         require_support("effect on a family's mean", fit.spec)
-    return mean_effect(fit, move, fit.family)
+    return mean_effect(fit, move, fit.response)
 
 
 def _read(parser: Parser, fit: Fit) -> tuple[Move, Cases, str]:
@@ -191,9 +196,9 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
         yield _DEFINITIONS[form, logged]
     outcome = fit.design.outcome
     described = outcome.label in fit.sample.source.labels or outcome in dict(fit.spec.labels)
-    if form and not logged and fit.family is INDEX and isinstance(outcome, Name) and not described:
+    if form and not logged and fit.is_linear and isinstance(outcome, Name) and not described:
         yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'
-    varying = averaged_over(fit, move, INDEX if logged else fit.family)
+    varying = averaged_over(fit, move, LINEAR if logged else fit.response)
     if varying:
         yield averaging_note(fit, varying)
     if move.along:

@@ -43,7 +43,7 @@ def estimate(fit: Fit, text: str) -> Answer:
 
     def write() -> Report:
         linear = all(map(coefficients.is_linear, nodes))
-        notes = [fit.covariance.description, *["By the delta method."] * (not linear)]
+        notes = [fit.variance.sentence(), *["By the delta method."] * (not linear)]
         notes += [
             f"The interval of {name} is that of its log, and p tests {name} = {numbers.text(null)}."
             for name, null in ratios.items()

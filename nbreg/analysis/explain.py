@@ -8,6 +8,7 @@ from nbreg.analysis.wording.powers import power
 from nbreg.analysis.wording.roles import Reader
 from nbreg.analysis.wording.sentences import intercept, product, slope_or_gap
 from nbreg.analysis.wording.unreadable import unreadable
+from nbreg.design.coding import Regressor
 from nbreg.display.table import Code, Paragraph, Part, Report
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
@@ -23,7 +24,7 @@ def explain(fit: Fit) -> Answer:
     the average marginal effect. The `labels` option comes before the data's own labels.
     """
     reader = Reader(fit)
-    sentences = [_sentence(reader, at) for at in fit.kept]
+    sentences = [_sentence(reader, row) for row in fit.columns]
     frame = pd.DataFrame({"sentence": sentences}, list(fit.estimates.names))
     return Answer(frame, lambda: _report(fit, sentences))
 
@@ -33,17 +34,20 @@ def sentence(fit: Fit, name: str, advises: bool = True) -> str:
 
     Beside a slider, nobody needs the advice to add a `center` line.
     """
-    names = [column.name for column in fit.design.columns]
+    names = [row.name for row in fit.rows]
     if name not in names:
         raise NbregError(f"There is no coefficient {name}{suggest(name, names)}")
-    return _sentence(Reader(fit, advises), names.index(name))
+    return _sentence(Reader(fit, advises), fit.rows[names.index(name)])
 
 
-def _sentence(reader: Reader, at: int) -> str:
-    fit, column = reader.fit, reader.fit.design.columns[at]
-    if at not in fit.kept:
-        return f"It is omitted: {fit.omitted[column.name]}."
-    reading, own = reader.reading(at), fit.estimates.take([fit.kept.index(at)])
+def _sentence(reader: Reader, row: Regressor) -> str:
+    fit = reader.fit
+    if row.name in fit.omitted:
+        return f"It is omitted: {fit.omitted[row.name]}."
+    if row.meaning:
+        return row.meaning
+    at = fit.design.columns.index(row)
+    reading, own = reader.reading(at), fit.estimate_of(row)
     if reason := unreadable(reader, at, reading):
         return reason
     if not reading.focal:
@@ -57,13 +61,13 @@ def _sentence(reader: Reader, at: int) -> str:
 
 def _report(fit: Fit, sentences: list[str]) -> Report:
     naming, design = naming_of(fit), fit.design
-    said = dict(zip(fit.kept, sentences, strict=True))
+    said = dict(zip(fit.estimates.names, sentences, strict=True))
     parts: list[Part] = [
         Paragraph(
-            said.get(at) or sentence(fit, column.name),
+            said.get(column.name) or sentence(fit, column.name),
             naming.coefficient(column, design, design.centres).text,
         )
-        for at, column in enumerate(design.columns)
+        for column in fit.rows
         if naming.rank(column, design) is not None
     ]
     return Report([*parts, *([Code(rewrite(fit))] if products(fit) else [])], "In words")

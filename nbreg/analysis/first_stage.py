@@ -5,15 +5,15 @@ from dataclasses import replace
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.data.centring import centring_obstacles
+from nbreg.design.centring import centring_obstacles
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.errors import NbregError
-from nbreg.fitting import Fit, refit
-from nbreg.fitting.strength import strength
+from nbreg.fitting import Fit
 from nbreg.language.expressions import Computed
 from nbreg.language.options import Notes
 from nbreg.tables.result import result_table
+from nbreg.tables.strength import strength
 
 
 def first_stage(fit: Fit) -> Answer:
@@ -43,7 +43,7 @@ def _stage(fit: Fit, name: str) -> Fit:
     spec = replace(fit.spec, formula=formula)
     obstacles = centring_obstacles(spec, fit.sample, design.categories) if spec.center else {}
     center = tuple(pair for pair in spec.center if pair[0] not in obstacles)
-    return refit(fit, formula, center=center, title="", notes=Notes(), keep=(), drop=())
+    return fit.refit(formula, center=center, title="", notes=Notes(), keep=(), drop=())
 
 
 def _table(fit: Fit, name: str, stage: Fit) -> Table:

@@ -8,8 +8,8 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Folded, Part, Report, Row, Table, Unabridged
-from nbreg.engine.tall import Array
-from nbreg.errors import NbregError, count, listing, suggest
+from nbreg.engine.blocked import Array
+from nbreg.errors import NbregError, count, listing, unknown_name
 from nbreg.fitting import Fit
 from nbreg.tables.estimates import digits_of
 
@@ -27,10 +27,7 @@ def fixed_effects(fit: Fit, text: str = "") -> Answer:
         raise NbregError("The model has no fixed effects. Absorb some: y ~ x | firm + year.")
     wanted = text.strip().replace("`", "")
     if wanted and wanted not in labels:
-        raise NbregError(
-            f"{wanted} is not a fixed effect of the model{suggest(wanted, labels)} "
-            f"It has {listing(labels)}."
-        )
+        raise unknown_name(f"{wanted} is not a fixed effect of the model", wanted, labels, None)
     sample, keys = fit.sample, [effect.key for effect in fit.spec.formula.effects]
     orders = [np.array(sample.order(key)) for key in keys]
     values, ties = _normalised(fit, orders)
@@ -52,7 +49,7 @@ def fixed_effects(fit: Fit, text: str = "") -> Answer:
 def _normalised(fit: Fit, orders: Sequence[Array]) -> tuple[list[Array], int]:
     """The effects with their reference levels at zero, and the number of those."""
     first, *others = fit.solution.problem.effects
-    values, ties = [own.copy() for own in fit.effects], 0
+    values, ties = [own.copy() for own in fit.fixed_effects], 0
     for own, effect, order in zip(values[1:], others, orders[1:], strict=True):
         from nbreg.engine.levels import connected_groups, crosstab
 
@@ -74,14 +71,14 @@ def _notes(fit: Fit, labels: list[str], ties: int) -> list[str]:
     if labels[1:]:
         where = " of each connected group" if ties > len(labels) - 1 else ""
         notes.append(f"For {listing(labels[1:])}, the first level{where} is the base, at zero.")
-    if (loose := sum(map(len, fit.effects)) - ties - fit.solution.absorbed.solver.rank) > 0:
+    if (loose := sum(map(len, fit.fixed_effects)) - ties - fit.solution.absorbed.solver.rank) > 0:
         notes.append(
             f"The effects overlap in {count(loose, 'more way')}, so these values are one solution "
             "of many. Only their sum in a row is unique."
         )
     if fit.omitted:
         notes.append(f"The omitted {listing(fit.omitted)} counts as zero, and may be part of them.")
-    if fit.spec.family != "linear":
+    if not fit.is_linear:
         notes.append("They are on the scale of the log of the mean.")
     return notes
 

@@ -5,11 +5,11 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import alpha, size_text
-from nbreg.data.rows import Rows
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Code, Paragraph, Part, Report, Table, Unabridged
+from nbreg.engine.blocked import Array
 from nbreg.engine.meats import LEVERAGE_ONE
-from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import t_tail
@@ -33,7 +33,7 @@ def influence(fit: Fit) -> Answer:
         raise NbregError("The fit is perfect, so no row moves it.")
 
     def per_block(rows: Rows) -> Array:
-        block = solution.tall.block(rows)
+        block = solution.matrix.block(rows)
         q, residuals = solution.factors(block)
         leverage = np.minimum(solution.leverage(block, q), 1)
         spare = np.where(leverage > LEVERAGE_ONE, np.nan, 1 - leverage)
@@ -88,7 +88,7 @@ def _outlier(fit: Fit, student: pd.Series) -> Paragraph:
 def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
     """What leaving out the first row of the table would do: b - (X'X)⁻¹·x·û/(1 - h)."""
     row = fit.sample.row(at, "influence")
-    q, residual = fit.solution.factors(fit.solution.tall.block(row))
+    q, residual = fit.solution.factors(fit.solution.matrix.block(row))
     leverage, _, cooks = frame.iloc[at]
     own, digits = fit.estimates, digits_of(fit)
     moves = own.jacobian @ q[0] * residual[0] / (1 - leverage)

@@ -9,10 +9,10 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
+from nbreg.engine.blocked import Array
 from nbreg.engine.qr import upper
-from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, listing, suggest
-from nbreg.fitting import Fit, refit
+from nbreg.fitting import Fit
 from nbreg.language.formulas import read_term
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term
@@ -31,7 +31,7 @@ def omit(fit: Fit, text: str) -> Answer:
     have the same rows, weights and kind of errors.
     """
     wanted = Parser.read(text, _read)
-    short = refit(fit, _without(fit.spec.formula, wanted))
+    short = fit.refit(_without(fit.spec.formula, wanted))
     names = list(fit.estimates.names)
     returned = [name for name in short.estimates.names if name not in (*names, "Intercept")]
     if returned:
@@ -100,7 +100,7 @@ def _without(formula: Formula, wanted: Sequence[Term]) -> Formula:
 
 def _deltas(fit: Fit, stay: list[int], gone: list[int]) -> Array:
     """The regression of each column that goes on those that stay, from the fit's own triangle."""
-    triangle, k = upper(fit.triangle[:, stay + gone]), len(stay)
+    triangle, k = upper(fit.r_factor[:, stay + gone]), len(stay)
     return np.linalg.solve(triangle[:k, :k], triangle[:k, k:])
 
 
@@ -139,7 +139,7 @@ def _notes(fit: Fit, gone: list[int], left_out: str) -> Iterator[str]:
             "β is the long model's coefficient on what is left out, and δ is from regressing what "
             "is left out on the regressors that stay."
         )
-    yield fit.covariance.description
+    yield fit.variance.sentence()
 
 
 def _verdict(

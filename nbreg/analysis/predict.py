@@ -1,31 +1,32 @@
 """`predict`: the mean outcome at given values, and where one outcome is likely to fall."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.marginal.averages import INDEX, average, averaging_note, mean_outcome
+from nbreg.analysis.marginal.averages import average, averaging_note, indexes, mean_outcome, means
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.new_rows import available, cases_in, each_block
-from nbreg.analysis.marginal.predictions import from_index
+from nbreg.analysis.marginal.predictions import for_each_outcome, from_index, within_range
 from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.variables import Cases, inputs, outside, read_cases
-from nbreg.data.open import open_data
-from nbreg.data.rows import Rows
-from nbreg.data.source import Source
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table, Unabridged
-from nbreg.engine.tall import times
+from nbreg.engine.responses import Link
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import free_variables
 from nbreg.language.parser import Parser
+from nbreg.sources.open import open_data
+from nbreg.sources.source import Source
 from nbreg.tables.estimates import digits_of
 
 _SHOWN = 20
@@ -76,14 +77,16 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     check_moves(fit, list(cases.values), rows)
     found, unnamed = mean_outcome(fit, cases), free_variables(fit.spec.formula.bases, cases.values)
     unweighed = free_variables(_weighers(fit), cases.values)
-    frame = found.tidy()
+    frame = for_each_outcome(
+        fit, lambda one: (found if one is fit else mean_outcome(one, cases)).tidy()
+    )
     if logged:
 
         def growth(own: Rows, _: Array) -> list[Array]:
             return [np.exp(logged.unit * fit.index(own))]
 
         frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
-    if fit.family is INDEX and not unnamed and not unweighed:
+    if fit.is_linear and not unnamed and not unweighed:
         with np.errstate(all="ignore"):
             variances = _variances(fit, rows)
         if np.isnan(variances).any():
@@ -92,40 +95,16 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     notes = outside(fit, cases)
     if unnamed:
         notes.append(averaging_note(fit, unnamed))
-    if fit.family is INDEX and (lacking := list(dict.fromkeys(unnamed + unweighed))):
+    if fit.is_linear and (lacking := list(dict.fromkeys(unnamed + unweighed))):
         notes.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
     return Answer(frame, lambda: _report(fit, frame, logged, notes))
 
 
 def _in_frame(fit: Fit, source: Source) -> Answer:
-    """A row for each of the frame's, on its index. One that lacks a value has no prediction."""
-    variables, weighers, logged = inputs(fit), _weighers(fit), _logged(fit)
-    single = fit.family is INDEX and all(available(source, node) for node in weighers)
-    categories = list({factor: 0 for column in fit.design.columns for factor, _ in column.dummies})
-
-    def block(rows: Rows) -> dict[str, Array]:
-        check_moves(fit, variables, rows)
-        gradient = fit.design.matrix(rows)
-        values = times(gradient, fit.beta)
-        known = np.isfinite(values) & np.isfinite(fit.family.mean(values))
-        known &= np.isfinite(gradient.sum(axis=1)) & rows.complete(categories)
-        if not known.all():
-            values[~known], gradient[~known] = np.nan, 0
-        found = from_index(fit, fit.combine([], values, gradient))
-        columns = found.columns()
-        columns["std_error"] = np.where(known, found.std_errors, np.nan)
-        if logged:
-            columns["level"] = logged.level(np.exp(logged.unit * values))
-        return columns | (_one_outcome(found, _variances(fit, rows), logged) if single else {})
-
-    blocks = each_block(fit, source, [*dict.fromkeys(variables + weighers * single)], block)
-    if not blocks:
-        raise NbregError("The frame has no rows to predict for.")
-    names = list(blocks[0])
-    values = np.empty((len(names), sum(len(own["estimate"]) for own in blocks)))
-    for name, column in zip(names, values, strict=True):
-        np.concatenate([own[name] for own in blocks], out=column)
-    frame = pd.DataFrame(values.T, source.index(values.shape[1]), names, copy=False)
+    """Predict each row of a frame, on its index. One that lacks a value has no prediction."""
+    weighers, logged = _weighers(fit), _logged(fit)
+    single = fit.is_linear and all(available(source, node) for node in weighers)
+    frame = for_each_outcome(fit, lambda one: _each_row(one, source, logged, single))
 
     def write() -> Report:
         notes = []
@@ -133,16 +112,46 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
             notes.append(
                 f"No prediction for {count(lost, 'row')} with a missing or undefined value."
             )
-        if fit.family is INDEX and not single:
+        if fit.is_linear and not single:
             notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
         return _report(fit, frame, logged, notes)
 
     return Answer(frame, write).computed_from(source)
 
 
+def _each_row(fit: Fit, source: Source, logged: _Logged | None, single: bool) -> pd.DataFrame:
+    """Return the estimate columns, and with `single` the interval of one outcome."""
+    variables, link = inputs(fit), fit.response if isinstance(fit.response, Link) else None
+    categories = list({factor: 0 for column in fit.design.columns for factor, _ in column.dummies})
+
+    def block(rows: Rows) -> dict[str, Array]:
+        check_moves(fit, variables, rows)
+        values, gradient = (indexes if link else means)(fit, rows)
+        known = np.isfinite(values) & np.isfinite(link.mean(values) if link else values)
+        known &= np.isfinite(gradient.sum(axis=1)) & rows.complete(categories)
+        if not known.all():
+            values[~known], gradient[~known] = np.nan, 0
+        predicted = replace(fit.combine([], values, gradient), covariance=fit.covariance.analytic())
+        predicted = (from_index if link else within_range)(fit, predicted)
+        columns = predicted.columns()
+        columns["std_error"] = np.where(known, predicted.std_errors, np.nan)
+        if logged:
+            columns["level"] = logged.level(np.exp(logged.unit * values))
+        return columns | (_one_outcome(predicted, _variances(fit, rows), logged) if single else {})
+
+    needed = [*variables, *(_weighers(fit) if single else [])]
+    if not (blocks := each_block(fit, source, list(dict.fromkeys(needed)), block)):
+        raise NbregError("The frame has no rows to predict for.")
+    names = list(blocks[0])
+    values = np.empty((len(names), sum(len(part["estimate"]) for part in blocks)))
+    for name, column in zip(names, values, strict=True):
+        np.concatenate([part[name] for part in blocks], out=column)
+    return pd.DataFrame(values.T, source.index(values.shape[1]), names, copy=False)
+
+
 def _logged(fit: Fit) -> _Logged | None:
     scale = meaning(fit, fit.design.outcome).scale
-    if fit.family is not INDEX or scale == "level":
+    if not fit.is_linear or scale == "level":
         return None
     unit = LOGS.get(scale, 1.0)
     total = fit.sample.reduce(lambda rows: np.exp(unit * fit.residuals(rows)).sum())
@@ -151,7 +160,7 @@ def _logged(fit: Fit) -> _Logged | None:
 
 def _variances(fit: Fit, rows: Rows) -> Array:
     weights = fit.weights(rows)
-    return fit.goodness["sigma"] ** 2 / np.where(
+    return fit.statistics["sigma"] ** 2 / np.where(
         np.isfinite(weights) & (weights > 0), weights, np.nan
     )
 
@@ -213,5 +222,5 @@ def _assumptions(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
             "from outside, not the best guess for a row that is seen to have that value."
         )
     beyond = not frame["estimate"].dropna().between(0, 1).all()
-    if beyond and fit.family is INDEX and is_dummy(fit, fit.design.outcome):
+    if beyond and fit.is_linear and is_dummy(fit, fit.design.outcome):
         yield "A linear model can put a probability outside 0 to 1. family: logit cannot."

@@ -12,7 +12,7 @@ from nbreg.analysis.answers.verdicts import size_text
 from nbreg.analysis.coefficients.partialling import others_phrase, own_variation, read_slopes
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import t_critical
@@ -40,7 +40,7 @@ def sensitivity(fit: Fit, text: str) -> Answer:
         raise NbregError("The model leaves nothing over for an unobserved variable to explain.")
     (place,) = places
     f = abs(_cohens_f(fit)[place])
-    alpha = _to_insignificance(f, fit) if fit.spec.se.kind == "classical" else np.nan
+    alpha = _to_insignificance(f, fit) if fit.variance.is_classical else np.nan
     row = {"estimate": fit.estimates.values[place], "partial_r2": f**2 / (1 + f**2)}
     row |= {"robustness_value": _robustness(f), "robustness_value_alpha": alpha}
     frame = pd.DataFrame([row], [fit.columns[place].name])
@@ -49,7 +49,7 @@ def sensitivity(fit: Fit, text: str) -> Answer:
 
 def _cohens_f(fit: Fit) -> Array:
     """Each coefficient's classical t over √df."""
-    return fit.estimates.values * np.sqrt(own_variation(fit) / fit.goodness["ss_resid"])
+    return fit.estimates.values * np.sqrt(own_variation(fit) / fit.statistics["ss_resid"])
 
 
 def _robustness(f: float) -> float:
@@ -71,7 +71,7 @@ def _bounds(fit: Fit, place: int) -> list[tuple[int, float, float, float]]:
     It is unrelated to the regressors, and explains as much of x and of the outcome as that one.
     """
     (_, units), f = fit.estimates.directions, _cohens_f(fit)
-    scale = np.sqrt(fit.goodness["ss_resid"] / own_variation(fit)[place])
+    scale = np.sqrt(fit.statistics["ss_resid"] / own_variation(fit)[place])
     own, found = set(fit.columns[place].term.variables), []
     for at, shared in enumerate((units @ units[place]) ** 2):
         variables = set(fit.columns[at].term.variables)

@@ -5,8 +5,8 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.data.rows import Rows
-from nbreg.data.sample import Summary
+from nbreg.design.rows import Rows
+from nbreg.design.sample import Summary
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table
 from nbreg.errors import NbregError

@@ -62,11 +62,10 @@ def _statistic(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
         require_support("test using F", fit.spec)
     if hypothesis.method == "lm" and not fit.solution.is_perfect:
         return _lagrange_multiplier(fit, hypothesis, gap)
-    wald = gap.wald(chi2=hypothesis.method == "chi2")
-    signed = wald.df1 == 1 and wald.distribution == "F" and hypothesis.method != "f"
-    if signed or hypothesis.side:
-        return Statistic(float(gap.statistics[0]), "t", 1, gap.covariance.df, hypothesis.side)
-    return wald
+    is_signed = hypothesis.method not in ("f", "chi2") and not fit.solution.asymptotic
+    if len(gap.values) == 1 and (is_signed or hypothesis.side):
+        return gap.covariance.t_test(gap, hypothesis.side)
+    return gap.wald(chi2=hypothesis.method == "chi2")
 
 
 def _lagrange_multiplier(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
@@ -79,9 +78,9 @@ def _lagrange_multiplier(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> St
         message = "The LM test takes linear restrictions. Take out using lm for the Wald test."
         raise NbregError(message, curved[0].at)
     basis, triangle = np.linalg.qr(gap.jacobian.T)
-    solution, directions = fit.solution, fit.solution.to_q @ basis
+    solution, directions = fit.solution, fit.solution.r_inverse @ basis
     restricted = solution.residual + directions @ np.linalg.solve(triangle.T, gap.values)
-    return score_test(fit.spec, fit.sample, replace(solution, residual=restricted), directions)
+    return score_test(fit, replace(solution, residual=restricted), directions)
 
 
 def _null(hypothesis: Hypothesis) -> str:
@@ -111,7 +110,7 @@ def _subject(left: str) -> str:
 
 def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
     if hypothesis.method == "lm":
-        return "LM test" if fit.spec.se.kind == "classical" else "Robust LM test"
+        return "LM test" if fit.variance.is_classical else "Robust LM test"
     if statistic.distribution == "t":
         return f"{'One' if hypothesis.side else 'Two'}-sided {statistic.name[0]} test"
     return "F test" if statistic.distribution == "F" else "Wald test"
@@ -119,7 +118,7 @@ def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
 
 def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
     first, *others = hypothesis.restrictions
-    notes = [fit.covariance.description]
+    notes = [fit.variance.sentence()]
     if hypothesis.method == "lm":
         notes = ["From the residuals of the restricted model."]
     elif not others:

@@ -10,13 +10,13 @@ from nbreg.analysis.specification.added_terms import as_terms, joint_test
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Part, Report
 from nbreg.errors import NbregError, count, listing
-from nbreg.fitting import Fit, refit, widened
+from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic, tidy_tests
 from nbreg.language.expressions import Computed, is_call
 from nbreg.language.formulas import read_formula
 from nbreg.language.functions import SHIFTS
-from nbreg.language.options import Errors
+from nbreg.language.options import VcovSpec
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term, unique
 
@@ -45,14 +45,14 @@ def versus(fit: Fit, text: str) -> Answer:
             formula.outcome.at,
         )
     require_support("versus", replace(fit.spec, formula=formula))
-    this = widened(fit, formula)
-    rival = refit(this, formula, center=(), base=())
+    this = fit.widened(formula)
+    rival = this.refit(formula, center=(), base=())
     small, large = sorted((this, rival), key=lambda each: each.solution.rank)
     nested = _nested(small, large)
     tests = {"nested": nested} if nested else _davidson_mackinnon(this, rival)
 
     def write() -> Report:
-        notes = [this.covariance.description, _goodness(this, rival), lost_rows(fit, this)]
+        notes = [this.variance.sentence(), _goodness(this, rival), lost_rows(fit, this)]
         if nested:
             return _nested_report(small, large, nested, notes)
         return _rival_report(this, rival, tests, notes)
@@ -65,7 +65,7 @@ def rival_formula(fit: Fit, rival: Fit) -> str:
     for key in ("where", "weights", "family", "reliability"):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
-    spec, source = replace(rival.spec, se=Errors()), fit.sample.source
+    spec, source = replace(rival.spec, se=VcovSpec()), fit.sample.source
     names = [name.name for name in replace(spec, panel=(), time=None).variables]
     nodes = [*spec.expressions, *([spec.where] if spec.where else [])]
     if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
@@ -95,7 +95,7 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
     first = as_terms(small.design.slopes)
     constant = [_CONSTANT] * (outer.intercept and not inner.intercept)
     terms = unique([*first, *constant, *as_terms(large.design.slopes)])
-    both = refit(large, Formula(inner.outcome, terms, inner.intercept, more), center=(), base=())
+    both = large.refit(Formula(inner.outcome, terms, inner.intercept, more), center=(), base=())
     if both.solution.rank > large.solution.rank:
         return None
     if not (added := large.solution.rank - small.solution.rank):
@@ -103,7 +103,7 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
     if len(more) == len(inner.effects):
         return joint_test(both, terms[len(unique(first)) :])
     require_support("versus with other fixed effects", large.spec)
-    if large.spec.se.kind != "classical" or large.solution.is_perfect:
+    if not large.variance.is_classical or large.solution.is_perfect:
         raise NbregError(
             "Absorbed effects have no standard errors, so only the classical F on an imperfect "
             "fit can test them. Use se: classical, or write them as dummies: C(year)."
@@ -117,7 +117,7 @@ def _davidson_mackinnon(this: Fit, rival: Fit) -> dict[str, Statistic]:
 
     def against(model: Fit, other: Fit) -> Statistic:
         formula, fitted = model.spec.formula, Term((Computed("the other's ŷ", other.index),))
-        wider = refit(model, replace(formula, terms=(*formula.terms, fitted)), center=())
+        wider = model.refit(replace(formula, terms=(*formula.terms, fitted)), center=())
         if joint_test(wider, [fitted]) is None:
             raise NbregError(f"The fitted values of {other.spec.formula} add nothing to test.")
         return Statistic(float(wider.estimates.statistics[-1]), "t", 1, wider.covariance.df)
@@ -126,9 +126,12 @@ def _davidson_mackinnon(this: Fit, rival: Fit) -> dict[str, Statistic]:
 
 
 def _goodness(this: Fit, rival: Fit) -> str:
-    if "adj_r2" not in this.goodness.statistics or this.goodness.centred != rival.goodness.centred:
+    if (
+        "adj_r2" not in this.statistics
+        or this.solution.spans_constant != rival.solution.spans_constant
+    ):
         return ""
-    own, other = (numbers.fixed(each.goodness["adj_r2"], 3) for each in (this, rival))
+    own, other = (numbers.fixed(each.statistics["adj_r2"], 3) for each in (this, rival))
     return f"Adjusted R² is {own} for this model and {other} for the rival."
 
 

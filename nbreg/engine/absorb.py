@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, add_by_group
+from nbreg.engine.blocked import Array, Block, BlockedMatrix, Grouping, Rows, add_by_group
 
 if TYPE_CHECKING:
     from nbreg.engine.crossed import Crossed
@@ -16,7 +16,7 @@ _FEW_LEVELS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
-    """The regression of each column of a Tall, but the constant, on the effects' dummies."""
+    """The regression of each column of a matrix, but the constant, on the effects' dummies."""
 
     effects: Sequence[Grouping]
     coefficients: Sequence[Array]
@@ -35,17 +35,17 @@ class Absorbed:
         """For each effect, its levels' coefficients for block · `combination`."""
         return [own @ combination[1:] for own in self.coefficients]
 
-    def within(self, tall: Tall) -> Tall:
+    def within(self, matrix: BlockedMatrix) -> BlockedMatrix:
         """Few levels go a column at a time. For many, a level's values are fetched side by side,
         so that a row costs one miss of the cache.
         """
         keys = [effect.key for effect in self.effects]
         few = sum(effect.size for effect in self.effects) <= _FEW_LEVELS
-        bands: Sequence[int | slice] = range(tall.width - 1) if few else [slice(None)]
+        bands: Sequence[int | slice] = range(matrix.width - 1) if few else [slice(None)]
         tables = [[np.ascontiguousarray(c[:, band]) for c in self.coefficients] for band in bands]
 
         def fill(rows: Rows, out: Array) -> Array | None:
-            weights, columns = tall.fill(rows, out), out.T[1:]  # the inner loop is the long one
+            weights, columns = matrix.fill(rows, out), out.T[1:]  # the inner loop is the long one
             codes, *other_codes = (rows.codes(key).astype(np.intp, copy=False) for key in keys)
             for band, (table, *others) in zip(bands, tables, strict=True):
                 fitted, own = table.take(codes, 0, None, "clip"), columns[band]
@@ -54,13 +54,13 @@ class Absorbed:
                 own -= fitted.T
             return weights
 
-        return Tall(tall.sample, tall.width, fill)
+        return BlockedMatrix(matrix.sample, matrix.width, fill)
 
-    def triangle(self, within: Tall) -> Array:
+    def r_factor(self, within: BlockedMatrix) -> Array:
         """What the effects leave is orthogonal to the constant, which so needs no work."""
-        triangle = np.zeros((within.width, within.width))
-        triangle[0, 0], triangle[1:, 1:] = np.sqrt(self.total_weight), within.triangle(first=1)
-        return triangle
+        r_factor = np.zeros((within.width, within.width))
+        r_factor[0, 0], r_factor[1:, 1:] = np.sqrt(self.total_weight), within.r_factor(first=1)
+        return r_factor
 
     def leverage(self, block: Block) -> Array:
         own = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])
@@ -92,11 +92,11 @@ class _Single:
         return self.inverse.take(codes[0])
 
 
-def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Absorbed:
+def absorb(matrix: BlockedMatrix, effects: Sequence[Grouping], all_rows: Rows | None) -> Absorbed:
     """One pass. `all_rows` is the sample as one block, which two or more effects need."""
 
     def per_chunk(blocks: Iterator[Block]) -> tuple[list[Array], list[Array]]:
-        sums, weights = [np.zeros((tall.width, effect.size)) for effect in effects], []
+        sums, weights = [np.zeros((matrix.width, effect.size)) for effect in effects], []
         for values, own, rows in blocks:
             if own is not None:
                 values *= own[:, None]
@@ -106,7 +106,7 @@ def absorb(tall: Tall, effects: Sequence[Grouping], all_rows: Rows | None) -> Ab
                 add_by_group(total[first:], rows.codes(effect.key), values[:, first:])
         return sums, weights
 
-    totals, weights = tall.fold(
+    totals, weights = matrix.fold(
         per_chunk, lambda a, b: (list(map(np.add, a[0], b[0])), a[1] + b[1])
     )
     if not totals[0][0].any():

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbreg.engine.least_squares import Problem, Solution, least_squares
+from nbreg.engine.blocked import Array, Block, BlockedMatrix, Rows, gram, times
+from nbreg.engine.least_squares import Problem, Regression, least_squares
 from nbreg.engine.likelihoods import Likelihood
-from nbreg.engine.tall import Array, Block, Rows, Tall, gram, times
 
 MAX_STEPS = 100
 PILOT_ROWS = 30_000
@@ -33,7 +33,7 @@ class Index(NamedTuple):
     effects: Sequence[Array]
 
     @classmethod
-    def fitted_by(cls, solution: Solution) -> "Index":
+    def fitted_by(cls, solution: Regression) -> "Index":
         slopes = -solution.residual
         slopes[-1] = 0
         return cls(slopes, solution.effects)
@@ -84,20 +84,20 @@ class Glm:
             result += levels.take(rows.codes(effect.key))
         return result
 
-    def start(self) -> Solution:
+    def start(self) -> Regression:
         """The first regression: a step from the pilot, or the whole of η near each row's own y."""
         if self._pilot:
             return self._newton(self._pilot)
 
         def working(values: Array, rows: Rows) -> tuple[Array, Array]:
-            index = self.likelihood.link((self.outcome(values) + self.mean) / 2)
+            index = self.likelihood.link.inverse((self.outcome(values) + self.mean) / 2)
             residual, information = self._working(values, index)
             return index + residual, information
 
         return self._regress(working)
 
-    def maximise(self, start: Solution) -> "Maximum":
-        """Raises NoMaximum where there is none to be found."""
+    def maximise(self, start: Regression) -> tuple[Regression, Index]:
+        """Return the last regression and the maximum, or raise NoMaximum if there is none."""
         solution, index, best = start, self._pilot or self._null(), None
         step = Index.fitted_by(start).plus(index, 0 if self._pilot else -1)
         for done in range(MAX_STEPS):
@@ -107,19 +107,19 @@ class Glm:
                 index, best, change = self._climb(index, step, best)
             if change < _SETTLED and (done or self._pilot):
                 self._check_curvature(solution, index)
-                target = solution.coordinates @ index.slopes
-                return solution.extended(Maximum, target=target, glm=self, index=index)
+                qty = solution.coordinates @ index.slopes
+                return replace(solution, qty=qty), index
             if (following := self._newton(index)).kept != start.kept:
                 break
             solution, step = following, Index.fitted_by(following)
         self._check_curvature(solution, index)
         raise NoMaximum(step, separated=False)
 
-    def _check_curvature(self, solution: Solution, index: Index) -> None:
+    def _check_curvature(self, solution: Regression, index: Index) -> None:
         """A direction that only rows of certain outcome inform is separation, up to rounding."""
         if not solution.kept:
             return
-        slopes = solution.to_q[:, (self._extremes @ np.abs(solution.to_q)).argmax()]
+        slopes = solution.r_inverse[:, (self._extremes @ np.abs(solution.r_inverse)).argmax()]
         slopes = slopes * solution.lengths[0]
         flattest = Index(slopes, solution.absorbed.effects_of(-slopes) if solution.absorbed else [])
         if self._bound(flattest) > _FLAT and self._try(index, flattest, 1).relative_change > _FLAT:
@@ -135,25 +135,25 @@ class Glm:
             means = np.exp(self.index(index, values, rows)) * (1 if weights is None else weights)
             return means[self.outcome(values) == 0].min(initial=np.inf)
 
-        return self.problem.tall.reduce(per_block, min) / (self.mean * self.total_weight)
+        return self.problem.matrix.reduce(per_block, min) / (self.mean * self.total_weight)
 
     def _check_effects(self) -> None:
         """Whether the effects separate depends only on which counts are zero. So fit just that,
         without the regressors and weights that can hide a row from Newton's step.
         """
-        tall, zeros = self.problem.tall, np.zeros(2)
+        matrix, zeros = self.problem.matrix, np.zeros(2)
 
         def fill(rows: Rows, out: Array) -> None:
-            out[:, 0], out[:, 1] = 1, self.outcome(tall.block(rows).values) > 0
+            out[:, 0], out[:, 1] = 1, self.outcome(matrix.block(rows).values) > 0
 
-        plain = Tall(tall.sample, 2, fill)
+        plain = BlockedMatrix(matrix.sample, 2, fill)
         mean = plain.total(lambda block: block.values[:, 1].sum()) / self.n
-        problem = replace(self.problem, tall=plain, shift=zeros, rounding=zeros, regressors=[])
+        problem = replace(self.problem, matrix=plain, shift=zeros, rounding=zeros, regressors=[])
         pattern = Glm(problem, self.likelihood, self.n, float(mean), self.n)
         try:
             pattern.maximise(pattern.start())
         except NoMaximum as failure:
-            step = Index(np.zeros(tall.width), failure.step.effects)
+            step = Index(np.zeros(matrix.width), failure.step.effects)
             raise NoMaximum(step, failure.separated) from None
 
     @cached_property
@@ -165,19 +165,19 @@ class Glm:
         """
         if self.problem.effects or self.n < 4 * PILOT_ROWS:
             return None
-        tall, values, weights = self.problem.tall.thinned(self.n // PILOT_ROWS | 1)
+        matrix, values, weights = self.problem.matrix.thinned(self.n // PILOT_ROWS | 1)
         y = self.outcome(values)
         if y.min() == y.max():
             return None
-        mean, problem = float(np.average(y, weights=weights)), replace(self.problem, tall=tall)
+        mean, problem = float(np.average(y, weights=weights)), replace(self.problem, matrix=matrix)
         few = Glm(problem, self.likelihood, len(y), mean, _total(np.ones(len(y)), weights))
         try:
-            found = few.maximise(few.start())
+            last, index = few.maximise(few.start())
         except NoMaximum:
             return None
-        index, before, share = found.index, 2.0, few.total_weight / self.total_weight
+        before, share = 2.0, few.total_weight / self.total_weight
         for _ in range(_PILOT_STEPS):
-            step = share * times(found.to_q, times(found.to_q.T, self._gradient(index)))
+            step = share * times(last.r_inverse, times(last.r_inverse.T, self._gradient(index)))
             if not (change := np.abs(times(values, step)).max()) < before:
                 return None
             index = index.plus(Index(step, []))
@@ -193,29 +193,29 @@ class Glm:
             score = self.likelihood.derivatives(self.outcome(values), at)[0]
             return gram(values, (score if weights is None else score * weights)[:, None])[:, 0]
 
-        return self.problem.tall.total(per_block)
+        return self.problem.matrix.total(per_block)
 
     def _working(self, values: Array, index: Array) -> tuple[Array, Array]:
         score, information = self.likelihood.derivatives(self.outcome(values), index)
         information = np.maximum(information, np.abs(score) / _FARTHEST + 1e-300)
         return score / information, information
 
-    def _newton(self, index: Index) -> Solution:
+    def _newton(self, index: Index) -> Regression:
         """The regression of score/information, weighted by the information: Newton's step."""
         return self._regress(lambda x, rows: self._working(x, self.index(index, x, rows)))
 
-    def _regress(self, working: Callable[[Array, Rows], tuple[Array, Array]]) -> Solution:
+    def _regress(self, working: Callable[[Array, Rows], tuple[Array, Array]]) -> Regression:
         """Least squares with the outcome and the weights that `working` makes of a block."""
         problem = self.problem
 
         def fill(rows: Rows, out: Array) -> Array:
-            weights = problem.tall.fill(rows, out)
+            weights = problem.matrix.fill(rows, out)
             out[:, -1], information = working(out, rows)
             return information if weights is None else information * weights
 
         shift, rounding = (np.append(own[:-1], 0) for own in (problem.shift, problem.rounding))
-        tall = Tall(problem.tall.sample, problem.tall.width, fill)
-        return least_squares(replace(problem, tall=tall, shift=shift, rounding=rounding))
+        matrix = BlockedMatrix(problem.matrix.sample, problem.matrix.width, fill)
+        return least_squares(replace(problem, matrix=matrix, shift=shift, rounding=rounding))
 
     def _bound(self, step: Index) -> float:
         """The most that a step could change any η, known without a pass."""
@@ -226,7 +226,7 @@ class Glm:
         def per_block(block: Block) -> Array:
             return np.abs(block.values, out=block.values).max(axis=0)
 
-        return self.problem.tall.reduce(per_block, np.maximum)
+        return self.problem.matrix.reduce(per_block, np.maximum)
 
     def _climb(self, index: Index, step: Index, best: float | None) -> tuple[Index, float, float]:
         """Take as much of a step as raises the kernel from `best`, unless it shows separation.
@@ -258,62 +258,29 @@ class Glm:
                 -(side * after).min(),
             )
 
-        return self.problem.tall.reduce(per_block, _Trial.merge)
+        return self.problem.matrix.reduce(per_block, _Trial.merge)
 
     def _null(self) -> Index:
         """The same mean for all rows: ȳ, if there is a constant to give it."""
-        problem, constant = self.problem, self.likelihood.link(np.array(self.mean))
-        null = Index(np.zeros(problem.tall.width), [np.zeros(e.size) for e in problem.effects])
+        problem, constant = self.problem, self.likelihood.link.inverse(np.array(self.mean))
+        null = Index(np.zeros(problem.matrix.width), [np.zeros(e.size) for e in problem.effects])
         if problem.effects:
             null.effects[0][:] = constant
         elif 0 in problem.regressors:
             null.slopes[0] = constant
         return null
 
-
-@dataclass(frozen=True, eq=False)
-class Maximum(Solution):
-    """The last of the regressions, whose weights are the observed information."""
-
-    glm: Glm
-    index: Index
-
-    asymptotic = True
-
-    @property
-    def effects(self) -> Sequence[Array]:
-        return self.index.effects
-
-    @property
-    def total_weight(self) -> float:
-        return self.glm.total_weight
-
-    @property
-    def is_perfect(self) -> bool:
-        return bool(np.sqrt(self.ss_resid) <= 1e-10 * self.lengths[0])
-
-    def variance(self, n: int) -> float:
-        """The inverse information, with the user's weights scaled to a mean of one."""
-        return self.total_weight / n
-
-    def residuals(self, rows: Rows) -> Array:
-        glm = self.glm
-        values = glm.problem.tall.block(rows).values
-        mean = glm.likelihood.family.mean(glm.index(self.index, values, rows))
-        return glm.outcome(values) - mean
-
-    @cached_property
-    def log_likelihoods(self) -> Array:
-        """Σ wℓ of this model, and of a constant alone."""
-        glm, likelihood = self.glm, self.glm.likelihood
+    def log_likelihoods(self, index: Index) -> Array:
+        """Return the weighted log likelihood at `index`, and that of a constant alone."""
+        likelihood = self.likelihood
 
         def per_block(block: Block) -> Array:
-            y, index = glm.outcome(block.values), glm.index(self.index, block.values, block.rows)
-            parts = likelihood.kernel(y, index), likelihood.constant(y)
+            y, predictor = self.outcome(block.values), self.index(index, block.values, block.rows)
+            parts = likelihood.kernel(y, predictor), likelihood.constant(y)
             return np.array([_total(part, block.weights) for part in parts])
 
-        kernel, constant = glm.problem.tall.total(per_block)
-        return np.array([kernel, glm.total_weight * likelihood.null(glm.mean)]) + constant
+        kernel, constant = self.problem.matrix.total(per_block)
+        return np.array([kernel, self.total_weight * likelihood.null(self.mean)]) + constant
 
 
 def _total(values: Array, weights: Array | None) -> Any:

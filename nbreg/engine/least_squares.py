@@ -1,18 +1,27 @@
-"""Least squares, and two-stage least squares, from the triangle of one pass."""
+"""Least squares, and two-stage least squares, from the R factor of one pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from nbreg.engine.absorb import Absorbed, absorb
+from nbreg.engine.blocked import (
+    Array,
+    Block,
+    BlockedMatrix,
+    ChunkSource,
+    Grouping,
+    Rows,
+    times,
+    times_triangle,
+)
 from nbreg.engine.rank import independent
-from nbreg.engine.tall import Array, Block, Grouping, Rows, Tall, times, times_triangle
 from nbreg.errors import NbregError
 
-S = TypeVar("S", bound="Solution")
+S = TypeVar("S", bound="Regression")
 
 _QR_PRECISION = 1e-13
 _LARGEST = 1e150
@@ -21,12 +30,12 @@ _MOST_SAVED = 2**25  # values, which is 256 MiB
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A regression among the columns of `tall`: 1, then others, then the outcome.
+    """A regression among the columns of `matrix`: 1, then others, then the outcome.
 
     Each column has had `shift` taken off, and is known to within `rounding`.
     """
 
-    tall: Tall
+    matrix: BlockedMatrix
     shift: Array
     rounding: Array
     regressors: Sequence[int]
@@ -38,48 +47,51 @@ class Problem:
 
     def pick(self, columns: Sequence[int]) -> Array:
         """Combinations that give these columns, with their shifts unless a constant has them."""
-        picked = np.eye(self.tall.width)[:, columns]
+        picked = np.eye(self.matrix.width)[:, columns]
         if not self.effects and 0 not in self.regressors:
             picked[0] += self.shift[list(columns)]
         return picked
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """An estimate in an orthonormal basis Q of the regressors, where every digit counts.
+class Regression:
+    """A regression in an orthonormal basis Q of the regressors, where every digit counts.
 
-    This is all that the rest of nbreg knows of an estimator. The coefficients on Q are `target`,
-    their errors are sums of `scores`, and their classical covariance is a multiple of I.
+    The coefficients on Q are `qty`, their errors are sums of `scores`, and their classical
+    covariance is a multiple of the identity.
     """
 
     problem: Problem
-    tall: Tall
+    matrix: BlockedMatrix
     """The problem's, less any fixed effects."""
     absorbed: Absorbed | None
-    triangle: Array
+    r_factor: Array
     noise: Array
     """The length of each column's rounding error."""
     kept: list[int]
     """Places in `problem.regressors` of those that are not collinear."""
-    to_q: Array
-    """block · to_q = Q."""
+    r_inverse: Array
+    """block · r_inverse = Q."""
     coordinates: Array
     """Q'W · block: each column of the block in the basis."""
-    target: Array
+    qty: Array
     """The outcome's coordinates, without any shift that a constant carries."""
     residual: Array
     """block · residual = the residuals."""
-
-    asymptotic: ClassVar[bool] = False
-    """Whether tests are z and chi², not t and F."""
 
     def extended(self, kind: type[S], **changes: Any) -> S:
         """The solution of an estimator that builds on this one."""
         return kind(**{field.name: getattr(self, field.name) for field in fields(self)} | changes)
 
-    def variance(self, n: int) -> float | None:
-        """The classical variance of each coefficient on Q, if the estimator has one."""
-        return self.ss_resid / (n - self.rank)
+    def on(self, sample: ChunkSource) -> Self:
+        """Return this regression with its blocks read from another sample of the same rows."""
+        problem = replace(self.problem, matrix=replace(self.problem.matrix, sample=sample))
+        return replace(self, problem=problem, matrix=replace(self.matrix, sample=sample))
+
+    @property
+    def size(self) -> int:
+        """The number of scores that each row has."""
+        return self.r_inverse.shape[1]
 
     @property
     def effects(self) -> Sequence[Array]:
@@ -89,21 +101,21 @@ class Solution:
     @property
     def basis(self) -> Array:
         """block · basis is orthonormal, and spans all that the residuals are orthogonal to."""
-        return self.to_q
+        return self.r_inverse
 
     @cached_property
     def _to_scores(self) -> tuple[Array, bool]:
-        """[0, to_q, residual] as a square, and whether that is a triangle, as in one stage."""
-        width, k = self.to_q.shape
+        """[0, r_inverse, residual] as a square, and whether it is triangular, as in one stage."""
+        width, k = self.r_inverse.shape
         square = np.zeros((width, width), order="F")
-        square[:, -1 - k : -1], square[:, -1] = self.to_q, self.residual
+        square[:, -1 - k : -1], square[:, -1] = self.r_inverse, self.residual
         return square, not np.tril(square, -1).any()
 
     def factors(self, block: Block) -> tuple[Array, Array]:
         """Q and the residuals, both times the root of the weights. It overwrites the block."""
         (square, triangular), values = self._to_scores, block.weighted()
         both = times_triangle(values, square) if triangular else times(values, square)
-        return both[:, -1 - self.to_q.shape[1] : -1], both[:, -1]
+        return both[:, -1 - self.r_inverse.shape[1] : -1], both[:, -1]
 
     def scores(self, block: Block) -> Array:
         q, residuals = self.factors(block)
@@ -116,22 +128,24 @@ class Solution:
 
     def residuals(self, rows: Rows) -> Array:
         """Unweighted, for rows of the sample."""
-        return times(self.tall.block(rows).values, self.residual)
+        return times(self.matrix.block(rows).values, self.residual)
 
     @cached_property
     def lengths(self) -> Array:
-        return np.hypot.reduce(self.triangle, axis=0)
+        return np.hypot.reduce(self.r_factor, axis=0)
 
     @property
     def total_weight(self) -> float:
         """The sum of the user's weights."""
-        return float(self.triangle[0, 0] ** 2)
+        return float(self.r_factor[0, 0] ** 2)
 
     @property
     def unidentified(self) -> int:
         """How many regressors were lost in the first stage, although they are not collinear."""
+        if self.problem.instruments is None:
+            return 0
         columns = list(self.problem.regressors)
-        own = independent(self.triangle @ self.problem.pick(columns), self.noise[columns])
+        own = independent(self.r_factor @ self.problem.pick(columns), self.noise[columns])
         return len(own.kept) - len(self.kept)
 
     @property
@@ -141,7 +155,34 @@ class Solution:
 
     @cached_property
     def ss_resid(self) -> float:
-        return float(np.square(self.triangle @ self.residual).sum())
+        return float(np.square(self.r_factor @ self.residual).sum())
+
+    @property
+    def ss_about_mean(self) -> float:
+        """The outcome's sum of squares about its mean, before any fixed effects are taken out."""
+        between = self.absorbed.between[-1] if self.absorbed else 0
+        return float(np.square(self.r_factor[1:, -1]).sum() + between)
+
+    @property
+    def outcome(self) -> Array:
+        """The outcome in the coordinates of the R factor."""
+        return self.r_factor @ self.problem.pick([-1])[:, 0]
+
+    @cached_property
+    def spans_constant(self) -> bool:
+        """Whether some combination of the regressors and fixed effects is one in every row."""
+        if self.absorbed or 0 in self.problem.regressors:
+            return True
+        left = self.r_factor[:, 0] - self.r_factor @ (self.r_inverse @ self.coordinates[:, 0])
+        return bool(np.linalg.norm(left) < 1e-10 * abs(self.r_factor[0, 0]))
+
+    def slope_directions(self) -> Array:
+        """Return, as rows, the directions of Q that are orthogonal to a constant in the model."""
+        if self.absorbed or not self.spans_constant:
+            return np.eye(len(self.kept))
+        if 0 in self.problem.regressors:
+            return np.eye(len(self.kept))[1:]
+        return np.linalg.qr(self.coordinates[:, :1], "complete")[0].T[1:]
 
     @property
     def is_perfect(self) -> bool:
@@ -149,52 +190,56 @@ class Solution:
         return bool(np.sqrt(self.ss_resid) <= self.noise @ np.abs(self.residual))
 
 
-def least_squares(problem: Problem, triangle: Array | None = None, save_rows: int = 0) -> Solution:
+def least_squares(
+    problem: Problem, r_factor: Array | None = None, save_rows: int = 0
+) -> Regression:
     """Project the regressors on the instruments, if any, and the outcome on what comes of it.
 
-    Without fixed effects, a `triangle` that is known already spares the pass over the rows.
+    Without fixed effects, a `r_factor` that is known already spares the pass over the rows.
     With them, `save_rows` is the number of rows, if they are in memory and a pass for the scores
     follows. The blocks are then saved for it, since the tables of the effects and of the clusters'
     sums crowd each other out of the cache.
     """
-    absorbed = absorb(problem.tall, problem.effects, problem.all_rows) if problem.effects else None
-    tall = absorbed.within(problem.tall) if absorbed else problem.tall
+    absorbed = (
+        absorb(problem.matrix, problem.effects, problem.all_rows) if problem.effects else None
+    )
+    matrix = absorbed.within(problem.matrix) if absorbed else problem.matrix
     if absorbed:
-        saves = 0 < save_rows * tall.width <= _MOST_SAVED
-        triangle = absorbed.triangle(tall.saving(save_rows) if saves else tall)
-    elif triangle is None:
-        triangle = tall.triangle()
-    if not np.abs(triangle).max() < _LARGEST:
+        saves = 0 < save_rows * matrix.width <= _MOST_SAVED
+        r_factor = absorbed.r_factor(matrix.saving(save_rows) if saves else matrix)
+    elif r_factor is None:
+        r_factor = matrix.r_factor()
+    if not np.abs(r_factor).max() < _LARGEST:
         raise NbregError(
             "Some values of the model are undefined or too large to square. Rescale the variable "
             "or the weight that is out of range."
         )
-    lengths = np.hypot.reduce(triangle, axis=0)
-    noise = problem.rounding * abs(triangle[0, 0]) + _QR_PRECISION * lengths
+    lengths = np.hypot.reduce(r_factor, axis=0)
+    noise = problem.rounding * abs(r_factor[0, 0]) + _QR_PRECISION * lengths
     if absorbed:
         noise += (
             absorbed.precision * np.sqrt(absorbed.between) + 1e-3 * absorbed.precision * lengths
         )
     x, y = problem.pick(problem.regressors), problem.pick([-1])[:, 0]
-    space, to_space = triangle, x
+    space, to_space = r_factor, x
     if problem.instruments is not None:
         z = problem.pick(problem.instruments)
-        first = independent(triangle @ z, noise[list(problem.instruments)])
-        space, to_space = first.q.T @ triangle, z[:, first.kept] @ first.inverse
+        first = independent(r_factor @ z, noise[list(problem.instruments)])
+        space, to_space = first.q.T @ r_factor, z[:, first.kept] @ first.inverse
     kept, q, inverse = independent(times(space, x), noise[list(problem.regressors)])
     coordinates = times(q.T, space)
     solved = times(x[:, kept], inverse)
-    to_q = solved if problem.instruments is None else to_space @ q
-    target = coordinates @ y
-    return Solution(
+    r_inverse = solved if problem.instruments is None else to_space @ q
+    qty = coordinates @ y
+    return Regression(
         problem,
-        tall,
+        matrix,
         absorbed,
-        triangle,
+        r_factor,
         noise,
         kept,
-        to_q,
+        r_inverse,
         coordinates,
-        target,
-        y - solved @ target,
+        qty,
+        y - solved @ qty,
     )

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from nbreg.engine.least_squares import Solution
-from nbreg.engine.tall import Array, Block, Grouping, add_by_group, gram, times
+from nbreg.engine.blocked import Array, Block, Grouping, add_by_group, gram, times
+from nbreg.engine.least_squares import Regression
 
 DECISIVE = 0.99
 """The leverage from which a group's residuals show next to nothing of its noise."""
@@ -79,7 +79,7 @@ class Preview(NamedTuple):
     codes: list[Array]
 
     @classmethod
-    def of(cls, solution: Solution, block: Block, n: int, groupings: list[Grouping]) -> "Preview":
+    def of(cls, solution: Regression, block: Block, n: int, groupings: list[Grouping]) -> "Preview":
         """Take this block's share of the preview of `n` rows."""
         share = max(_PREVIEW_ROWS, 50 * solution.basis.shape[1]) / n
         chosen = np.flatnonzero(_lots(block.rows.n) < share) if share < 1 else slice(None)
@@ -110,12 +110,12 @@ def _lots(rows: int) -> Array:
     return _lots_of(1 << rows.bit_length())[:rows]
 
 
-def _in_basis(solution: Solution, block: Block) -> Array:
+def _in_basis(solution: Regression, block: Block) -> Array:
     q = times(block.values, solution.basis)
     return q if block.weights is None else q * np.sqrt(block.weights)[:, None]
 
 
-def decisive_rows(solution: Solution, preview: Preview, n: int) -> Array:
+def decisive_rows(solution: Regression, preview: Preview, n: int) -> Array:
     """Return the rows of Q that have leverage one, counting any fixed effects."""
     if (q := preview.scaled(n)) is not None:
         largest = np.einsum("ij,ij->i", q, q).max()
@@ -130,11 +130,11 @@ def decisive_rows(solution: Solution, preview: Preview, n: int) -> Array:
             leverages[suspects] += solution.absorbed.leverage_of_few(block, suspects)
         return [q[leverages > DECISIVE]]
 
-    return np.concatenate(solution.tall.reduce(per_block, list.__add__))
+    return np.concatenate(solution.matrix.reduce(per_block, list.__add__))
 
 
 def notable_directions(
-    solution: Solution, grouping: Grouping, q: Array | None, codes: Array
+    solution: Regression, grouping: Grouping, q: Array | None, codes: Array
 ) -> Directions:
     """Find the directions in which one group has much leverage, from a scaled preview if it can."""
     if q is not None:
@@ -149,7 +149,7 @@ def notable_directions(
             np.add.at(totals, rows.groups, rows.leverages)
         return totals
 
-    totals: Array = solution.tall.fold(leverage_by_group, np.add)
+    totals: Array = solution.matrix.fold(leverage_by_group, np.add)
     heavy = totals > _NOTABLE
 
     def condensed(parts: list[Directions]) -> Directions:
@@ -165,10 +165,10 @@ def notable_directions(
                 room = max(_HELD_VALUES, 2 * parts[0].vectors.size)
         return condensed(parts)
 
-    return solution.tall.fold(per_chunk, lambda a, b: condensed([a, b])).principal(_NOTABLE)
+    return solution.matrix.fold(per_chunk, lambda a, b: condensed([a, b])).principal(_NOTABLE)
 
 
-def decisive_directions(solution: Solution, grouping: Grouping, notable: Directions) -> Array:
+def decisive_directions(solution: Regression, grouping: Grouping, notable: Directions) -> Array:
     """Return Q'v for each unit vector v that lies within one group and that the model can fit.
 
     Fixed effects hold a part of such a vector, so Q alone understates its leverage. Each suspect
@@ -194,7 +194,7 @@ def decisive_directions(solution: Solution, grouping: Grouping, notable: Directi
 
 
 def _project(
-    solution: Solution, grouping: Grouping, groups: Array, slopes: Array, levels: list[Array]
+    solution: Regression, grouping: Grouping, groups: Array, slopes: Array, levels: list[Array]
 ) -> tuple[Array, Array, list[Array]]:
     """Return v'v, Q'v and D'v, for each v = Q·slopes + D·levels cut back to one of the `groups`."""
     effects = solution.problem.effects
@@ -213,5 +213,5 @@ def _project(
                 add_by_group(total, level, root * vectors)
         return [squares, products, *sums]
 
-    squares, products, *sums = solution.tall.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))
+    squares, products, *sums = solution.matrix.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))
     return squares, products, [total.T for total in sums]

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from nbreg.engine.families import FAMILIES, Family
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
+from nbreg.engine.responses import LOG, LOGIT, PROBIT, Link
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    family: Family
-    link: Callable[[Array], Array]
-    """η for a mean."""
+    """A distribution of the outcome, given its mean."""
+
+    link: Link
     kernel: Callable[[Array, Array], Array]
     """The part of ℓ that depends on η."""
     derivatives: Callable[[Array, Array], tuple[Array, Array]]
@@ -23,7 +23,10 @@ class Likelihood:
     """1 where ℓ rises for ever with η, -1 where it does so as η falls, else 0."""
     constant: Callable[[Array], Array] = np.zeros_like
     """The rest of ℓ."""
-    binary: bool = True
+
+    @property
+    def binary(self) -> bool:
+        return self.link.kind == "probability"
 
     def null(self, mean: float) -> float:
         """The average kernel where each row's mean is ȳ."""
@@ -59,22 +62,14 @@ def _poisson_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
     return y - mean, mean
 
 
-LIKELIHOODS = {
-    "logit": Likelihood(FAMILIES["logit"], special.logit, _logit_kernel, _logit_derivatives, _sign),
-    "probit": Likelihood(
-        FAMILIES["probit"],
-        special.ndtri,
-        lambda y, index: special.log_ndtr(_sign(y) * index),
-        _probit_derivatives,
-        _sign,
-    ),
-    "poisson": Likelihood(
-        FAMILIES["poisson"],
-        np.log,
-        lambda y, index: y * index - np.exp(index),
-        _poisson_derivatives,
-        lambda y: np.sign(y) - 1,
-        constant=lambda y: -special.gammaln(y + 1),
-        binary=False,
-    ),
-}
+BERNOULLI_LOGIT = Likelihood(LOGIT, _logit_kernel, _logit_derivatives, _sign)
+BERNOULLI_PROBIT = Likelihood(
+    PROBIT, lambda y, index: special.log_ndtr(_sign(y) * index), _probit_derivatives, _sign
+)
+POISSON = Likelihood(
+    LOG,
+    lambda y, index: y * index - np.exp(index),
+    _poisson_derivatives,
+    lambda y: np.sign(y) - 1,
+    constant=lambda y: -special.gammaln(y + 1),
+)

@@ -5,16 +5,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from nbreg.engine.least_squares import Solution
+from nbreg.engine.blocked import Array, Block, Grouping, Rows, add_by_group, gram
+from nbreg.engine.least_squares import Regression
 from nbreg.engine.leverage import Preview
-from nbreg.engine.tall import Array, Block, Grouping, Rows, add_by_group, gram
 
 T = TypeVar("T")
 LEVERAGE_ONE = 1 - 1e-10
 
 
 def fold_scores(
-    solution: Solution,
+    solution: Regression,
     n: int,
     groupings: list[Grouping],
     per_chunk: Callable[[Iterator[tuple[Array, Rows]]], T],
@@ -31,11 +31,11 @@ def fold_scores(
 
         return per_chunk(map(scores, blocks)), parts
 
-    total, parts = solution.tall.fold(with_preview, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
+    total, parts = solution.matrix.fold(with_preview, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
     return total, Preview.joined(parts)
 
 
-def heteroskedastic(solution: Solution, n: int) -> tuple[Array, Preview]:
+def heteroskedastic(solution: Regression, n: int) -> tuple[Array, Preview]:
     """Return Σ sᵢsᵢ', the sum of the rows' squared scores."""
 
     def per_chunk(blocks: Iterator[tuple[Array, Rows]]) -> Array:
@@ -44,7 +44,7 @@ def heteroskedastic(solution: Solution, n: int) -> tuple[Array, Preview]:
     return fold_scores(solution, n, [], per_chunk, np.add)
 
 
-def all_scores(solution: Solution, n: int) -> tuple[Array, Preview]:
+def all_scores(solution: Regression, n: int) -> tuple[Array, Preview]:
     """Return the scores of every row, in the sample's order."""
     parts, preview = fold_scores(
         solution, n, [], lambda blocks: [scores.copy() for scores, _ in blocks], list.__add__
@@ -52,7 +52,7 @@ def all_scores(solution: Solution, n: int) -> tuple[Array, Preview]:
     return np.concatenate(parts), preview
 
 
-def leverage_adjusted(solution: Solution, power: int) -> tuple[Array, Array]:
+def leverage_adjusted(solution: Regression, power: int) -> tuple[Array, Array]:
     """Return Σ sᵢsᵢ'/(1 - hᵢ)^power, and the rows of Q with leverage one, which add nothing."""
 
     def per_block(block: Block) -> tuple[Array, Array]:
@@ -64,14 +64,14 @@ def leverage_adjusted(solution: Solution, power: int) -> tuple[Array, Array]:
         q *= np.where(alone, 0, residuals / spare)[:, None]
         return gram(q), decisive
 
-    return solution.tall.reduce(per_block, lambda a, b: (a[0] + b[0], np.vstack([a[1], b[1]])))
+    return solution.matrix.reduce(per_block, lambda a, b: (a[0] + b[0], np.vstack([a[1], b[1]])))
 
 
-def cluster_sums(solution: Solution, groupings: list[Grouping]) -> tuple[list[Array], Preview]:
+def cluster_sums(solution: Regression, groupings: list[Grouping]) -> tuple[list[Array], Preview]:
     """For each grouping, sum the scores within its groups, as groups × coefficients."""
 
     def per_chunk(blocks: Iterator[tuple[Array, Rows]]) -> list[Array]:
-        sums = [np.zeros((solution.to_q.shape[1], grouping.size)) for grouping in groupings]
+        sums = [np.zeros((solution.size, grouping.size)) for grouping in groupings]
         for scores, rows in blocks:
             for grouping, total in zip(groupings, sums, strict=True):
                 add_by_group(total, rows.codes(grouping.key), scores)

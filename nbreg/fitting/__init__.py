@@ -1,17 +1,6 @@
-"""The one way from a Spec to a Fit. Requests that refit take it too."""
+"""The one way from a Spec to a Fit. Requests that fit again take it too."""
 
 from nbreg.fitting.fit import Fit
-from nbreg.fitting.reuse import fit, fit_again, fit_beside, refit, updated, widened
-from nbreg.fitting.steps import draw_sample, fit_on
+from nbreg.fitting.fitter import Fitter
 
-__all__ = [
-    "Fit",
-    "draw_sample",
-    "fit",
-    "fit_again",
-    "fit_beside",
-    "fit_on",
-    "refit",
-    "updated",
-    "widened",
-]
+__all__ = ["Fit", "Fitter"]

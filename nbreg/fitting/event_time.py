@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbreg.data.coding import Category, is_held
-from nbreg.data.groups import Groups
+from nbreg.design.coding import Category, is_held
 from nbreg.errors import NbregError, listing
 from nbreg.fitting.fit import Fit
 from nbreg.language.expressions import Expr, Name
 from nbreg.language.terms import Term, without_c
+from nbreg.sources.groups import Groups
 
 
 def times_of(groups: Groups) -> dict[str, float]:
@@ -39,7 +39,7 @@ def check_paths(fit: Fit) -> None:
         omitted = fit.design.columns[place]
         if omitted.term not in estimated_terms:
             continue
-        collinear = [omitted, *(fit.columns[j] for j in np.flatnonzero(weights))]
+        collinear = [omitted, *(fit.design.columns[fit.kept[j]] for j in np.flatnonzero(weights))]
         periods: dict[tuple[Term, Expr], set[int]] = {}
         for column in collinear:
             for factor, level in column.dummies:
@@ -92,7 +92,7 @@ def _not_identified(fit: Fit, term: Term, time: Category, repeats: list[Term]) -
         "its periods are collinear with the rest of the model, so differently shaped paths fit "
         "equally well.",
         f"Leave out {listing(repeats)}, which the periods repeat." if repeats else "",
-        fit.sample.losses,
+        *fit.sample.losses,
         "A path needs controls, and treated rows in the base period. To keep units that are never "
         f"treated, give them the base period's value in a column{example}.",
         "If every unit is treated, pool several of the earliest periods into one.",

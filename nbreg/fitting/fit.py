@@ -1,36 +1,72 @@
-"""The Fit: a solution read as named coefficients."""
+"""The Fit: a solution read as named coefficients, with their covariance."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import block_diag, lapack
 
-from nbreg.data.coding import Regressor
-from nbreg.data.design import Design
-from nbreg.data.rows import Rows
-from nbreg.data.sample import Sample
-from nbreg.engine.families import FAMILIES, Family
-from nbreg.engine.least_squares import Solution
-from nbreg.engine.tall import Array, times
+from nbreg.design.coding import Regressor
+from nbreg.design.design import Design
+from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
+from nbreg.engine.blocked import Array, times
+from nbreg.engine.responses import LINEAR, Response
 from nbreg.errors import NbregError, listing
-from nbreg.fitting.goodness import Goodness, goodness, overall_test
-from nbreg.fitting.instruments import FirstStage
+from nbreg.estimators import estimator_of
+from nbreg.estimators.base import Estimator, Solution, Weighting
+from nbreg.fitting.first_stage import FirstStage, reduced_form
+from nbreg.fitting.support import check_model, provided
 from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
+from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
+from nbreg.language.terms import Formula
+from nbreg.registry import Capability
+from nbreg.variance import variance_of
+from nbreg.variance.base import Variance
 
+if TYPE_CHECKING:
+    from nbreg.fitting.fitter import Fitter
+
+T = TypeVar("T")
 _NEGLIGIBLE = 1e-7
 
 
-class Weighting(NamedTuple):
-    """The weights of any rows, up to scale, and the sentence that describes them."""
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A solution, which all fits share that differ only in their centres, errors or display."""
 
-    of: Callable[[Rows], Array]
-    note: str = ""
+    spec: Spec
+    sample: Sample
+    design: Design
+    weighting: Weighting | None
+    solution: Solution
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Omission(NamedTuple):
+    """Why a coefficient is omitted: the kept ones that it repeats, or else the fixed effects."""
+
+    twins: Sequence[str]
+    effects: Sequence[str]
+    is_absorbed: bool
+    is_cell: bool
+
+    def __str__(self) -> str:
+        effects = f"the {listing(self.effects)} fixed effects"
+        if self.twins == ["Intercept"]:
+            return "it does not vary in the sample, so it repeats the Intercept"
+        if self.twins:
+            given = f", given {effects}" if self.effects else ""
+            return f"it is collinear with {listing(self.twins, most=12)}{given}"
+        if self.is_absorbed:
+            return f"{effects} absorb it"
+        return "no row is in that cell" if self.is_cell else "it is always zero"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +74,29 @@ class Fit:
     """Everything that requests and tables read. Only methods that take `rows` touch the data."""
 
     spec: Spec
-    sample: Sample
     design: Design
-    weighting: Weighting | None
-    solution: Solution
-    covariance: Covariance
+    """The solution's design, read at this model's centres."""
+    solved: Solved
+    fitter: "Fitter"
+    companions: tuple[Spec, ...]
+    """All the models whose needs decided the sample's rows."""
+    outcome_level: int = -1
+    """Which of the solution's responses effects and predictions are about."""
+
+    def __post_init__(self) -> None:
+        _ = self.covariance  # Errors that cannot be computed are refused at once.
+
+    @property
+    def sample(self) -> Sample:
+        return self.solved.sample
+
+    @property
+    def solution(self) -> Solution:
+        return self.solved.solution
+
+    @property
+    def weighting(self) -> Weighting | None:
+        return self.solved.weighting
 
     @property
     def n(self) -> int:
@@ -52,23 +106,112 @@ class Fit:
     def df_resid(self) -> int:
         return self.n - self.solution.rank
 
+    @cached_property
+    def estimator(self) -> Estimator:
+        return estimator_of(self.spec)
+
+    @cached_property
+    def variance(self) -> Variance:
+        return variance_of(self.estimator.se, self.spec)
+
+    def provides(self, capability: Capability) -> bool:
+        """Tell whether the model has this capability."""
+        return capability in provided(self.estimator)
+
+    def once(self, key: Hashable, learn: Callable[[], T]) -> T:
+        """Return what `learn` gives. It is kept for every fit that differs only in its centres."""
+        memo, key = self.solved.memo, (key, self.spec.key("variance"))
+        if key not in memo:
+            memo[key] = learn()
+        return memo[key]
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return self.once("covariance", lambda: self.variance.covariance(self.solution, self.sample))
+
     @property
-    def family(self) -> Family:
-        return FAMILIES[self.spec.family]
+    def response(self) -> Response:
+        return self.solution.responses[self.outcome_level]
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the prediction is x'β itself."""
+        return self.response is LINEAR
+
+    def by_outcome(self) -> list["Fit"]:
+        """Return this fit once for each level of the outcome that it gives a probability of."""
+        levels = range(len(self.solution.responses))
+        return [replace(self, outcome_level=level) for level in levels] if levels[1:] else [self]
+
+    # Other models on the same rows
+
+    def with_errors(self, se: VcovSpec) -> "Fit":
+        """Return the same solution with errors of another kind, whose columns the sample has."""
+        check_model(spec := replace(self.spec, se=se))
+        return replace(self, spec=spec)
+
+    def refit(self, formula: Formula, **options: Any) -> "Fit":
+        """Fit another formula to the same rows, with the same weights and, unless changed, options.
+
+        The formula may hold `Computed` columns. One that needs more of a row than the sample
+        ensures takes a `widened` fit.
+        """
+        spec = replace(self.spec, formula=formula, requests=(), **options).pruned()
+        assert self.fitter.needs(spec).within(self.sample.needs)
+        weighting = self.weighting if spec.weights else None
+        return self.fitter.auxiliary(spec, self.sample, weighting)
+
+    def widened(self, formula: Formula) -> "Fit":
+        """Return the same model on those of its rows that also have all that `formula` needs."""
+        other = replace(self.spec, formula=formula).pruned()
+        if self.fitter.needs(other).within(self.sample.needs):
+            return self
+        return self.fitter.fit([replace(self.spec, sample="common")], [*self.companions, other])[0]
+
+    def updated(self, spec: Spec) -> "Fit":
+        """Fit a changed spec. Under `sample: common` it keeps to the rows that were shared.
+
+        A new filter or time index takes the old one's place in all the models that shared it.
+        """
+        old, others = self.spec, []
+        for other in self.companions if old.sample == "common" else ():
+            if other.where == old.where:
+                other = replace(other, where=spec.where)
+            if spec.time_index and other.time_index == old.time_index:
+                other = replace(other, panel=spec.panel, time=spec.time)
+            others.append(other)
+        return self.fitter.fit([spec], others)[0]
+
+    # The coefficients
 
     @property
     def kept(self) -> list[int]:
-        """The places in `design.columns` of the coefficients that are estimated."""
+        """The places in `design.columns` of the regressors that are not omitted."""
         return self.solution.kept
 
     @cached_property
+    def rows(self) -> Sequence[Regressor]:
+        """The rows of the table, omitted coefficients included."""
+        return self.solution.rows(self.design.columns)
+
+    @cached_property
     def columns(self) -> list[Regressor]:
-        """One for each of `estimates`."""
-        return [self.design.columns[at] for at in self.kept]
+        """The row of each of `estimates`."""
+        omitted = {self.design.columns[place].key for place in self.omitted_places}
+        return [row for row in self.rows if row.key not in omitted]
+
+    @cached_property
+    def omitted_places(self) -> list[int]:
+        """The places in `design.columns` of the regressors that are collinear with earlier ones."""
+        return sorted(set(range(len(self.design.columns))) - set(self.kept))
+
+    def estimate_of(self, column: Regressor) -> Estimates:
+        """Return the coefficient of one row that is not omitted."""
+        return self.estimates.take([list(self.estimates.names).index(column.name)])
 
     @cached_property
     def _reading(self) -> Array:
-        return self.design.reading()
+        return self.design.reparameterization()
 
     @cached_property
     def _coordinates(self) -> Array:
@@ -80,135 +223,157 @@ class Fit:
         return times(coordinates, self._reading)
 
     @cached_property
-    def triangle(self) -> Array:
-        """R of the kept columns, after any weights, fixed effects and first stage."""
+    def r_factor(self) -> Array:
+        """The R factor of the kept columns, after any weights, fixed effects and first stage."""
         return np.triu(self._coordinates[:, self.kept])
 
     @cached_property
-    def estimates(self) -> Estimates:
-        """The coefficients."""
-        solution, target = self.solution, self.solution.target
-        if self.design.intercept:
-            target = target + solution.problem.shift[-1] * solution.coordinates[:, 0]
-        root = lapack.dtrtri(self.triangle)[0]
-        values = lapack.dtrtrs(self.triangle, target)[0]
-        names = [column.name for column in self.columns]
-        return Estimates(names, values, root, self.covariance, self.spec.level)
+    def _parameters(self) -> Estimates:
+        """The kept regressors' coefficients, index by index, and then the ancillary parameters."""
+        slopes, ancillary, root = self.solution.parameters
+        betas = [lapack.dtrtrs(self.r_factor, on_basis)[0] for on_basis in slopes]
+        jacobian = lapack.dtrtri(self.r_factor)[0]
+        if root is not None:
+            jacobian = block_diag(*[jacobian] * len(slopes), np.eye(len(ancillary))) @ root
+        values = np.concatenate([*betas, ancillary])
+        return Estimates([], values, jacobian, self.covariance, self.spec.level)
 
     @cached_property
+    def estimates(self) -> Estimates:
+        """The coefficients as the table shows them."""
+        names = [column.name for column in self.columns]
+        return replace(self.solution.reported(self._parameters), names=names)
+
+    @cached_property
+    def betas(self) -> Array:
+        """For each of `design.columns`, its coefficient in each index, or zero if it is omitted."""
+        betas = np.zeros((len(self.design.columns), len(self.solution.parameters.slopes)))
+        betas.T[:, self.kept] = self._parameters.values[: betas[self.kept].size].reshape(
+            -1, len(self.kept)
+        )
+        return betas
+
+    @property
     def beta(self) -> Array:
-        """A value for each of `design.columns`, zero if omitted. Pass what uses it to `combine`."""
-        beta = np.zeros(len(self.design.columns))
-        beta[self.kept] = self.estimates.values
-        return beta
+        """The coefficients of the first index. Pass what is made of them to `combine`."""
+        return self.betas[:, 0]
+
+    @property
+    def ancillary(self) -> Array:
+        """The parameters that belong to no regressor, as the solution has them."""
+        return self._parameters.values[len(self.kept) * self.betas.shape[1] :]
 
     @cached_property
     def aliases(self) -> dict[int, Array]:
         """For each omitted column's place, the combination of the kept ones that it equals."""
-        places = sorted(set(range(len(self.design.columns))) - set(self.kept))
-        if not places:
+        if not self.omitted_places:
             return {}
-        own = self._coordinates[:, places]
-        weights = self.estimates.jacobian @ own
+        omitted = self._coordinates[:, self.omitted_places]
+        weights = lapack.dtrtrs(self.r_factor, omitted)[0]
         # Large means would hide what matters, so slopes are judged about their means.
         skip = int(self.design.intercept)
-        sizes = (
-            np.abs(weights) * np.hypot.reduce(self.triangle[skip:], axis=0, initial=0.0)[:, None]
-        )
-        matters = sizes > _NEGLIGIBLE * np.hypot.reduce(own[skip:], axis=0, initial=0.0)
+        spreads = np.hypot.reduce(self.r_factor[skip:], axis=0, initial=0.0)
+        least = _NEGLIGIBLE * np.hypot.reduce(omitted[skip:], axis=0, initial=0.0)
+        matters = np.abs(weights) * spreads[:, None] > least
         if skip:
-            rest = np.abs(self.triangle[0, 1:]) @ np.abs(weights[1:]) + np.abs(own[0])
-            matters[0] = np.abs(weights[0] * self.triangle[0, 0]) > _NEGLIGIBLE * rest
-        return dict(zip(places, (weights * matters).T, strict=True))
+            rest = np.abs(self.r_factor[0, 1:]) @ np.abs(weights[1:]) + np.abs(omitted[0])
+            matters[0] = np.abs(weights[0] * self.r_factor[0, 0]) > _NEGLIGIBLE * rest
+        return dict(zip(self.omitted_places, (weights * matters).T, strict=True))
 
     @cached_property
-    def omitted(self) -> dict[str, str]:
+    def omitted(self) -> dict[str, Omission]:
         """The name of each omitted coefficient, and why it is."""
-        effects = [effect.label for effect in self.spec.formula.effects]
-        absorbers = [f"the {listing(effects)} fixed effects"] if effects else []
-        reasons = {}
-        for at, weights in self.aliases.items():
-            column = self.design.columns[at]
-            twins = [self.columns[j].name for j in np.flatnonzero(weights)]
-            if twins == ["Intercept"]:
-                reason = "it does not vary in the sample, so it repeats the Intercept"
-            elif twins:
-                reason = f"it is collinear with {listing(twins, most=12)}"
-                reason += f", given {absorbers[0]}" if effects else ""
-            elif effects and self._varies(at):
-                reason = f"{absorbers[0]} absorb it"
-            else:
-                reason = (
-                    "no row is in that cell" if len(column.dummies) > 1 else "it is always zero"
-                )
-            reasons[column.name] = reason
-        return reasons
-
-    def _varies(self, at: int) -> bool:
-        assert self.solution.absorbed is not None
-        reading = self._reading[:, at]
-        return bool(reading[0] or self.solution.absorbed.between[reading != 0].any())
+        columns, absorbed = self.design.columns, self.solution.absorbed
+        effects, reasons = [effect.label for effect in self.spec.formula.effects], {}
+        for place, weights in self.aliases.items():
+            twins = [columns[self.kept[j]].name for j in np.flatnonzero(weights)]
+            parts = self._reading[:, place] != 0
+            is_absorbed = bool(absorbed and (parts[0] or absorbed.between[parts].any()))
+            is_cell = len(columns[place].dummies) > 1
+            reasons[columns[place].key] = Omission(twins, effects, is_absorbed, is_cell)
+        return {row.name: reasons[row.key] for row in self.rows if row.key in reasons}
 
     def combine(self, names: Sequence[str], values: Array, gradient: Array) -> Estimates:
-        """Functions of `beta`, from their gradient in all of `design.columns`.
+        """Return functions of the parameters, from their gradients.
 
-        One whose value depends on what an omitted coefficient is taken to be is refused.
+        Those are in all of `design.columns`, index by index, and then in any ancillary parameters.
+        A function whose value depends on what an omitted coefficient is taken to be is refused.
         """
-        gradient = np.atleast_2d(gradient)
-        kept = gradient[:, self.kept] if self.aliases else gradient
-        for at, weights in self.aliases.items():
-            scale = np.abs(gradient[:, at]) + np.abs(kept) @ np.abs(weights)
-            if (np.abs(gradient[:, at] - kept @ weights) > 1e-6 * scale).any():
-                name = self.design.columns[at].name
+        gradient, (width, indexes) = np.atleast_2d(gradient), self.betas.shape
+        size = width * indexes + len(self.ancillary)
+        if gradient.shape[1] < size:
+            gradient = np.pad(gradient, [(0, 0), (0, size - gradient.shape[1])])
+        starts = range(0, width * indexes, width)
+        for start, (place, weights) in product(starts, self.aliases.items()):
+            direct, kept = gradient[:, start + place], gradient[:, np.add(start, self.kept)]
+            scale = np.abs(direct) + np.abs(kept) @ np.abs(weights)
+            if (np.abs(direct - kept @ weights) > 1e-6 * scale).any():
+                name = next(r.name for r in self.rows if r.key == self.design.columns[place].key)
                 raise NbregError(
                     f"The answer depends on the coefficient of {name}, which is omitted: "
                     f"{self.omitted[name]}. Ask test or estimate about those that remain."
                 )
-        return self.estimates.transform(names, values, kept)
+        if self.aliases:
+            gradient = np.delete(gradient, np.add.outer(starts, self.omitted_places), axis=1)
+        return self._parameters.transform(names, values, gradient)
+
+    # The fit as a whole
 
     @cached_property
-    def goodness(self) -> Goodness:
-        return goodness(self.solution, self.n)
+    def statistics(self) -> dict[str, float]:
+        """The measures of fit, by their names in `glance`."""
+        return {"n": self.n, "df_resid": self.df_resid, **self.solution.statistics(self.n)}
 
     @cached_property
     def overall(self) -> Statistic | None:
-        """The test that all slopes are zero, where there is one."""
-        return overall_test(self.solution, self.covariance, self.n)
+        """The test that all slopes are zero: by the likelihood ratio if it can be, else by Wald."""
+        solution, (slopes, _, root) = self.solution, self.solution.parameters
+        directions = solution.slope_directions()
+        if not len(directions):
+            return None
+        is_against_constant = len(directions) < len(self.kept) and self.variance.is_classical
+        if is_against_constant and (ratio := solution.likelihood_ratio(self.n)) is not None:
+            return Statistic(ratio, "chi2", len(directions) * len(slopes), method="LR")
+        values = (slopes @ directions.T).ravel()
+        if root is not None:
+            directions = block_diag(*[directions] * len(slopes)) @ root[: slopes.size]
+        try:
+            return Estimates([], values, directions, self.covariance).wald()
+        except NbregError:  # too few clusters, or a perfect fit: the notes say so
+            return None
 
     @cached_property
     def first_stage(self) -> FirstStage:
-        """For a model with instruments."""
-        return FirstStage(self)
+        """What the instruments say of the endogenous regressors, in a model that has some."""
+        arguments = self.solution, self.design, self.variance, self.sample
+        reduced = self.once("reduced form", lambda: reduced_form(*arguments))
+        return FirstStage(self.solution, self.design, reduced, self.estimates)
 
     # Row by row
 
     def index(self, rows: Rows) -> Array:
-        """x'β, with any fixed effects, for rows of the sample or new ones."""
-        return times(self.design.matrix(rows), self.beta) + self.absorbed(rows)
-
-    def absorbed(self, rows: Rows) -> Array | float:
-        """The fixed effects' part of the index."""
-        pairs = zip(self.solution.problem.effects, self.effects, strict=True)
-        return sum((values.take(rows.codes(effect.key)) for effect, values in pairs), 0.0)
+        """Return x'β, with any fixed effects, for rows of the sample or new ones."""
+        pairs = zip(self.solution.problem.effects, self.fixed_effects, strict=True)
+        absorbed = sum(values.take(rows.codes(effect.key)) for effect, values in pairs)
+        return times(self.design.matrix(rows), self.beta) + absorbed
 
     @cached_property
-    def effects(self) -> list[Array]:
-        """For each fixed effect the value of each level. Only their sum in a row is unique."""
+    def fixed_effects(self) -> list[Array]:
+        """For each fixed effect, the value of each level. Only their sum in a row is unique."""
         constant = self.solution.problem.shift[-1] - self._reading[0] @ self.beta
-        return [own if j else own + constant for j, own in enumerate(self.solution.effects)]
+        return [
+            levels if j else levels + constant for j, levels in enumerate(self.solution.effects)
+        ]
 
     def residuals(self, rows: Rows) -> Array:
-        """The outcome less its fitted mean, unweighted, for rows of the sample."""
+        """Return the outcome less its fitted mean, unweighted, for rows of the sample."""
         return self.solution.residuals(rows)
 
     def fitted(self, rows: Rows) -> Array:
-        """For rows of the sample."""
+        """Return the fitted mean, for rows of the sample."""
         return rows.numbers(self.design.outcome) - self.residuals(rows)
 
     def weights(self, rows: Rows) -> Array:
-        """The analytic weights, scaled to a mean of one in the sample."""
-        return self.weighting.of(rows) / self._mean_weight if self.weighting else np.ones(rows.n)
-
-    @cached_property
-    def _mean_weight(self) -> float:
-        return self.solution.total_weight / self.n
+        """Return the rows' weights, scaled to a mean of one in the sample."""
+        mean = self.solution.total_weight / self.n
+        return self.weighting.of(rows) / mean if self.weighting else np.ones(rows.n)

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.data.rows import Rows
-from nbreg.data.sample import Sample, Summary
-from nbreg.display.numbers import text
-from nbreg.engine.tall import Array
+from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
+from nbreg.design.summary import Summary
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
-from nbreg.fitting.fit import Fit, Weighting
+from nbreg.estimators.base import Weighting
+from nbreg.fitting.fit import Fit
 from nbreg.language.expressions import Computed, Expr
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term
@@ -23,7 +24,7 @@ def weighting_of(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting | None:
     weights = spec.weights
     if isinstance(weights, Expr):
         sample.head.numbers(weights)
-        return Weighting(lambda rows: rows.numbers(weights), f"Weighted by {weights.label}.")
+        return Weighting(lambda rows: rows.numbers(weights))
     return _feasible(spec, sample, pilot) if weights else None
 
 
@@ -32,7 +33,7 @@ def _feasible(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting:
     ols = pilot(spec.formula, None)
     if ols.solution.is_perfect:
         raise NbregError("The fit is perfect, so fgls has no variance to model. Take out weights.")
-    residuals, sigma = Computed("û", ols.residuals), ols.goodness["sigma"]
+    residuals, sigma = Computed("û", ols.residuals), ols.statistics["sigma"]
     # A row of leverage one has a residual of zero, whose log is rounding error.
     floor = sigma * max(1e-10, ols.solution.absorbed.precision if ols.solution.absorbed else 0)
 
@@ -50,10 +51,4 @@ def _feasible(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting:
         return np.exp(-variance.index(rows))
 
     spread = sample.reduce(lambda rows: Summary.of(weights(rows)), Summary.merge)
-    low, high = (text(end / spread.mean, 3) for end in (spread.min, spread.max))
-    on = "ŷ and ŷ²" if spec.weights == "fgls fitted" else "the regressors"
-    return Weighting(
-        weights,
-        f"Feasible GLS, with the variance fitted from log(û²) on {on}. The weights run from "
-        f"{low} to {high} times their mean.",
-    )
+    return Weighting(weights, (spread.min / spread.mean, spread.max / spread.mean))

@@ -6,16 +6,13 @@ from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack
 
-from nbreg.engine.qr import Array, householder
-from nbreg.engine.tall import times
-from nbreg.errors import NbregError, count
+from nbreg.engine.blocked import times
+from nbreg.engine.qr import Array
 from nbreg.inference.covariance import Covariance
-from nbreg.inference.distributions import Statistic, t_critical, t_tail
+from nbreg.inference.distributions import Statistic, t_critical
 
 _NAMES = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
-_SINGULAR = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +27,30 @@ class Estimates:
     ratios: Mapping[str, float] = field(default_factory=dict)
     """By name, the estimates whose log is linear in the coefficients, as an odds ratio's is, each
     with its value under no effect. Their tests and intervals are those of the log."""
+    ends: tuple[Array, Array] | None = None
+    """The ends of the intervals, if they were made on another scale."""
 
     def transform(self, names: Sequence[str], values: Array, gradient: Array) -> "Estimates":
         """The delta method: functions of these estimates, with a row of `gradient` for each."""
         jacobian = (self.jacobian.T @ np.atleast_2d(gradient).T).T  # column-major, for many rows
-        return replace(self, names=names, values=np.atleast_1d(values), jacobian=jacobian)
+        return replace(
+            self, names=names, values=np.atleast_1d(values), jacobian=jacobian, ends=None
+        )
 
     def each(self, values: Array, slopes: Array | float) -> "Estimates":
         """The delta method for a function of each estimate alone, from its values and slopes."""
-        return replace(self, values=values, jacobian=self.jacobian * np.reshape(slopes, (-1, 1)))
+        jacobian = self.jacobian * np.reshape(slopes, (-1, 1))
+        return replace(self, values=values, jacobian=jacobian, ends=None)
 
     def take(self, places: Sequence[int]) -> "Estimates":
-        names, places = [self.names[at] for at in places], list(places)
+        """Return the estimates in these places."""
+        rows = list(places)
         return replace(
-            self, names=names, values=self.values[places], jacobian=self.jacobian[places]
+            self,
+            names=[self.names[place] for place in rows],
+            values=self.values[rows],
+            jacobian=self.jacobian[rows],
+            ends=self.ends and (self.ends[0][rows], self.ends[1][rows]),
         )
 
     @cached_property
@@ -66,11 +73,16 @@ class Estimates:
         return errors
 
     @cached_property
-    def statistics(self) -> Array:
+    def distances(self) -> Array:
+        """How far each estimate lies from its null, on the scale of its standard error."""
         distances = self.values.copy()
         for place, null in self._ratio_places:
             distances[place] *= np.log(self.values[place] / null)
-        return distances / np.where(self.std_errors > 0, self.std_errors, np.nan)
+        return distances
+
+    @cached_property
+    def statistics(self) -> Array:
+        return self.distances / np.where(self.std_errors > 0, self.std_errors, np.nan)
 
     @property
     def _ratio_places(self) -> list[tuple[int, float]]:
@@ -79,7 +91,7 @@ class Estimates:
 
     @cached_property
     def p_values(self) -> Array:
-        return 2 * t_tail(np.abs(self.statistics), self.covariance.df)
+        return self.covariance.p_values(self)
 
     @property
     def critical(self) -> float:
@@ -88,12 +100,14 @@ class Estimates:
 
     @cached_property
     def interval(self) -> tuple[Array, Array]:
-        reach = self.critical * self.std_errors
-        low, high = self.values - reach, self.values + reach
+        if self.ends:
+            return self.ends
+        below, above = self.covariance.margins(self)
+        low, high = self.values - below, self.values + above
         for place, _ in self._ratio_places:
-            value = self.values[place]
+            value, margins = self.values[place], np.array([-below[place], above[place]])
             with np.errstate(over="ignore"):
-                low[place], high[place] = value * np.exp(np.array([-1, 1]) * reach[place] / value)
+                low[place], high[place] = value * np.exp(margins / value)
         return low, high
 
     @property
@@ -115,42 +129,15 @@ class Estimates:
         return pd.DataFrame(values.T, list(self.names), list(_NAMES), copy=False)
 
     def wald(self, chi2: bool = False) -> Statistic:
-        """The joint test that all are zero: F, or chi² on request and where errors are z.
+        """Test that all are zero: by F, or by chi² on request and where tests are z."""
+        return self.covariance.wald(self, chi2)
 
-        The rows must be independent. They are made orthonormal first, so nothing ill-conditioned
-        is inverted.
-        """
-        covariance, m = self.covariance, len(self.values)
-        if np.isnan(covariance.matrix).any():
-            raise NbregError("The fit is perfect, so there is no sampling error to test against.")
-        if (clusters := covariance.clusters) and m >= clusters.size:
-            raise NbregError(
-                f"{count(clusters.size, 'cluster')} of {clusters.name} can test at most "
-                f"{count(clusters.size - 1, 'restriction')} at once, not {m}."
-            )
-        lengths, units = self.directions
-        q, r = householder(units.T)
-        for groups in covariance.groups:
-            # The first right singular vector is the tested combination that they decide most.
-            worst = np.linalg.svd(groups.decisive @ q, full_matrices=False)[2][:1]
-            if groups.decide(worst @ q.T).any():
-                raise NbregError(
-                    f"What is tested rests on {groups}, whose residuals cannot show its noise, so "
-                    "this kind of errors cannot tell its variance. Leave it out of the test, or "
-                    "change se."
-                )
-        values = []
-        for matrix in covariance.candidates if r.diagonal().all() else ():
-            variances, axes, _ = lapack.dsyevd(q.T @ matrix @ q, lower=1)
-            if variances[0] > max(_SINGULAR * variances[-1], covariance.floor):
-                distances = axes.T @ lapack.dtrtrs(r, self.values / lengths, trans=1)[0]
-                values.append(float(distances**2 @ (1 / variances)))
-        if not values:
-            raise NbregError(
-                "These restrictions cannot be tested together: with this kind of errors some "
-                "combination of them has no variance. Test fewer, or change se."
-            )
-        value = min(values)
-        if chi2 or np.isinf(covariance.df):
-            return Statistic(value, "chi2", m)
-        return Statistic(value / m, "F", m, covariance.df)
+
+def joined(parts: Sequence[Estimates]) -> Estimates:
+    """Return several estimates of one fit as one."""
+    return replace(
+        parts[0],
+        names=[name for part in parts for name in part.names],
+        values=np.concatenate([part.values for part in parts]),
+        jacobian=np.vstack([part.jacobian for part in parts]),
+    )

@@ -11,9 +11,10 @@ from nbreg.language.expressions import Binary
 from nbreg.language.formulas import read_formula
 from nbreg.language.options import OPTIONS, read_title
 from nbreg.language.parser import Parser
-from nbreg.language.spec import REQUESTS, CellSpec, Request, Spec, settled
+from nbreg.language.spec import CellSpec, Request, Spec, settled
 from nbreg.language.terms import Formula
 from nbreg.language.tokens import unquote
+from nbreg.registry import REQUESTS
 
 MAX_FORMULAS = 100
 

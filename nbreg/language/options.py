@@ -1,8 +1,8 @@
 """The option lines: for each key, how its text is read and written."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from nbreg.errors import NbregError, listing, suggest
@@ -18,29 +18,33 @@ from nbreg.language.formulas import check_plain, read_term
 from nbreg.language.parser import Parser, check_groups
 from nbreg.language.terms import Term
 from nbreg.language.tokens import NAME, unquote
+from nbreg.registry import FAMILIES, VARIANCES
 
 T = TypeVar("T")
 
-SE_KINDS = ("classical", "robust", "hc0", "hc1", "hc2", "hc3", "cluster", "hac", "driscoll-kraay")
-FAMILIES = ("linear", "logit", "probit", "poisson")
+SE_KINDS = tuple(dict.fromkeys(key.partition(" using ")[0] for key in VARIANCES))
 UNDER_COEFFICIENT = ("se", "t", "p", "ci")
 SHOWN = (*UNDER_COEFFICIENT, "mean", "effects")
 
 
 @dataclass(frozen=True)
-class Errors:
-    """The `se` option. `robust` is read as the kind "hc1"."""
+class VcovSpec:
+    """The option `se`: a kind of `registry.VARIANCES`, with what follows its name."""
 
     kind: str = "classical"
     clusters: tuple[Term, ...] = ()
-    lags: int = 0
+    lags: int | None = None
+    method: str = ""
+    """The word after "using"."""
+
+    @property
+    def key(self) -> str:
+        """Its name in the registry."""
+        return f"{self.kind} using {self.method}" if self.method else self.kind
 
     def __str__(self) -> str:
-        if self.kind == "cluster":
-            return f"cluster {_commas(self.clusters)}"
-        if self.kind in ("hac", "driscoll-kraay"):
-            return f"{self.kind} {self.lags}"
-        return "robust" if self.kind == "hc1" else self.kind
+        argument = _commas(self.clusters) if self.lags is None else str(self.lags)
+        return " ".join(filter(None, [self.kind, argument, self.method and f"using {self.method}"]))
 
 
 class Notes(NamedTuple):
@@ -67,15 +71,18 @@ def _commas(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
-def _word(parser: Parser, key: str, words: tuple[str, ...]) -> str:
+def _word(parser: Parser, key: str, words: Collection[str]) -> str:
+    """Read one of `words`, which may itself have a hyphen or a space in it."""
     first = parser.advance()
     word = first.text.lower()
-    if word == "driscoll" and parser.accept("-"):
+    if any(known.startswith(f"{word}-") for known in words) and parser.accept("-"):
         word += f"-{parser.advance().text.lower()}"
+    elif any(known.startswith(f"{word} ") for known in words) and not parser.done:
+        word += f" {parser.advance().text.lower()}"
     if word not in words or first.kind != "name":
         raise NbregError(
-            f"{key} cannot be {first.text[:40] or 'empty'}{suggest(word, words)} "
-            f"It takes {listing(words, 'or', most=12)}.",
+            f"{key} cannot be {word[:40] or 'empty'}{suggest(word, words)} "
+            f"It takes {listing(words, 'or', most=20)}.",
             parser.span(first),
         )
     return word
@@ -88,24 +95,30 @@ def _whole(parser: Parser, low: int, high: int, what: str) -> int:
     return int(number)
 
 
-def _se(parser: Parser) -> Errors:
-    kind = _word(parser, "se", SE_KINDS)
-    if kind == "cluster":
-        first = parser.token
+def _se(parser: Parser) -> VcovSpec:
+    kind = "robust" if parser.accept("hc1") else _word(parser, "se", SE_KINDS)
+    se, example, first = VcovSpec(kind), VARIANCES[kind].argument, parser.token
+    if example.isdigit():
+        se = VcovSpec(kind, lags=_whole(parser, 0, 10_000, f"Give the lags, as in {kind} 4"))
+    elif example:
         if parser.done:
             raise parser.unexpected("the column to cluster by, as in se: cluster firm")
-        clusters = tuple(dict.fromkeys(parser.separated(lambda: _cluster(parser))))
-        if len(clusters) > 2:
+        se = VcovSpec(kind, tuple(dict.fromkeys(parser.separated(lambda: _cluster(parser)))))
+        if len(se.clusters) > 2:
             raise NbregError("Errors can be clustered one way or two.", parser.span(first))
-        return Errors(kind, clusters)
-    if kind in ("hac", "driscoll-kraay"):
-        return Errors(kind, lags=_whole(parser, 0, 10_000, f"Give the lags, as in {kind} 4"))
-    return Errors("hc1" if kind == "robust" else kind)
+    if methods_of(kind) and parser.accept("using"):
+        return replace(se, method=_word(parser, f"The method of {kind}", methods_of(kind)))
+    return se
+
+
+def methods_of(kind: str) -> list[str]:
+    """List the words that may follow "using" after a kind of error."""
+    return [key.rpartition(" ")[2] for key in VARIANCES if key.startswith(f"{kind} using ")]
 
 
 def _cluster(parser: Parser) -> Term:
     term = read_term(parser)
-    if parser.sees("+", "*") or parser.token.kind == "name":
+    if parser.sees("+", "*") or (parser.token.kind == "name" and not parser.sees("using")):
         raise parser.unexpected("a comma, as in cluster firm, year; or firm:year for each pair")
     for factor in term.factors:
         check_groups(factor)
@@ -258,7 +271,7 @@ OPTIONS = {
     ),
     "panel": Option(_panel, _commas, "firm, year"),
     "time": Option(_column, str, "year"),
-    "family": _choice("family", FAMILIES),
+    "family": _choice("family", tuple(FAMILIES)),
     "sample": _choice("sample", ("own", "common")),
     "level": Option(_level, write_constant, "0.9", ("0.9", "0.95", "0.99")),
     "stars": Option(

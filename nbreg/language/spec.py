@@ -1,26 +1,24 @@
 """The Spec: all that a cell says about one model. It prints back as that cell."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, get_args
 
 from nbreg.errors import NbregError, Span, suggest
 from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
-from nbreg.language.options import OPTIONS, Errors, Notes, read_keyword
-from nbreg.language.terms import Formula, subject, without_c
+from nbreg.language.options import OPTIONS, Notes, VcovSpec, read_keyword
+from nbreg.language.terms import Formula, Term, subject, without_c
+from nbreg.registry import REQUESTS
 
-REQUESTS = (
-    *("test", "estimate", "chow", "versus"),
-    *("effect", "turning", "crossing", "standardize", "predict"),
-    *("partial", "omit", "sensitivity", "collinearity"),
-    *("diagnose", "influence", "first_stage", "fixed_effects"),
-    *("describe", "explain", "plot", "explore"),
-)
 PER_VARIABLE = ("center", "base", "reliability")
 """Options whose entries each belong to one regressor."""
-PRESENTATION = ("level", "stars", "show", "labels", "keep", "drop", "digits", "title", "notes")
-"""Options that leave the fit as it is."""
+Stage = Literal["sample", "solve", "variance", "reading", "display"]
+"""The step of a fit that a field of a Spec decides. The steps before it need not be redone."""
+
+
+def _decides(stage: Stage, default: Any) -> Any:
+    return field(default=default, metadata={"stage": stage})
 
 
 @dataclass(frozen=True)
@@ -46,28 +44,40 @@ class Request:
 
 @dataclass(frozen=True, repr=False)
 class Spec:
+    """One model, as a value that prints as its cell. A field with no stage decides the solution."""
+
     formula: Formula
-    name: str = ""
-    se: Errors = field(default_factory=Errors)
-    where: Expr | None = None
+    name: str = _decides("display", "")
+    se: VcovSpec = _decides("variance", VcovSpec())
+    where: Expr | None = _decides("sample", None)
     weights: Expr | str | None = None
-    center: tuple[tuple[Expr, Constant], ...] = ()
+    center: tuple[tuple[Expr, Constant], ...] = _decides("reading", ())
     base: tuple[tuple[Expr, Constant], ...] = ()
     reliability: tuple[tuple[Expr, float], ...] = ()
-    panel: tuple[Name, ...] = ()
-    time: Name | None = None
+    panel: tuple[Name, ...] = _decides("sample", ())
+    time: Name | None = _decides("sample", None)
     family: str = "linear"
-    sample: str = "own"
-    level: float = 0.95
-    stars: tuple[float, ...] = (0.05, 0.01)
-    show: tuple[str, ...] = ("se",)
-    labels: tuple[tuple[Expr, str], ...] = ()
-    keep: tuple[Expr, ...] = ()
-    drop: tuple[Expr, ...] = ()
-    digits: int | None = None
-    title: str = ""
-    notes: Notes = field(default_factory=Notes)
-    requests: tuple[Request, ...] = ()
+    sample: str = _decides("sample", "own")
+    level: float = _decides("display", 0.95)
+    stars: tuple[float, ...] = _decides("display", (0.05, 0.01))
+    show: tuple[str, ...] = _decides("display", ("se",))
+    labels: tuple[tuple[Expr, str], ...] = _decides("display", ())
+    keep: tuple[Expr, ...] = _decides("display", ())
+    drop: tuple[Expr, ...] = _decides("display", ())
+    digits: int | None = _decides("display", None)
+    title: str = _decides("display", "")
+    notes: Notes = _decides("display", Notes())
+    requests: tuple[Request, ...] = _decides("display", ())
+
+    def key(self, stage: Stage) -> tuple[object, ...]:
+        """Return the values that decide a stage. The order of the formula's terms is one."""
+        values = tuple(getattr(self, name) for name in _FIELDS[stage])
+        return (str(self.formula), *values) if stage == "solve" else values
+
+    @property
+    def instruments(self) -> tuple[Term, ...]:
+        """The excluded instruments, which call for two stages."""
+        return self.formula.instruments
 
     @property
     def time_index(self) -> tuple[Name, ...]:
@@ -133,6 +143,12 @@ class Spec:
 
 
 _DEFAULTS = Spec(Formula(Name("y")))
+_FIELDS = {
+    stage: [part.name for part in fields(Spec) if part.metadata.get("stage", "solve") == stage]
+    for stage in get_args(Stage)
+}
+PRESENTATION = tuple(name for name in _FIELDS["display"] if name in OPTIONS)
+"""The options that leave the fit as it is."""
 
 
 @dataclass(frozen=True, repr=False)

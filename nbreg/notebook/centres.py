@@ -6,8 +6,8 @@ import ipywidgets as widgets
 
 from nbreg.analysis.explain import sentence
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.data.centring import centring_obstacles
-from nbreg.data.coding import Regressor
+from nbreg.design.centring import centring_obstacles
+from nbreg.design.coding import Regressor
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr

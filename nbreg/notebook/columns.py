@@ -1,15 +1,13 @@
 """The columns of the explorer's table: which there are, and their fits, redone only as needed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from nbreg import fitting
-from nbreg.data.sample import Sample
-from nbreg.data.source import Source
-from nbreg.data.survey import Cause, Needs
+from nbreg.design.sample import Sample
+from nbreg.design.selection import Cause
 from nbreg.errors import NbregError, count, listing
-from nbreg.fitting import Fit
+from nbreg.fitting import Fit, Fitter
 from nbreg.language.spec import Request, Spec
 from nbreg.language.terms import Term
 from nbreg.result import Result
@@ -45,52 +43,22 @@ class ExploredResult(Result):
         return twin
 
 
-class Fitter:
-    """Fits specs as a cell does, from what it has in hand of the `known` columns."""
+def fitted_columns(
+    specs: Sequence[Spec], fitter: Fitter, known: Sequence[ExploredResult]
+) -> list[ExploredResult]:
+    """Fit specs as a cell does. A `known` column that stays as it is keeps its answers."""
 
-    def __init__(self, source: Source, known: Iterable[ExploredResult]) -> None:
-        self._source, self._known = source, list(known)
-        self._samples = {column.fit.sample.needs: column.fit.sample for column in self._known}
+    def twins(spec: Spec) -> Iterator[ExploredResult]:
+        same = (column for column in known if column.spec == spec)
+        return (column for column in same if column.spec.key("solve") == spec.key("solve"))
 
-    def sample(self, *specs: Spec) -> Sample:
-        needs = Needs.of(specs, self._source.time_index())
-        if needs not in self._samples:
-            self._samples[needs] = sample = fitting.draw_sample(specs, self._source)
-            for column in self._known:
-                sample.learn_from(column.fit.sample)
-        return self._samples[needs]
-
-    def columns(self, specs: Sequence[Spec]) -> list[ExploredResult]:
-        sharing = [spec for spec in specs if spec.sample == "common"]
-        common = self.sample(*sharing) if sharing else None
-        later: list[ExploredResult] = []
-        for spec in reversed(specs):  # "Same rows" is mostly solved by the model that follows it
-            later.append(self._column(spec, common if spec.sample == "common" else None, later))
-        return later[::-1]
-
-    def _column(
-        self, spec: Spec, common: Sample | None, later: Sequence[ExploredResult]
-    ) -> ExploredResult:
-        # A column in hand knows its own needs, which spares working them out at every move.
-        for column in self._known if spec.sample == "own" else ():
-            if column.spec == spec and str(column.spec.formula) == str(spec.formula):
-                return column
-        sample = common or self.sample(spec)
-        near = [column for column in self._known if column.fit.sample is sample]
-        if not near:
-            others = [column.fit for column in (*self._known, *later)]
-            return ExploredResult(fitting.fit_beside(spec, sample, others))
-        nearest = max(near, key=lambda column: _likeness(column.spec, spec))
-        return (
-            nearest
-            if nearest.spec is spec
-            else ExploredResult(fitting.fit_again(spec, nearest.fit))
-        )
-
-
-def _likeness(old: Spec, new: Spec) -> tuple[bool, ...]:
-    solved = (old.formula, old.weights, old.family) == (new.formula, new.weights, new.family)
-    return solved, old.se == new.se, old.name == new.name
+    # A column on its own rows is not even planned again, which tells at every move of a slider.
+    columns = [next(twins(spec), None) if spec.sample == "own" else None for spec in specs]
+    places = [place for place, column in enumerate(columns) if column is None]
+    for place, fit in zip(places, fitter.fit([specs[place] for place in places]), strict=True):
+        unchanged = (column for column in twins(fit.spec) if column.fit.sample is fit.sample)
+        columns[place] = next(unchanged, None) or ExploredResult(fit)
+    return [column for column in columns if column]
 
 
 class SameRows(NamedTuple):
@@ -98,16 +66,19 @@ class SameRows(NamedTuple):
 
     spec: Spec
     notice: str
+    sample: Sample
+    """Those rows, which the fitter remembers for as long as they are held."""
 
 
-def same_rows(written: ExploredResult, now: Spec, fitter: Fitter, name: str) -> SameRows | None:
+def same_rows(written: ExploredResult, now: Spec, after: Sample, name: str) -> SameRows | None:
     """What to set beside `now`, if it lost rows of `written` other than by a filter."""
-    before, after = written.fit.sample, fitter.sample(now)
+    before, fitter = written.fit.sample, written.fit.fitter
     causes = [cause for cause in after.causes if cause not in before.causes]
     if not causes or now.sample == "common":
         return None
     for earlier, described in _earlier_models(written.spec, now, causes):
-        both = fitter.sample(earlier, now).n
+        common = fitter.sample(earlier, now)
+        both = common.n
         if both < after.n:
             continue
         wider = fitter.sample(earlier)
@@ -117,7 +88,9 @@ def same_rows(written: ExploredResult, now: Spec, fitter: Fitter, name: str) -> 
                 f"This model loses {count(lost, 'row')}, where {listing(causes, 'or')}. Compare it "
                 f"with “{name}”, which is {described}, on the {both:,} that are left."
             )
-            return SameRows(replace(earlier, name=name, sample="common", requests=()), notice)
+            return SameRows(
+                replace(earlier, name=name, sample="common", requests=()), notice, common
+            )
         break
     return None
 

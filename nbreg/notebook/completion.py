@@ -6,14 +6,14 @@ from typing import Any
 
 from IPython.core import completer
 
-from nbreg.data.open import open_data
-from nbreg.data.textbook import textbook_names
 from nbreg.errors import NbregError
 from nbreg.language.expressions import quote_name
 from nbreg.language.functions import USAGE
 from nbreg.language.options import OPTIONS
-from nbreg.language.spec import REQUESTS
 from nbreg.notebook.magics import read_line
+from nbreg.registry import REQUESTS
+from nbreg.sources.open import open_data
+from nbreg.sources.textbook import textbook_names
 
 _MAGIC = re.compile(r"\s*(?:\w+\s*=\s*)?%%?regress\s+(?P<line>.*)")
 _KEY = re.compile(r"\s*(?P<key>[A-Za-z_]+)\s*:\s+(?P<value>.*)")

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
 
 from nbreg.language.expressions import quote_name
-from nbreg.language.options import FAMILIES, OPTIONS, Errors
+from nbreg.language.options import OPTIONS, VcovSpec, methods_of
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
 from nbreg.notebook.exploration import Exploration
 from nbreg.notebook.live import WidgetFactory, banner, label, reveal
+from nbreg.registry import FAMILIES, VARIANCES
 
 Action = Callable[[], object]
 
@@ -95,12 +97,12 @@ class StandardErrors(Control):
         self.on_change(self._kind, lambda kind: self.state.set("se", kind))
         self._cluster = self.field("Cluster by", "cluster by…", self._clustered)
         self._cluster.add_class("nbreg-unlabelled")
-        self._kinds = dict.fromkeys(["classical", "robust", "hc0", "hc2", "hc3"])
+        self._kinds = dict.fromkeys(kind for kind, entry in VARIANCES.items() if not entry.argument)
         self.widget = self.stack(self.kit.box("nbreg-row", self._robust, self._kind, self._cluster))
 
     def _toggle(self, on: bool) -> None:
         written = self.state.written.se
-        robust = "robust" if written == Errors() else str(written)
+        robust = "robust" if written == VcovSpec() else str(written)
         self.state.set("se", robust if on else "")
 
     def _clustered(self, text: str) -> None:
@@ -112,10 +114,15 @@ class StandardErrors(Control):
         timed = self.state.fit.spec.time_index or self.state.source.time_index()
         lagged = "driscoll-kraay" if len(timed) == 2 else "hac"
         self._kinds[str(se)] = None
-        kinds = {**self._kinds, **{f"{lagged} {lags}": None for lags in (1, 2, 4) if timed}}
+        methods = (str(replace(se, method=method)) for method in ("", *methods_of(se.kind)))
+        kinds = {
+            **self._kinds,
+            **dict.fromkeys(methods),
+            **{f"{lagged} {lags}": None for lags in (1, 2, 4) if timed},
+        }
         if tuple(kinds) != self._kind.options:
             self._kind.options = tuple(kinds)
-        self._robust.value, self._kind.value = se != Errors(), str(se)
+        self._robust.value, self._kind.value = se != VcovSpec(), str(se)
         self.fill(self._cluster, ", ".join(map(str, se.clusters)))
 
 
@@ -181,7 +188,7 @@ class Outcome(Control):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._logs = self.tick_box("Outcome in logs", self.state.log)
-        self._family = self.kit.make(widgets.Dropdown, options=FAMILIES, **label("Family"))
+        self._family = self.kit.make(widgets.Dropdown, options=tuple(FAMILIES), **label("Family"))
         self.on_change(self._family, lambda family: self.state.set("family", family))
         self.widget = self.stack(self.kit.box("nbreg-row", self._family, self._logs))
 

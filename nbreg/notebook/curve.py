@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.data.coding import CONSTANT, Regressor
-from nbreg.data.columns import Array
+from nbreg.design.coding import CONSTANT, Regressor
 from nbreg.display import numbers
 from nbreg.display.layout import template
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
+from nbreg.sources.columns import Array
 
 _POINTS = 41
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 372, 8, 122

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nbreg.data.centring import centring_obstacle
+from nbreg.design.centring import centring_obstacle
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Constant, Expr, is_call
 from nbreg.language.formulas import checked, read_terms
@@ -80,5 +80,5 @@ def identity(spec: Spec) -> object:
     """What makes a specification another one. A centre does not, nor the order of terms."""
     formula = spec.formula
     terms = (frozenset(getattr(formula, part)) for part in PARTS)
-    settings = spec.se, spec.where, spec.weights, spec.family, spec.reliability, spec.time_index
-    return formula.outcome, formula.intercept, *terms, *settings
+    core = replace(spec, formula=Formula(formula.outcome), base=(), sample="own")
+    return formula.intercept, *terms, core.key("sample"), core.key("solve"), core.key("variance")

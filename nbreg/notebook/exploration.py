@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import monotonic
 
-from nbreg import fitting
 from nbreg.comparison import AS_ROWS, Comparison
 from nbreg.display.table import Paragraph, Part, Table
 from nbreg.errors import NbregError, count
@@ -17,7 +16,7 @@ from nbreg.language.expressions import Constant, Expr
 from nbreg.language.spec import CellSpec, Request, Spec
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
-from nbreg.notebook.columns import ExploredResult, Fitter, same_rows
+from nbreg.notebook.columns import ExploredResult, fitted_columns, same_rows
 from nbreg.result import Result
 
 MAX_PINS = 20
@@ -68,9 +67,7 @@ class Exploration:
         offered = {part: getattr(start.formula, part) for part in edits.PARTS}
         self._first = self.step = Step(replace(start, name=self._name("Now")), offered)
         self._history: list[Step] = []
-        self._recent: deque[ExploredResult] = deque(
-            maxlen=4
-        )  # going back to one of these fits nothing
+        self._recent = deque[ExploredResult](maxlen=4)  # Going back to these fits nothing.
         self._dragged: Expr | None = None
         self._drag_ends = 0.0
         self._tried = {edits.identity(spec) for spec in specs}
@@ -214,13 +211,14 @@ class Exploration:
     def _screen(self, step: Step, shown: Sequence[ExploredResult]) -> Screen:
         written = self._written[self._at]
         known = [*reversed(shown), *self._written]
-        fitter = Fitter(self.source, known)
+        fitter = written.fit.fitter
         now = edits.applicable(step.spec, [c for k in known for c in k.fit.design.categories])
         specs, against = [*(column.spec for column in self._written), *step.pins], self._at
-        if earlier := same_rows(written, now, fitter, self._name("Same rows")):
+        sample = fitter.sample(now)
+        if earlier := same_rows(written, now, sample, self._name("Same rows")):
             specs, against = [*specs, earlier.spec], len(specs)
             now = replace(now, sample="common")
-        columns = fitter.columns([*specs, now])
+        columns = fitted_columns([*specs, now], fitter, known)
         rows = [request for request in self._shared if request.verb in AS_ROWS]
         table = Comparison(columns, rows, True, {len(specs): against}).report().parts[0]
         assert isinstance(table, Table)
@@ -248,7 +246,7 @@ def _written_fits(result: Result, among: Comparison | None) -> list[Fit]:
                 "formulas in one cell with the line explore, or explore one: m[0].explore()."
             )
         return fits
-    sharing = sample.specs if fit.spec.sample == "common" else ()
+    sharing = fit.companions if fit.spec.sample == "common" else ()
     others = [spec for spec in sharing if edits.identity(spec) != edits.identity(fit.spec)]
     others = [replace(s, name="") if s.name == fit.spec.name else s for s in others]
-    return [*(fitting.fit_on(spec, sample) for spec in others), fit]
+    return [*fit.fitter.fit([replace(s, sample="common") for s in others], sharing), fit]

@@ -17,10 +17,10 @@ import ipywidgets
 from IPython import get_ipython
 from IPython.display import display, update_display
 
-from nbreg.data.progress import Progress, working
 from nbreg.display.displayable import Displayable
 from nbreg.errors import NbregError
 from nbreg.language import variables
+from nbreg.sources.progress import Progress, working
 
 W = TypeVar("W", bound=ipywidgets.Widget)
 
@@ -114,7 +114,7 @@ def attempt(action: Callable[[], object], status: ipywidgets.HTML) -> str:
 class Live(Displayable):
     """Live output shows as widgets, and is saved as its `report()`.
 
-    A subclass builds its widgets from a factory, and calls `changed` after each change. They are closed
+    A subclass makes widgets by its factory, and calls `changed` after each change. They are closed
     when their cell runs again, and built anew if they are then asked for.
     """
 

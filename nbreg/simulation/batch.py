@@ -8,15 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbreg.data.rows import Rows
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import Array
 from nbreg.engine.leverage import DECISIVE
 from nbreg.engine.qr import upper
-from nbreg.engine.tall import Array
 from nbreg.fitting import Fit
-from nbreg.fitting.support import traits
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import CATEGORIES, STATISTICS
+from nbreg.registry import Capability
 from nbreg.simulation.draws import SimulatedSource
+from nbreg.variance.robust import White
 
 _CLEAR = 1e-6
 """Each column must add this share of its length, far more than the engine asks to keep it."""
@@ -31,9 +32,16 @@ def is_plain(fit: Fit) -> bool:
     )
     learns = any(is_call(part, (*STATISTICS, *CATEGORIES)) for part in parts)
     learns |= any(isinstance(given, str) for given in (spec.weights, *dict(spec.center).values()))
-    selects = spec.where or sample.needs.index or len(sample.specs) > 1
-    simple = spec.se.kind in ("classical", "hc0", "hc1") and fit.design.intercept
-    return numbers and simple and not (learns or selects or traits(spec) or fit.omitted)
+    selects = spec.where or sample.needs.index or len(fit.companions) > 1
+    is_simple = fit.provides(Capability.LEAST_SQUARES) and fit.design.intercept and not fit.omitted
+    has_simple_errors = fit.variance.is_classical or type(fit.variance) is White
+    return (
+        numbers
+        and is_simple
+        and has_simple_errors
+        and not (learns or selects)
+        and fit.n == sample.total
+    )
 
 
 @np.errstate(all="ignore")
@@ -46,11 +54,11 @@ def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Arra
     floor = np.maximum(_CLEAR * lengths, design.rounding * lengths[:, :1] / _CLEAR)
     ordinary &= (np.abs(triangles.diagonal(0, 1, 2)) > floor).all(axis=1) & (lengths < 1e100).all(1)
     blocks, triangles, k = blocks[ordinary], triangles[ordinary], width - 1
-    root = np.linalg.inv(triangles[:, :k] @ design.reading())
+    root = np.linalg.inv(triangles[:, :k] @ design.reparameterization())
     target = triangles[:, :k, -1] + design.shift[-1] * triangles[:, :k, 0]
     values = np.einsum("sij,sj->si", root, target)
     sigma = np.abs(triangles[:, -1, -1:])
-    if like.spec.se.kind != "classical":
+    if not like.variance.is_classical:
         q = blocks @ np.linalg.inv(triangles)  # its last column is the residuals over their length
         root = root @ (q[:, :, :k] * q[:, :, k:]).transpose(0, 2, 1)
         spread = np.square(q[:, :, :k]).sum(axis=2).max(axis=1) <= DECISIVE
@@ -60,7 +68,7 @@ def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Arra
             root[spread],
             spread,
         )
-    scale = {"classical": 1 / (n - k), "hc0": 1, "hc1": n / (n - k)}[like.spec.se.kind]
+    scale = 1 / (n - k) if like.variance.is_classical else like.covariance.scale
     return ordinary, values, sigma * np.sqrt(scale) * np.linalg.norm(root, axis=2)
 
 

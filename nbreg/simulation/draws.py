@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from nbreg.data.columns import Array, Column
-from nbreg.data.frames import MemorySource
-from nbreg.data.source import Chunk
-from nbreg.data.survey import Unfiltered
+from nbreg.design.selection import Unfiltered
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Expr, Name
+from nbreg.sources.columns import Array, Column
+from nbreg.sources.frames import MemorySource
+from nbreg.sources.source import Chunk
 
 ROW = "row"
 """This column counts a sample's rows from 1. It is the time that `lag` follows."""
@@ -97,7 +97,7 @@ class Draws(Unfiltered):
 class SimulatedSource(MemorySource):
     """This source offers a drawn sample as the data of a model."""
 
-    title = TITLE
+    name = TITLE
 
     def __init__(self, draws: Draws) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Expr, is_call
 from nbreg.language.functions import SHIFTS
@@ -53,7 +53,7 @@ def sample_lines(world: World, runs: Sequence[Run], truth: Mapping[str, float]) 
 
 def _powers(run: Run, base: Expr) -> dict[str, int]:
     """Return each coefficient's power, if `base` enters a linear model by its powers alone."""
-    if run.first is None or run.spec.family != "linear":
+    if run.first is None or not run.first.is_linear:
         return {}
     columns = [c for c in run.first.design.columns if set(c.term.variables) & set(base.variables)]
     plain = all([b for b, _ in c.powers] == [base] and not c.dummies for c in columns)

@@ -10,7 +10,7 @@ import numpy as np
 from nbreg.display import numbers
 from nbreg.display.figures import INK, colour, legend, new_panels
 from nbreg.display.table import Picture
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import listing
 from nbreg.simulation.lines import Lines, sample_lines
 from nbreg.simulation.repeats import Run, true_values

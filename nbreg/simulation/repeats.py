@@ -6,17 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from nbreg import fitting
-from nbreg.data.design import Design
-from nbreg.data.progress import working
-from nbreg.engine.tall import Array
+from nbreg.design.design import Design
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing, suggest
-from nbreg.fitting import Fit
+from nbreg.fitting import Fit, Fitter
 from nbreg.inference.distributions import t_critical
 from nbreg.language.spec import Spec
 from nbreg.simulation import batch
 from nbreg.simulation.draws import SimulatedSource
 from nbreg.simulation.world import World
+from nbreg.sources.progress import working
 
 FIELDS = ("estimate", "std_error", "conf_low", "conf_high")
 _BATCH = 20_000  # rows
@@ -42,7 +41,9 @@ class Run:
     """The first sample's, if it holds nothing that another sample would change."""
 
     def fit(self, source: SimulatedSource) -> Fit:
-        return fitting.fit_on(self.spec, fitting.draw_sample(self.sharing, source), self.design)
+        fitter = Fitter(source)
+        (plan,) = fitter.plans([self.spec], self.sharing)
+        return fitter.carry_out([plan._replace(design=self.design)])[0]
 
     def add(self, start: int, sources: Sequence[SimulatedSource]) -> None:
         """Fit the samples of consecutive repeats."""
@@ -68,7 +69,7 @@ class Run:
         if self.first is None:
             self.first = fit
             learnt = fit.design.categories or any(isinstance(c, str) for _, c in self.spec.center)
-            self.design = None if learnt or self.spec.family != "linear" else fit.design
+            self.design = None if learnt or not fit.is_linear else fit.design
         found = fit.estimates
         self._keep(repeat, found.names, np.array([found.values, found.std_errors, *found.interval]))
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nbreg.data.columns import Labels, level_text
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
@@ -15,6 +14,7 @@ from nbreg.simulation.pictures import Limits, picture
 from nbreg.simulation.repeats import FIELDS, run_all
 from nbreg.simulation.summary import summarise, summary_table
 from nbreg.simulation.world import Settings, World, read_world
+from nbreg.sources.columns import Labels, level_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import count
 from nbreg.simulation.repeats import Run, true_values
 from nbreg.simulation.world import World

@@ -7,13 +7,13 @@ from itertools import groupby
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import hints
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
 from nbreg.tables import differences, footer, stacked
 from nbreg.tables.instruments import instrument_rows
 from nbreg.tables.naming import Naming, shared_style
+from nbreg.tables.notes import hints
 from nbreg.tables.stacked import Entry
 from nbreg.tables.summary import LEADING, statistics
 

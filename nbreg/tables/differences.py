@@ -4,21 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
-from nbreg.errors import listing
+from nbreg.errors import as_sentence, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.tables.estimates import letter
 from nbreg.tables.footer import columns_named, shared_errors
 from nbreg.tables.naming import Naming, centre_text
 from nbreg.tables.stacked import brackets, under
-from nbreg.tables.summary import estimator
-
-_ERRORS = {
-    "classical": "Classical",
-    "cluster": "Clustered",
-    "hac": "Newey-West",
-    "driscoll-kraay": "Driscoll-Kraay",
-}
 
 
 def centres(fits: Sequence[Fit]) -> dict[Expr, list[float | None]]:
@@ -39,16 +31,16 @@ def shared_centres(fits: Sequence[Fit]) -> dict[Expr, float]:
 
 
 def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
-    spec, se = fit.spec, fit.spec.se
+    spec, se = fit.spec, fit.variance.se
     weights = naming.of(spec.weights) if isinstance(spec.weights, Expr) else "Estimated"
     return {
-        "Estimator": estimator(spec),
-        "Data": fit.sample.source.title.partition(" (")[0],
+        "Estimator": fit.estimator.title,
+        "Data": fit.sample.source.name,
         "Sample": naming.conditions(fit.sample.needs.conditions) or "All",
         "Weights": weights if spec.weights else "None",
-        "Standard errors": _ERRORS.get(se.kind, f"Robust ({se.kind.upper()})"),
+        "Standard errors": fit.variance.title,
         "Clustered by": ", ".join(naming.term(term, {}, {}) for term in se.clusters),
-        "Lags": str(se.lags) if se.kind in ("hac", "driscoll-kraay") else "",
+        "Lags": "" if se.lags is None else str(se.lags),
     }
 
 
@@ -73,11 +65,9 @@ def setting_rows(
 def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
     """ "OLS estimates, with standard errors in parentheses and p-values in brackets." """
     style, errors = naming.style, shared_errors(fits, naming)
-    named = errors.startswith(("Newey", "Driscoll"))
-    phrase = (errors if named else errors[:1].lower() + errors[1:]).removesuffix(".")
     letters = dict.fromkeys(map(letter, fits))
     words = {
-        "se": phrase or "standard errors",
+        "se": errors or "standard errors",
         "t": f"{' or '.join(letters)} statistics",
         "p": "p-values",
         "ci": f"{numbers.percent(style.level)} intervals",
@@ -87,9 +77,10 @@ def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
         name = "parentheses" if brackets(kind, place) == "()" else "brackets"
         enclosed.setdefault(name, []).append(words[kind])
     below = listing(f"{', then '.join(kinds)} in {name}" for name, kinds in enclosed.items())
-    estimators = {estimator(fit.spec) for fit in fits}
+    estimators = {fit.estimator.title for fit in fits}
     subject = f"{estimators.pop()} {what}" if len(estimators) == 1 else what.capitalize()
-    return f"{subject}, with {below}. {errors * ('se' not in under(style))}".strip()
+    unsaid = "" if "se" in under(style) else as_sentence(errors)
+    return f"{subject}, with {below}. {unsaid}".strip()
 
 
 def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
@@ -104,8 +95,7 @@ def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
         for fit, name in group:
             for cause in fit.sample.causes:
                 if not all(cause in other.sample.causes for other, _ in group):
-                    what = "singletons" if "singleton" in cause.problem else cause.subject
-                    culprits.setdefault(what, {})[name] = None
+                    culprits.setdefault(cause.kind or cause.subject, {})[name] = None
     if not culprits:
         return
     for fit, name in zip(fits, names, strict=True):

@@ -4,7 +4,6 @@ Notes go into the paper: they use its labels, and say nothing that a row says. H
 notebook, and use the names that the user types.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,13 +12,11 @@ from nbreg.display import numbers
 from nbreg.display.table import Table
 from nbreg.errors import listing
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import base_note, centre_phrases, method_notes
-from nbreg.fitting.reliability import reliability_note
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.tables.naming import Naming
+from nbreg.tables.notes import base_note, centre_phrases, fgls_notes, method_notes
 
-_STOP = re.compile(r"(?<=[\w)\]]{2})\. (?=[A-Z\d])")
 OMITTED = "Omitted terms are collinear with the rest of the model."
 
 
@@ -34,17 +31,14 @@ def columns_named(names: Sequence[str]) -> str:
 
 def scale_note(fit: Fit) -> str:
     """Say what the coefficients measure, where that is not the outcome's own scale."""
-    scale = fit.family.scale
+    scale = fit.estimator.scale
     return scale and f"Coefficients are {scale}."
 
 
 def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:
-    """The sentence on errors, if all columns have the same. Where they differ, rows tell them."""
-    se = fits[0].spec.se
-    if any(fit.spec.se != se for fit in fits):
-        return ""
-    ways = listing(naming.term(way, {}, {}) for way in se.clusters)
-    return f"Standard errors clustered by {ways}." if ways else fits[0].covariance.description
+    """Describe the errors, if all columns have the same. Where they differ, rows tell them."""
+    phrases = {fit.variance.phrase(partial(_labelled, fit, naming)) for fit in fits}
+    return phrases.pop() if len(phrases) == 1 else ""
 
 
 def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
@@ -60,10 +54,8 @@ def own_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> Itera
     """What no row can say of one column."""
     spec = fit.spec
     label = partial(_labelled, fit, naming)
-    if fit.weighting and isinstance(spec.weights, str):
-        yield fit.weighting.note
-    if spec.reliability:
-        yield reliability_note(spec, label)
+    yield from fgls_notes(fit)
+    yield from fit.estimator.notes(label)
     yield base_note(fit.design, categories)
     # Rows give a centre's value, but not that it is a mean or a median.
     if any(isinstance(where, str) for _, where in spec.center):
@@ -82,8 +74,8 @@ def merged(each: Iterable[Iterable[str]], names: Sequence[str]) -> Iterator[str]
         for note in dict.fromkeys(filter(None, notes)):
             holders.setdefault(note, []).append(name)
     for note, own in holders.items():
-        where = f" ({columns_named(own)})" if len(own) < len(names) else ""
-        yield ". ".join(part + where for part in _STOP.split(note.removesuffix("."))) + "."
+        is_shared = len(own) == len(names)
+        yield note if is_shared else f"{note.removesuffix('.')} ({columns_named(own)})."
 
 
 def footed(table: Table, style: Spec, notes: Iterable[str], hints: Iterable[str]) -> Table:

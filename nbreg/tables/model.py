@@ -3,40 +3,43 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from nbreg.data.coding import Regressor
-from nbreg.data.design import Design
-from nbreg.data.sample import Sample
+from nbreg.design.coding import Regressor
+from nbreg.design.design import Design
+from nbreg.design.sample import Sample
 from nbreg.display.table import Cell, Paragraph, Part, Report, Row, Table
 from nbreg.errors import count, listing
-from nbreg.fitting.notes import design_notes
+from nbreg.estimators import estimator_of
+from nbreg.fitting.fitter import Plan
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
 from nbreg.tables.naming import Naming, levels
-from nbreg.tables.summary import estimator
+from nbreg.tables.notes import design_notes
 
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _WRITTEN_OUT = 4  # dummies of one term that the equation spells out
-_LINKS = {"logit": "P({} = 1) = Λ({})", "probit": "P({} = 1) = Φ({})", "poisson": "E({}) = exp({})"}
 Block = list[tuple[str, Regressor]]
 """The columns of one term, each with its symbol."""
 
 
-def model_report(columns: Sequence[tuple[Spec, Sample, Design]]) -> Report:
+def model_report(plans: Sequence[Plan]) -> Report:
     """For each formula: its equation, its terms with their base groups, and its sample."""
     parts: list[Part] = []
-    for number, (spec, sample, design) in enumerate(columns, 1):
+    for number, (spec, sample, _, design) in enumerate(plans, 1):
+        assert design is not None
         naming = Naming(spec, [sample.source])
         symbols = (
             (f"β{str(at).translate(_LOWERED)}", column)
             for at, column in enumerate(design.columns, not design.intercept)
         )
         blocks = [list(own) for _, own in groupby(symbols, lambda pair: pair[1].term)]
-        name = spec.name or f"({number})" * (len(columns) > 1)
+        name = spec.name or f"({number})" * (len(plans) > 1)
         outcome = naming.of(design.outcome)
         rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
         used = f"{sample.n:,} of {count(sample.total, 'row')} of {sample.source.title}"
         parts += [
-            Paragraph("", f"{name} {estimator(spec)} model of {outcome}, not yet fitted".strip()),
+            Paragraph(
+                "", f"{name} {estimator_of(spec).title} model of {outcome}, not yet fitted".strip()
+            ),
             Paragraph(_equation(spec, design, blocks, naming)),
             Table(
                 [[Cell("Term"), Cell("Coefficient"), Cell("Kind")]],
@@ -60,9 +63,7 @@ def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Namin
         each = [summand(*pair) for pair in block]
         summands += each if len(each) <= _WRITTEN_OUT else [each[0], "…", each[-1]]
     summands += [f"α[{naming.term(effect, {}, {})}]" for effect in spec.formula.effects]
-    return _LINKS.get(spec.family, "{} = {} + u").format(
-        naming.of(design.outcome), " + ".join(summands)
-    )
+    return estimator_of(spec).equation.format(naming.of(design.outcome), " + ".join(summands))
 
 
 def _term_row(block: Block, design: Design, naming: Naming) -> Row:

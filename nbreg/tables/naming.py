@@ -5,9 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nbreg.data.coding import INTERCEPT, Regressor
-from nbreg.data.design import Design
-from nbreg.data.source import Source
+from nbreg.design.coding import INTERCEPT, Regressor
+from nbreg.design.design import Design
 from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.errors import NbregError, suggest
@@ -24,6 +23,7 @@ from nbreg.language.expressions import (
 )
 from nbreg.language.spec import PRESENTATION, Spec
 from nbreg.language.terms import Term, powers, subject, without_c
+from nbreg.sources.source import Source
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SIGNS = {" == ": " = ", " != ": " ≠ ", " >= ": " ≥ ", " <= ": " ≤ "}
@@ -55,7 +55,12 @@ def levels(column: Regressor, design: Design) -> dict[Expr, str]:
 def identity(column: Regressor, design: Design) -> Hashable:
     """What makes columns of two models the same row: neither a centre nor the factors' order."""
     dummies = ((subject(factor), text) for factor, text in levels(column, design).items())
-    return frozenset(column.powers), frozenset(dummies)
+    return (
+        frozenset(column.powers),
+        frozenset(dummies),
+        column.equation,
+        column.meaning and column.name,
+    )
 
 
 def _names(piece: Expr, factor: Expr, level: str | None, loosely: bool) -> bool:
@@ -171,7 +176,10 @@ class Naming:
 
     def coefficient(self, column: Regressor, design: Design, centres: Mapping[Expr, float]) -> Cell:
         """The label of a coefficient's row: "female × (educ − 12)"."""
+        if column.meaning:
+            return Cell(column.name, hover=column.meaning)
         label = self.term(column.term, levels(column, design), centres)
+        label = f"{column.equation}: {label}" if column.equation else label
         return Cell(label, hover=self.hover(column.name, label, column.term.variables))
 
     def term(self, term: Term, level: Mapping[Expr, str], centres: Mapping[Expr, float]) -> str:

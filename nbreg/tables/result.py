@@ -4,22 +4,23 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from nbreg.design.coding import Regressor
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Table
-from nbreg.errors import count, listing
+from nbreg.errors import as_sentence, count, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import hints
 from nbreg.tables import footer
 from nbreg.tables.estimates import digits_of, estimate_cells, estimate_header
 from nbreg.tables.instruments import anderson_rubin_rows, instrument_rows
 from nbreg.tables.naming import Naming, naming_of
-from nbreg.tables.summary import centred, estimator, statistics
+from nbreg.tables.notes import hints
+from nbreg.tables.summary import centred, statistics
 
 
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
     """The fit's table, its sums of squares folded away, and the answers to its requests."""
     parts: list[Part] = [result_table(fit)]
-    if fit.spec.family == "linear":
+    if "ss_model" in fit.statistics:
         parts.append(Folded("Sums of squares", [_sums_of_squares(fit)]))
     return Report([*parts, *(part for answer in answers for part in headed(answer))])
 
@@ -37,22 +38,23 @@ def result_table(fit: Fit) -> Table:
     """Each coefficient with its error, test and interval, then how well the model fits."""
     spec, source = fit.spec, fit.sample.source
     naming = naming_of(fit)
-    ranks = [naming.rank(column, fit.design) for column in fit.design.columns]
-    shown = sorted((rank, at) for at, rank in enumerate(ranks) if rank is not None)
-    heading = f"{estimator(spec)} regression of {naming.of(fit.design.outcome)}"
+    ranks = [naming.rank(row, fit.design) for row in fit.rows]
+    order = sorted((rank, place) for place, rank in enumerate(ranks) if rank is not None)
+    shown = [fit.rows[place] for _, place in order]
+    heading = f"{fit.estimator.title} regression of {naming.of(fit.design.outcome)}"
     described = naming.hover("", "", fit.design.outcome.variables)
-    categories = naming.categories(fit.design.columns[at] for _, at in shown)
+    categories = naming.categories(shown)
     notes = [
         footer.scale_note(fit),
-        footer.shared_errors([fit], naming),
+        as_sentence(footer.shared_errors([fit], naming)),
         *footer.shared_settings([fit], naming),
         *footer.own_notes(fit, naming, categories),
-        footer.OMITTED * any(at in fit.aliases for _, at in shown),
+        footer.OMITTED if any(row.name in fit.omitted for row in shown) else "",
         *_unlisted(fit, naming, ranks),
     ]
     table = Table(
         [estimate_header(fit)],
-        [list(_coefficients(fit, naming, [at for _, at in shown])), _fit_rows(fit, naming)],
+        [list(_coefficients(fit, naming, shown)), _fit_rows(fit, naming)],
         spec.title or heading,
         heading if spec.title else "",
         source=source.title,
@@ -61,17 +63,16 @@ def result_table(fit: Fit) -> Table:
     return footer.footed(table, spec, notes, hints(fit))
 
 
-def _coefficients(fit: Fit, naming: Naming, places: Sequence[int]) -> Iterator[Row]:
-    design, columns = fit.design, fit.estimates.columns().values()
-    by_place = dict(zip(fit.kept, zip(*(c.tolist() for c in columns), strict=True), strict=True))
-    for at in places:
-        column = design.columns[at]
-        label = naming.coefficient(column, design, design.centres)
-        if at not in by_place:
-            yield [label, Cell("omitted", hover=fit.omitted[column.name])]
+def _coefficients(fit: Fit, naming: Naming, shown: Sequence[Regressor]) -> Iterator[Row]:
+    by_row = zip(*(column.tolist() for column in fit.estimates.columns().values()), strict=True)
+    by_name = dict(zip(fit.estimates.names, by_row, strict=True))
+    for row in shown:
+        label = naming.coefficient(row, fit.design, fit.design.centres)
+        if row.name in fit.omitted:
+            yield [label, Cell("omitted", hover=str(fit.omitted[row.name]))]
             continue
-        yield [label, *estimate_cells(fit, by_place[at], fit.spec.stars)]
-        if at == fit.kept[-1]:
+        yield [label, *estimate_cells(fit, by_name[row.name], fit.spec.stars)]
+        if row is fit.columns[-1]:
             yield from anderson_rubin_rows(fit, digits_of(fit))
 
 
@@ -84,7 +85,7 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
         )
         yield f"Fixed effects: {listing(each)}."
     if None in ranks:
-        ranked = list(zip(fit.design.columns, ranks, strict=True))
+        ranked = list(zip(fit.rows, ranks, strict=True))
         partly = {column.term for column, rank in ranked if rank is not None}
         hidden = dict.fromkeys(
             column.name if column.term in partly else naming.term(column.term, {}, {})
@@ -97,8 +98,8 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
 def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
     digits = digits_of(fit)
     found = statistics(fit, digits, "mean" in fit.spec.show)
-    if fit.spec.family == "linear":
-        found["Residual std. error"] = centred(numbers.number(fit.goodness["sigma"], digits))
+    if "ss_resid" in fit.statistics:
+        found["Residual std. error"] = centred(numbers.number(fit.statistics["sigma"], digits))
     rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
     rows += instrument_rows([fit], naming)
     if test := fit.overall:
@@ -117,8 +118,8 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
 
 
 def _sums_of_squares(fit: Fit) -> Table:
-    goodness, digits = fit.goodness, max(fit.spec.digits or 0, 5)
-    total = fit.n - goodness.centred
+    goodness, digits = fit.statistics, max(fit.spec.digits or 0, 5)
+    total = fit.n - fit.solution.spans_constant
     rows = [
         [
             Cell(label),

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from nbreg.data.coding import Regressor
-from nbreg.data.design import Design
+from nbreg.design.coding import Regressor
+from nbreg.design.design import Design
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
 from nbreg.errors import listing
@@ -96,10 +96,11 @@ Listed = Sequence[tuple[Regressor, Entry]]
 
 
 def coefficients(fit: Fit) -> Listed:
-    places = {at: place for place, at in enumerate(fit.kept)}
+    """List the rows of a fit's table, each with its estimate."""
+    places = {name: place for place, name in enumerate(fit.estimates.names)}
     return [
-        (column, (fit.estimates, places[at]) if at in places else "omitted")
-        for at, column in enumerate(fit.design.columns)
+        (row, (fit.estimates, places[row.name]) if row.name in places else "omitted")
+        for row in fit.rows
     ]
 
 
@@ -130,7 +131,9 @@ class Body:
         terms = Counter(line.column.term for line in lines.values())
         order = {term: (not term.factors, at) for at, term in enumerate(terms)}
         long = {
-            t for t, n in terms.items() if n >= (_LONG_PRODUCT if t.factors[1:] else LONG_BLOCK)
+            t
+            for t, n in terms.items()
+            if t.factors and n >= (_LONG_PRODUCT if t.factors[1:] else LONG_BLOCK)
         }
         if naming.style.keep or all(term in long or not term.factors for term in terms):
             long = set()

@@ -1,9 +1,8 @@
-"""What stands under the coefficients: the estimator's name and the statistics of the fit."""
+"""What stands under the coefficients: the statistics of the fit."""
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.fitting import Fit
-from nbreg.language.spec import Spec
 
 MEAN = "Mean of outcome"
 LEADING = (MEAN, "N", "Clusters")
@@ -14,17 +13,6 @@ _SHARES = {
     "within_r2": "Within R²",
     "pseudo_r2": "Pseudo R²",
 }
-
-
-def estimator(spec: Spec) -> str:
-    """As a paper names it."""
-    if spec.family != "linear":
-        return spec.family.title()
-    if spec.formula.endogenous:
-        return "2SLS"
-    if spec.reliability:
-        return "Errors-in-variables"
-    return "FGLS" if isinstance(spec.weights, str) else "WLS" if spec.weights else "OLS"
 
 
 def centred(cell: Cell) -> Cell:
@@ -40,7 +28,7 @@ def _share(value: float, digits: int) -> Cell:
 
 def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     """By label, those that apply to the fit and that a paper's table has."""
-    known, found = fit.goodness.statistics, {}
+    known, found = fit.statistics, {}
     if mean:
         found[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
     found["N"] = numbers.count_cell(fit.n)
@@ -49,8 +37,9 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     ]:
         found["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
     for key, label in _SHARES.items():
-        if key in known and (fit.spec.family == "linear" or key == "pseudo_r2"):
-            found[label + " (uncentred)" * (not fit.goodness.centred)] = _share(known[key], digits)
+        if key in known:
+            is_centred = fit.solution.spans_constant or key == "pseudo_r2"
+            found[label if is_centred else f"{label} (uncentred)"] = _share(known[key], digits)
     if "log_likelihood" in known:
         found["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
     return {label: centred(cell) for label, cell in found.items()}

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from nbreg.data.progress import working
-from nbreg.data.source import Source
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
+from nbreg.sources.progress import working
+from nbreg.sources.source import Source
 
 
 class Answer(Displayable):

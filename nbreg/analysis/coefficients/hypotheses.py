@@ -11,8 +11,8 @@ import pandas as pd
 from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.analysis.marginal.stored_products import products
 from nbreg.display import numbers
+from nbreg.engine.blocked import Array
 from nbreg.engine.rank import independent
-from nbreg.engine.tall import Array
 from nbreg.errors import NbregError, Span, count, listing
 from nbreg.language.expressions import COMPARISON, Expr, Literal, Name
 from nbreg.language.functions import Dual

@@ -8,11 +8,10 @@ from math import isfinite
 
 import numpy as np
 
-from nbreg.data.coding import INTERCEPT, Shape
-from nbreg.engine.tall import Array
-from nbreg.errors import NbregError, listing, suggest
+from nbreg.design.coding import INTERCEPT, Shape
+from nbreg.engine.blocked import Array
+from nbreg.errors import NbregError, listing, unknown_name
 from nbreg.fitting import Fit
-from nbreg.fitting.notes import centre_phrases
 from nbreg.language.expressions import (
     Binary,
     Call,
@@ -28,6 +27,7 @@ from nbreg.language.functions import SMOOTH, Dual, differentiate
 from nbreg.language.parser import Parser
 from nbreg.language.terms import powers, subject
 from nbreg.language.tokens import Token
+from nbreg.tables.notes import centre_phrases
 
 _CONSTANT_NAMES = ("intercept", "_cons", "const", "constant")
 
@@ -37,8 +37,8 @@ class Coefficients:
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
-        self._by_name = {column.name: column for column in fit.design.columns}
-        self._by_shape = {column.shape: column for column in reversed(fit.design.columns)}
+        self._by_name = {row.name: row for row in fit.rows}
+        self._by_shape = {row.shape: row for row in reversed(fit.rows) if not row.meaning}
         self._places = {column.name: at for at, column in enumerate(fit.columns)}
         self._found: dict[Expr, int | None] = {}
 
@@ -88,7 +88,7 @@ class Coefficients:
         wanted = {part.label for part in operands(node, ":")}
         return [
             column.name
-            for column in self.fit.design.columns
+            for column in self.fit.rows
             if wanted <= {part.label for f in column.term.factors for part in f.walk()}
         ]
 
@@ -200,11 +200,10 @@ class Coefficients:
 
     def _unknown(self, node: Expr) -> NbregError:
         named = self._bracketed(node) or node
-        reason = next(self._reasons(named), "")
-        if not reason:
-            near = suggest(named.label, self._places)
-            reason = near if near != "." else f". It has {listing(self._places, most=12)}."
-        return NbregError(f"The model has no coefficient {named.label}{reason}", node.at)
+        fact = f"The model has no coefficient {named.label}"
+        if reason := next(self._reasons(named), ""):
+            return NbregError(fact + reason, node.at)
+        return unknown_name(fact, named.label, self._places, node.at)
 
     def _reasons(self, node: Expr) -> Iterator[str]:
         """What the user may have meant, as the end of a sentence."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nbreg.analysis.coefficients.lookup import Coefficients
-from nbreg.data.rows import Rows
-from nbreg.engine.tall import Array, times
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import Array, times
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.parser import Parser
@@ -47,10 +47,10 @@ def total_variation(fit: Fit) -> Array:
 
     Fixed effects count among the other regressors, so their share is in it. That takes a pass.
     """
-    triangle = fit.triangle[int(fit.design.intercept) :]
+    triangle = fit.r_factor[int(fit.design.intercept) :]
     if fit.solution.absorbed:
-        problem, reading = fit.solution.problem, fit.design.reading()
-        triangle = (problem.tall.triangle() @ reading[:, fit.kept])[1:]
+        problem, reading = fit.solution.problem, fit.design.reparameterization()
+        triangle = (problem.matrix.r_factor() @ reading[:, fit.kept])[1:]
     return fit.n / fit.solution.total_weight * np.square(triangle).sum(axis=0)
 
 
@@ -61,6 +61,6 @@ def left_over(fit: Fit, place: int, rows: Rows) -> Array:
     """
     solution, row = fit.solution, fit.estimates.jacobian[place]
     length = np.hypot.reduce(row, initial=0.0)
-    x = solution.to_q @ (row / length) / length
+    x = solution.r_inverse @ (row / length) / length
     both = np.column_stack([x, fit.estimates.values[place] * x + solution.residual])
-    return times(solution.tall.block(rows).values, both)
+    return times(solution.matrix.block(rows).values, both)

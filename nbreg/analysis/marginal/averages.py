@@ -5,21 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nbreg.analysis.marginal.predictions import from_index, to_index
+from nbreg.analysis.marginal.predictions import from_index, within_range
 from nbreg.analysis.marginal.variables import Cases, factors, is_step
-from nbreg.data.coding import Regressor
-from nbreg.data.columns import Array, Column
-from nbreg.data.rows import Rows
-from nbreg.engine.families import FAMILIES, Family
-from nbreg.engine.tall import times
+from nbreg.design.coding import Regressor
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import times
+from nbreg.engine.responses import LINEAR, Link, Response
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, is_call
 from nbreg.language.functions import Dual, differentiate, free_variables, parts
-
-INDEX = FAMILIES["linear"]
-"""As a family, the scale of x'β itself."""
+from nbreg.sources.columns import Array, Column
 
 Measure = Callable[[Rows, Array], Sequence[Array]]
 """From rows, and the case that each is in, to arrays that have a row for each."""
@@ -55,10 +52,10 @@ def touched(fit: Fit, nodes: Collection[Expr]) -> list[int]:
     return [at for at, c in enumerate(fit.design.columns) if moving.intersection(factors(c))]
 
 
-def averaged_over(fit: Fit, move: Move, family: Family) -> list[Expr]:
+def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
     """The variables whose values in each row the effect depends on."""
     nodes = fit.spec.formula.bases
-    if family is INDEX:
+    if response is LINEAR:
         columns = [fit.design.columns[at] for at in touched(fit, move.moved)]
         alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
         nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
@@ -71,10 +68,10 @@ def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
     return f"Averaged over the {rows}, each at its own {names}."
 
 
-def mean_effect(fit: Fit, move: Move, family: Family) -> Estimates:
-    """The average of μ'(η)·∂η/∂x, or of μ(η after) − μ(η before), with η = x'β."""
+def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
+    """Average the slope or the change of a response. For LINEAR that is of x'β itself."""
     places = touched(fit, move.moved)
-    columns, beta = [fit.design.columns[at] for at in places], fit.beta[places]
+    columns, (width, count) = [fit.design.columns[place] for place in places], fit.betas.shape
 
     def on_index(rows: Rows, case: Array) -> list[Array]:
         if move.along:
@@ -86,47 +83,51 @@ def mean_effect(fit: Fit, move: Move, family: Family) -> Estimates:
         if not move.along:
             after, before = means(fit, move.after(rows, case)), means(fit, rows)
             return [a - b for a, b in zip(after, before, strict=True)]
-        (slopes,), gradient = on_index(rows, case), fit.design.matrix(rows)
-        index, slope = times(gradient, fit.beta), times(slopes, beta)
-        density = family.slope(index)
-        gradient *= (family.curvature(index) * slope)[:, None]
-        gradient[:, places] += density[:, None] * slopes
-        return [density * slope, gradient]
+        (slopes,), matrix = on_index(rows, case), fit.design.matrix(rows)
+        slope, by_indexes, by_rates = response.along(
+            times(matrix, fit.betas), fit.ancillary, times(slopes, fit.betas[places])
+        )
+        gradient = _in_parameters(matrix, by_indexes, count)
+        for j in range(count):
+            gradient[:, np.add(places, j * width, dtype=int)] += by_rates[:, [j]] * slopes
+        return [slope, gradient]
 
-    varies = bool(averaged_over(fit, move, family))
-    if family is not INDEX:
+    varies = bool(averaged_over(fit, move, response))
+    if response is not LINEAR:
         return fit.combine(move.start.names, *average(fit, move.start, on_mean, varies))
-    gradient = np.zeros((len(move.start), len(fit.beta)))
+    gradient = np.zeros((len(move.start), width))
     (gradient[:, places],) = average(fit, move.start, on_index, varies)
     return fit.combine(move.start.names, gradient @ fit.beta, gradient)
 
 
 def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
-    """The average of μ(x'β). Its interval is built on the scale of the index."""
-
-    def on_index(rows: Rows, case: Array) -> list[Array]:
-        matrix = fit.design.matrix(rows)
-        return [times(matrix, fit.beta), matrix]
-
-    def on_mean(rows: Rows, case: Array) -> list[Array]:
-        index, matrix = on_index(rows, case)
-        matrix *= fit.family.slope(index)[:, None]
-        return [fit.family.mean(index), matrix, np.minimum(fit.family.mean(-index), 1)]
-
+    """Average the predictions. If all variables are given, the interval comes from x'β's."""
     varies = bool(free_variables(fit.spec.formula.bases, cases.values))
-    if fit.family is INDEX:
-        return fit.combine(cases.names, *average(fit, cases, on_index, varies))
-    values, gradient, complements = average(fit, cases, on_mean, varies)
-    return from_index(fit, to_index(fit, fit.combine(cases.names, values, gradient), complements))
+    on_index = isinstance(fit.response, Link) and not varies
+    measure = indexes if on_index else means
+    totals = average(fit, cases, lambda rows, _: measure(fit, rows), varies)
+    return (from_index if on_index else within_range)(fit, fit.combine(cases.names, *totals))
+
+
+def indexes(fit: Fit, rows: Rows) -> list[Array]:
+    """Return x'β in each row, and its gradient."""
+    matrix = fit.design.matrix(rows)
+    return [times(matrix, fit.beta), matrix]
 
 
 def means(fit: Fit, rows: Rows) -> list[Array]:
-    """μ(x'β) in each row, and its gradient."""
+    """Return the response's mean in each row, and its gradient in the parameters."""
+    if fit.is_linear:
+        return indexes(fit, rows)
     matrix = fit.design.matrix(rows)
-    index = times(matrix, fit.beta)
-    if fit.family is not INDEX:
-        matrix *= fit.family.slope(index)[:, None]
-    return [fit.family.mean(index), matrix]
+    values, gradient = fit.response.evaluate(times(matrix, fit.betas), fit.ancillary)
+    return [values, _in_parameters(matrix, gradient, fit.betas.shape[1])]
+
+
+def _in_parameters(matrix: Array, gradient: Array, count: int) -> Array:
+    """Turn a gradient in `count` indexes and any ancillary parameters into one in them all."""
+    parts = [*(matrix * gradient[:, [j]] for j in range(count)), gradient[:, count:]]
+    return parts[0] if gradient.shape[1] == 1 else np.hstack(parts)
 
 
 def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Array]:

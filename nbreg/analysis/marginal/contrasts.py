@@ -16,7 +16,7 @@ from nbreg.analysis.marginal.variables import (
     in_sds,
     is_step,
 )
-from nbreg.data.evaluate import is_condition
+from nbreg.design.evaluate import is_condition
 from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit

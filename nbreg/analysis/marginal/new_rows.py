@@ -15,16 +15,16 @@ from nbreg.analysis.marginal.variables import (
     check_input,
     inputs,
 )
-from nbreg.data.checks import check_names
-from nbreg.data.columns import Column, Labels, as_labels
-from nbreg.data.rows import Rows
-from nbreg.data.sample import BLOCK
-from nbreg.data.source import Chunk, Source
-from nbreg.data.survey import Unfiltered
+from nbreg.design.rows import Rows
+from nbreg.design.sample import BLOCK
+from nbreg.design.selection import Unfiltered
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name
 from nbreg.language.variables import frozen
+from nbreg.sources.checks import check_names
+from nbreg.sources.columns import Column, Labels, as_labels
+from nbreg.sources.source import Chunk, Source
 
 T = TypeVar("T")
 

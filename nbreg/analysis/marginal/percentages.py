@@ -5,29 +5,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nbreg.analysis.marginal.averages import INDEX, Move, average, mean_effect, mean_outcome
+from nbreg.analysis.marginal.averages import Move, average, mean_effect, mean_outcome
 from nbreg.analysis.marginal.scales import LOGS, meaning
-from nbreg.data.columns import Array
-from nbreg.data.rows import Rows
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
+from nbreg.engine.responses import LINEAR
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Call, Expr
+from nbreg.sources.columns import Array
 
 
 def on_log_scale(fit: Fit) -> bool:
     """Whether x'β is the log of the outcome, or of its mean."""
-    if fit.family is INDEX:
+    if fit.is_linear:
         return meaning(fit, fit.design.outcome).scale in LOGS
-    return fit.spec.family == "poisson"
+    return fit.response.kind == "positive"
 
 
 def growth_ratio(fit: Fit, node: Expr) -> float | None:
     """What turns a slope into an elasticity, if both sides are growth over equally long periods."""
     outcome, regressor = (meaning(fit, side).growth for side in (fit.design.outcome, node))
-    if fit.family is INDEX and outcome and regressor and outcome.periods == regressor.periods:
+    if fit.is_linear and outcome and regressor and outcome.periods == regressor.periods:
         return outcome.points / regressor.points
     return None
 
@@ -63,7 +64,7 @@ def elasticity(fit: Fit, move: Move) -> Estimates:
     if not move.along and not move.steps[node]:
         raise NbregError(f"A change of zero has no elasticity. Write effect: {node} as elasticity.")
     if ratio := growth_ratio(fit, node):
-        change, ratio = mean_effect(fit, move, INDEX), ratio / move.steps.get(node, 1)
+        change, ratio = mean_effect(fit, move, LINEAR), ratio / move.steps.get(node, 1)
         return change.each(ratio * change.values, ratio)
     scale = meaning(fit, node).scale
     if scale == "log1p":
@@ -89,16 +90,16 @@ def _proportional(fit: Fit, move: Move) -> Estimates:
     outcome = fit.design.outcome
     scale = meaning(fit, outcome).scale
     if on_log_scale(fit):
-        change, unit = mean_effect(fit, move, INDEX), LOGS[scale] if fit.family is INDEX else 1
+        change, unit = mean_effect(fit, move, LINEAR), LOGS[scale] if fit.is_linear else 1
         return change.each(unit * change.values, unit)
     bent = any(isinstance(part, Call) and part.function != "I" for part in outcome.walk())
-    if fit.family is INDEX and (bent or scale != "level" or meaning(fit, outcome).growth):
+    if fit.is_linear and (bent or scale != "level" or meaning(fit, outcome).growth):
         raise NbregError(
             f"A change in {outcome} is no fixed percentage of anything. Model the level or its "
             "log; if there are zeros, use family: poisson."
         )
     require_support("effect relative to a level", fit.spec)
-    change, base = mean_effect(fit, move, fit.family), mean_outcome(fit, move.start)
+    change, base = mean_effect(fit, move, fit.response), mean_outcome(fit, move.start)
     if (lowest := base.values.min()) <= 0:
         raise NbregError(
             f"The mean prediction is {numbers.text(lowest)}, and a percentage needs it to be "

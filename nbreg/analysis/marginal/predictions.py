@@ -1,58 +1,53 @@
-"""Mean outcomes, with intervals that stay within the range that the outcome's family allows."""
+"""Intervals for means that stay within the range of the outcome, and rows for each outcome."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from scipy import special
+import pandas as pd
 
+from nbreg.engine.responses import LOG, LOGIT, Link
 from nbreg.fitting import Fit
-from nbreg.inference.estimates import Array, Estimates
-
-_QUANTILES = {"logit": special.logit, "probit": special.ndtri}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Predictions(Estimates):
-    """Means μ(η). The ends of each interval are μ of the ends of the interval for η."""
-
-    low: Array
-    high: Array
-
-    @cached_property
-    def interval(self) -> tuple[Array, Array]:
-        return self.low, self.high
-
-    def take(self, places: Sequence[int]) -> Estimates:
-        taken = super().take(places)
-        assert isinstance(taken, Predictions)
-        return replace(taken, low=self.low[list(places)], high=self.high[list(places)])
+from nbreg.inference.estimates import Estimates
 
 
 def from_index(fit: Fit, index: Estimates) -> Estimates:
-    """The mean outcomes at these values of the linear index."""
-    if fit.spec.family == "linear":
-        return index
-    with np.errstate(over="ignore", invalid="ignore"):
-        means = index.each(fit.family.mean(index.values), fit.family.slope(index.values))
-        low, high = map(fit.family.mean, index.interval)
-    return Predictions(
-        means.names, means.values, means.jacobian, means.covariance, means.level, low=low, high=high
-    )
+    """Return the means at these values of x'β, with the means at the ends of their intervals."""
+    assert isinstance(fit.response, Link)
+    return index if fit.is_linear else _through(fit.response, index)
 
 
-def to_index(fit: Fit, means: Estimates, complements: Array) -> Estimates:
-    """The index η at which μ(η) is each of these averages.
-
-    `complements` are the averages of μ(-η). They keep the digits that a probability near 1 lacks.
-    """
-    if fit.spec.family == "linear":
+def within_range(fit: Fit, means: Estimates) -> Estimates:
+    """Keep symmetric intervals, unless one leaves the range. Then all are made on a link scale."""
+    if (kind := fit.response.kind) == "level":
         return means
-    tiny = np.finfo(float).tiny
-    if quantile := _QUANTILES.get(fit.spec.family):
-        index = quantile(np.maximum(np.minimum(means.values, complements), tiny))
-        index = np.where(means.values > complements, -index, index)
-    else:
-        index = np.log(np.maximum(means.values, tiny))
-    return means.each(index, 1 / fit.family.slope(index))
+    low, high = means.interval
+    link, top = (LOGIT, 1.0) if kind == "probability" else (LOG, np.inf)
+    if not ((low < 0) | (high > top)).any():
+        return means
+    link = fit.response if isinstance(fit.response, Link) else link
+    index = link.inverse(np.clip(means.values, np.finfo(float).tiny, np.nextafter(top, 0)))
+    return replace(means, ends=_through(link, means.each(index, 1 / link.slope(index))).ends)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _through(link: Link, index: Estimates) -> Estimates:
+    means, (low, high) = (
+        index.each(link.mean(index.values), link.slope(index.values)),
+        index.interval,
+    )
+    return replace(means, ends=(link.mean(low), link.mean(high)))
+
+
+def outcome_names(fit: Fit, names: pd.Index | list[str]) -> list[str]:
+    """Put the level of the outcome before each name, if the model predicts several."""
+    return [f"{fit.response.level}/{name}" if fit.response.level else name for name in names]
+
+
+def for_each_outcome(fit: Fit, tabulate: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:
+    """Return the rows of `tabulate`, each followed by its like for the outcome's other levels."""
+    if len(fits := fit.by_outcome()) == 1:
+        return tabulate(fit)
+    frames = [(frame := tabulate(one)).set_axis(outcome_names(one, frame.index)) for one in fits]
+    order = np.arange(len(fits) * len(frames[0])).reshape(len(fits), -1).T.ravel()
+    return pd.concat(frames).iloc[order]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.data.columns import Array, Column, Labels
-from nbreg.data.source import Chunk
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name, number_of
 from nbreg.language.parser import Parser
+from nbreg.sources.columns import Array, Column, Labels
+from nbreg.sources.source import Chunk
 from nbreg.tables.naming import naming_of
 
 LOGS = {"log": 1.0, "log10": float(np.log(10)), "100log": 0.01}
@@ -70,9 +70,11 @@ def meaning(fit: Fit, node: Expr) -> Meaning:
 def outcome_phrase(fit: Fit) -> str:
     """What the scale of `effect` and `predict` measures."""
     outcome = naming_of(fit).of(fit.design.outcome)
-    if fit.spec.family == "poisson":
-        return f"the mean of {outcome}"
-    return outcome if fit.spec.family == "linear" else f"the probability that {outcome} = 1"
+    if fit.response.kind != "probability":
+        return outcome if fit.is_linear else f"the mean of {outcome}"
+    if fit.response.level:
+        return f"the probability of each level of {outcome}"
+    return f"the probability that {outcome} = 1"
 
 
 def _unlabelled(fit: Fit, node: Expr) -> Meaning:

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from nbreg.data.ready_made import Product, ready_made, spelt_out
-from nbreg.data.rows import Rows
+from nbreg.design.derived_columns import Product, ready_made, spelt_out
+from nbreg.design.rows import Rows
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr

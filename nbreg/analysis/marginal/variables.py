@@ -7,12 +7,11 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from nbreg.data.coding import Category, Regressor
-from nbreg.data.columns import Array, Column, Labels, level_text, read_number
-from nbreg.data.evaluate import as_dates, is_condition
-from nbreg.data.rows import Rows
+from nbreg.design.coding import Category, Regressor
+from nbreg.design.evaluate import as_dates, is_condition
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
-from nbreg.errors import NbregError, listing, suggest
+from nbreg.errors import NbregError, listing, unknown_name
 from nbreg.fitting import Fit
 from nbreg.language.expressions import (
     COMPARISON,
@@ -25,6 +24,7 @@ from nbreg.language.expressions import (
 from nbreg.language.functions import CATEGORIES, DATE_PARTS, differentiate, free_variables, parts
 from nbreg.language.parser import Parser
 from nbreg.language.terms import without_c
+from nbreg.sources.columns import Array, Column, Labels, level_text, read_number
 
 MAX_CASES = 2_000
 """Combinations of given values in one request. Each may cost a sweep over the rows."""
@@ -88,8 +88,7 @@ def check_input(fit: Fit, node: Expr, others: Sequence[Expr] = ()) -> None:
         message = f"{node} is not a variable of the model. Name {listing(node.variables, 'or')}."
     else:
         known = [str(variable) for variable in inputs(fit)]
-        message = f"{node} is not among the model's regressors{suggest(str(node), known)}"
-        message += f" It has {listing(known, most=12)}." if known else ""
+        raise unknown_name(f"{node} is not among the model's regressors", str(node), known, node.at)
     raise NbregError(message, node.at)
 
 

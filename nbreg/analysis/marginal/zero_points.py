@@ -7,10 +7,11 @@ import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import alpha
-from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, dual, mean_effect, touched
+from nbreg.analysis.marginal.averages import Move, averaged_over, dual, mean_effect, touched
 from nbreg.analysis.marginal.variables import Cases, factors, span
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Report
+from nbreg.engine.responses import LINEAR
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Array, Estimates
@@ -85,7 +86,7 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
 
     def effect_at(value: float) -> tuple[Move, Estimates]:
         start = Cases(move.start.names, {**move.start.values, base: np.full(n, value)})
-        return (own := replace(move, start=start)), mean_effect(fit, own, INDEX)
+        return (own := replace(move, start=start)), mean_effect(fit, own, LINEAR)
 
     (own, a), (_, further) = effect_at(seen.mean), effect_at(seen.mean + seen.sd)
     b = replace(
@@ -111,7 +112,7 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
             variable = base
     past = fit.sample.reduce(lambda rows: (rows.numbers(variable) > places.values[:, None]).sum(1))
     return Roots(
-        variable, places, b, past / fit.n, b.values * slope > 0, averaged_over(fit, own, INDEX)
+        variable, places, b, past / fit.n, b.values * slope > 0, averaged_over(fit, own, LINEAR)
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.display.figures import COLOURS, GREY
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 
 MOST_POINTS = 5_000
 _CELLS = (110, 70)

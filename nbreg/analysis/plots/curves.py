@@ -9,11 +9,11 @@ import pandas as pd
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases, cases_of, category
-from nbreg.data.evaluate import is_kind
-from nbreg.data.rows import Rows
+from nbreg.design.evaluate import is_kind
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, colour, legend
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nbreg.analysis.effect import effect_at
-from nbreg.analysis.marginal.averages import INDEX, Move, averaged_over, touched
+from nbreg.analysis.marginal.averages import Move, averaged_over, touched
 from nbreg.analysis.marginal.contrasts import move_of
 from nbreg.analysis.marginal.scales import outcome_phrase
 from nbreg.analysis.marginal.variables import Cases, cases_of, factors, holders
@@ -14,7 +14,7 @@ from nbreg.analysis.plots.curves import MOST_CURVES, Curve, group_spans, groups_
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
 from nbreg.display import numbers
 from nbreg.display.figures import GREY, new_panels
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
@@ -123,11 +123,11 @@ def _degree(fit: Fit, variable: Expr, over: Expr) -> int | None:
 
 def _sweeps(fit: Fit, variable: Expr, over: Expr) -> bool:
     move = move_of(fit, variable, Cases(values={over: np.zeros(1)}))
-    return bool(averaged_over(fit, move, fit.family))
+    return bool(averaged_over(fit, move, fit.response))
 
 
 def _affordable(fit: Fit, variable: Expr, over: Expr) -> int:
-    polynomial = fit.family is INDEX and _degree(fit, variable, over) is not None
+    polynomial = fit.is_linear and _degree(fit, variable, over) is not None
     if polynomial or not _sweeps(fit, variable, over):
         return _POINTS
     return int(np.clip(_SWEPT_ROWS // fit.n, _FEWEST_POINTS, _POINTS))
@@ -136,7 +136,7 @@ def _affordable(fit: Fit, variable: Expr, over: Expr) -> int:
 def _along(fit: Fit, variable: Expr, over: Expr, grid: Array) -> Estimates:
     """A polynomial is settled by a few of its points, which spares most sweeps over the rows."""
     cases = cases_of(fit, over, grid.tolist())
-    degree = _degree(fit, variable, over) if fit.family is INDEX else None
+    degree = _degree(fit, variable, over) if fit.is_linear else None
     if degree is None or degree + 1 >= len(set(grid)) or not _sweeps(fit, variable, over):
         return effect_at(fit, variable, cases)
     knots = np.polynomial.chebyshev.chebpts1(degree + 1)

@@ -7,9 +7,9 @@ import numpy as np
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.plots.intervals import Intervals, mark, offsets
-from nbreg.data.coding import Category
+from nbreg.design.coding import Category
 from nbreg.display.figures import GREY, INK, colour, legend, new_figure
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import times_of
 from nbreg.language.terms import Term

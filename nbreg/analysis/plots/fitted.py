@@ -12,7 +12,7 @@ from nbreg.analysis.plots.curves import MOST_CURVES, Curve, group_spans, groups_
 from nbreg.analysis.plots.residuals import rounded
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, GREY, new_panels
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.tables.naming import naming_of

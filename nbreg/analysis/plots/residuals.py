@@ -7,12 +7,13 @@ from scipy import special
 
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.cloud import Cloud
-from nbreg.data.rows import Rows
+from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, GREY, new_panels
-from nbreg.engine.tall import Array
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
+from nbreg.registry import Capability
 from nbreg.tables.naming import naming_of
 
 _QUANTILES = 1_000
@@ -30,7 +31,7 @@ def residual_plot(fit: Fit) -> Plot:
 
     fitted, residuals = fit.sample.collect(pairs, "plot: residuals").T
     cloud = Cloud(rounded(fitted), residuals)
-    normal, ordered = _quantiles(residuals / fit.goodness["sigma"])
+    normal, ordered = _quantiles(residuals / fit.statistics["sigma"])
     outcome = naming_of(fit).of(fit.design.outcome)
     kind = "Weighted residual" if fit.weighting else "Residual"
 
@@ -46,7 +47,7 @@ def residual_plot(fit: Fit) -> Plot:
         return figure
 
     ends = f"{numbers.text(ordered[0], 2)} to {numbers.text(ordered[-1], 2)}"
-    slanted = fit.spec.formula.endogenous or fit.spec.reliability
+    slanted = not fit.provides(Capability.LEAST_SQUARES)
     return Plot(
         cloud.means.rename(columns={"x": "fitted", "y": "residual"}),
         draw,

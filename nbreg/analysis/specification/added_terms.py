@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nbreg.data.coding import Regressor
-from nbreg.data.rows import Rows
-from nbreg.engine.tall import Array
-from nbreg.fitting import Fit, refit
+from nbreg.design.coding import Regressor
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import Array
+from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
 from nbreg.language.expressions import Computed, Expr
 from nbreg.language.terms import Term
@@ -43,7 +43,7 @@ def as_terms(columns: Sequence[Regressor]) -> tuple[Term, ...]:
 def with_terms(fit: Fit, terms: Iterable[Term], **options: Any) -> Fit:
     """The model with more regressors, on the same rows. A centre would change no test of them."""
     formula = fit.spec.formula
-    return refit(fit, replace(formula, terms=(*formula.terms, *terms)), center=(), **options)
+    return fit.refit(replace(formula, terms=(*formula.terms, *terms)), center=(), **options)
 
 
 def joint_test(fit: Fit, terms: Iterable[Term]) -> Statistic | None:

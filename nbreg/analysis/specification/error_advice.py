@@ -1,7 +1,6 @@
 """Advice on errors that are correlated or of changing variance: which `se`, and when none helps."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,8 @@ from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display import numbers
 from nbreg.errors import count, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.covariances import covariance
 from nbreg.language.expressions import Call, Expr, Literal
-from nbreg.language.options import Errors
+from nbreg.language.options import VcovSpec
 
 _VARIANCE = {"breusch_pagan": "Breusch-Pagan", "white": "White", "white_fitted": "White on ŷ"}
 _FEW_UNITS = 30
@@ -54,7 +52,7 @@ def serial_advice(fit: Fit) -> tuple[str, str]:
             "Instrument it, or add lags until the correlation is gone:",
             f"versus: . ~ . + {Call('lag', (fit.design.outcome, *depth))}",
         )
-    if allows_for(fit, unit) if unit else se.kind in ("hac", "driscoll-kraay"):
+    if allows_for(fit, unit) if unit else fit.variance.allows_serial_correlation:
         return f"{text} The standard errors (se: {se}) allow for it.", ""
     if unit:
         return f"{text} Clustering by {unit.term.label} allows for it.", ""
@@ -63,7 +61,7 @@ def serial_advice(fit: Fit) -> tuple[str, str]:
 
 
 def _clusters(fit: Fit, unit: Unit) -> Advice:
-    name, errors = unit.term.label, Errors("cluster", (unit.term,))
+    name, errors = unit.term.label, VcovSpec("cluster", (unit.term,))
     text = (
         f"Errors within the same {name} are likely to be correlated"
         f"{', even beside its fixed effect' if unit.has_effects else ''}. The standard errors "
@@ -99,13 +97,13 @@ def _variance(fit: Fit, tests: Tests, rejected: set[str], offers_robust: bool) -
         text = f"There is evidence that the error variance is not constant ({listing(names)}). "
     elif any(f"{key}_f" in tests for key in _VARIANCE):
         text = "No test finds that the error variance changes. "
-    if fit.spec.se.kind != "classical":
+    if not fit.variance.is_classical:
         text += f"The standard errors (se: {fit.spec.se}) allow for a variance that changes."
         return Advice("Variance", text)
     if names:
         text += "That makes the classical standard errors wrong, but adds no bias. "
     if offers_robust:
-        changes = _changed_verdicts(fit, Errors("hc1"))
+        changes = _changed_verdicts(fit, VcovSpec("robust"))
         text += _comparison(fit, "robust errors", changes)
         line = "se: robust" if names or changes else ""
     elif names:
@@ -113,10 +111,9 @@ def _variance(fit: Fit, tests: Tests, rejected: set[str], offers_robust: bool) -
     return Advice("Variance", text.strip(), line)
 
 
-def _changed_verdicts(fit: Fit, errors: Errors) -> list[str]:
+def _changed_verdicts(fit: Fit, errors: VcovSpec) -> list[str]:
     """The coefficients that are significant with only one of the model's errors and these."""
-    spec = replace(fit.spec, se=errors)
-    other = replace(fit, spec=spec, covariance=covariance(spec, fit.sample, fit.solution))
+    other = fit.with_errors(errors)
     pairs = zip(fit.estimates.names, fit.estimates.p_values, other.estimates.p_values, strict=True)
     return [
         f"{name} (no standard error)"

@@ -12,13 +12,13 @@ from nbreg.analysis.specification.error_advice import error_advice, serial_advic
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, count, listing
-from nbreg.fitting import Fit, fit_again
-from nbreg.fitting.idle_instruments import used_instruments
-from nbreg.fitting.strength import strength
-from nbreg.fitting.support import refusal
+from nbreg.fitting import Fit
+from nbreg.fitting.support import obstacle
 from nbreg.language.expressions import Binary, Literal
-from nbreg.language.options import Errors
+from nbreg.language.options import VcovSpec
 from nbreg.language.terms import Term
+from nbreg.tables.idle_instruments import used_instruments
+from nbreg.tables.strength import strength
 
 _LARGE_SAMPLE = 100
 """Residual degrees of freedom from which t and F are taken not to rest on normal errors."""
@@ -60,7 +60,7 @@ def _best_square(fit: Fit) -> Term | None:
     except NbregError:  # too few rows for them all
         return None
     pairs = zip(wider.columns, np.nan_to_num(wider.estimates.p_values, nan=1), strict=True)
-    robust = fit_again(replace(wider.spec, se=Errors("hc1")), wider).estimates.std_errors
+    robust = wider.with_errors(VcovSpec("robust")).estimates.std_errors
     significant = {
         column.term: p
         for (column, p), error in zip(pairs, robust, strict=True)
@@ -81,7 +81,7 @@ def _normality(fit: Fit) -> tuple[str, str]:
         if fit.df_resid >= _LARGE_SAMPLE
         else f"With {count(fit.n, 'row')}, p-values and intervals are only approximate."
     )
-    look = fit.sample.source.in_memory and not refusal("influence", fit.spec)
+    look = fit.sample.source.in_memory and not obstacle("influence", fit.spec)
     text = f"The residuals do not look normal. {matters}"
     return text + " A few rows may be the cause:" * look, "influence" * look
 

@@ -7,7 +7,7 @@ import numpy as np
 from nbreg.analysis.specification.added_terms import joint_test
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.errors import NbregError
-from nbreg.fitting import Fit, refit
+from nbreg.fitting import Fit
 from nbreg.fitting.scores import score_test
 from nbreg.language.expressions import Computed
 from nbreg.language.terms import Term
@@ -38,7 +38,7 @@ def wu_hausman(fit: Fit) -> Tests:
         if not stage.regression(mix).is_perfect
     ]
     plain = replace(formula, terms=(*formula.regressors, *added), endogenous=(), instruments=())
-    if (statistic := joint_test(refit(fit, plain, center=()), added)) is None:
+    if (statistic := joint_test(fit.refit(plain, center=()), added)) is None:
         raise NbregError("The instruments fit the regressors exactly, so this is least squares.")
     return {"wu_hausman": statistic}
 
@@ -51,6 +51,6 @@ def sargan(fit: Fit) -> Tests:
     solution, basis = fit.solution, fit.first_stage.reduced.basis
     if basis.shape[1] == len(solution.kept):
         raise NbregError("It needs more instruments than endogenous regressors.")
-    used = (solution.triangle @ basis).T @ (solution.triangle @ solution.to_q)
+    used = (solution.r_factor @ basis).T @ (solution.r_factor @ solution.r_inverse)
     spare = np.linalg.qr(used, "complete")[0][:, len(solution.kept) :]
-    return {"sargan": score_test(fit.spec, fit.sample, solution, basis @ spare)}
+    return {"sargan": score_test(fit, solution, basis @ spare)}

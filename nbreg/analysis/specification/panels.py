@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nbreg.analysis.specification.residual_tests import sample_timeline, time_index
-from nbreg.data.columns import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.terms import Term, without_c
+from nbreg.sources.columns import Array
 
 _MANY_GROUPS = 30
 """From so many levels on, a set of effects is likelier to mark units than periods or kinds."""
@@ -50,8 +50,8 @@ def unit_of(fit: Fit) -> Unit | None:
 def allows_for(fit: Fit, unit: Unit) -> bool:
     """Whether the model's standard errors let the errors of a unit be correlated."""
     se = fit.spec.se
-    if se.kind != "cluster":
-        return se.kind in ("hac", "driscoll-kraay")
+    if not se.clusters:
+        return fit.variance.allows_serial_correlation
     if not unit.stated or unit.size is None:  # the user's own clusters say more than effects do
         return True
     return any(fit.sample.is_nested(unit.term.key, way.key) for way in se.clusters)

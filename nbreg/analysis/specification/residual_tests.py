@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.specification.added_terms import joint_test, with_terms
-from nbreg.data.rows import Rows, SampleRows
-from nbreg.data.timeline import Timeline, check_unique, timeline
+from nbreg.design.rows import Rows, SampleRows
+from nbreg.design.timeline import Timeline, check_unique, timeline
+from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.engine.least_squares import Problem, least_squares
-from nbreg.engine.tall import Array, Tall
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
 from nbreg.language.expressions import Binary, Computed, Expr, Literal, Name
-from nbreg.language.options import Errors
+from nbreg.language.options import VcovSpec
 from nbreg.language.terms import Term
 
 WHITE_MOST = 30
@@ -54,7 +54,7 @@ def white_fitted(fit: Fit) -> Tests:
 
 def reset(fit: Fit) -> Tests:
     """The Wald test, with the model's errors, of ŷ² and ŷ³ added to the model."""
-    fitted = _standard_index(fit, fit.goodness.centred)
+    fitted = _standard_index(fit, fit.solution.spans_constant)
     powers = [Term((Binary("^", fitted, Literal(power)),)) for power in (2.0, 3.0)]
     wider = with_terms(fit, powers)
     if (statistic := joint_test(wider, powers)) is None:
@@ -112,7 +112,7 @@ def breusch_godfrey(fit: Fit) -> Tests:
     before = line.earlier(1)
     lagged = np.where(before >= 0, u[before], 0)
     term = Term((Computed("lag(û)", lambda rows: lagged[rows.at] / np.sqrt(fit.weights(rows))),))
-    wider = with_terms(fit, [term], se=Errors())
+    wider = with_terms(fit, [term], se=VcovSpec())
     if wider.solution.rank == fit.solution.rank:
         raise NbregError("No row of the sample follows another by one period.")
     r2 = 1 - wider.solution.ss_resid / fit.solution.ss_resid
@@ -121,7 +121,7 @@ def breusch_godfrey(fit: Fit) -> Tests:
 
 def _standard_residuals(fit: Fit, rows: Rows) -> Array:
     """In units of sigma, so that their fourth powers cannot overflow."""
-    return fit.residuals(rows) * np.sqrt(fit.weights(rows)) / fit.goodness["sigma"]
+    return fit.residuals(rows) * np.sqrt(fit.weights(rows)) / fit.statistics["sigma"]
 
 
 def _standard_index(fit: Fit, centred: bool) -> Expr:
@@ -153,7 +153,7 @@ def _products(
     sizes = np.where(solution.lengths > 0, solution.lengths, 1) / solution.lengths[0]
 
     def fill(rows: Rows, out: Array) -> None:
-        x = solution.tall.block(rows).values
+        x = solution.matrix.block(rows).values
         x /= sizes
         for column, product in zip(out.T, products, strict=True):
             np.multiply(x[:, product[0]], x[:, product[1]] if product[1:] else 1, out=column)
@@ -173,10 +173,10 @@ def _variance_tests(
         np.square(_standard_residuals(fit, rows), out=out[:, -1])
 
     width = len(rounding) + 2
-    tall = Tall(fit.sample, width, fill)
+    tall = BlockedMatrix(fit.sample, width, fill)
     solution = least_squares(Problem(tall, np.zeros(width), np.pad(rounding, 1), range(width - 1)))
     q, df = solution.rank - 1, fit.n - solution.rank
-    total = np.square(solution.triangle[1:, -1]).sum()
+    total = np.square(solution.r_factor[1:, -1]).sum()
     if not q:
         raise NbregError("The model has no regressor for the variance to follow.")
     if df < 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.scales import DEVIATION, LOGS, Meaning, meaning
-from nbreg.data.evaluate import is_condition
+from nbreg.design.evaluate import is_condition
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting import Fit
@@ -180,14 +180,12 @@ class OutcomeScale:
 
 
 def response(fit: Fit) -> OutcomeScale:
-    """For a logit or probit, that of the index."""
-    own, family = meaning(fit, fit.design.outcome), fit.spec.family
-    if family == "poisson":
+    """Return the scale on which the coefficients move the outcome: for a logit, the log-odds."""
+    own = meaning(fit, fit.design.outcome)
+    if fit.response.kind == "positive":
         return OutcomeScale(f"the expected value of {own.noun}", logs=1.0)
-    if family != "linear":
-        return OutcomeScale(
-            f"the {'log-odds' if family == 'logit' else 'probit index'} of {event(fit)}"
-        )
+    if fit.response.kind == "probability":
+        return OutcomeScale(f"the {fit.response.index_name} of {event(fit)}")
     if own.scale != "level":
         noun = f"1 + {own.noun}" if own.scale == "log1p" else own.noun
         return OutcomeScale(noun, logs=LOGS.get(own.scale, 1.0))
@@ -203,4 +201,7 @@ def probability(fit: Fit) -> OutcomeScale:
 
 
 def event(fit: Fit) -> str:
+    """Word the outcome that a probability is of."""
+    if level := fit.response.level:
+        return f"{meaning(fit, fit.design.outcome).noun} being {level}"
     return being([state(fit, fit.design.outcome, True)])

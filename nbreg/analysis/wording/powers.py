@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbreg.analysis.marginal.averages import INDEX
 from nbreg.analysis.marginal.variables import span
 from nbreg.analysis.marginal.zero_points import inverse
 from nbreg.analysis.wording import qualifiers
@@ -36,7 +35,7 @@ def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator
         )
         yield certainty(fit, own, _PLAIN, [end[0] for end in own.interval], "coefficient")
         return
-    outcome = name(fit, fit.design.outcome) if fit.family is INDEX else response(fit).noun
+    outcome = name(fit, fit.design.outcome) if fit.is_linear else response(fit).noun
     claim = (
         f"the slope of {'the log of ' * (fit.spec.family == 'poisson')}{outcome} on {label} "
         f"{'falls' if square < 0 else 'rises'} by {numbers.text(abs(2 * square), DIGITS)}, twice "
@@ -85,6 +84,6 @@ def _turn(fit: Fit, node: Expr, place: float, square: float) -> Iterator[str]:
     seen = fit.sample.summary(node)
     inside = seen.min <= place <= seen.max
     yield f"{span(fit, variable)}{'' if inside else ', so the turn lies outside the data'}."
-    if fit.family is INDEX:
+    if fit.is_linear:
         heights = square * (np.clip([seen.min, place, seen.max], seen.min, seen.max) - place) ** 2
         yield f"Over that range the curve spans {qualifiers.spreads(fit, np.ptp(heights))}."

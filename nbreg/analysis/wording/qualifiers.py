@@ -9,15 +9,15 @@ from nbreg.analysis.marginal.scales import meaning
 from nbreg.analysis.marginal.variables import factors, is_step, span
 from nbreg.analysis.wording.phrases import OutcomeScale, those
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
-from nbreg.data.centring import centring_obstacles
+from nbreg.design.centring import centring_obstacles
 from nbreg.display import numbers
 from nbreg.errors import listing
 from nbreg.fitting import Fit
-from nbreg.fitting.idle_instruments import used_instruments
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import free_variables
 from nbreg.language.terms import subject
+from nbreg.tables.idle_instruments import used_instruments
 from nbreg.tables.naming import centre_text, naming_of
 
 _FAR = 3.0

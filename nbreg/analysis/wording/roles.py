@@ -11,15 +11,15 @@ import numpy as np
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording.phrases import level_state, state, those
-from nbreg.data.coding import Regressor
-from nbreg.data.columns import Array
-from nbreg.data.evaluate import is_kind
-from nbreg.data.rows import Rows
-from nbreg.engine.tall import gram
+from nbreg.design.coding import Regressor
+from nbreg.design.evaluate import is_kind
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import gram
 from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import DATE_PARTS, SHIFTS, free_variables
+from nbreg.sources.columns import Array
 
 _MOST_NAMED = 4
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from nbreg.analysis.marginal.averages import INDEX, mean_effect
+from nbreg.analysis.marginal.averages import mean_effect
 from nbreg.analysis.marginal.contrasts import move_of
 from nbreg.analysis.marginal.percentages import growth_ratio
 from nbreg.analysis.marginal.scales import DEVIATION, meaning
@@ -25,9 +24,10 @@ from nbreg.analysis.wording.phrases import (
 from nbreg.analysis.wording.qualifiers import certainty, opening, piece_name
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.display import numbers
+from nbreg.engine.responses import LOGIT
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
-from nbreg.inference.estimates import Array, Covariance, Estimates
+from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr, Name, is_call
 
 _STEEP = 10
@@ -35,19 +35,16 @@ _STEEP = 10
 _LOG_NAMES = {"log10": "the base-10 log", "100log": "100 times the log"}
 _MOST_LISTED = 3
 
-_averages: WeakKeyDictionary[Covariance, dict[Expr, tuple[Array, Array]]] = WeakKeyDictionary()
-"""Values and Jacobians of average effects. No centre changes them, so a slider finds them here."""
-
 
 def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
     """Of the whole sample, or of one group."""
     fit, scale = reader.fit, response(reader.fit)
     outcome = meaning(fit, fit.design.outcome)
     ends = _with_ends(own)
-    if fit.family is not INDEX:
+    if not fit.is_linear:
         scale = OutcomeScale(outcome.noun, outcome.unit) if scale.logs else probability(fit)
         with np.errstate(over="ignore"):
-            ends = fit.family.mean(ends)
+            ends = fit.response.evaluate(ends[:, None], fit.ancillary)[0]
     elif scale.logs:
         scale = OutcomeScale(f"{_LOG_NAMES.get(outcome.scale, 'the log')} of {scale.noun}")
     is_probability = scale == probability(fit)
@@ -101,9 +98,9 @@ def slope_or_gap(reader: Reader, at: int, reading: Reading, own: Estimates) -> I
     clauses, by = qualifiers.setting(reader, reading), _step(reader, reading.focal)
     if reader.is_dummy(node):
         clauses.append(f"compared with the base group ({reader.base(at, reading.focal)})")
-    on_index = fit.family is not INDEX and not scale.logs
+    on_index = not fit.is_linear and not scale.logs
     average = _average(fit, reading.focal[0]) if on_index and len(reading.focal) == 1 else None
-    odds = _odds(own.values[0] * by.exact) if fit.spec.family == "logit" else ""
+    odds = _odds(own.values[0] * by.exact) if fit.response.index_name == LOGIT.index_name else ""
     if average and not reading.held and not reading.within:
         clauses, scale, own, on_index = ["on average", *clauses], probability(fit), average, False
     bends = node in reading.held
@@ -168,7 +165,7 @@ def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterat
     if large:
         yield f"As an exact percentage, those log points are {told.amount(shown)}."
     yield certainty(fit, own, told, ends, "difference")
-    if fit.family is not INDEX and not scale.logs:
+    if not fit.is_linear and not scale.logs:
         yield "In percentage points the difference varies from row to row, even in sign."
     yield from qualifiers.caveats(reader, at, reading)
 
@@ -187,7 +184,7 @@ def _both_groups(
     if scale.logs and reading.focal[0].node in reading.held:  # a tangent has no exact percentage
         return [], []
     base = fit.beta[lower] - fit.design.centres.get(dummy.node, 0.0) * value
-    exact = scale.is_off([base, *_with_ends(fit.estimates.take([fit.kept.index(lower)]))], by)
+    exact = scale.is_off([base, *_with_ends(fit.estimate_of(fit.design.columns[lower]))], by)
     return [base + value, base], [exact or scale.is_off([base + value], by), exact]
 
 
@@ -204,14 +201,15 @@ def _odds(change: float) -> str:
 
 def _average(fit: Fit, piece: Piece) -> Estimates | None:
     """A factor's average effect on the probability, unless an omitted coefficient hides it."""
-    known = _averages.setdefault(fit.covariance, {})
-    if piece.node not in known:
+
+    def learn() -> tuple[Array, Array]:
         try:
-            found = mean_effect(fit, move_of(fit, piece.node, Cases()), fit.family)
-            known[piece.node] = found.values, found.jacobian
+            average = mean_effect(fit, move_of(fit, piece.node, Cases()), fit.response)
         except NbregError:
-            known[piece.node] = np.zeros(0), np.zeros(0)
-    values, jacobian = known[piece.node]
+            return np.zeros(0), np.zeros(0)
+        return average.values, average.jacobian
+
+    values, jacobian = fit.once(("average effect", piece.node, fit.outcome_level), learn)
     levels = fit.design.categories.get(piece.node)
     places = [*levels.places(full=False)] if levels else [None]
     if piece.place not in places or len(places) != len(values):
@@ -225,7 +223,7 @@ def _size(reader: Reader, node: Expr, value: float) -> str:
     fit, dummy = reader.fit, reader.is_dummy(node)
     sd = 1.0 if dummy else fit.sample.summary(node).sd
     change = value * sd
-    if fit.spec.family == "poisson":
+    if fit.response.kind == "positive":
         with np.errstate(over="ignore"):
             change = fit.sample.summary(fit.design.outcome).mean * np.expm1(change)
     if dummy:

@@ -1,1 +1,0 @@
-"""Sources of rows, the estimation sample, and the design."""

@@ -1,0 +1,103 @@
+"""A block of rows in which expressions have values, by what the sample has learnt."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import numpy as np
+
+from nbreg.design.evaluate import Scope, absent, as_numbers
+from nbreg.design.selection import Selection
+from nbreg.design.summary import Summary
+from nbreg.language.expressions import Call, Expr, Name
+from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
+from nbreg.sources.groups import Groups
+
+
+class Learnt(Protocol):
+    """What rows need to know of the whole sample."""
+
+    def groups(self, key: Expr) -> Groups: ...
+    def summary(self, node: Expr) -> Summary: ...
+    def group_means(self, node: Expr, key: Expr) -> Array: ...
+
+
+class Rows(Scope):
+    """Rows of the sample, the same rows with some values changed, or new ones.
+
+    `at` is their place among the sample's rows, where the sample is in memory.
+    """
+
+    def __init__(
+        self, sample: Learnt, n: int, stored: Callable[[Expr], Column], at: slice | None = None
+    ) -> None:
+        self.sample = sample
+        self.n = n
+        self.at = at
+        self._stored = stored
+        self._known: dict[Expr, Column] = {}
+
+    def stored(self, node: Expr) -> Column:
+        return self._stored(node)
+
+    def column(self, node: Expr) -> Column:
+        if type(node) is Name:
+            return self._stored(node)
+        if (column := self._known.get(node)) is None:
+            column = self._known[node] = super().column(node)
+        return column
+
+    def numbers(self, node: Expr) -> Array:
+        if type(node) is Name:
+            return as_numbers(self._stored(node), node)
+        return super().numbers(node)
+
+    def statistic(self, node: Call) -> Array:
+        operand = node.args[0]
+        if len(node.args) == 2:
+            codes = self.codes(node.args[1])
+            return np.where(codes < 0, np.nan, self.sample.group_means(*node.args)[codes])
+        summary = self.sample.summary(operand)
+        if node.function == "mean":
+            return np.full(self.n, summary.mean)
+        return (self.numbers(operand) - summary.mean) / summary.sd
+
+    def codes(self, key: Expr) -> Array:
+        """Each row's place in `sample.groups(key).levels`, or -1. A new level is an error."""
+        return self.sample.groups(key).locate(as_labels(self.column(key)), key)
+
+    def changed(self, values: Mapping[Expr, Column]) -> "Rows":
+        """These rows with other values of some columns, lags or whole expressions."""
+
+        def stored(node: Expr) -> Column:
+            return values[node] if node in values else self._stored(node)
+
+        rows = Rows(self.sample, self.n, stored, self.at)
+        rows._known.update(values)
+        return rows
+
+    def complete(self, nodes: list[Expr]) -> Array:
+        """Where all of these have a value."""
+        return ~np.any([absent(self.column(node)) for node in nodes], axis=0)
+
+
+class SampleRows(Rows):
+    """A slice of a chunk's kept rows. Groupings are coded once for the whole chunk."""
+
+    def __init__(self, sample: Learnt, selection: Selection, at: slice) -> None:
+        pick = at if selection.positions is None else selection.positions[at]
+        whole, n = selection.scope.stored, len(range(*at.indices(selection.n)))
+        super().__init__(sample, n, lambda node: picked(whole(node), pick), at)
+        self.selection = selection
+
+    def labels(self, key: Expr) -> Labels:
+        """The grouping of all the chunk's kept rows."""
+        keys = self.selection.keys
+        if key not in keys:
+            keys[key] = as_labels(SampleRows(self.sample, self.selection, slice(None)).column(key))
+        return keys[key]
+
+    def codes(self, key: Expr) -> Array:
+        coded = self.selection.codes
+        if key not in coded:
+            coded[key] = self.sample.groups(key).locate(self.labels(key), key)
+        return coded[key][self.at or slice(None)]

@@ -1,0 +1,301 @@
+"""The estimation sample: its rows, block by block, and what is learnt from them."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nbreg.design.rows import Rows, SampleRows
+from nbreg.design.selection import Cause, Exclusion, Needs, Selection, select
+from nbreg.design.summary import Summary
+from nbreg.design.timeline import Timeline, check_unique
+from nbreg.errors import NbregError, count, listing
+from nbreg.language.expressions import Call, Expr, Name
+from nbreg.sources.checks import check_labels, check_names
+from nbreg.sources.columns import Array, Column, Labels
+from nbreg.sources.groups import Groups
+from nbreg.sources.progress import working
+from nbreg.sources.source import Chunk, Source
+
+T = TypeVar("T")
+
+BLOCK = 10_000
+"""Rows that are worked on together. Past this, OpenBLAS would start threads for each column."""
+_HEAD = 128
+
+
+@dataclass
+class _Tally:
+    total: int
+    n: int
+    filtered: int
+    causes: Counter[Cause]
+    head: dict[Expr, Column]
+
+    def merge(self, other: "_Tally") -> "_Tally":
+        counts = self.total + other.total, self.n + other.n, self.filtered + other.filtered
+        return _Tally(*counts, self.causes + other.causes, self.head or other.head)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SampleTimeline(Timeline):
+    """Rows may share a period, until something asks for the one row that comes before another."""
+
+    names: Sequence[Name]
+    selection: Selection
+
+    def earlier(self, periods: int) -> Array:
+        if self.repeated() is not None:
+            positions = self.selection.positions
+            rows = slice(None) if positions is None else positions
+            columns = [self.selection.scope.stored(name)[rows] for name in self.names]
+            check_unique(self, self.names, columns)
+        return super().earlier(periods)
+
+
+class Sample:
+    """The rows of a source that meet all of `needs`.
+
+    `n` of `total` rows are in it; `where` left out `filtered`, and `causes` cost the rest.
+    Whatever is learnt from it (levels, means) is learnt once, when first asked for.
+    """
+
+    def __init__(self, source: Source, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> None:
+        self.source, self.needs, self.exclusions = source, needs, tuple(exclusions)
+        check_names(source, needs.names)
+        source.group_by(needs.keys)
+        self._names = [name.name for name in needs.names]
+        self._learnt: dict[Hashable, Any] = {}
+        self._selection: Selection | None = None
+        if source.in_memory or needs.whole or needs.index:
+            chunk = source.whole(self._names, str(needs.whole or "A time or panel index"))
+            self._selection = select(chunk, needs, exclusions)
+        tally = self._fold_selections(self._tally, _Tally.merge)
+        self.total, self.n, self.filtered = tally.total, tally.n, tally.filtered
+        self.causes, self._head = tally.causes, tally.head
+        check_labels(source, needs.conditions)
+        if not self.n:
+            raise NbregError(
+                f"No row is left to fit. {' '.join(self.losses) or 'The data has none.'}"
+            )
+        if needs.index:
+            _ = self.timeline  # A time that cannot be read is refused at once.
+
+    def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
+        """This sample less whole groups: for each key, those that a mask of its levels marks."""
+        more = [(key, self.groups(key).levels[mask], cause) for key, mask in groups if mask.any()]
+        return Sample(self.source, self.needs, (*self.exclusions, *more))
+
+    @property
+    def losses(self) -> list[str]:
+        """Which variable cost how many rows, as sentences."""
+        sentences = []
+        if self.filtered:
+            where = listing(condition.label for condition in self.needs.conditions)
+            sentences.append(
+                f"The filter {where} leaves out {self.filtered:,} of {self.total:,} rows."
+            )
+        if lost := self.total - self.filtered - self.n:
+            # Ties go by name: the order in which they were met depends on the chunks.
+            ranked = sorted(self.causes.items(), key=lambda item: (-item[1], item[0]))
+            causes = [f"{cause} in {n:,}" for cause, n in ranked]
+            sentences.append(f"{count(lost, 'row')} dropped: {listing(causes, most=30)}.")
+        return sentences
+
+    # Passes over the rows
+
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T:
+        """Merge `per_chunk` of each chunk's blocks, in order. Chunks without rows are skipped.
+
+        `per_chunk` may run in another process, so it returns all that it finds. What it needs the
+        sample to have learnt is learnt beforehand by a trial on `head`.
+        """
+
+        def run(selection: Selection) -> list[T]:
+            starts = range(0, selection.n, BLOCK)
+            blocks = (SampleRows(self, selection, slice(at, at + BLOCK)) for at in starts)
+            with np.errstate(all="ignore"):
+                return [per_chunk(blocks)] if starts else []
+
+        def join(a: list[T], b: list[T]) -> list[T]:
+            return [merge(a[0], b[0])] if a and b else a or b
+
+        return self._fold_selections(run, join)[0]
+
+    def reduce(self, per_block: Callable[[Rows], T], merge: Callable[[T, T], T] = np.add) -> T:  # type: ignore[assignment]
+        """The sum, or another `merge`, of `per_block` over all blocks."""
+        if not self._selection:
+            per_block(self.head)
+        return self.fold(lambda blocks: reduce(merge, map(per_block, blocks)), merge)
+
+    def collect(self, per_block: Callable[[Rows], Array], purpose: str) -> Array:
+        """A value or a row of values for every row. Data past memory refuses `purpose` by name."""
+        self._in_memory(purpose)
+        return np.concatenate(self.fold(lambda blocks: list(map(per_block, blocks)), list.__add__))
+
+    def rows(self, purpose: str) -> Rows:
+        """All rows as one block."""
+        return SampleRows(self, self._in_memory(purpose), slice(None))
+
+    def row(self, at: int, purpose: str) -> Rows:
+        """One row, by its place in the sample."""
+        return SampleRows(self, self._in_memory(purpose), slice(at, at + 1))
+
+    @property
+    def head(self) -> Rows:
+        """About a hundred rows, spread over the first chunk that has any."""
+        if self._selection:
+            return SampleRows(self, self._selection, slice(0, None, 1 + self.n // _HEAD))
+        return Rows(self, len(next(iter(self._head.values()))), self._head.__getitem__)
+
+    def index(self, purpose: str) -> pd.Index:
+        """The data's own labels of the sample's rows."""
+        positions = self._in_memory(purpose).positions
+        index = self.source.index(self.total)
+        return index if positions is None else index[positions]
+
+    def _in_memory(self, purpose: str) -> Selection:
+        if self._selection is None:
+            self._selection = self._select(self.source.whole(self._names, purpose))
+        self.source.check_unchanged(self._names)
+        return self._selection
+
+    def _select(self, chunk: Chunk) -> Selection:
+        return select(chunk, self.needs, self.exclusions)
+
+    def _fold_selections(self, run: Callable[[Selection], T], merge: Callable[[T, T], T]) -> T:
+        if self._selection:
+            with working(self.source.title if self._selection.n > BLOCK else ""):
+                self.source.check_unchanged(self._names)
+                return run(self._selection)
+        return self.source.fold(self._names, lambda chunk: run(self._select(chunk)), merge)
+
+    def _tally(self, selection: Selection) -> _Tally:
+        head = {}
+        if selection.n and not self._selection:
+            rows = np.arange(0, selection.n, 1 + selection.n // _HEAD)
+            rows = rows if selection.positions is None else selection.positions[rows]
+            head = {node: column[rows] for node, column in selection.scope.columns.items()}
+        return _Tally(selection.scope.n, selection.n, selection.filtered, selection.causes, head)
+
+    # What is learnt
+
+    def once(self, key: Hashable, learn: Callable[[], T]) -> T:
+        """What `learn` gives, kept under `key` for as long as the sample lives."""
+        if key not in self._learnt:
+            self._learnt[key] = learn()
+        return self._learnt[key]
+
+    def has_rows_of(self, other: "Sample") -> bool:
+        """Whether the two are known to have the very same rows."""
+        own, theirs = self._selection, other._selection
+        if self.source is not other.source or self.needs.index != other.needs.index:
+            return False
+        complete = self.n == other.n == self.total
+        return complete or bool(own and theirs and np.array_equal(own.keep, theirs.keep))  # type: ignore[arg-type]
+
+    def learn_from(self, other: "Sample") -> None:
+        """Take over the summaries and medians of another sample, if it has the very same rows."""
+        if self.has_rows_of(other):
+            for key, learnt in other._learnt.items():
+                if isinstance(key, tuple) and key[0] in ("summary", "median"):
+                    self._learnt.setdefault(key, learnt)
+
+    def groups(self, key: Expr) -> Groups:
+        """The levels of any expression read as a category."""
+
+        def per_chunk(blocks: Iterator[Any]) -> list[Groups]:
+            labels = next(blocks).labels(key)
+            if labels.codes.min() < 0:
+                if key in self.needs.names:  # a column inside a condition may have gaps
+                    return [Groups.count(labels[labels.codes >= 0])]
+                message = f"{key} has no value in some rows of the sample. Make it a column first."
+                raise NbregError(message, key.at)
+            return [Groups.count(labels)]
+
+        def learn() -> Groups:
+            if not self._selection:
+                self.head.column(key)
+            return Groups.merged(self.fold(per_chunk, Groups.gather)).present()
+
+        return self.once(("groups", key), learn)
+
+    def order(self, key: Expr) -> list[int]:
+        """The places of the levels from first to last: in the category's own order, else sorted."""
+        groups = self.groups(key)
+        ranks: Any = range(len(groups))
+        if isinstance(key, Call) and key.function == "group" and len(key.args) > 1:
+            each = [
+                {self.groups(arg).levels[at]: rank for rank, at in enumerate(self.order(arg))}
+                for arg in key.args
+            ]
+            ranks = [tuple(map(dict.get, each, level)) for level in groups.levels]
+        elif not groups.ordered:
+            ranks = groups.numbers if np.isfinite(groups.numbers).all() else groups.texts
+        return sorted(range(len(groups)), key=ranks.__getitem__)
+
+    def is_nested(self, inner: Expr, outer: Expr) -> bool:
+        """Whether `outer` has one value in each group of `inner`."""
+
+        def per_chunk(blocks: Iterator[Rows]) -> Array | None:
+            owners = np.full(size, np.nan)
+            for rows in blocks:
+                own = rows.codes(inner)
+                theirs = rows.numbers(outer) if measured else rows.codes(outer)
+                before = owners[own]
+                owners[own] = theirs
+                if (owners[own] != theirs).any() or (abs(before - theirs) > 0).any():
+                    return None
+            return owners
+
+        def merge(a: Array | None, b: Array | None) -> Array | None:
+            return None if a is None or b is None or (abs(a - b) > 0).any() else np.fmax(a, b)
+
+        if inner == outer:
+            return True
+        size, column = len(self.groups(inner)), self.head.column(outer)
+        measured = not isinstance(column, Labels) and column.dtype.kind == "f"
+        if not measured and len(self.groups(outer)) > size:
+            return False
+        return self.once(("nested", inner, outer), lambda: self.fold(per_chunk, merge) is not None)
+
+    def summary(self, node: Expr) -> Summary:
+        return self.once(
+            ("summary", node),
+            lambda: self.reduce(lambda rows: Summary.of(rows.numbers(node)), Summary.merge),
+        )
+
+    def median(self, node: Expr) -> float:
+        def learn() -> float:
+            values = self.collect(lambda rows: rows.numbers(node), f"The median of {node}")
+            return float(np.nanmedian(values, overwrite_input=True))
+
+        return self.once(("median", node), learn)
+
+    def group_means(self, node: Expr, key: Expr) -> Array:
+        def learn() -> Array:
+            counts = self.groups(key).counts
+            sums = self.reduce(lambda r: np.bincount(r.codes(key), r.numbers(node), len(counts)))
+            return sums / counts
+
+        return self.once(("group means", node, key), learn)
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """The place in time of each row of the sample, where the model has a time index."""
+        if not self.needs.index:
+            return None
+        selection = self._in_memory("A time index")
+        line = selection.scope.timeline
+        if not self.needs.states_index:
+            *unit, time = (name.label for name in self.needs.index)
+            within = f", within each {unit[0]}" if unit else ""
+            note = f"Time is the frame's index{f' {time}' * (time != 'index')}{within}."
+            line = replace(line, origin=note)
+        line = line if selection.positions is None else line[selection.positions]
+        parts = {part.name: getattr(line, part.name) for part in fields(line)}
+        return _SampleTimeline(**parts, names=self.needs.index, selection=selection)

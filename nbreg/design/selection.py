@@ -1,0 +1,286 @@
+"""Which rows of a chunk are in the sample, and what each of the others was lost to."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import and_
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nbreg.design.evaluate import Scope, absent, is_single
+from nbreg.design.timeline import Timeline, check_unique, timeline
+from nbreg.errors import NbregError
+from nbreg.language.expressions import Binary, Call, Computed, Expr, Name, is_call, number_of
+from nbreg.language.functions import SHIFTS, STATISTICS
+from nbreg.language.spec import Spec
+from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
+from nbreg.sources.source import Chunk, is_complete
+
+_PARTIAL = ("log", "log1p", "log10", "sqrt", "exp")
+
+
+class Cause(NamedTuple):
+    """Why rows were dropped: "log(tenure)" "is undefined"."""
+
+    subject: str
+    problem: str
+    kind: str = ""
+    """What such rows are called, if not after the subject: "singletons"."""
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.problem}"
+
+
+Restriction = Callable[[Any], Any]
+"""An estimator's rule, which returns a Sample as it is or smaller. It compares by value."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one or more specs ask of a row. Specs with equal needs have the same sample."""
+
+    conditions: tuple[Expr, ...]
+    stored: tuple[Expr, ...]
+    """Columns and lags that must have a value."""
+    partial: tuple[Expr, ...]
+    """Arithmetic with a limited domain, and conditions that a missing value may leave open."""
+    weights: tuple[Expr, ...]
+    effects: tuple[tuple[Expr, ...], ...]
+    index: tuple[Name, ...]
+    names: tuple[Name, ...]
+    """Every column that is read."""
+    whole: Expr | None
+    """Something that cannot be computed a chunk at a time."""
+    restrictions: tuple[Restriction, ...]
+    keys: frozenset[str]
+    """The columns that are read as groups, whatever they hold."""
+    states_index: bool
+    """Whether `index` comes from a line of the cell, and not from the frame."""
+
+    @classmethod
+    def of(
+        cls,
+        specs: Sequence[Spec],
+        default_index: Sequence[str],
+        restrictions: Iterable[Restriction],
+    ) -> "Needs":
+        """Gather the needs of these specs. `default_index` is the data's own time index."""
+        values = _once(node for spec in specs for node in spec.expressions)
+        conditions = _once(spec.where for spec in specs if spec.where)
+        nodes = [part for node in values for part in _needed(node)]
+        filters = [part for node in conditions for part in node.walk()]
+        parts = [*(part for node in values for part in node.walk()), *filters]
+        lags = [part for part in parts if is_call(part, SHIFTS)]
+        stated = _once(spec.time_index for spec in specs if spec.time_index)
+        if len(stated) > 1:
+            raise NbregError("Models on a common sample must have the same panel or time line.")
+        timed = lags or any(spec.se.lags is not None for spec in specs)
+        index = stated[0] if stated else tuple(map(Name, default_index if timed else ()))
+        if timed and not index:
+            what = lags[0] if lags else f"se: {specs[0].se}"
+            raise NbregError(
+                f"{what} needs to know the order of time. Add the line time: year, or for a "
+                "panel the line panel: firm, year.",
+                lags[0].at if lags else None,
+            )
+        statistics = [node for node in filters if is_call(node, STATISTICS)]
+        keys = [
+            *index[:-1],
+            *(f for s in specs for t in (*s.formula.effects, *s.se.clusters) for f in t.factors),
+            *(key for part in parts if is_call(part, ("C", "group")) for key in part.children),
+            *(key for part in parts if is_call(part, ("mean",)) for key in part.children[1:]),
+        ]
+        return cls(
+            conditions,
+            _once([*(n for n in nodes if isinstance(n, Name) or is_call(n, SHIFTS)), *index]),
+            _once(node for node in reversed(nodes) if _is_partial(node)),
+            _once(s.weights for s in specs if isinstance(s.weights, Expr) and _known(s.weights)),
+            _once(tuple(e.key for e in s.formula.effects) for s in specs if s.formula.effects),
+            index,
+            _once([*(part for part in parts if isinstance(part, Name)), *index]),
+            next(iter(lags + statistics), None),
+            _once(restrictions),
+            frozenset(key.name for key in keys if isinstance(key, Name)),
+            bool(stated),
+        )
+
+    def within(self, other: "Needs") -> bool:
+        """Whether every row of `other`'s sample has what this needs."""
+        parts = ("conditions", "stored", "partial", "weights", "names", "restrictions")
+        if self.index and self.index != other.index:  # its lags would be another's
+            return False
+        # Rows without singletons under several effects have none under some of them.
+        covered = all(any({*own} <= {*keys} for keys in other.effects) for own in self.effects)
+        return covered and all(set(getattr(self, p)) <= set(getattr(other, p)) for p in parts)
+
+
+def _once(items: Iterable) -> tuple:
+    return tuple(dict.fromkeys(items))
+
+
+def _known(node: Expr) -> bool:
+    """Whether the node has a value before the sample is settled."""
+    parts = node.walk(SHIFTS)
+    return not any(is_call(part, STATISTICS) or isinstance(part, Computed) for part in parts)
+
+
+def _needed(node: Expr) -> Iterator[Expr]:
+    """The node and, parents first, all in it that must have a value for it to have one."""
+    yield node
+    if not is_call(node, (*SHIFTS, "missing")) and not _may_settle(node):
+        for child in node.children:
+            yield from _needed(child)
+
+
+def _may_settle(node: Expr) -> bool:
+    """Whether one side of the node can give the answer where the other side is missing."""
+    return isinstance(node, Binary) and node.op in ("and", "or") and _known(node)
+
+
+def _is_partial(node: Expr) -> bool:
+    if isinstance(node, Binary) and node.op in ("/", "^"):
+        number = number_of(node.right)
+        safe = bool(number) if node.op == "/" else number in range(1, 100)
+        return not safe and _known(node)
+    return _may_settle(node) or (is_call(node, _PARTIAL) and _known(node))
+
+
+class Unfiltered(Scope):
+    """All rows of a chunk. Lags, and any statistic that `where` uses, are taken here."""
+
+    def __init__(self, chunk: Chunk, index: Sequence[Name]) -> None:
+        self.n = chunk.n
+        self.index = index
+        self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return timeline(self.index, [self.columns[name] for name in self.index])
+
+    def stored(self, node: Expr) -> Column:
+        if (column := self.columns.get(node)) is None:
+            assert isinstance(node, Call)
+            column = self.columns[node] = self._shifted(node)
+        return column
+
+    def _shifted(self, node: Call) -> Column:
+        check_unique(self.timeline, self.index, [self.columns[name] for name in self.index])
+        periods = int(number_of(node.args[-1]) or 1)
+        self.timeline.check_reach(periods, node, self.index[-1])
+        rows = self.timeline.earlier(-periods if node.function == "lead" else periods)
+        column = self.as_stored(node.args[0])
+        if isinstance(column, Labels) and node.function != "diff":
+            return replace(column, codes=np.where(rows < 0, -1, column.codes[rows]))
+        values = self.numbers(node.args[0])
+        other = np.where(rows < 0, np.nan, values[rows])
+        if node.function == "diff":
+            with np.errstate(invalid="ignore"):
+                return values - other
+        return other.astype(np.float32) if is_single(column) else other
+
+    def statistic(self, node: Call) -> Array:
+        numbers = self.numbers(node.args[0])
+        values = pd.Series(np.where(np.isfinite(numbers), numbers, np.nan))
+        if node.function == "zscore":
+            return ((values - values.mean()) / values.std()).to_numpy()
+        if len(node.args) == 1:
+            return np.full(self.n, values.mean())
+        codes = as_labels(self.column(node.args[1])).codes
+        return np.where(codes < 0, np.nan, values.groupby(codes).transform("mean"))
+
+
+class _Subset(Scope):
+    """Some rows of a chunk. Text in the others, which `where` left out, is never read."""
+
+    def __init__(self, scope: Unfiltered, keep: Array | None) -> None:
+        self.scope = scope
+        self.rows = slice(None) if keep is None else np.flatnonzero(keep)
+        self.n = scope.n if isinstance(self.rows, slice) else len(self.rows)
+
+    def stored(self, node: Expr) -> Column:
+        return picked(self.scope.stored(node), self.rows)
+
+    def statistic(self, node: Call) -> Array:
+        raise NbregError(f"{node} comes from the sample, and cannot also define it.", node.at)
+
+
+@dataclass(eq=False)
+class Selection:
+    """A chunk, and the mask of its rows that are in the sample. None is all of them."""
+
+    scope: Unfiltered
+    keep: Array | None = None
+    filtered: int = 0
+    causes: Counter[Cause] = field(default_factory=Counter)
+    keys: dict[Expr, Labels] = field(default_factory=dict)
+    """Groupings of the kept rows, as far as they have been asked for."""
+    codes: dict[Expr, Array] = field(default_factory=dict)
+
+    @cached_property
+    def positions(self) -> Array | None:
+        return None if self.keep is None else np.flatnonzero(self.keep)
+
+    @property
+    def n(self) -> int:
+        return self.scope.n if self.positions is None else len(self.positions)
+
+
+Exclusion = tuple[Expr, pd.Index, Cause]
+"""The rows that have one of these levels of a grouping are dropped, for a cause."""
+
+
+def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> Selection:
+    """Apply `where`, then drop the rows that lack something. Each is counted for all it lacks."""
+    scope = Unfiltered(chunk, needs.index)
+    causes: Counter[Cause] = Counter()
+    truths = {condition: scope.truth(condition) for condition in needs.conditions}
+    wanted = reduce(and_, (truth != 0 for truth in truths.values())) if truths else None
+    filtered = 0 if wanted is None else chunk.n - int(np.count_nonzero(wanted))
+    lacking = {
+        Cause(f"where: {condition.label}", "meets a missing value"): ~np.isfinite(truth)
+        for condition, truth in truths.items()
+    }
+    for node in needs.stored:
+        column = scope.stored(node)
+        if not ((isinstance(node, Name) and node.name in chunk.complete) or is_complete(column)):
+            infinite = not isinstance(column, Labels) and np.isinf(column).any()
+            lacking[Cause(node.label, "is missing" + " or infinite" * bool(infinite))] = absent(
+                column
+            )
+    keep = wanted
+    for cause, lost in lacking.items():
+        causes[cause] = int(np.count_nonzero(lost if wanted is None else lost & wanted))
+        keep = ~lost if keep is None else keep & ~lost
+    for node in needs.partial:
+        subset = _Subset(scope, keep)
+        lost = ~np.isfinite(subset.numbers(node))
+        problem = "meets a missing value" if _may_settle(node) else "is undefined"
+        keep = _drop(keep, subset, lost, Cause(node.label, problem), causes)
+    for node in needs.weights:
+        subset = _Subset(scope, keep)
+        weights = subset.numbers(node)
+        if (weights < 0).any():
+            message = f"The weight {node} is negative in some rows, such as {weights.min():g}."
+            raise NbregError(f"{message} Mend them, or add where: {node} > 0.", node.at)
+        keep = _drop(
+            keep, subset, weights == 0, Cause(f"the weight {node.label}", "is zero"), causes
+        )
+    for key, levels, cause in exclusions:
+        subset = _Subset(scope, keep)
+        labels = as_labels(subset.column(key))
+        keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
+    return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
+
+
+def _drop(
+    keep: Array | None, subset: _Subset, lost: Array, cause: Cause, causes: Counter[Cause]
+) -> Array | None:
+    if not lost.any():
+        return keep
+    causes[cause] += int(np.count_nonzero(lost))
+    keep = np.ones(subset.scope.n, bool) if keep is None else keep.copy()
+    keep[subset.rows] = ~lost
+    return keep

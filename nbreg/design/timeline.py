@@ -1,0 +1,106 @@
+"""Each row's place in time, by which lags and autocorrelation are measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nbreg.design.evaluate import absent
+from nbreg.design.periods import FEW, HOW_TO_STATE, Periods, periods
+from nbreg.errors import NbregError, count
+from nbreg.language.expressions import Name
+from nbreg.sources.columns import Array, Column, as_labels, level_text
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """`units` and `ticks` count from zero, and one tick is one period. -1 is missing."""
+
+    units: Array
+    ticks: Array
+    note: str = ""
+    stated: bool = False
+    """Whether the column itself says how long a period is."""
+    doubt: str = ""
+    """Why the length of a period is not known, if it is not."""
+    origin: str = ""
+    """Where the time comes from, if the model does not say."""
+
+    def __getitem__(self, rows: slice | Array) -> "Timeline":
+        return replace(self, units=self.units[rows], ticks=self.ticks[rows])
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        """The rows that have a place, in order of unit and time, and a key that sorts them so."""
+        rows = np.flatnonzero((self.units >= 0) & (self.ticks >= 0))
+        keys = self.units[rows].astype(np.int64) * self._span + self.ticks[rows]
+        order = np.argsort(keys, kind="stable")
+        return rows[order], keys[order]
+
+    @cached_property
+    def _span(self) -> int:
+        return int(self.ticks.max(initial=0)) + 1
+
+    def earlier(self, periods: int) -> Array:
+        """For each row, the row of its unit that many periods before it, or -1."""
+        rows, keys = self._sorted
+        found = np.minimum(np.searchsorted(keys, keys - periods), len(keys) - 1)
+        ticks = self.ticks[rows] - periods
+        exists = (keys[found] == keys - periods) & (ticks >= 0) & (ticks < self._span)
+        before = np.full(len(self.ticks), -1)
+        before[rows[exists]] = rows[found[exists]]
+        return before
+
+    def check_reach(self, reach: int, what: object, time: Name) -> None:
+        """Refuse lags of up to `reach` periods that pair no rows, or few on a guessed period."""
+        if reach and self.doubt:
+            raise NbregError(f"{what} counts periods of {time}. {self.doubt}", time.at)
+        rows, keys = self._sorted
+        gaps = np.diff(keys)[np.diff(self.units[rows]) == 0]
+        near = int(np.count_nonzero(gaps <= reach))
+        if not reach or near == len(gaps) or (near and (self.stated or near >= FEW * len(gaps))):
+            return
+        usual = int(np.quantile(gaps, 0.5, method="lower"))
+        message = (
+            f"{what} looks {count(reach, 'period')} away, but rows are usually {usual:,} periods "
+            f"of {time} apart, and {f'only {near:,}' if near else 'none'} of {len(gaps):,} gaps "
+            f"{'are' if near > 1 else 'is'} that short."
+        )
+        raise NbregError(" ".join(filter(None, [message, self.note, HOW_TO_STATE])), time.at)
+
+    def repeated(self) -> int | None:
+        """A row whose unit and period another row has too."""
+        rows, keys = self._sorted
+        twins = np.flatnonzero(keys[1:] == keys[:-1])
+        return int(rows[twins[0]]) if len(twins) else None
+
+
+def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
+    """From the columns of `panel: unit, time` or `time: time`."""
+    present = ~absent(columns[-1])
+    ticks = np.full(len(present), -1)
+    found = Periods(ticks)
+    units = as_labels(columns[0]).codes if len(columns) == 2 else np.zeros(len(ticks), np.int8)
+    if present.any():
+        found = periods(columns[-1][present], units[present], names[-1])
+        ticks[present] = found.ticks
+    if (int(units.max(initial=0)) + 1) * (int(ticks.max(initial=0)) + 1) >= 2**62:
+        raise NbregError(f"{names[-1]} has no regular period. Round it to one.", names[-1].at)
+    note = found.length and f"One period of {names[-1]} is {found.length}."
+    return Timeline(units, ticks, note, found.stated, found.doubt)
+
+
+def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column]) -> None:
+    if (row := line.repeated()) is None:
+        return
+    values = [as_labels(column[row : row + 1]) for column in columns]
+    place = " and ".join(
+        f"{name} = {level_text(value.levels[value.codes[0]])}"
+        for name, value in zip(names, values, strict=True)
+    )
+    fix = "Keep one of them." if len(names) == 2 else f"For a panel write panel: unit, {names[0]}."
+    twins = (line.units == line.units[row]) & (line.ticks == line.ticks[row])
+    if np.ptp(as_labels(columns[-1][twins]).codes):
+        place, fix = f"the period of {place}", f"{line.note} {fix} {HOW_TO_STATE}"
+    raise NbregError(f"More than one row has {place}. {fix}", names[-1].at)

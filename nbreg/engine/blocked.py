@@ -1,0 +1,182 @@
+"""A matrix too tall to hold, and its triangular factor by blocked QR."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy.linalg import blas
+
+from nbreg.engine.qr import Array as Array
+from nbreg.engine.qr import stacked, upper
+
+Rows = Any
+"""A block of rows as the data layer gives it: the engine uses its `n` and `codes(key)`."""
+T = TypeVar("T")
+
+_NARROW = 14
+"""Up to so many columns, one at a time is as quick as BLAS's matrix routines, and wakes no thread
+to spin on a core that the notebook needs."""
+
+
+class ChunkSource(Protocol):
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T: ...
+
+
+class Grouping(NamedTuple):
+    """`rows.codes(key)` puts each row in one of the groups, which have `counts` rows."""
+
+    key: Any
+    counts: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+
+class Block(NamedTuple):
+    """`values` are unweighted, and the next block overwrites them. None is equal weights."""
+
+    values: Array
+    weights: Array | None
+    rows: Rows
+
+    def weighted(self) -> Array:
+        """The values times the root of the weights, in place."""
+        if self.weights is not None:
+            np.multiply(self.values, np.sqrt(self.weights)[:, None], out=self.values)
+        return self.values
+
+
+class _OneBlock(NamedTuple):
+    """A ChunkSource that is its own only block."""
+
+    n: int
+
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T:
+        with np.errstate(all="ignore"):
+            return per_chunk(iter([self]))
+
+
+@dataclass(frozen=True, eq=False)
+class BlockedMatrix:
+    """`fill(rows, out)` writes the `width` columns of a block of rows, and returns its weights."""
+
+    sample: ChunkSource
+    width: int
+    fill: Callable[[Rows, Array], Array | None]
+    _saved: list[tuple[Array, Array | None]] = field(default_factory=list, init=False)
+
+    def block(self, rows: Rows) -> Block:
+        out = np.empty((rows.n, self.width), order="F")
+        return Block(out, self.fill(rows, out), rows)
+
+    def fold(self, per_chunk: Callable[[Iterator[Block]], T], merge: Callable[[T, T], T]) -> T:
+        """One pass. All blocks of a chunk share one column-major buffer, which stays in cache."""
+
+        def blocks(each: Iterator[Rows]) -> Iterator[Block]:
+            out = np.empty((0, 0))
+            for rows in each:
+                if len(out) != rows.n:
+                    out = np.empty((rows.n, self.width), order="F")
+                yield Block(out, self.fill(rows, out), rows)
+
+        def replayed(each: Iterator[Rows]) -> Iterator[Block]:
+            return (Block(*own, rows) for own, rows in zip(saved, each, strict=True))
+
+        saved, self._saved[:] = self._saved[:], []
+        made = replayed if saved else blocks
+        return self.sample.fold(lambda each: per_chunk(made(each)), merge)
+
+    def saving(self, n: int) -> "BlockedMatrix":
+        """Keep the blocks of one pass over `n` rows in memory, for the next pass to use up."""
+        room = np.empty(n * self.width)
+
+        def fill(rows: Rows, out: Array) -> Array | None:
+            nonlocal room
+            weights = self.fill(rows, out)
+            own, room = room[: out.size].reshape(out.shape, order="F"), room[out.size :]
+            own[:] = out
+            self._saved.append((own, weights))
+            return weights
+
+        return BlockedMatrix(self.sample, self.width, fill)
+
+    def total(self, per_block: Callable[[Block], Array]) -> Array:
+        """The sum of `per_block` over all blocks."""
+        return self.fold(lambda blocks: sum(map(per_block, blocks), np.zeros(())), np.add)
+
+    def reduce(self, per_block: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        return self.fold(lambda blocks: reduce(merge, map(per_block, blocks)), merge)
+
+    def thinned(self, stride: int) -> tuple["BlockedMatrix", Array, Array | None]:
+        """Return every `stride`th row in memory: as a matrix, and as its values and weights."""
+
+        def per_block(block: Block) -> list[tuple[Array, Array | None]]:
+            own = block.weights
+            return [(block.values[::stride].copy(), own if own is None else own[::stride].copy())]
+
+        parts, each = zip(*self.reduce(per_block, list.__add__), strict=True)
+        values = np.asfortranarray(np.concatenate(parts))
+        weights = None if each[0] is None else np.concatenate(each)
+
+        def fill(rows: Rows, out: Array) -> Array | None:
+            out[:] = values
+            return weights
+
+        return BlockedMatrix(_OneBlock(len(values)), self.width, fill), values, weights
+
+    def r_factor(self, first: int = 0) -> Array:
+        """The square R with R'R = X'WX, from column `first` on. Stacked Rs have their rows' R."""
+
+        def per_chunk(blocks: Iterator[Block]) -> Array:
+            parts: list[Array] = []
+            for block in blocks:
+                parts.append(upper(block.weighted()[:, first:]))
+                if len(parts) * self.width > 4096:
+                    parts = [stacked(*parts)]
+            return stacked(*parts)
+
+        return self.fold(per_chunk, stacked)
+
+
+def times(block: Array, matrix: Array) -> Array:
+    """block @ matrix, column-major, in the same BLAS as the QR: two thread pools would fight."""
+    if not (block.size and matrix.size):
+        return block @ matrix
+    if matrix.ndim == 1:
+        return blas.dgemv(1.0, block, matrix)
+    return blas.dgemm(1.0, block, matrix)
+
+
+def times_triangle(block: Array, triangle: Array) -> Array:
+    """block @ an upper triangle, in place. Both are column-major."""
+    if len(triangle) > _NARROW:
+        return blas.dtrmm(1.0, triangle, block, side=1, overwrite_b=1)
+    for j in range(len(triangle) - 1, 0, -1):
+        blas.dgemv(1.0, block[:, :j], triangle[:j, j], triangle[j, j], block[:, j], overwrite_y=1)
+    block[:, 0] *= triangle[0, 0]
+    return block
+
+
+def gram(block: Array, other: Array | None = None) -> Array:
+    """block'block, or block'other."""
+    if other is not None:
+        return blas.dgemm(1.0, block, other, trans_a=1)
+    if (k := block.shape[1]) <= _NARROW and block.flags.f_contiguous and len(block) > 1000:
+        half = np.zeros((k, k))
+        for j in range(k):
+            half[j:, j] = blas.dgemv(1.0, block[:, j:], block[:, j], trans=1)
+    else:
+        half = blas.dsyrk(1.0, block, trans=1, lower=1)
+    whole = half + half.T
+    whole.flat[:: len(half) + 1] /= 2
+    return whole
+
+
+def add_by_group(sums: Array, codes: Array, values: Array) -> None:
+    """Add each column of `values` into a row of `sums`, group by group."""
+    codes = codes.astype(np.intp, copy=False)
+    for row, column in zip(sums, values.T, strict=True):
+        np.add.at(row, codes, column)

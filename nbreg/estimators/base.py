@@ -1,0 +1,212 @@
+"""What every estimator supplies. The defaults are those of least squares."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from nbreg.design.coding import Regressor
+from nbreg.design.design import Design
+from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
+from nbreg.design.selection import Restriction
+from nbreg.engine.blocked import Array
+from nbreg.engine.least_squares import Problem, Regression, least_squares
+from nbreg.engine.responses import LINEAR, Response
+from nbreg.errors import NbregError, count, listing
+from nbreg.inference.estimates import Estimates
+from nbreg.language.options import VcovSpec
+from nbreg.language.spec import Spec
+from nbreg.language.terms import key_label
+from nbreg.registry import Capability
+
+Label = Callable[[str], str]
+"""Rewords a variable's name with the user's labels."""
+
+
+class Weighting(NamedTuple):
+    """The weights of any rows, up to scale. Estimated ones have the range that they run over."""
+
+    of: Callable[[Rows], Array]
+    range: tuple[float, float] | None = None
+
+
+class Parameters(NamedTuple):
+    """All that an estimator found."""
+
+    slopes: Array
+    """The coefficients on the orthonormal basis Q of the regressors, with a row for each index."""
+    ancillary: Array = np.zeros(0)
+    """The parameters that belong to no regressor, such as thresholds."""
+    root: Array | None = None
+    """How all of these follow the sums of the scores, unless they are those sums themselves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Regression):
+    """An estimate, on top of the regression that settled which regressors are kept.
+
+    Its `scores` are scaled so that the bread of a sandwich is the identity. A kind of error
+    therefore needs nothing else of an estimator.
+    """
+
+    asymptotic: ClassVar[bool] = False
+    """Whether tests are z and chi², rather than t and F."""
+
+    @property
+    def parameters(self) -> Parameters:
+        shift = self.problem.shift[-1] if 0 in self.problem.regressors else 0
+        return Parameters((self.qty + shift * self.coordinates[:, 0])[None])
+
+    @property
+    def responses(self) -> Sequence[Response]:
+        """How the mean of the outcome follows the parameters, or each outcome's probability."""
+        return [LINEAR]
+
+    def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
+        """List the rows of the table, omitted ones included, given the design's columns."""
+        return columns
+
+    def reported(self, parameters: Estimates) -> Estimates:
+        """Turn the parameters, index by index and then the ancillary ones, into the table's."""
+        return parameters
+
+    def classical_variance(self, n: int) -> float:
+        """Return the variance of each sum of scores if the model's assumptions all hold."""
+        return self.ss_resid / (n - self.rank)
+
+    def likelihood_ratio(self, n: int) -> float | None:
+        """Return the statistic against a constant alone, if the estimator has a likelihood."""
+        return None
+
+    def statistics(self, n: int) -> dict[str, float]:
+        """Return the measures of fit by their names in `glance`. Weights have a mean of one."""
+        scale, df = n / self.total_weight, n - self.rank
+        within = float(np.square(self.r_factor[1:, -1]).sum())
+        total = self.ss_about_mean if self.spans_constant else float(np.square(self.outcome).sum())
+        resid = total if self.spans_constant and self.rank == 1 else self.ss_resid
+        statistics = {
+            "r2": 1 - resid / total,
+            "adj_r2": 1 - resid / total * (n - self.spans_constant) / df,
+            "sigma": float(np.sqrt(scale * resid / df)),
+            "ss_total": scale * total,
+            "ss_model": scale * (total - resid),
+            "ss_resid": scale * resid,
+        }
+        if self.absorbed:
+            statistics["within_r2"] = 1 - resid / within if within else np.nan
+        return statistics
+
+
+class LikelihoodSolution(Solution):
+    """A maximum of a likelihood, whose information is the identity in the basis of its scores."""
+
+    asymptotic = True
+
+    @property
+    def log_likelihoods(self) -> Array:
+        """The weighted log likelihood of the model, and that of a model without slopes."""
+        raise NotImplementedError
+
+    def classical_variance(self, n: int) -> float:
+        return self.total_weight / n
+
+    def likelihood_ratio(self, n: int) -> float:
+        fitted, null = self.log_likelihoods * (n / self.total_weight)
+        return 2 * (fitted - null)
+
+    def statistics(self, n: int) -> dict[str, float]:
+        """Return the log likelihood, and McFadden's pseudo-R² against a model without slopes."""
+        fitted, null = self.log_likelihoods * (n / self.total_weight)
+        return {"log_likelihood": fitted, "pseudo_r2": 1 - fitted / null}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What an estimator is given: a design on a sample, as a regression problem."""
+
+    sample: Sample
+    design: Design
+    problem: Problem
+    weighting: Weighting | None
+    known_r_factor: Array | None = None
+    """The R factor of the problem's columns, if an earlier fit has it."""
+    scores_follow: bool = False
+    """Whether the kind of error will make a pass over the scores."""
+
+    def regress(self, problem: Problem | None = None) -> Regression:
+        """Run least squares on the problem, or on a variant of it, and check the result."""
+        saves = self.scores_follow and self.sample.source.in_memory
+        rows = self.sample.n if saves else 0
+        return self.checked(least_squares(problem or self.problem, self.known_r_factor, rows))
+
+    def checked(self, regression: Regression) -> Regression:
+        """Return a first regression, if it shows that there is anything to fit."""
+        sample, design = self.sample, self.design
+        if sample.n <= regression.rank:
+            k = len(design.columns) + regression.rank - len(regression.kept)
+            raise NbregError(
+                f"The sample has {count(sample.n, 'row')}, too few for {count(k, 'coefficient')}. "
+                + (" ".join(sample.losses) or "Take out some terms.")
+            )
+        if np.sqrt(regression.ss_about_mean) <= regression.noise[-1]:
+            raise self.constant_outcome()
+        if not regression.kept and not regression.unidentified:
+            effects = listing(key_label(effect.key) for effect in self.problem.effects)
+            why = f"the {effects} fixed effects absorb them" if effects else "they are always zero"
+            names = listing(column.name for column in design.columns) or "no regressor that varies"
+            raise NbregError(f"Nothing is left to estimate. The model has {names}, and {why}.")
+        return regression
+
+    def constant_outcome(self) -> NbregError:
+        """Return the error for an outcome that never varies."""
+        return NbregError(
+            f"The outcome {self.design.outcome} has the same value in all {self.sample.n:,} rows "
+            "of the sample, so there is nothing to explain.",
+            self.design.outcome.at,
+        )
+
+
+class Estimator:
+    """A way to estimate one model. It is refused whatever needs a capability that it lacks."""
+
+    title: str
+    """What a table calls it: "Logit"."""
+    noun: str
+    """What a refusal calls it, after "cannot go with"."""
+    provides: frozenset[Capability] = frozenset()
+    reasons: Mapping[str | Capability, str] = {}
+    """Why it lacks a feature of `registry.NEEDS`, or a capability, and what would answer."""
+    alone: str = "each of the two is an estimator of its own. Keep one."
+    """Why it goes with no other estimator."""
+    equation: str = "{} = {} + u"
+    """The model, with places for the outcome and for x'β."""
+    scale: str = ""
+    """What the coefficients measure, as the end of "Coefficients are", if not the outcome."""
+    takes_categories: bool = False
+    """Whether the outcome is read as levels. The working block then has each row's rank."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    @property
+    def se(self) -> VcovSpec:
+        """The kind of errors that the model gets."""
+        return self.spec.se
+
+    def restrictions(self) -> Sequence[Restriction]:
+        """List the rules by which whole groups leave the sample."""
+        return ()
+
+    def solve(self, task: Task) -> Solution:
+        """Estimate the model, or raise an NbregError that says why it has no estimates."""
+        return task.regress().extended(Solution)
+
+    def notes(self, label: Label) -> Iterator[str]:
+        """Yield the sentences that a paper's reader needs about the method."""
+        yield from ()
+
+    def hints(self) -> Iterator[str]:
+        """Yield the sentences that only the author at the notebook needs."""
+        yield from ()

@@ -1,0 +1,217 @@
+"""Logit, probit and Poisson: the outcomes that they take, and why one may have no estimates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nbreg.design.design import Design
+from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
+from nbreg.design.selection import Cause, Restriction
+from nbreg.design.summary import Summary
+from nbreg.display.numbers import text
+from nbreg.engine import likelihoods
+from nbreg.engine.blocked import Array
+from nbreg.engine.glm import Glm, Index, NoMaximum
+from nbreg.engine.least_squares import Regression
+from nbreg.engine.responses import Response
+from nbreg.errors import NbregError, listing
+from nbreg.estimators.base import Estimator, LikelihoodSolution, Solution, Task
+from nbreg.language.expressions import Expr
+from nbreg.language.options import VcovSpec
+from nbreg.language.spec import Spec
+from nbreg.language.terms import key_label
+from nbreg.registry import Capability, capabilities
+
+
+@dataclass(frozen=True, eq=False)
+class GlmSolution(LikelihoodSolution):
+    """The last of Newton's regressions, whose weights are the observed information."""
+
+    glm: Glm
+    index: Index
+
+    @property
+    def responses(self) -> Sequence[Response]:
+        return [self.glm.likelihood.link]
+
+    @property
+    def effects(self) -> Sequence[Array]:
+        return self.index.effects
+
+    @property
+    def total_weight(self) -> float:
+        return self.glm.total_weight
+
+    @property
+    def is_perfect(self) -> bool:
+        return bool(np.sqrt(self.ss_resid) <= 1e-10 * self.lengths[0])
+
+    @cached_property
+    def log_likelihoods(self) -> Array:
+        return self.glm.log_likelihoods(self.index)
+
+    def residuals(self, rows: Rows) -> Array:
+        glm = self.glm
+        values = glm.problem.matrix.block(rows).values
+        return glm.outcome(values) - glm.likelihood.link.mean(glm.index(self.index, values, rows))
+
+
+class _GeneralisedLinear(Estimator):
+    """A likelihood of one index, which is maximised by repeated weighted least squares."""
+
+    likelihood: likelihoods.Likelihood
+    provides = capabilities(
+        "COEFFICIENTS SCORES LEVERAGE WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS "
+        "EXACT_REGRESSORS ADDED_TERMS"
+    )
+
+    def check_outcome(self, outcome: Expr, summary: Summary) -> None:
+        """Refuse an outcome with values that the distribution does not have."""
+        raise NotImplementedError
+
+    def solve(self, task: Task) -> Solution:
+        outcome, sample, weighting = task.design.outcome, task.sample, task.weighting
+        self.check_outcome(outcome, summary := sample.summary(outcome))
+        if summary.min == summary.max:
+            raise task.constant_outcome()
+        mean, total_weight = summary.mean, sample.n
+        if weighting:
+
+            def sums(rows: Rows) -> Array:
+                weights = weighting.of(rows)
+                return np.array([weights @ rows.numbers(outcome), weights.sum()])
+
+            total, total_weight = sample.reduce(sums)
+            mean = total / total_weight
+        glm = Glm(task.problem, self.likelihood, sample.n, mean, total_weight)
+        start = task.checked(glm.start())
+        try:
+            last, index = glm.maximise(start)
+        except NoMaximum as failure:
+            raise _no_maximum(self.spec, task, glm, start, failure) from None
+        return last.extended(GlmSolution, glm=glm, index=index)
+
+
+class Logit(_GeneralisedLinear):
+    """The log-odds of a 0/1 outcome are linear in the regressors."""
+
+    title, noun, likelihood = "Logit", "logit or probit", likelihoods.BERNOULLI_LOGIT
+    equation, scale = "P({} = 1) = Λ({})", "in log-odds"
+    reasons = {
+        Capability.CAN_ABSORB: "their estimates would bias the slopes. Use dummies, C(x), if the "
+        "groups are large, or a linear probability model."
+    }
+
+    def check_outcome(self, outcome: Expr, summary: Summary) -> None:
+        if not summary.binary:
+            raise NbregError(
+                f"{self.spec.family} needs an outcome of 0 or 1, and {outcome} has other values: "
+                f"it runs from {text(summary.min)} to {text(summary.max)}. Make one that is, such "
+                f"as I({outcome} > {summary.mean if summary.max <= 1 else summary.min:.3g}).",
+                outcome.at,
+            )
+
+
+class Probit(Logit):
+    """The probability of a 0/1 outcome is the normal distribution function of x'β."""
+
+    title, likelihood = "Probit", likelihoods.BERNOULLI_PROBIT
+    equation, scale = "P({} = 1) = Φ({})", "on the z scale, not changes in probability"
+
+
+class Poisson(_GeneralisedLinear):
+    """The log of the mean is linear in the regressors. The outcome need not be a whole number."""
+
+    title, noun, likelihood = "Poisson", "a Poisson model", likelihoods.POISSON
+    equation, scale = "E({}) = exp({})", "on the log of the mean"
+    provides = _GeneralisedLinear.provides | {Capability.CAN_ABSORB}
+
+    def restrictions(self) -> Sequence[Restriction]:
+        formula = self.spec.formula
+        return [_NotAlwaysZero(formula.outcome, effect.key) for effect in formula.effects]
+
+    def check_outcome(self, outcome: Expr, summary: Summary) -> None:
+        if summary.min < 0:
+            raise NbregError(
+                f"{self.spec.family} needs an outcome of zero or more, and {outcome} is negative "
+                f"in some rows, such as {text(summary.min)}. Mend them, or add where: {outcome} "
+                ">= 0.",
+                outcome.at,
+            )
+
+    def hints(self) -> Iterator[str]:
+        if self.se == VcovSpec():
+            yield "Classical errors assume that the variance equals the mean. Robust ones do not."
+
+
+@dataclass(frozen=True)
+class _NotAlwaysZero:
+    """Drops the groups in which a count is always zero, whose fixed effect would be -∞."""
+
+    outcome: Expr
+    key: Expr
+
+    def __call__(self, sample: Sample) -> Sample:
+        outcome, key, size = self.outcome, self.key, len(sample.groups(self.key))
+        nonzero = sample.reduce(
+            lambda rows: np.bincount(rows.codes(key)[rows.numbers(outcome) != 0], minlength=size)
+        )
+        cause = Cause(outcome.label, f"is zero throughout its {key_label(key)} group")
+        return sample if nonzero.all() else sample.without([(key, nonzero == 0)], cause)
+
+
+def _no_maximum(
+    spec: Spec, task: Task, glm: Glm, start: Regression, failure: NoMaximum
+) -> NbregError:
+    """Return the error that names the regressors whose estimates run away."""
+    design = task.design
+    alone = _separating_alone(task.sample, design, glm, start)
+    names = alone or _moving(spec, design, start, failure.step)
+    if not (alone or failure.separated):
+        return NbregError(
+            f"The {spec.family} fit did not converge: the estimates for {listing(names)} keep "
+            "moving. Look for extreme values there, or for groups in which the outcome never "
+            "varies, or take them out."
+        )
+    is_one = len(names) == 1 and names[0] not in _effect_names(spec)
+    who = f"{listing(names)} {'each' if alone else 'together'} predict"
+    what = design.outcome.label + ("" if glm.likelihood.binary else " = 0")
+    return NbregError(
+        f"Separation: {f'{names[0]} predicts' if is_one else who} {what} perfectly in some or all "
+        f"rows, so the {spec.family} estimates would be infinite. Take "
+        f"{'it' if is_one else 'them'} out, merge rare categories, or leave those rows out with "
+        "where."
+    )
+
+
+def _effect_names(spec: Spec) -> list[str]:
+    return [f"the {effect.label} fixed effects" for effect in spec.formula.effects]
+
+
+def _separating_alone(sample: Sample, design: Design, glm: Glm, start: Regression) -> list[str]:
+    """The regressors on whose scale one kind of outcome ends before the other begins."""
+
+    def extremes(rows: Rows) -> Array:
+        side = glm.likelihood.side(rows.numbers(design.outcome))
+        x = design.matrix(rows)
+        kinds = (x[side >= 0], x[side <= 0])
+        return np.array([(s * own).max(axis=0, initial=-np.inf) for own in kinds for s in (1, -1)])
+
+    high_one, low_one, high_zero, low_zero = sample.reduce(extremes, lambda a, b: np.maximum(a, b))
+    varies = np.maximum(high_one, high_zero) > -np.maximum(low_one, low_zero)
+    apart = varies & ((high_zero <= -low_one) | (high_one <= -low_zero))
+    return [design.columns[at].name for at in start.kept if apart[at]]
+
+
+def _moving(spec: Spec, design: Design, start: Regression, step: Index) -> list[str]:
+    """The terms that make up a step, the largest part first."""
+    spreads = np.hypot.reduce(start.r_factor[1:], axis=0) / start.lengths[0]
+    sizes: dict[str, float] = {}
+    for column, size in zip(design.slopes, np.abs(step.slopes * spreads)[1:], strict=False):
+        sizes[column.term.label] = max(size, sizes.get(column.term.label, 0))
+    sizes.update(zip(_effect_names(spec), map(np.ptp, step.effects), strict=True))
+    names = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    return [name for name in names if sizes[name] >= 1e-4 * sizes[names[0]]] or ["Intercept"]

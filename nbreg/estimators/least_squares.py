@@ -1,0 +1,16 @@
+"""Ordinary, weighted and feasible generalised least squares."""
+
+from nbreg.estimators.base import Estimator
+from nbreg.language.spec import Spec
+from nbreg.registry import Capability
+
+
+class LeastSquares(Estimator):
+    """It provides everything but a first stage."""
+
+    noun = "least squares"
+    provides = frozenset(Capability) - {Capability.FIRST_STAGE, Capability.ABSORBS}
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.title = "FGLS" if isinstance(spec.weights, str) else "WLS" if spec.weights else "OLS"

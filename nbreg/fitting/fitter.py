@@ -1,0 +1,219 @@
+"""The Fitter: sample, design, weights, solution and covariance, each made only once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+from weakref import WeakSet, WeakValueDictionary
+
+import numpy as np
+
+from nbreg.design.derived_columns import check_stored_exogenous
+from nbreg.design.design import Design, learn_design
+from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
+from nbreg.design.selection import Cause, Needs
+from nbreg.engine.blocked import Array, BlockedMatrix
+from nbreg.engine.least_squares import Problem
+from nbreg.engine.qr import upper
+from nbreg.engine.singletons import surviving
+from nbreg.errors import listing
+from nbreg.estimators import estimator_of
+from nbreg.estimators.base import Task, Weighting
+from nbreg.fitting.event_time import check_paths
+from nbreg.fitting.fit import Fit, Solved
+from nbreg.fitting.support import check_model
+from nbreg.fitting.weights import weighting_of
+from nbreg.language.expressions import Call, Name
+from nbreg.language.options import VcovSpec
+from nbreg.language.spec import Spec
+from nbreg.language.terms import Formula, key_label
+from nbreg.registry import Capability
+from nbreg.sources.checks import check_levels
+from nbreg.sources.columns import Labels
+from nbreg.sources.progress import working
+from nbreg.sources.source import Source
+from nbreg.variance import variance_of
+from nbreg.variance.cluster import grouping
+
+_SEVERAL = "Absorbing several fixed effects"
+
+
+class Plan(NamedTuple):
+    """A model on its sample, before it is fitted."""
+
+    spec: Spec
+    sample: Sample
+    companions: tuple[Spec, ...]
+    """All the models whose needs decide the sample's rows."""
+    design: Design | None = None
+
+    def designed(self) -> "Plan":
+        """Return the plan with its columns, which are learnt from the sample."""
+        ranks_outcome = estimator_of(self.spec).takes_categories
+        return self._replace(
+            design=self.design or learn_design(self.spec, self.sample, ranks_outcome)
+        )
+
+
+class Fitter:
+    """Fits models to one source, and reuses whatever an earlier fit that is still alive holds.
+
+    It is the only cache, and it holds nothing alive itself. What can be reused follows from the
+    stage that each field of a Spec belongs to.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._samples = WeakValueDictionary[Needs, Sample]()
+        self._solved = WeakSet[Solved]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitter, (self.source,)  # A Dask worker gets no cache.
+
+    def fit(self, specs: Sequence[Spec], beside: Sequence[Spec] = ()) -> list[Fit]:
+        """Fit each spec. Those with `sample: common` share their rows, also with `beside`."""
+        return self.carry_out(self.plans(specs, beside))
+
+    def plans(self, specs: Sequence[Spec], beside: Sequence[Spec] = ()) -> list[Plan]:
+        """Draw the sample of each spec."""
+        sharing = tuple(dict.fromkeys([*beside, *(s for s in specs if s.sample == "common")]))
+        each = (sharing if spec.sample == "common" else (spec,) for spec in specs)
+        return [Plan(s, self.sample(*group), group) for s, group in zip(specs, each, strict=True)]
+
+    def needs(self, *specs: Spec) -> Needs:
+        """Return what these specs ask of a row."""
+        restrictions = (rule for spec in specs for rule in estimator_of(spec).restrictions())
+        return Needs.of(specs, self.source.time_index(), restrictions)
+
+    def sample(self, *specs: Spec) -> Sample:
+        """Return the rows that serve all the specs, less those that their effects fit exactly."""
+        for spec in specs:
+            check_model(spec)
+        needs = self.needs(*specs)
+        if (sample := self._samples.get(needs)) is None:
+            sample = _drawn(Sample(self.source, needs))
+            for other in list(self._samples.values()):
+                sample.learn_from(other)
+            self._samples[needs] = sample
+        groupings = (term for spec in specs for term in (*spec.formula.effects, *spec.se.clusters))
+        _check_groups(sample, [factor for term in groupings for factor in term.factors])
+        return sample
+
+    @working()
+    def carry_out(self, plans: Sequence[Plan]) -> list[Fit]:
+        """Fit users' models to their samples."""
+        # A later model is often an earlier one with more terms, and then spares its pass.
+        return [self._reused(plan) or self._fresh(plan.designed()) for plan in plans[::-1]][::-1]
+
+    def _fresh(self, plan: Plan) -> Fit:
+        spec, sample, _, design = plan
+        assert design is not None
+        check_stored_exogenous(spec.formula, sample, design.categories)
+
+        def pilot(formula: Formula, weighting: Weighting | None) -> Fit:
+            plain = replace(spec, formula=formula, se=VcovSpec(), weights=None).pruned()
+            return self.auxiliary(plain, sample, weighting)
+
+        fit = self._solve(plan, weighting_of(spec, sample, pilot))
+        check_paths(fit)
+        self._solved.add(fit.solved)
+        return fit
+
+    def auxiliary(self, spec: Spec, sample: Sample, weighting: Weighting | None) -> Fit:
+        """Fit a model that a request has built, with weights that are given."""
+        check_model(spec)
+        return self._solve(Plan(spec, sample, (spec,)).designed(), weighting)
+
+    def _solve(self, plan: Plan, weighting: Weighting | None) -> Fit:
+        spec, sample, companions, design = plan
+        assert design is not None
+
+        def fill(rows: Rows, out: Array) -> Array | None:
+            design.fill(rows, out)
+            return weighting.of(rows) if weighting else None
+
+        effects = [grouping(sample, effect.key) for effect in spec.formula.effects]
+        problem = Problem(
+            BlockedMatrix(sample, design.width, fill),
+            design.shift,
+            design.rounding,
+            regressors=range(1 - design.intercept, len(design.slopes) + 1),
+            effects=effects,
+            all_rows=sample.rows(_SEVERAL) if len(effects) > 1 else None,
+        )
+        estimator = estimator_of(spec)
+        scores_follow = not variance_of(estimator.se, spec).is_classical
+        r_factor = self._r_factor_within(spec, sample, design)
+        solution = estimator.solve(
+            Task(sample, design, problem, weighting, r_factor, scores_follow)
+        )
+        return Fit(
+            spec, design, Solved(spec, sample, design, weighting, solution), self, companions
+        )
+
+    def _reused(self, plan: Plan) -> Fit | None:
+        """Read a solution that is at hand with the plan's centres and errors, if there is one."""
+        spec, sample, key = plan.spec, plan.sample, plan.spec.key("solve")
+        for solved in sorted(self._solved, key=lambda other: other.sample is not sample):
+            if solved.spec.key("solve") != key:
+                continue
+            if solved.sample is not sample:
+                # Only a column to cluster by is new. Other estimators keep more of their sample.
+                is_movable = _is_plain(spec) and len(spec.formula.effects) < 2
+                if not (is_movable and self.source.in_memory and sample.has_rows_of(solved.sample)):
+                    continue
+                solved = replace(
+                    solved, sample=sample, solution=solved.solution.on(sample), memo={}
+                )
+                self._solved.add(solved)
+            if design := solved.design.recentred(spec, sample):
+                return Fit(spec, design, solved, self, plan.companions)
+        return None
+
+    def _r_factor_within(self, spec: Spec, sample: Sample, design: Design) -> Array | None:
+        """Take the R factor from that of a wider model on the same rows, which spares the pass."""
+        for wider in self._solved if _is_plain(spec) and not spec.formula.effects else ():
+            if wider.sample is not sample or not _is_plain(wider.spec) or wider.solution.absorbed:
+                continue
+            other = wider.design
+            places = {column.shape: place for place, column in enumerate(other.slopes, 1)}
+            if design.outcome == other.outcome and all(c.shape in places for c in design.slopes):
+                chosen = [0, *(places[column.shape] for column in design.slopes), -1]
+                alike = all(design.pivots.get(b) == other.pivots.get(b) for b in spec.formula.bases)
+                if alike and np.array_equal(design.shift, other.shift[chosen]):
+                    return upper(wider.solution.r_factor[:, chosen])
+        return None
+
+
+def _is_plain(spec: Spec) -> bool:
+    return Capability.LEAST_SQUARES in estimator_of(spec).provides and not spec.weights
+
+
+def _check_groups(sample: Sample, factors: list[Any]) -> None:
+    """Refuse effects, clusters and units whose labels have two readings."""
+    units = [unit for unit in sample.needs.index[:-1] if Call("C", (unit,)) not in factors]
+    for name in dict.fromkeys([*units, *factors]):
+        if isinstance(name, Name) and isinstance(column := sample.head.column(name), Labels):
+            arguments = sample.source, column, sample.groups(name), name, name in units
+            sample.once(("checked", name), lambda: check_levels(*arguments))  # noqa: B023
+
+
+def _drawn(sample: Sample) -> Sample:
+    """Apply the estimators' restrictions and drop singletons, until no more rows go."""
+    for restrict in (*sample.needs.restrictions, _without_singletons):
+        if (smaller := restrict(sample)) is not sample:
+            return _drawn(smaller)
+    return sample
+
+
+def _without_singletons(sample: Sample) -> Sample:
+    for keys in sample.needs.effects:
+        if not any((sample.groups(key).counts == 1).any() for key in keys):
+            continue
+        stay: Any = [sample.groups(keys[0]).counts > 1]
+        if len(keys) > 1:
+            codes = [sample.rows(_SEVERAL).codes(key) for key in keys]
+            stay = surviving(codes, [len(sample.groups(key)) for key in keys])
+        cause = Cause(listing(map(key_label, keys), "or"), "is a singleton", "singletons")
+        return sample.without([(key, ~kept) for key, kept in zip(keys, stay, strict=True)], cause)
+    return sample

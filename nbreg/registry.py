@@ -1,0 +1,173 @@
+"""Every estimator, kind of error and request, and what each needs of a model.
+
+The parser, Tab completion, the help text, the explorer and the manual's table all read this file.
+A pair is allowed only if the model provides every capability that the other side needs.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+FAMILIES = {
+    "linear": "least_squares.LeastSquares",
+    "logit": "glm.Logit",
+    "probit": "glm.Probit",
+    "poisson": "glm.Poisson",
+}
+"""For each value of the option `family`, the module in `estimators` and its class."""
+
+METHODS = {
+    "instruments": "two_stage.TwoStage",
+    "reliability": "errors_in_variables.ErrorsInVariables",
+}
+"""The estimators that a model calls for by having a value for this attribute of its Spec."""
+
+
+class VarianceEntry(NamedTuple):
+    """The module in `variance` and its class, and an example of what follows the kind's name."""
+
+    path: str
+    argument: str = ""
+
+
+VARIANCES = {
+    "classical": VarianceEntry("classical.Classical"),
+    "robust": VarianceEntry("robust.White"),
+    "hc0": VarianceEntry("robust.White"),
+    "hc2": VarianceEntry("robust.LeverageAdjusted"),
+    "hc3": VarianceEntry("robust.LeverageAdjusted"),
+    "cluster": VarianceEntry("cluster.Cluster", "firm"),
+    "hac": VarianceEntry("hac.NeweyWest", "4"),
+    "driscoll-kraay": VarianceEntry("hac.DriscollKraay", "2"),
+}
+"""The values of the option `se`. One that ends in "using" and a word is a method of its kind."""
+
+
+class Capability(Enum):
+    """Something that holds for a model, and that a request or an option may rest on."""
+
+    COEFFICIENTS = auto()
+    """It has named coefficients with a covariance."""
+    SCORES = auto()
+    """Its estimates are, to first order, a sum of each row's scores."""
+    LEVERAGE = auto()
+    """Each row has a leverage."""
+    WEIGHTS = auto()
+    """Rows can be weighted."""
+    CAN_ABSORB = auto()
+    """Its slopes stay consistent beside many fixed effects."""
+    ABSORBS = auto()
+    """It has absorbed fixed effects."""
+    FULL_COVARIANCE = auto()
+    """Nothing is absorbed, so every part of a prediction has a standard error."""
+    MEANS = auto()
+    """It gives the mean of the outcome, or the probability of each outcome."""
+    ONE_MEAN = auto()
+    """That is a single number, which rises with x'β."""
+    LINEAR = auto()
+    """The outcome is x'β plus an error."""
+    LEAST_SQUARES = auto()
+    """The coefficients minimise a sum of squares, so the identities of least squares hold."""
+    EXOGENOUS = auto()
+    """No regressor is instrumented."""
+    FIRST_STAGE = auto()
+    """Some regressor is instrumented."""
+    EXACT_REGRESSORS = auto()
+    """The data holds the regressors' true values."""
+    ADDED_TERMS = auto()
+    """It can be fitted again with further terms, which a Wald test then judges."""
+
+
+class Need(NamedTuple):
+    """What a feature rests on, and what to say if the estimator has no reason of its own."""
+
+    capabilities: tuple[Capability, ...]
+    reason: str = "nbreg has no method for that pair."
+
+
+def capabilities(names: str) -> frozenset[Capability]:
+    """Return the capabilities of these names, which have spaces between them."""
+    return frozenset(Capability[name] for name in names.split())
+
+
+def _needs(names: str, reason: str = Need._field_defaults["reason"]) -> Need:
+    return Need(tuple(Capability[name] for name in names.split()), reason)
+
+
+_NO_MEAN = "it needs one mean of the outcome. Ask effect or predict, which give each outcome's."
+_PLAIN = "Ask it of the plain linear model."
+_SET_ERRORS = "the family sets the distribution of the errors."
+
+REQUESTS = {
+    "test": _needs("COEFFICIENTS"),
+    "estimate": _needs("COEFFICIENTS"),
+    "chow": _needs("ADDED_TERMS FULL_COVARIANCE"),
+    "versus": _needs("ADDED_TERMS EXOGENOUS"),
+    "effect": _needs("MEANS"),
+    "turning": _needs("ONE_MEAN", _NO_MEAN),
+    "crossing": _needs("ONE_MEAN", _NO_MEAN),
+    "standardize": _needs(
+        "LINEAR EXACT_REGRESSORS", "the slopes are not in the outcome's units. Ask effect: x += sd."
+    ),
+    "predict": _needs("MEANS FULL_COVARIANCE EXACT_REGRESSORS"),
+    "partial": _needs("LEAST_SQUARES", f"only least squares splits into two steps. {_PLAIN}"),
+    "omit": _needs(
+        "LEAST_SQUARES",
+        "short = long + β·δ is an identity of least squares. Write both formulas in one cell, with "
+        "sample: common.",
+    ),
+    "sensitivity": _needs("LEAST_SQUARES", f"its bounds are for least squares. {_PLAIN}"),
+    "collinearity": _needs("LEAST_SQUARES", f"its variance formula is for least squares. {_PLAIN}"),
+    "diagnose": _needs("ADDED_TERMS"),
+    "influence": _needs(
+        "LEAST_SQUARES",
+        "its measures are those of least squares. Ask the plain linear model, or refit with a "
+        "where line that leaves a row out.",
+    ),
+    "first_stage": _needs("FIRST_STAGE", "it has no first stage. Write y ~ x | educ ~ z for one."),
+    "fixed_effects": _needs("ABSORBS", "it has no fixed effects. Absorb some: y ~ x | firm."),
+    "describe": _needs("COEFFICIENTS"),
+    "explain": _needs("MEANS"),
+    "plot": _needs("COEFFICIENTS"),
+    "explore": _needs("COEFFICIENTS"),
+}
+"""The requests, each of which is a file in `analysis` and a method of the result."""
+
+NEEDS = REQUESTS | {
+    "fixed effects": _needs(
+        "CAN_ABSORB",
+        "their estimates would bias the slopes. Use dummies, C(x), if the groups are large.",
+    ),
+    "weights": _needs("WEIGHTS"),
+    "weights: fgls": _needs("LEAST_SQUARES", "it models least-squares residuals. Use se: robust."),
+    "plot: coefficients": _needs("COEFFICIENTS"),
+    "plot: effect": _needs("ONE_MEAN", _NO_MEAN),
+    "plot: fit": _needs("ONE_MEAN", _NO_MEAN),
+    "plot: residuals": _needs(
+        "LINEAR",
+        "they are neither normal nor of one variance, even in the right model. Ask plot: fit.",
+    ),
+    "plot: partial": REQUESTS["partial"],
+    "effect of an absorbed variable": _needs("FULL_COVARIANCE"),
+    "effect on a family's mean": _needs("FULL_COVARIANCE"),
+    "effect relative to a level": _needs("FULL_COVARIANCE"),
+    "test using F": _needs("LINEAR", "its tests are chi². Take out using F."),
+    "test using lm": _needs(
+        "LEAST_SQUARES FULL_COVARIANCE", "it rests on least-squares residuals. Take out using lm."
+    ),
+    "versus with a rival that is not nested": _needs(
+        "LINEAR", "its test is for least squares. Fit the terms of both, and ask test."
+    ),
+    "versus with other fixed effects": _needs(
+        "LINEAR", "absorbed effects have no standard errors. Write them as dummies: C(year)."
+    ),
+    "diagnose: Breusch-Pagan": _needs("LINEAR FULL_COVARIANCE", _SET_ERRORS),
+    "diagnose: White": _needs("LINEAR FULL_COVARIANCE", _SET_ERRORS),
+    "diagnose: White on ŷ": _needs("LINEAR EXOGENOUS", _SET_ERRORS),
+    "diagnose: RESET": _needs("EXOGENOUS ONE_MEAN", "it needs one fitted value for each row."),
+    "diagnose: Jarque-Bera": _needs("LINEAR", _SET_ERRORS),
+    "diagnose: Breusch-Godfrey": _needs(
+        "LEAST_SQUARES FULL_COVARIANCE",
+        "it is for least squares. se: hac allows for serial correlation.",
+    ),
+}
+"""All that a model may be refused: requests, forms of them, and options."""

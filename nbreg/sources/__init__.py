@@ -1,0 +1,1 @@
+"""Frames, files and Dask, each read as chunks of typed columns."""

@@ -1,0 +1,126 @@
+"""What nbreg needs of any data: the names of its columns, and a fold over its rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nbreg.errors import NbregError
+from nbreg.sources.columns import Column, Labels
+
+T = TypeVar("T")
+
+
+class Chunk(NamedTuple):
+    """`n` consecutive rows of some columns, under the names that were asked for."""
+
+    n: int
+    columns: Mapping[str, Column]
+    complete: Collection[str] = ()
+    """The columns that are known to have no gap."""
+
+
+def is_complete(column: Column) -> bool:
+    """Look for gaps without allocating. A sum that overflows only costs the slower look."""
+    if isinstance(column, Labels):
+        return bool(column.codes.min(initial=0) >= 0)
+    if column.dtype.kind != "f":
+        return column.dtype.kind in "iu"
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(np.add.reduce(column)))
+
+
+def same_column(a: Column, b: Column) -> bool:
+    """Whether two columns hold the same values, row for row."""
+    if isinstance(a, Labels) and isinstance(b, Labels):
+        return (
+            a.ordered == b.ordered and a.levels.equals(b.levels) and same_column(a.codes, b.codes)
+        )
+    if isinstance(a, Labels) or isinstance(b, Labels):
+        return False
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):  # times with a zone
+        return pd.Series(a).equals(pd.Series(b))
+    return np.array_equal(a, b, equal_nan=True)
+
+
+class Source(ABC):
+    """Rows that stay as they are. A source in memory is one chunk, and a larger one many."""
+
+    name: str
+    """What the output calls the data: "wage1"."""
+    kind: str = ""
+    """Where it comes from: "textbook data"."""
+    reference: str = "your_frame"
+    """The text that names this data again after `%%regress `, quoted if need be."""
+    names: Sequence[str]
+    in_memory: bool = False
+
+    @property
+    def title(self) -> str:
+        """The name with its kind: "wage1 (textbook data)"."""
+        return f"{self.name} ({self.kind})" if self.kind else self.name
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """Descriptions of the variables, where the data has them."""
+        return {}
+
+    def files(self) -> Iterable[Path]:
+        """The files that the rows come from, as far as that is known."""
+        return ()
+
+    def check_unchanged(self, names: Collection[str]) -> None:  # noqa: B027
+        """Stop if columns that `whole` gave have been edited since."""
+
+    def has(self, name: str) -> bool:
+        """Whether `name` means one of the columns."""
+        return name in self.names
+
+    def group_by(self, names: Collection[str]) -> None:  # noqa: B027
+        """Be told, before they are read, of columns that group rows: there 1.10 is not 1.1."""
+
+    def missing_option(self, marker: str) -> str:
+        """How to name the data so that this marker counts as missing. Only files have a way."""
+        return ""
+
+    def labelled_codes(self, name: str) -> Mapping[float, str]:
+        """The labelled values that stand apart in a column of amounts: {999999: "Refused"}."""
+        return {}
+
+    @abstractmethod
+    def fold(
+        self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
+    ) -> T:
+        """Merge `per_chunk` of every chunk, in row order. There is at least one, maybe empty."""
+
+    def whole(self, names: Collection[str], purpose: str) -> Chunk:
+        """All rows at once, for work that needs them so. `purpose` names it in the refusal."""
+        raise NbregError(
+            f"{purpose} needs all rows in memory at once, and {self.title} is read in parts. "
+            f"If the columns that you use fit in memory, {self.way_into_memory()}."
+        )
+
+    def holds(self, other: "Source", names: Collection[str]) -> bool:
+        """Whether these columns of another source are known to be this one's too, row for row."""
+        if self is other:
+            return True
+        if not (self.in_memory and other.in_memory and all(map(self.has, names))):
+            return False
+        own, theirs = self.whole(names, ""), other.whole(names, "")
+        same = (same_column(own.columns[name], theirs.columns[name]) for name in names)
+        return self.time_index() == other.time_index() and all(same)
+
+    def way_into_memory(self) -> str:
+        """The end of that refusal."""
+        return "load them into a pandas frame, and use that"
+
+    def index(self, n: int) -> pd.Index:
+        """The labels of the `n` rows."""
+        return pd.RangeIndex(n)
+
+    def time_index(self) -> tuple[str, ...]:
+        """The columns that serve a model with no `panel` or `time`: (unit, time) or (time,)."""
+        return ()

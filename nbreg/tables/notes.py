@@ -1,0 +1,179 @@
+"""The sentences under a table: what its reader must know, and what only its author must."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from nbreg.design.design import Design
+from nbreg.design.sample import Sample
+from nbreg.display.numbers import text
+from nbreg.errors import count, listing
+from nbreg.estimators import estimator_of
+from nbreg.fitting import Fit
+from nbreg.language.expressions import Expr
+from nbreg.language.spec import Spec
+from nbreg.sources.columns import Labels
+from nbreg.tables.strength import instrument_notes, strength
+
+FEW_CLUSTERS = 30
+_FEW_INFORMATIVE = 10
+
+
+def notes(fit: Fit) -> list[str]:
+    """Return all that there is to say of a fit, in the names that the user types."""
+    weights, sizes = fit.spec.weights, {way.name: way.size for way in fit.covariance.groups}
+    return [
+        fit.variance.sentence(lambda name: f"{name} ({count(sizes[name], 'cluster')})"),
+        *([f"Weighted by {weights.label}."] if isinstance(weights, Expr) else fgls_notes(fit)),
+        *design_notes(fit.spec, fit.design, fit.sample),
+        *method_notes(fit),
+        *_warnings(fit),
+    ]
+
+
+def fgls_notes(fit: Fit) -> Iterator[str]:
+    """Describe weights that are estimated."""
+    if fit.weighting and fit.weighting.range:
+        low, high = (text(end, 3) for end in fit.weighting.range)
+        regressors = "ŷ and ŷ²" if fit.spec.weights == "fgls fitted" else "the regressors"
+        yield (
+            f"Feasible GLS, with the variance fitted from log(û²) on {regressors}. The weights run "
+            f"from {low} to {high} times their mean."
+        )
+
+
+def design_notes(spec: Spec, design: Design, sample: Sample) -> Iterator[str]:
+    """Yield what is known before fitting."""
+    yield from estimator_of(spec).notes(str)
+    if bases := base_note(design, {c.factor: c.name for c in design.contrasted}):
+        yield bases
+    if centres := listing(centre_phrases(spec, design), most=30):
+        yield f"Centred: {centres}."
+    yield from _bookkeeping(design, sample)
+
+
+def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
+    """`shown` names the categories that a table has rows for. The others need no base group."""
+    listed = (c for c in design.contrasted if c.factor in shown)
+    bases = [f"{shown[c.factor]} = {c.texts[c.base]}" for c in listed]
+    return f"Base group{'s' * (len(bases) > 1)}: {'; '.join(bases)}." if bases else ""
+
+
+def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
+    """What a paper's reader needs to know of the estimation. `label` rewords a name."""
+    yield from instrument_notes(fit, label)
+    if fit.solution.is_perfect:
+        yield (
+            f"The fit is perfect: {label(fit.design.outcome.label)} is an exact function of the "
+            "regressors, so there are no standard errors or p-values."
+        )
+    else:
+        for reason, names in _without_errors(fit).items():
+            yield f"There is no standard error for {listing(map(label, names))}: {reason}."
+    if fit.covariance.indefinite:
+        yield (
+            "The two-way covariance is not positive definite, so each standard error is the "
+            "largest of its two-way and one-way errors."
+        )
+
+
+def _without_errors(fit: Fit) -> dict[str, list[str]]:
+    """List the coefficients that have no standard error, by the reason."""
+    names: dict[str, list[str]] = {}
+    for place in np.flatnonzero(np.isnan(fit.estimates.std_errors)):
+        contrast = fit.estimates.directions[1][[place]]
+        decisive = next((way for way in fit.covariance.groups if way.decide(contrast)[0]), None)
+        reason = "the residuals that bear on it are all zero"
+        if decisive:
+            reason = f"{decisive} decides it, and the residuals there cannot show its noise"
+        names.setdefault(reason, []).append(fit.columns[place].name)
+    return names
+
+
+def hints(fit: Fit) -> list[str]:
+    """For the author at the notebook: what became of the data, and what to beware of."""
+    return [*_bookkeeping(fit.design, fit.sample), *_warnings(fit)]
+
+
+def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
+    columns = {name.label: sample.head.column(name) for name in design.from_text}
+    if texts := [name for name, c in columns.items() if isinstance(c, Labels) and not c.spelt]:
+        yield f"Text read as numbers: {listing(texts)}."
+    if line := sample.timeline:
+        yield from filter(None, (line.origin, line.note))
+    yield from sample.losses
+
+
+def centre_phrases(spec: Spec, design: Design, label: Callable[[str], str] = str) -> list[str]:
+    """ "educ at 12", "exper at its mean, 17.02"."""
+    return [
+        f"{label(base.label)} at {f'its {where} of ' if isinstance(where, str) else ''}"
+        f"{text(design.centres[base], 4 if isinstance(where, str) else 10)}"
+        for base, where in spec.center
+    ]
+
+
+def _omitted(fit: Fit) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, omission in fit.omitted.items():
+        by_reason.setdefault(str(omission), []).append(name)
+    for reason, names in by_reason.items():
+        each = "is omitted:" if len(names) == 1 else "are omitted. For each,"
+        yield f"{listing(names)} {each} {reason}."
+
+
+def _few_groups(fit: Fit) -> Iterator[str]:
+    """Warn where one or a few rows, clusters or periods are all that the errors can learn from."""
+    estimates = fit.estimates
+    contrasts, known = estimates.directions[1], np.isfinite(estimates.std_errors)
+    for way in fit.covariance.groups:
+        if way.decide(contrasts).any():
+            yield (
+                f"A coefficient needs several {way.noun}s that inform it to have this kind of "
+                "error. se: classical gives one, by assuming independent errors of one variance."
+            )
+        if way.notable is None:
+            continue
+        effective = way.notable.effective_groups(contrasts)
+        if (few := known & (effective < min(_FEW_INFORMATIVE, way.size / 2))).any():
+            low, high = np.rint([effective[few].min(), effective[few].max()]).astype(int)
+            names = [name for name, is_few in zip(estimates.names, few, strict=True) if is_few]
+            yield (
+                f"In effect only {low if low == high else f'{low} to {high}'} of the "
+                f"{count(way.size, way.noun)} of {way.name} inform {listing(names)}, so "
+                f"{'its standard error' if len(names) == 1 else 'their standard errors'} may be "
+                "too small."
+            )
+        if way is fit.covariance.clusters and way.size < FEW_CLUSTERS:
+            yield (
+                f"{way.name} has only {count(way.size, 'cluster')}, so the standard errors may be "
+                "too small."
+            )
+
+
+def _uncentred(fit: Fit) -> str:
+    """Give the two other measures of fit that programs report for a model with no constant."""
+    solution = fit.solution
+    outcome, total = solution.outcome[1:], solution.ss_about_mean
+    fitted = outcome - (solution.r_factor @ solution.residual)[1:]
+    squared = (fitted @ outcome) ** 2 / (fitted @ fitted) / total if fitted.any() else np.nan
+    return (
+        f"With no intercept R² is uncentred. The centred R² is {1 - solution.ss_resid / total:.3f}"
+        f", and corr(y, ŷ)² is {squared:.3f}."
+    ).replace("-", "−")
+
+
+def _warnings(fit: Fit) -> Iterator[str]:
+    absorbed = fit.solution.absorbed
+    yield from _omitted(fit)
+    if "r2" in fit.statistics and not fit.solution.spans_constant:
+        yield _uncentred(fit)
+    if fit.spec.formula.endogenous and fit.first_stage.weak:
+        yield strength(fit)
+    yield from _few_groups(fit)
+    yield from fit.estimator.hints()
+    if absorbed and absorbed.solver.components > 1:
+        yield (
+            f"The fixed effects fall into {absorbed.solver.components:,} disconnected groups, and "
+            "can be compared only within each."
+        )

@@ -1,0 +1,14 @@
+"""A file for each kind of standard error. `registry` names them."""
+
+from importlib import import_module
+
+from nbreg.language.options import VcovSpec
+from nbreg.language.spec import Spec
+from nbreg.registry import VARIANCES
+from nbreg.variance.base import Variance
+
+
+def variance_of(se: VcovSpec, spec: Spec) -> Variance:
+    """Return the kind of error that `se` names, with the model's other options."""
+    module, name = VARIANCES[se.key].path.split(".")
+    return getattr(import_module(f"{__name__}.{module}"), name)(se, spec)

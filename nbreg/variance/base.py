@@ -1,0 +1,54 @@
+"""What every kind of standard error supplies."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from nbreg.design.sample import Sample
+from nbreg.errors import as_sentence
+from nbreg.estimators.base import Label, Solution
+from nbreg.inference.covariance import Covariance
+from nbreg.language.options import VcovSpec
+from nbreg.language.spec import Spec
+from nbreg.registry import Capability, Need
+
+_NO_VARIANCE = 1e-13  # as a share of the residuals' own variance
+
+
+class Variance(ABC):
+    """A way to estimate the covariance of a solution's sums of scores."""
+
+    title: str
+    """What a comparison's row calls it: "Clustered"."""
+    needs = Need((Capability.SCORES,))
+    is_classical = False
+    """Whether it trusts the model's own assumptions, and so reads no scores."""
+    allows_serial_correlation = False
+
+    def __init__(self, se: VcovSpec, spec: Spec) -> None:
+        self.se, self.spec = se, spec
+
+    @abstractmethod
+    def phrase(self, label: Label = str) -> str:
+        """Describe the errors as within a sentence: "standard errors clustered by firm"."""
+
+    @abstractmethod
+    def estimate(self, solution: Solution, sample: Sample) -> Covariance:
+        """Estimate the covariance, with the degrees of freedom of its t and F tests."""
+
+    def plain(self) -> "Variance":
+        """Return the kind that sums the same scores, without any refinement for small samples."""
+        return self
+
+    def sentence(self, label: Label = str) -> str:
+        """Describe the errors in a sentence of their own."""
+        return as_sentence(self.phrase(label))
+
+    def covariance(self, solution: Solution, sample: Sample) -> Covariance:
+        """Return the estimate, after the rules that hold for every kind."""
+        covariance = self.estimate(solution, sample)
+        df = np.inf if solution.asymptotic else covariance.df
+        floor = _NO_VARIANCE * solution.classical_variance(sample.n)
+        covariance = replace(covariance, df=df, floor=floor)
+        return covariance.mapped(lambda m: m * np.nan) if solution.is_perfect else covariance

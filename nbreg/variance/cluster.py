@@ -1,0 +1,76 @@
+"""Errors that let the rows of a cluster be correlated in any way."""
+
+from nbreg.design.sample import Sample
+from nbreg.engine import leverage, meats
+from nbreg.engine.blocked import Array, Grouping, gram
+from nbreg.errors import NbregError, listing
+from nbreg.estimators.base import Label, Solution
+from nbreg.inference.covariance import Covariance, IndependentUnits
+from nbreg.language.expressions import Call, Expr
+from nbreg.variance.base import Variance
+
+
+class Cluster(Variance):
+    """Two ways add up, less their intersection, and are scaled by the smaller count."""
+
+    title = "Clustered"
+
+    def phrase(self, label: Label = str) -> str:
+        ways = (label(term.label) for term in self.se.clusters)
+        return f"standard errors clustered by {listing(ways)}"
+
+    def estimate(self, solution: Solution, sample: Sample) -> Covariance:
+        terms = self.se.clusters
+        ways = [grouping(sample, term.key) for term in terms]
+        size, name = min((way.size, term.label) for way, term in zip(ways, terms, strict=True))
+        if size < 2:
+            raise NbregError(
+                f"{name} has one value in the sample, and clustering needs several. Use se: "
+                "robust.",
+                terms[0].factors[0].at,
+            )
+        both = [grouping(sample, Call("group", tuple(w.key for w in ways)))] if ways[1:] else []
+        sums, preview = meats.cluster_sums(solution, [*ways, *both])
+        meat, *others = map(gram, sums)
+        one_way = []
+        if others:
+            scales = (cluster_scale(solution, sample, way.size, [way]) for way in ways)
+            one_way = [part * scale for part, scale in zip((meat, others[0]), scales, strict=True)]
+            meat = meat + others[0] - others[1]
+        scale = cluster_scale(solution, sample, size, ways)
+        groups = [
+            groups_of(solution, "cluster", term.label, way, preview.scaled(sample.n), codes)
+            for term, way, codes in zip(terms, ways, preview.codes, strict=False)
+        ]
+        return Covariance(meat * scale, size - 1, groups, one_way, scale=scale)
+
+
+def grouping(sample: Sample, key: Expr) -> Grouping:
+    """Return the groups into which an expression puts the rows of the sample."""
+    return Grouping(key, sample.groups(key).counts)
+
+
+def groups_of(
+    solution: Solution, noun: str, name: str, way: Grouping, preview: Array | None, codes: Array
+) -> IndependentUnits:
+    """Find what single groups decide, and where few of them have most of the leverage."""
+    notable = leverage.notable_directions(solution, way, preview, codes)
+    return IndependentUnits(
+        noun, leverage.decisive_directions(solution, way, notable), name, way.size, notable
+    )
+
+
+def cluster_scale(solution: Solution, sample: Sample, size: int, ways: list[Grouping]) -> float:
+    """Return G/(G − 1)·(n − 1)/(n − k). Effects nested in the clusters count as one constant."""
+    n, k, effects = sample.n, solution.rank, solution.problem.effects
+    nested = [e for e in effects if any(sample.is_nested(e.key, way.key) for way in ways)]
+    if len(nested) == len(effects) > 0:
+        k = len(solution.kept) + 1
+    elif len(nested) == 1:
+        k -= nested[0].size - 1
+    elif nested:
+        from nbreg.engine.crossed import Crossed
+
+        codes = [sample.rows("Several fixed effects").codes(effect.key) for effect in nested]
+        k -= Crossed(codes, [effect.size for effect in nested], None).rank - 1
+    return size / (size - 1) * (n - 1) / (n - k)
