@@ -60,6 +60,8 @@ class DelimitedSource(GridSource):
         self.find_table(head, wanted)
         self._skipped_lines = starts.get(self.rows.start, starts[self.header_row + 1])
         self._first_parsed = self.rows.start if self.rows.start in starts else self.header_row + 1
+        # pyarrow skips lines only within its first block.
+        self._block_bytes = _BLOCK_BYTES + len("\r".join(lines[: self._skipped_lines]).encode())
         body = "".join(lines[self._skipped_lines :])
         self._respaces = self._sep == " " or f'{self._sep} "' in body
         # R puts all text in quotes, so a bare NA is then missing among words too.
@@ -118,7 +120,7 @@ class DelimitedSource(GridSource):
             data, encoding = _Respaced(io.TextIOWrapper(data, encoding), self._sep), "utf-8"
         reading = pyarrow.csv.ReadOptions(
             use_threads=not on_invalid,
-            block_size=_BLOCK_BYTES,
+            block_size=self._block_bytes,
             skip_rows=self._skipped_lines,
             column_names=names,
             encoding=encoding.removesuffix("-sig"),
@@ -157,8 +159,7 @@ class DelimitedSource(GridSource):
             is_data = np.zeros(len(table), bool)
             for place in places:  # An empty row, or a header, is so in each of these columns.
                 if not is_data.all():
-                    texts = spelling.trimmed(columns[place]).fill_null("")
-                    is_data |= ~spelling.among(texts, ["", self.header_cells[place].strip()])
+                    is_data |= _differs(columns[place], self.header_cells[place].strip())
             has_line_end = any(spelling.may_hold(columns[place], b"\r\n") for place in worded)
             if is_data.all() and not has_line_end:
                 return Part(np.arange(len(table)) + self._first_parsed, columns)
@@ -257,6 +258,13 @@ class _Respaced(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         lines = self._text.readlines(size // 8)
         return self._idle.sub(r"\1", "".join(lines)).encode()
+
+
+def _differs(texts: Any, header: str) -> Array:
+    """Tell which cells are neither empty nor the header."""
+    if not header.isdecimal() and pc.all(pc.ascii_is_decimal(texts), skip_nulls=False).as_py():
+        return np.ones(len(texts), bool)
+    return ~spelling.among(spelling.trimmed(texts).fill_null(""), ["", header])
 
 
 def _head(lines: list[str], sep: str) -> tuple[list[Row], dict[int, int]]:
