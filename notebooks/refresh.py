@@ -5,7 +5,6 @@ What is saved reads without a kernel, and is the same from one run to the next.
 
 import base64
 import io
-import re
 import sys
 import tempfile
 from pathlib import Path
@@ -18,30 +17,28 @@ METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
     "language_info": {"name": "python"},
 }
-# A widget dies with its kernel, and the LaTeX would hold each table and picture once more.
-KEPT = ("text/html", "text/plain")
-WIDGET = "application/vnd.jupyter.widget-view+json"
-PICTURE = re.compile(r"(?<=data:image/png;base64,)[^\"]+")
+# A widget dies with its kernel, and Markdown and LaTeX would hold each table twice more.
+KEPT = ("text/html", "text/plain", "image/png")
 
 
-def shrink(picture: re.Match[str]) -> str:
-    image, smaller = Image.open(io.BytesIO(base64.b64decode(picture[0]))), io.BytesIO()
+def shrink(png: str) -> str:
+    image, smaller = Image.open(io.BytesIO(base64.b64decode(png))), io.BytesIO()
     image.quantize(64, Image.Quantize.FASTOCTREE).save(smaller, "png", optimize=True)
     return base64.b64encode(smaller.getvalue()).decode()
 
 
-def is_progress(output: nbformat.NotebookNode) -> bool:
-    """A progress bar, which only a slow run shows: a widget with no HTML beside it."""
-    kinds = output.get("data", {})
-    return WIDGET in kinds and "text/html" not in kinds
+def is_blank(output: nbformat.NotebookNode) -> bool:
+    """Return whether this is where a progress bar stood, which only a slow run has."""
+    return "data" in output and not any(output.data.values())
 
 
 def tidy(cell: nbformat.NotebookNode) -> None:
-    cell.outputs = [output for output in cell.outputs if not is_progress(output)]
+    cell.outputs = [output for output in cell.outputs if not is_blank(output)]
     for output in cell.outputs:
         if "data" in output:
-            kept = {kind: text for kind, text in output.data.items() if kind in KEPT}
-            output.data = {kind: PICTURE.sub(shrink, text) for kind, text in kept.items()}
+            output.data = {kind: text for kind, text in output.data.items() if kind in KEPT}
+            if "image/png" in output.data:
+                output.data["image/png"] = shrink(output.data["image/png"])
 
 
 def refresh(path: Path) -> None:

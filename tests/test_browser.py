@@ -208,7 +208,7 @@ def test_the_last_table_survives_saving_reloading_and_export(jupyter):
         jupyter.open(name)
         assert_now(jupyter, last)
         expect(page.locator(".nbreg-live")).to_have_count(0)
-        expect(page.locator(".nbreg-saved style")).to_have_count(2 * (name == "trusted.ipynb"))
+        expect(page.locator(".nbreg-saved style")).to_have_count(int(name == "trusted.ipynb"))
         expect(page.get_by_text("model not found")).to_be_hidden()
 
     (jupyter.root / "none.ipynb").write_text(saved.replace('"python3"', '"absent"'), "utf-8")

@@ -100,3 +100,19 @@ def test_other_cells_leave_it_open_until_its_own_is_deleted(shell, host):
 def test_a_terminal_gets_the_table(shell, capsys):
     shell.run_cell(CELL).raise_error()
     assert "As written" in capsys.readouterr().out
+
+
+def test_a_page_that_voila_has_filled_is_not_taken_for_a_reloaded_one(shell, host):
+    host.request = {"header": {"session": "server"}, "content": {"allow_stdin": False}}
+    hands = WidgetDriver(shell.run_cell(CELL).result)
+    host.request = {"header": {"session": "browser"}}
+    hands.set("Robust SEs", True)
+    assert not hands.read("unsaved")
+
+
+def test_a_saved_plot_is_an_image_that_follows_the_controls(shell, host):
+    hands = WidgetDriver(shell.run_cell(CELL + "\nplot: residuals").result)
+    hands.set("Add regressor", "tenure")
+    first, *_, last = (output for output in host.outputs if "image/png" in output["data"])
+    assert last["update"] and last["transient"] == first["transient"]
+    assert last["data"]["image/png"] != first["data"]["image/png"]

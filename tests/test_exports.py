@@ -1,13 +1,16 @@
 """Each format, read back by a program that is not ours."""
 
 import csv
+import io
 import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import docx
+import lxml.html
 import nbformat
 import numpy as np
 import openpyxl
@@ -221,20 +224,111 @@ def test_a_name_that_cannot_be_saved_is_explained(name, message, table, tmp_path
     assert [path.name for path in tmp_path.iterdir()] == ["d.md"]
 
 
-def test_a_failed_save_leaves_the_old_file_whole(table, tmp_path):
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("name", ["t.tex", "t.docx", "t.xlsx"])
+def test_a_failed_save_leaves_the_old_file_whole(name, table, tmp_path):
     resource = pytest.importorskip("resource")
-    (tmp_path / "t.tex").write_text("old")
+    table.update(title="Old").save(tmp_path / name)
+    old = (tmp_path / name).read_bytes()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))  # as on a full disk
     try:
         with pytest.raises(nbreg.NbregError, match="Cannot save"):
-            table.save(tmp_path / "t.tex")
+            table.save(tmp_path / name)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
+
+
+def test_a_saved_file_is_made_in_its_own_folder_with_the_usual_rights(table, tmp_path, monkeypatch):
+    drafts, swap = [], Path.replace
+    monkeypatch.setattr(Path, "replace", lambda draft, to: drafts.append(draft) or swap(draft, to))
+    table.save(tmp_path / "t.tex")
+    (tmp_path / "usual").touch()
+    assert [draft.parent for draft in drafts] == [tmp_path]
+    assert (tmp_path / "t.tex").stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
 def test_a_missing_extra_gives_the_install_command(table, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "docx", None)
     with pytest.raises(nbreg.NbregError, match="pip install python-docx"):
         table.save(tmp_path / "t.docx")
+
+
+@pytest.fixture(scope="module")
+def varied():
+    """Tiny p-values, exponents, negative numbers, thousands and a tie in rounding."""
+    data = pd.DataFrame({"x": np.arange(2000.0), "y": np.tile([0, 0, 0, 1, 0, 0, 0, 0], 250)})
+    data = data.assign(tiny=-data.x * 1e-10 + data.y * 1e-9, large=data.x * 4321.5 + data.y * 1e5)
+    return nbreg.regress("tiny ~ x\nlarge ~ x + y\ny ~ x\nshow: se, t, p, mean\ndigits: 2", data)
+
+
+def test_a_spreadsheet_displays_the_text_of_the_screen(varied, tmp_path):
+    need("soffice")
+    single = nbreg.regress("wage ~ educ + female", "wage1")
+    outputs = [varied, varied.update(show="p, ci"), single, single.influence(), single.describe()]
+    assert "[<0.001]" in varied.to_html().replace("&lt;", "<") and "e−10" in varied.to_html()
+    for number, output in enumerate(outputs):
+        output.save(tmp_path / f"{number}.xlsx")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    as_displayed = "csv:Text - txt - csv (StarCalc):44,34,76"
+    books = sorted(path.name for path in tmp_path.glob("*.xlsx"))
+    run("soffice", profile, "--headless", "--convert-to", as_displayed, *books, cwd=tmp_path)
+    for number, output in enumerate(outputs):
+        with (tmp_path / f"{number}.csv").open(encoding="utf-8", newline="") as stream:
+            displayed = [list(filter(None, row)) for row in csv.reader(stream)]
+        for row in grid(output):
+            assert list(filter(None, row)) in displayed
+
+
+@pytest.mark.parametrize("ending", ["tex", "docx", "md", "html", "txt"])
+def test_a_document_displays_the_text_of_the_screen(ending, varied, tmp_path):
+    need("pandoc")
+    expected = "".join(cell for row in grid(varied) for cell in row)
+    varied.save(tmp_path / f"t.{ending}")
+    if ending == "tex":  # Raised characters come back from a PDF out of place, or lowered.
+        text = typeset("pdflatex", tmp_path, varied).replace("∗", "")
+        expected = expected.replace("*", "").replace("²", "2")
+    elif ending == "txt":
+        text = (tmp_path / "t.txt").read_text("utf-8").replace("─", "")
+    else:
+        text = run("pandoc", f"t.{ending}", "--to=html", "--wrap=none", cwd=tmp_path)
+        text = lxml.html.fromstring(text).text_content()
+    assert "".join(expected.split()) in "".join(text.split())
+
+
+def test_an_untitled_table_can_be_referred_to(tmp_path):
+    untitled = nbreg.regress("wage ~ educ\n. ~ . + exper", "wage1")
+    assert r"\label{tab:mine}" in untitled.to_latex(label="tab:mine")
+    assert r"\caption" not in untitled.to_latex()
+    typeset("pdflatex", tmp_path, untitled)
+    assert r"\newlabel{tab:t0}{{1}" in (tmp_path / "paper.aux").read_text()
+
+
+def test_a_wrapped_label_leaves_the_error_right_under_its_coefficient(tmp_path):
+    need("soffice")
+    label = "Years of full-time schooling completed by the respondent " * 3
+    table = nbreg.regress("wage ~ educ\n. ~ . + exper", "wage1", labels={"educ": label})
+    estimate, error = (re.escape(row[1].strip("*")) for row in grid(table)[:2])
+    table.save(tmp_path / "t.docx")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    run("soffice", profile, "--headless", "--convert-to", "pdf", "t.docx", cwd=tmp_path)
+    word = run("pdftotext", "-layout", "t.pdf", "-", cwd=tmp_path)
+    for text in (repr(table), word, typeset("pdflatex", tmp_path, table)):
+        assert re.search(rf"respondent +{estimate}.*\n+ +{error}", text), text
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
+def test_print_works_on_a_stream_that_lacks_signs(encoding, monkeypatch):
+    cell = 'wage ~ female + exper^4\nlabels: female = "女性"\ndiagnose\nexplain'
+    result, stream = nbreg.regress(cell, "wage1"), io.TextIOWrapper(io.BytesIO(), encoding)
+    monkeypatch.setattr(sys, "stdout", stream)
+    print(result, flush=True)
+    text = stream.buffer.getvalue().decode(encoding)
+    assert re.search(r"\\u5973\\u6027 +-2\.", text) and "chi" in text
+    assert set(re.findall(r"\\[ux]\w{2,4}", text)) == {r"\u5973", r"\u6027"}
+
+
+def test_print_suits_a_file_opened_in_the_encoding_of_windows(monkeypatch):
+    monkeypatch.setattr("locale.getpreferredencoding", lambda *_: "cp1252")
+    assert b" -2.5" in str(nbreg.regress("wage ~ female\ndiagnose", "wage1")).encode("cp1252")

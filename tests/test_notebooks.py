@@ -51,7 +51,7 @@ def unprinted(prose, output):
 def visible(bundle):
     """What a reader sees of an output."""
     if "text/html" not in bundle:
-        return "".join(bundle["text/plain"])
+        return "" if "image/png" in bundle else "".join(bundle["text/plain"])
     markup = "".join(bundle["text/html"])
     return html.unescape(re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", markup))
 

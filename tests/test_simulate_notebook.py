@@ -111,6 +111,7 @@ def test_sliders_in_jupyterlab(jupyter):
     mean = nbreg.simulate(WORLD, 100, 200).update(slope=1.8).tidy()["mean"].item()
     assert f"{mean:.3f}"[:4] in live.inner_text()
     assert page.locator("img[alt^=Histograms]:visible").count() == 1
+    assert page.locator(".jp-OutputArea img:visible").count() == 1
     page.locator(".nbreg-saved", has_text="slope = 1.8").wait_for(state="attached")
     live.get_by_role("button", name="Reset").click()
     live.get_by_text("200 samples of 50 rows").wait_for()

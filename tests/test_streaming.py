@@ -183,6 +183,7 @@ def test_recentring_makes_no_pass():
 
 def test_only_long_work_shows_a_bar_and_an_interrupt_ends_it(streamed, capsys, monkeypatch):
     source = open_data(streamed, ["wage"], {}.get)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr("nbreg.sources.progress._DELAY", 600)
     expected = nbreg.regress("wage ~ educ", source)
     assert not capsys.readouterr().err

@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nbreg.display import files, render
-from nbreg.display.table import Report
+from nbreg.display.bundles import text_output
+from nbreg.display.paper import for_paper
+from nbreg.display.printing import printable
+from nbreg.display.table import Picture, Report
 
 
 class Displayable(ABC):
@@ -20,37 +23,59 @@ class Displayable(ABC):
         """Return the files that this output was computed from."""
         return ()
 
+    def _without_answers(self) -> Report:
+        """Return what is shown before the answers to the cell's requests."""
+        return self.report()
+
+    def _chosen(self, answers: bool) -> Report:
+        return self.report() if answers else self._without_answers()
+
     def to_html(self) -> str:
         """Return the output as a fragment of HTML that carries its own styles."""
         return render.html(self.report())
 
-    def to_latex(self, floating: bool = True, label: str = "") -> str:
-        """Return the output as LaTeX for booktabs. A `floating` table has a caption and `label`."""
-        return render.latex(self.report(), floating, label)
+    def to_latex(self, floating: bool = True, label: str = "", *, answers: bool = False) -> str:
+        """Return the table as LaTeX for booktabs. A `floating` one has a caption and `label`.
 
-    def to_markdown(self) -> str:
-        """Return the output as Markdown, with pipe tables."""
-        return render.markdown(self.report())
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write .tex, .docx, .xlsx, .csv, .html, .md or .txt; for a plot also .png, .pdf or .svg.
-
-        If that fails, a file that was there is left as it was. A file that this was computed from
-        is never replaced, and neither is a workbook with sheets of your own.
+        With `answers`, those to the cell's requests follow it.
         """
-        files.save(self.report(), path, self._data_files())
+        return render.latex(for_paper(self._chosen(answers)), floating, label)
+
+    def to_markdown(self, *, answers: bool = False) -> str:
+        """Return the table as Markdown. With `answers`, those to the cell's requests follow it."""
+        return render.markdown(for_paper(self._chosen(answers)))
+
+    def save(self, path: str | os.PathLike[str], *, answers: bool | None = None) -> None:
+        """Write .tex, .docx, .md, .xlsx, .csv, .html or .txt; for a plot also .png, .pdf or .svg.
+
+        `answers` says whether those to the cell's requests follow the table. By default they are
+        left out of .tex, .docx and .md, which are for a paper, and go into the other formats.
+
+        If saving fails, a file that was there is left as it was. A file that this was computed
+        from is never replaced, and neither is a workbook with sheets of your own.
+        """
+        target = files.checked_path(path, self._data_files())
+        if target.suffix.lower() in files.FOR_PAPER:
+            files.save(for_paper(self._chosen(bool(answers))), target)
+        else:
+            files.save(self._chosen(answers is not False), target)
+
+    def _ipython_display_(self) -> None:
+        report = self.report()
+        if not any(isinstance(part, Picture) for part in report.parts):
+            raise NotImplementedError  # This tells IPython to show the one bundle below.
+        from nbreg.notebook.outputs import show
+
+        show(report)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        """Return HTML for front ends, LaTeX for nbconvert's PDF, and text for a terminal."""
-        report = self.report()
-        return {
-            "text/html": render.html(report),
-            "text/latex": render.latex(report, floating=False),
-            "text/plain": render.text(report),
-        }
+        return text_output(self.report()).data
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
     def __repr__(self) -> str:
         return render.text(self.report())
+
+    def __str__(self) -> str:
+        return printable(self.report())

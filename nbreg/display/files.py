@@ -4,10 +4,10 @@ import io
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from nbreg.display import render, sheets
 from nbreg.display.layout import unfolded
@@ -37,7 +37,7 @@ def _plot(report: Report, path: Path) -> bytes:
     if len(pictures) != 1:
         raise NbregError(
             f"A {path.suffix} file holds one plot, and this output has {len(pictures) or 'none'}. "
-            "Save it as .tex, .docx or .html."
+            "Save it as .html, or save each plot on its own, as m.plot() returns it."
         )
     buffer = io.BytesIO()
     pictures[0].draw().savefig(buffer, format=path.suffix[1:].lower(), dpi=300)
@@ -56,35 +56,46 @@ _FORMATS: dict[str, Callable[[Report, Path], bytes]] = {
     ".pdf": _plot,
     ".svg": _plot,
 }
+FOR_PAPER = (".tex", ".docx", ".md")
 
 
-def _replace_atomically(path: Path, content: bytes) -> None:
-    """Write beside the file and then swap, so that a failure leaves the old one whole."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".nbreg") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        if path.exists():
-            path.open("ab").close()  # A swap would go through even where the file is read-only.
-            shutil.copymode(path, draft)
-        draft.replace(path)
-
-
-def save(report: Report, name: str | os.PathLike[str], data_files: Iterable[Path]) -> None:
-    """Write the report to a file, unless that is one of the `data_files` it was computed from."""
+def checked_path(name: str | os.PathLike[str], data_files: Iterable[Path]) -> Path:
+    """Return the path to save to. Refuse one of the `data_files`, and an unknown format."""
     if not isinstance(name, str | os.PathLike):
         raise NbregError('save needs the name of a file, as in save("table.tex").')
     path = Path(os.path.expanduser(name))
-    write = _FORMATS.get(path.suffix.lower())
-    if write is None:
+    if path.suffix.lower() not in _FORMATS:
         endings = listing(_FORMATS, "or", most=len(_FORMATS))
         raise NbregError(f"Cannot tell the format of {path.name}. End its name in {endings}.")
     if not os.path.isdir(path.parent):
         raise NbregError(f"Cannot save {path.name}: there is no folder {path.parent}.")
     with _explain_file_errors(path):
         check_replaceable(path, data_files)
-    content = write(report, path)
+    return path
+
+
+def save(report: Report, path: Path) -> None:
+    """Write the report to a path that `checked_path` has passed."""
+    content = _FORMATS[path.suffix.lower()](report, path)
     with _explain_file_errors(path):
         _replace_atomically(path.resolve(), content)
+
+
+def _replace_atomically(path: Path, content: bytes) -> None:
+    """Write a draft and then swap, so that a failure leaves the old file whole.
+
+    The draft is an ordinary file in the same folder, so it gets that folder's usual rights.
+    """
+    draft = path.with_name(f".nbreg-{uuid4().hex}")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                path.open("ab").close()  # A swap would replace even a read-only file.
+                shutil.copymode(path, draft)
+            stream.write(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import zip_longest
 from typing import Any
 
 import jinja2
@@ -71,6 +72,15 @@ def placed(row: Row, width: int = 0) -> Iterator[tuple[int, Cell]]:
         position += cell.span
     for unfilled in range(position, width):
         yield unfilled, Cell()
+
+
+def stacked_rows(rows: Sequence[Row]) -> Iterator[tuple[Row, bool]]:
+    """Yield each row, and whether the next one continues it, as an error does its coefficient.
+
+    Such a row is aligned at its foot, so that a label that wraps does not part the two.
+    """
+    for row, below in zip_longest(rows, rows[1:]):
+        yield row, bool(below and not below[0].text)
 
 
 def measure_columns(

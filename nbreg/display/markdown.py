@@ -32,9 +32,13 @@ def _table(table: Table) -> list[str]:
     for row in table.body:
         cells = (cell for _, cell in placed(row, len(columns)))
         rows.append([text for cell in cells for text in (_cell(cell), *[""] * (cell.span - 1))])
-    widths = [max(3, *map(width, column)) for column in zip(*rows, strict=True)]
-    alignments = ["-" if column.left else ":" for column in columns]
-    rows.insert(1, [":" + "-" * (n - 2) + end for n, end in zip(widths, alignments, strict=True)])
+    # Pandoc shares out a page by the lengths of the rules, and a number must not be broken.
+    rules = [
+        ":" + "-" * (1 + max(map(width, " ".join(texts).split()), default=1)) + end
+        for *texts, end in zip(*rows, ("-" if c.left else ":" for c in columns), strict=True)
+    ]
+    rows.insert(1, rules)
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     lines = [
         "| " + " | ".join(map(pad, row, widths, (column.left for column in columns))) + " |"
         for row in rows

@@ -11,6 +11,7 @@ from nbreg.display.layout import (
     measure_columns,
     placed,
     split,
+    stacked_rows,
     tidy,
 )
 from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Row, Table
@@ -57,8 +58,11 @@ def _table(table: Table) -> list[str]:
         for step in range(cell.span):
             widths[position + step] += (shortfall + step) // cell.span
 
-    def row_lines(row: Row) -> Iterator[str]:
+    def row_lines(row: Row, continued: bool) -> Iterator[str]:
         stacks = [_lines(cell, position, columns[position]) for position, cell in placed(row)]
+        if continued:
+            height = max(map(len, stacks), default=0)
+            stacks = [[""] * (height - len(stack)) + stack for stack in stacks]
         for texts in zip_longest(*stacks or [[""]], fillvalue=""):
             yield (" " * _GAP).join(
                 pad(text, room(position, cell), columns[position].left)
@@ -69,7 +73,7 @@ def _table(table: Table) -> list[str]:
     body: list[str] = []
     for block in filter(None, (table.header, *table.sections)):
         body += ["─" * total if body else "━" * total]
-        body += [line.rstrip() for row in block for line in row_lines(row)]
+        body += [line.rstrip() for pair in stacked_rows(block) for line in row_lines(*pair)]
     source = table.source and f"Data: {table.source}"
     above = [line for text in (table.title, table.subtitle, source) for line in _wrap(text, total)]
     below = [line for note in (*table.notes, *table.hints) for line in _wrap(note, total)]

@@ -4,17 +4,20 @@ import csv as csv_module
 import io
 import math
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from nbreg.display.layout import measure_columns, placed, tidy, unfolded
+from nbreg.display.layout import measure_columns, placed, stacked_rows, tidy, unfolded
+from nbreg.display.numbers import MINUS
 from nbreg.display.table import Cell, Code, Part, Report, Row, Table
 from nbreg.errors import NbregError
 
 AUTHOR, SHEET = "nbreg", "Table"
 """The author and the one sheet of a saved workbook, by which a later save knows it."""
 _SHEET_ROWS = 1_048_576
-_NUMBER = re.compile(r"([(\[]?)[−+]?([\d,]+)(\.\d+)?(e−?\d+)?([)\]%]*)")
+_NUMBER = re.compile(r"([(\[]?)−?([\d,]+(?:\.\d+)?)([)\]%*]*)")
 
 
 def _sentences(part: Part) -> list[str]:
@@ -91,17 +94,26 @@ def csv(report: Report) -> bytes:
 
 
 def _number_format(cell: Cell) -> str:
-    """Return the Excel format that shows the cell's value as its text, brackets and stars too."""
-    if cell.text == "<0.001":
-        return '[<0.001]"<0.001";0.000'
-    match = _NUMBER.fullmatch(cell.text)
-    if not match:
-        return "General"
-    opening, whole, decimals, power, closing = match.groups("")
-    digits = ("#,##0" if "," in whole else "0") + re.sub(r"\d", "0", decimals)
-    digits += "E+00" if power else ""
-    before, after = (f'"{text}"' if text else "" for text in (opening, closing + cell.stars))
-    return f"{before}{digits}{after};{before}-{digits}{after}"
+    """Return the Excel format that shows the cell's value as its text, brackets and stars too.
+
+    Where Excel's own rounding would give other text, as for "<0.001", the format is that text.
+    """
+    text = cell.text + cell.stars
+    if match := _NUMBER.fullmatch(text):
+        opening, digits, closing = match.groups()
+        shown = Decimal(digits.replace(",", ""))
+        stored = Decimal(f"{abs(cell.value or 0):.15g}")
+        if stored.quantize(shown, ROUND_HALF_UP) == shown:
+            decimals = re.sub(r"\d", "0", "".join(digits.partition(".")[1:]))
+            pattern = ("#,##0" if "," in digits else "0") + decimals
+            return ";".join(
+                _quoted(opening + sign) + pattern + _quoted(closing) for sign in ("", MINUS)
+            )
+    return f"{_quoted(text)};{_quoted(text)}"
+
+
+def _quoted(text: str) -> str:
+    return text and f'"{text}"'
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> Any:
@@ -119,7 +131,7 @@ def _sheet_table(sheet: Any, table: Table, line: int) -> int:
 
     columns, thin, first = measure_columns(table), Side("thin"), line + 1
     for block in filter(None, (table.header, *_sections(table))):
-        for i, row in enumerate(block, 1):
+        for i, (row, continued) in enumerate(stacked_rows(block), 1):
             line += 1
             for position, cell in placed(row, len(columns)):
                 if _is_number(cell):
@@ -128,7 +140,9 @@ def _sheet_table(sheet: Any, table: Table, line: int) -> int:
                 else:
                     target = _write_text(sheet, line, position + 1, cell.text + cell.stars)
                 side = "left" if columns[position].left else "center"
-                target.alignment = Alignment(side, "top", wrap_text=columns[position].wraps)
+                target.alignment = Alignment(
+                    side, "bottom" if continued else "top", wrap_text=columns[position].wraps
+                )
                 target.border = Border(
                     top=thin if line == first else None, bottom=thin if i == len(block) else None
                 )
@@ -136,11 +150,19 @@ def _sheet_table(sheet: Any, table: Table, line: int) -> int:
                     sheet.merge_cells(None, line, position + 1, line, position + cell.span)
                 size = sheet.column_dimensions[get_column_letter(position + 1)]
                 size.width = max(size.width, min(60, len(cell.text + cell.stars) / cell.span + 3))
+    on_screen = {
+        (position + 1, cell.value): _number_format(cell)
+        for row in (table.body if table.unabridged else ())
+        for position, cell in placed(row)
+        if _is_number(cell)
+    }
     for label, values in _unabridged_rows(table):
         line += 1
         _write_text(sheet, line, 1, label)
         for column, value in enumerate(values, 2):
-            sheet.cell(line, column, value)
+            sheet.cell(line, column, value).number_format = on_screen.get(
+                (column, value), "General"
+            )
     return line
 
 
@@ -180,5 +202,11 @@ def xlsx(report: Report) -> bytes:
             write_lines(*_sentences(part))
         line += 1
     buffer = io.BytesIO()
-    book.save(buffer)
+    try:
+        book.save(buffer)
+    except Exception as error:  # The class depends on which XML library openpyxl has found.
+        raise NbregError(
+            f"Cannot save the workbook, which is put together in {tempfile.gettempdir()}: {error}. "
+            "Check that the disk has room."
+        ) from None
     return buffer.getvalue()

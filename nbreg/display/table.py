@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -67,13 +67,25 @@ class Table:
         """Return the rows of all sections."""
         return [row for section in self.sections for row in section]
 
+    def with_cells(self, change: Callable[[Cell], Cell]) -> "Table":
+        """Return the table with this change made to each cell."""
+        header, *sections = (
+            [[change(cell) for cell in row] for row in rows]
+            for rows in (self.header, *self.sections)
+        )
+        return replace(self, header=header, sections=sections)
+
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A paragraph is running text, after a `lead` in bold such as "Null hypothesis"."""
+    """A paragraph is running text, after a `lead` in bold such as "Null hypothesis".
+
+    A `hint` is advice for whoever sits at the notebook, and stays out of a paper.
+    """
 
     text: str
     lead: str = ""
+    hint: bool = False
 
     @property
     def heading(self) -> str:
@@ -104,6 +116,11 @@ class Picture:
         """Return the PNG and its width in inches, drawn once for all formats."""
         figure = self.draw()
         return figures.png(figure), float(figure.get_figwidth())
+
+    @property
+    def screen_width(self) -> int:
+        """Return the width at which the picture is shown, in CSS pixels."""
+        return round(96 * self.image[1])
 
     @property
     def address(self) -> str:

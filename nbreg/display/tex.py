@@ -12,7 +12,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbreg.display import layout
-from nbreg.display.layout import footnote, is_decimal_aligned, placed, split, template, unfolded
+from nbreg.display.layout import (
+    footnote,
+    is_decimal_aligned,
+    placed,
+    split,
+    stacked_rows,
+    template,
+    unfolded,
+)
 from nbreg.display.table import Cell, Picture, Report, Row, Table
 from nbreg.display.tex_text import escape
 
@@ -63,7 +71,8 @@ class _Typesetter:
             for column, n in zip(self.columns, self.stars, strict=True)
         )
 
-    def cell(self, start: int, cell: Cell) -> str:
+    def cell(self, start: int, cell: Cell, continued: bool) -> str:
+        anchor = "b" if continued else "t"
         tex = escape(cell.text)
         tex = rf"\underline{{{tex}}}" if cell.changed else tex
         tex += rf"\rlap{{$^{{{cell.stars}}}$}}" if cell.stars else ""
@@ -73,19 +82,21 @@ class _Typesetter:
         if cell.span > 1:
             return rf"\multicolumn{{{cell.span}}}{{{'c' if start else 'l'}}}{{{tex}}}"
         if self.columns[start].wraps and tex:
-            return rf"\parbox[t]{{{self.prose_width:.2f}\linewidth}}{{\raggedright {tex}\strut}}"
+            width = rf"{self.prose_width:.2f}\linewidth"
+            return rf"\parbox[{anchor}]{{{width}}}{{\raggedright\strut {tex}\strut}}"
         if len(self.columns) > 5 and self.columns[start].before and cell.text[:1].isalpha():
             lines = textwrap.wrap(
                 cell.text, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False
             )
             if lines[1:] and not cell.changed:
                 stack = r"\\{}".join(map(escape, lines))
-                return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{stack}\end{{tabular}}"
+                return rf"\begin{{tabular}}[{anchor}]{{@{{}}c@{{}}}}{stack}\end{{tabular}}"
         # After the \\ that ends the row above, LaTeX would take [ or * for its own.
         return "{}" + tex if tex.startswith(("[", "*")) and not start else tex
 
-    def row(self, row: Row) -> str:
-        return " & ".join(self.cell(*pair) for pair in placed(row, len(self.columns))) + r" \\"
+    def row(self, row: Row, continued: bool = False) -> str:
+        cells = (self.cell(*pair, continued) for pair in placed(row, len(self.columns)))
+        return " & ".join(cells) + r" \\"
 
     def heading(self, row: Row) -> str:
         spans = [
@@ -99,7 +110,9 @@ class _Typesetter:
         height = 0
         for section in filter(None, table.sections):
             lines += [_RULE] if lines else []
-            for row, above in zip(section, (None, *section), strict=False):
+            for (row, continued), above in zip(
+                stacked_rows(section), (None, *section), strict=False
+            ):
                 labelled = bool(row and row[0].text)
                 may_break = labelled and (above is None or len(section) > _MAX_LINES / 3)
                 if may_break and height >= _MAX_LINES:
@@ -107,7 +120,7 @@ class _Typesetter:
                     lines, height = [], 0
                 elif labelled and above and not above[0].text:
                     lines[-1] += "[0.5ex]"
-                lines.append(self.row(row))
+                lines.append(self.row(row, continued))
                 prose = [len(cell.text) for start, cell in placed(row) if self.columns[start].wraps]
                 height += 1 + int(max(prose, default=0) / (80 * self.prose_width))
         yield lines

@@ -10,7 +10,7 @@ from typing import Any
 
 from docx import Document
 from docx.enum.section import WD_ORIENT
-from docx.enum.table import WD_TABLE_ALIGNMENT
+from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT, WD_TABLE_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -23,10 +23,10 @@ from nbreg.display.layout import (
     is_decimal_aligned,
     placed,
     sides,
+    stacked_rows,
     tidy,
-    unfolded,
 )
-from nbreg.display.table import Cell, Code, Paragraph, Picture, Report, Table
+from nbreg.display.table import Cell, Paragraph, Picture, Report, Table
 
 # Times New Roman, in digits, which are half an em wide.
 _width = layout.ruler(
@@ -106,7 +106,6 @@ def _add_text(paragraph: Any, cell: Cell, size: float) -> None:
     for text, raised in ((tidy(cell.text), None), (cell.stars, True)):
         run = paragraph.add_run(text)
         run.font.size, run.font.superscript = Pt(size), raised
-        run.font.underline = cell.changed or None
 
 
 def _add_rules(target: Any, top: int, bottom: int) -> None:
@@ -154,8 +153,12 @@ def _add_grid(document: Any, table: Table, room: float) -> tuple[float, float]:
     size, widths, one_page = _choose_sizes(table, columns, room)
     grid = _empty_grid(document, widths)
     blocks = (table.header, *table.sections)
-    rows = [(row, i == 0, i == len(block) - 1) for block in blocks for i, row in enumerate(block)]
-    for number, (row, opens, closes) in enumerate(rows):
+    rows = [
+        (row, continued, i == 0, i == len(block) - 1)
+        for block in blocks
+        for i, (row, continued) in enumerate(stacked_rows(block))
+    ]
+    for number, (row, continued, opens, closes) in enumerate(rows):
         line, heading = grid.add_row(), number < len(table.header)
         for tag in ("cantSplit", "tblHeader") if heading else ("cantSplit",):
             _element(line._tr.get_or_add_trPr(), tag)
@@ -167,6 +170,8 @@ def _add_grid(document: Any, table: Table, room: float) -> tuple[float, float]:
             if cell.span > 1:
                 target = target.merge(targets[start + cell.span - 1])
             _add_rules(target, top_rule, bottom_rule)
+            if continued:
+                target.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
             paragraph = target.paragraphs[0]
             _add_text(paragraph, cell, size)
             style = paragraph.paragraph_format
@@ -219,16 +224,15 @@ def _document(wide: bool) -> Any:
 
 
 def docx(report: Report) -> bytes:
-    """Return the report as a .docx file, in landscape if a table needs the room."""
-    parts = list(unfolded(report.parts, keep=False))
-    tables = (part for part in parts if isinstance(part, Table))
+    """Return a report for a paper as a .docx file, in landscape if a table needs the room."""
+    tables = (part for part in report.parts if isinstance(part, Table))
     needs = [
         sum(_widths(table, layout.measure_columns(table, _width, _STAR), True)) for table in tables
     ]
     wide = max(needs, default=0) * _SMALL / 2 > _PORTRAIT
     document = _document(wide)
     _heading(document, report.title, 12, True)
-    for part in parts:
+    for part in report.parts:
         match part:
             case Table():
                 _table(document, part, _LANDSCAPE if wide else _PORTRAIT)
@@ -236,9 +240,6 @@ def docx(report: Report) -> bytes:
                 paragraph = document.add_paragraph()
                 paragraph.add_run(tidy(part.heading) + (" " if part.lead else "")).bold = True
                 paragraph.add_run(tidy(part.text))
-            case Code():
-                code = "\n".join(map(tidy, part.text.splitlines()))
-                document.add_paragraph().add_run(code).font.name = "Courier New"
             case Picture():
                 data, inches = part.image
                 shape = document.add_picture(io.BytesIO(data), Pt(min(72 * inches, _PORTRAIT)))

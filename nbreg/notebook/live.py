@@ -11,15 +11,17 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from importlib.resources import files
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import ipywidgets
 from IPython import get_ipython
-from IPython.display import display, update_display
+from IPython.display import display
 
+from nbreg.display.bundles import blank_output
 from nbreg.display.displayable import Displayable
 from nbreg.errors import NbregError
 from nbreg.language import variables
+from nbreg.notebook import outputs
+from nbreg.notebook.saved_copy import SavedCopy
 from nbreg.sources.progress import Progress, working
 
 W = TypeVar("W", bound=ipywidgets.Widget)
@@ -119,7 +121,7 @@ class Live(Displayable):
     """
 
     _kit: WidgetFactory | None = None
-    _copy_id: str | None = None
+    _copy: SavedCopy | None = None
     _page: str | None = None
     _timer: asyncio.TimerHandle | None = None
 
@@ -146,7 +148,7 @@ class Live(Displayable):
 
     def changed(self) -> None:
         """Once the user pauses, `settle` and bring the saved copy up to date."""
-        if self._copy_id and _page(_kernel_request()) != self._page:
+        if self._page and _page(_kernel_request()) != self._page:
             self._unsaved.value = banner(_RELOADED, "status")
         if self._timer:
             self._timer.cancel()
@@ -160,11 +162,12 @@ class Live(Displayable):
     def _pause(self) -> None:
         self._timer = None
         self.settle()
-        if self._copy_id and (failure := attempt(self._update_copy, self._unsaved)):
+        if failure := attempt(self._update_copy, self._unsaved):
             self._unsaved.value = banner(f"Saving will keep an earlier table. {failure}")
 
     def _update_copy(self) -> None:
-        update_display(self._saved(), raw=True, display_id=self._copy_id)
+        if self._copy:
+            self._copy.update(self.report())
 
     def close(self) -> None:
         """Let go of the widgets. The saved copy takes their place."""
@@ -174,26 +177,20 @@ class Live(Displayable):
             self._kit.close()
         self._kit = self._timer = None
 
-    def _saved(self) -> dict[str, Any]:
-        bundle = self._repr_mimebundle_()
-        style = f"<style>{_css('saved.css')}</style>"
-        copy = f'<div class="nbreg-saved">{style}{bundle["text/html"]}</div>'
-        return {**bundle, "text/html": copy}
-
     def _ipython_display_(self) -> None:
         request = _kernel_request()
         if not request:  # a terminal
-            display(self._repr_mimebundle_(), raw=True)
+            outputs.show(self.report())
             return
         view = {_WIDGET: {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}}
         if not _is_jupyter(request):
             display({**self._repr_mimebundle_(), **view}, raw=True)
             return
         note = f'<div class="nbreg-note" style="font-size:0.86em">{_NOTE}</div>'
-        display({**view, "text/html": note, "text/latex": "", "text/plain": ""}, raw=True)
-        self._copy_id = self._copy_id or uuid4().hex
+        display({**blank_output().data, **view, "text/html": note}, raw=True)
+        self._copy = self._copy or SavedCopy()
         self._page, self._unsaved.value = _page(request), ""
-        display(self._saved(), raw=True, display_id=self._copy_id)
+        self._copy.show(self.report())
 
 
 def _css(name: str) -> str:
@@ -207,14 +204,22 @@ def _kernel_request() -> dict[str, Any]:
 
 
 def _page(request: dict[str, Any]) -> str | None:
-    """Return the id of the page that sent a request. A reloaded page has a new id."""
+    """Return the id of the page that sent a request. A reloaded page has a new id.
+
+    A request from nbclient or Voilà has none, since no page runs their cells or saves them.
+    """
+    if _is_unattended(request):
+        return None
     return request.get("header", {}).get("session")
 
 
 def _is_jupyter(request: dict[str, Any]) -> bool:
     """Recognise JupyterLab and Notebook by their deleted cells, and nbclient by having no stdin."""
-    unattended = request.get("content", {}).get("allow_stdin") is False
-    return "deletedCells" in request.get("metadata", {}) or unattended
+    return "deletedCells" in request.get("metadata", {}) or _is_unattended(request)
+
+
+def _is_unattended(request: dict[str, Any]) -> bool:
+    return request.get("content", {}).get("allow_stdin") is False
 
 
 def _running_cell(request: dict[str, Any]) -> Hashable:

@@ -1,17 +1,19 @@
-"""A progress bar for work that lasts over a second, in a notebook or a terminal."""
+"""A progress bar for work that lasts over a second, in a notebook or a terminal.
 
+The bar is erased when the work ends. A log cannot be erased, so it gets no bar.
+"""
+
+import shutil
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _DELAY = 1.0  # seconds before the bar appears
 _REFRESH = 0.2
-_MEASURED = "Working on {desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-_UNMEASURED = "Working on {desc}: {elapsed}"
+_BAR_LENGTH = 20
 
 
 class Progress:
@@ -51,20 +53,36 @@ class Progress:
             while not self._finished.wait(_REFRESH):
                 self.listener(self)
             return
-        with warnings.catch_warnings(action="ignore"):  # tqdm's advice about ipywidgets
-            from tqdm.auto import tqdm
-        with tqdm(desc=self.title, total=1, leave=False, bar_format=_UNMEASURED) as bar:
-            bar.start_t = self._began
-            while not self._finished.is_set():
-                done = self.done
-                bar.n, bar.bar_format = done or 0, _UNMEASURED if done is None else _MEASURED
-                bar.set_description_str(
-                    f"{self.title}, pass {self.passes}"
-                    if done is not None and self.passes
-                    else self.title
-                )
-                self._finished.wait(_REFRESH)
-            bar.n = 1  # in a notebook, a bar that closes unfinished stays, in red
+        write = _line_writer()
+        if write:
+            write(self._line())
+            while not self._finished.wait(_REFRESH):
+                write(self._line())
+            write("")
+
+    def _line(self) -> str:
+        minutes, seconds = divmod(int(time.time() - self._began), 60)
+        clock, done = f"{minutes}:{seconds:02}", self.done
+        if done is None:
+            return f"Working on {self.title}: {clock}"
+        title = f"{self.title}, pass {self.passes}" if self.passes else self.title
+        bar = "#" * round(done * _BAR_LENGTH)
+        return f"Working on {title}: {done:4.0%} [{bar:<{_BAR_LENGTH}}] {clock}"
+
+
+def _line_writer() -> Callable[[str], None] | None:
+    """Return a function that shows a line in place of the last, or None if nobody is watching."""
+    if "IPython" in sys.modules:
+        from nbreg.notebook.outputs import progress_line
+
+        if write := progress_line():
+            return write
+    return _write_to_terminal if sys.stderr and sys.stderr.isatty() else None
+
+
+def _write_to_terminal(line: str) -> None:
+    room = shutil.get_terminal_size().columns - 1  # A line that wraps could not be erased.
+    print(f"\r{line[:room]:<{room}}\r", end="", file=sys.stderr, flush=True)
 
 
 _current: ContextVar[Progress | None] = ContextVar("progress", default=None)
