@@ -12,6 +12,8 @@ FAMILIES = {
     "logit": "glm.Logit",
     "probit": "glm.Probit",
     "poisson": "glm.Poisson",
+    "ordered logit": "ordered.OrderedLogit",
+    "ordered probit": "ordered.OrderedProbit",
 }
 """For each value of the option `family`, the module in `estimators` and its class."""
 
@@ -36,6 +38,7 @@ VARIANCES = {
     "hc2": VarianceEntry("robust.LeverageAdjusted"),
     "hc3": VarianceEntry("robust.LeverageAdjusted"),
     "cluster": VarianceEntry("cluster.Cluster", "firm"),
+    "cluster using wild": VarianceEntry("wild.WildCluster", "firm"),
     "hac": VarianceEntry("hac.NeweyWest", "4"),
     "driscoll-kraay": VarianceEntry("hac.DriscollKraay", "2"),
 }
@@ -117,7 +120,7 @@ REQUESTS = {
     ),
     "sensitivity": _needs("LEAST_SQUARES", f"its bounds are for least squares. {_PLAIN}"),
     "collinearity": _needs("LEAST_SQUARES", f"its variance formula is for least squares. {_PLAIN}"),
-    "diagnose": _needs("ADDED_TERMS"),
+    "diagnose": _needs("ADDED_TERMS ONE_MEAN", "its tests need one residual for each row."),
     "influence": _needs(
         "LEAST_SQUARES",
         "its measures are those of least squares. Ask the plain linear model, or refit with a "

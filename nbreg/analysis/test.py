@@ -22,6 +22,7 @@ from nbreg.fitting.scores import score_test
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic, tidy_tests
 from nbreg.inference.estimates import Estimates
+from nbreg.language.options import methods_of
 from nbreg.tables.estimates import digits_of
 
 _SIGNS = {"=": "=", "<=": "≤", ">=": "≥"}
@@ -33,7 +34,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
 
     For g(b) = left - right, one restriction gives t = g/se(g), and J of them give the Wald
     F = g'(G·V·G')⁻¹g/J, with the gradient G and the model's covariance V. "... using chi2" is
-    J·F, and "... using lm" is the LM test. "educ = 0 against educ > 0" names the alternative.
+    J·F, and "... using lm" is the LM test. "... using wild" takes the p-value from the wild
+    cluster bootstrap. "educ = 0 against educ > 0" names the alternative.
     `test(R, q)` tests R·b = q.
     """
     coefficients = Coefficients(fit)
@@ -43,6 +45,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         hypothesis = read_hypothesis(null, coefficients)
     else:
         raise NbregError('q goes with a matrix R. In text, write the values in: "a = 1, b = 0".')
+    if hypothesis.method in methods_of("cluster"):
+        fit = _with_method(fit, hypothesis.method)
     values, gradients = gaps(hypothesis.restrictions, fit.estimates.values)
     gap = fit.estimates.transform(list(map(str, hypothesis.restrictions)), values, gradients)
     statistic = _statistic(fit, hypothesis, gap)
@@ -55,6 +59,13 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         return one_test(fit, statistic, title, hypotheses, finding, notes)
 
     return Answer(lambda: tidy_tests(tests), write, tests=tests)
+
+
+def _with_method(fit: Fit, method: str) -> Fit:
+    """Return the fit with a method of its kind of error, such as the wild bootstrap."""
+    if method not in methods_of(fit.spec.se.kind):
+        raise NbregError(f"test using {method} needs clusters. Add a line like se: cluster firm.")
+    return fit.with_errors(replace(fit.spec.se, method=method))
 
 
 def _statistic(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
@@ -118,7 +129,7 @@ def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
 
 def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
     first, *others = hypothesis.restrictions
-    notes = [fit.variance.sentence()]
+    notes = [fit.variance.sentence(), *fit.variance.notes(fit.covariance)]
     if hypothesis.method == "lm":
         notes = ["From the residuals of the restricted model."]
     elif not others:

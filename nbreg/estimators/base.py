@@ -72,6 +72,14 @@ class Solution(Regression):
         """Turn the parameters, index by index and then the ancillary ones, into the table's."""
         return parameters
 
+    def notes(self, label: Label) -> Iterator[str]:
+        """Yield the sentences that a paper's reader needs about what the estimator found."""
+        yield from ()
+
+    def among_scores(self, directions: Array) -> Array:
+        """Turn rows that are directions of Q into those of the scores, once for each index."""
+        return directions
+
     def classical_variance(self, n: int) -> float:
         """Return the variance of each sum of scores if the model's assumptions all hold."""
         return self.ss_resid / (n - self.rank)
@@ -117,9 +125,14 @@ class LikelihoodSolution(Solution):
         return 2 * (fitted - null)
 
     def statistics(self, n: int) -> dict[str, float]:
-        """Return the log likelihood, and McFadden's pseudo-R² against a model without slopes."""
+        """Return the log likelihood, McFadden's pseudo-R², and the information criteria."""
         fitted, null = self.log_likelihoods * (n / self.total_weight)
-        return {"log_likelihood": fitted, "pseudo_r2": 1 - fitted / null}
+        return {
+            "log_likelihood": fitted,
+            "pseudo_r2": 1 - fitted / null,
+            "aic": 2 * self.rank - 2 * fitted,
+            "bic": self.rank * np.log(n) - 2 * fitted,
+        }
 
 
 @dataclass(frozen=True, eq=False)

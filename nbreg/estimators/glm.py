@@ -19,6 +19,7 @@ from nbreg.engine.least_squares import Regression
 from nbreg.engine.responses import Response
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Estimator, LikelihoodSolution, Solution, Task
+from nbreg.estimators.likelihood import largest, no_maximum, term_sizes
 from nbreg.language.expressions import Expr
 from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
@@ -169,13 +170,11 @@ def _no_maximum(
     """Return the error that names the regressors whose estimates run away."""
     design = task.design
     alone = _separating_alone(task.sample, design, glm, start)
-    names = alone or _moving(spec, design, start, failure.step)
+    sizes = term_sizes(design, start, failure.step.slopes)
+    sizes.update(zip(_effect_names(spec), map(np.ptp, failure.step.effects), strict=True))
+    names = alone or largest(sizes)
     if not (alone or failure.separated):
-        return NbregError(
-            f"The {spec.family} fit did not converge: the estimates for {listing(names)} keep "
-            "moving. Look for extreme values there, or for groups in which the outcome never "
-            "varies, or take them out."
-        )
+        return no_maximum(spec.family, design, names, is_separated=False)
     is_one = len(names) == 1 and names[0] not in _effect_names(spec)
     who = f"{listing(names)} {'each' if alone else 'together'} predict"
     what = design.outcome.label + ("" if glm.likelihood.binary else " = 0")
@@ -204,14 +203,3 @@ def _separating_alone(sample: Sample, design: Design, glm: Glm, start: Regressio
     varies = np.maximum(high_one, high_zero) > -np.maximum(low_one, low_zero)
     apart = varies & ((high_zero <= -low_one) | (high_one <= -low_zero))
     return [design.columns[at].name for at in start.kept if apart[at]]
-
-
-def _moving(spec: Spec, design: Design, start: Regression, step: Index) -> list[str]:
-    """The terms that make up a step, the largest part first."""
-    spreads = np.hypot.reduce(start.r_factor[1:], axis=0) / start.lengths[0]
-    sizes: dict[str, float] = {}
-    for column, size in zip(design.slopes, np.abs(step.slopes * spreads)[1:], strict=False):
-        sizes[column.term.label] = max(size, sizes.get(column.term.label, 0))
-    sizes.update(zip(_effect_names(spec), map(np.ptp, step.effects), strict=True))
-    names = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    return [name for name in names if sizes[name] >= 1e-4 * sizes[names[0]]] or ["Intercept"]

@@ -371,7 +371,7 @@ class Fit:
 
     def fitted(self, rows: Rows) -> Array:
         """Return the fitted mean, for rows of the sample."""
-        return rows.numbers(self.design.outcome) - self.residuals(rows)
+        return -self.residuals(rows) + rows.numbers(self.design.outcome)
 
     def weights(self, rows: Rows) -> Array:
         """Return the rows' weights, scaled to a mean of one in the sample."""

@@ -36,6 +36,13 @@ class IndependentUnits(NamedTuple):
     def __str__(self) -> str:
         return f"one {self.noun} of {self.name}" if self.name else f"one {self.noun}"
 
+    def turned(self, turn: Callable[[Array], Array]) -> "IndependentUnits":
+        """Return these units with `turn` applied to their directions, which it may repeat."""
+        if notable := self.notable:
+            vectors = turn(notable.vectors)
+            notable = Directions(vectors, np.resize(notable.groups, len(vectors)))
+        return self._replace(decisive=turn(self.decisive), notable=notable)
+
     def decide(self, contrasts: Array) -> Array:
         """Tell which of these unit contrasts rest on what one group decides alone."""
         return np.square(contrasts @ self.decisive.T).sum(axis=1) > MOST_UNSEEN

@@ -40,9 +40,13 @@ class Statistic:
     side: int = 0
     method: str = "Wald"
     """How a test of all slopes is made, which a chi² does not tell: "Wald" or "LR"."""
+    drawn_p: float | None = None
+    """The p-value, if it comes from random draws and not from the distribution."""
 
     @property
     def p_value(self) -> float:
+        if self.drawn_p is not None:
+            return self.drawn_p
         if self.distribution == "chi2":
             return float(special.chdtrc(self.df1, max(self.value, 0)))
         if self.distribution == "F":
@@ -52,6 +56,9 @@ class Statistic:
         return float(2 * t_tail(abs(self.value), self.df2))
 
     def critical(self, alpha: float) -> float:
+        """Return the value beyond which the test rejects. A test by random draws has none."""
+        if self.drawn_p is not None:
+            return np.nan
         if self.distribution == "chi2":
             return float(special.chdtri(self.df1, alpha))
         if self.distribution == "F":

@@ -273,6 +273,8 @@ OPTIONS = {
     "time": Option(_column, str, "year"),
     "family": _choice("family", tuple(FAMILIES)),
     "sample": _choice("sample", ("own", "common")),
+    "draws": Option(lambda parser: _whole(parser, 99, 100_000, "Give the draws"), str, "9999"),
+    "seed": Option(lambda parser: _whole(parser, 0, 2**32 - 1, "Give the seed"), str, "1"),
     "level": Option(_level, write_constant, "0.9", ("0.9", "0.95", "0.99")),
     "stars": Option(
         _stars,

@@ -58,6 +58,8 @@ class Spec:
     time: Name | None = _decides("sample", None)
     family: str = "linear"
     sample: str = _decides("sample", "own")
+    draws: int = _decides("variance", 9_999)
+    seed: int = _decides("variance", 1)
     level: float = _decides("display", 0.95)
     stars: tuple[float, ...] = _decides("display", (0.05, 0.01))
     show: tuple[str, ...] = _decides("display", ("se",))

@@ -62,6 +62,8 @@ def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
 def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
     """What a paper's reader needs to know of the estimation. `label` rewords a name."""
     yield from instrument_notes(fit, label)
+    yield from fit.solution.notes(label)
+    yield from fit.variance.notes(fit.covariance)
     if fit.solution.is_perfect:
         yield (
             f"The fit is perfect: {label(fit.design.outcome.label)} is an exact function of the "
@@ -132,7 +134,7 @@ def _few_groups(fit: Fit) -> Iterator[str]:
                 f"A coefficient needs several {way.noun}s that inform it to have this kind of "
                 "error. se: classical gives one, by assuming independent errors of one variance."
             )
-        if way.notable is None:
+        if way.notable is None or fit.variance.suits_few_clusters:
             continue
         effective = way.notable.effective_groups(contrasts)
         if (few := known & (effective < min(_FEW_INFORMATIVE, way.size / 2))).any():

@@ -1,6 +1,7 @@
 """What every kind of standard error supplies."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,7 @@ class Variance(ABC):
     is_classical = False
     """Whether it trusts the model's own assumptions, and so reads no scores."""
     allows_serial_correlation = False
+    suits_few_clusters = False
 
     def __init__(self, se: VcovSpec, spec: Spec) -> None:
         self.se, self.spec = se, spec
@@ -41,6 +43,10 @@ class Variance(ABC):
         """Return the kind that sums the same scores, without any refinement for small samples."""
         return self
 
+    def notes(self, covariance: Covariance) -> Iterator[str]:
+        """Yield what a paper's reader needs to know beyond the phrase."""
+        yield from ()
+
     def sentence(self, label: Label = str) -> str:
         """Describe the errors in a sentence of their own."""
         return as_sentence(self.phrase(label))
@@ -48,7 +54,8 @@ class Variance(ABC):
     def covariance(self, solution: Solution, sample: Sample) -> Covariance:
         """Return the estimate, after the rules that hold for every kind."""
         covariance = self.estimate(solution, sample)
+        groups = [way.turned(solution.among_scores) for way in covariance.groups]
         df = np.inf if solution.asymptotic else covariance.df
         floor = _NO_VARIANCE * solution.classical_variance(sample.n)
-        covariance = replace(covariance, df=df, floor=floor)
+        covariance = replace(covariance, df=df, floor=floor, groups=groups)
         return covariance.mapped(lambda m: m * np.nan) if solution.is_perfect else covariance

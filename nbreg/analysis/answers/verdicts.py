@@ -32,7 +32,7 @@ def lost_rows(fit: Fit, narrower: Fit) -> str:
 def statistic_cells(fit: Fit, statistic: Statistic) -> list[Cell]:
     """Under `statistic_headings`."""
     critical = numbers.decimal(statistic.critical(alpha(fit)))
-    if statistic.distribution == "t" and not statistic.side:
+    if statistic.distribution == "t" and not statistic.side and statistic.drawn_p is None:
         critical = Cell(f"±{critical.text}", critical.value)
     return [numbers.decimal(statistic.value), critical, numbers.p_cell(statistic.p_value)]
 

@@ -16,6 +16,7 @@ from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, Span, count, listing
 from nbreg.language.expressions import COMPARISON, Expr, Literal, Name
 from nbreg.language.functions import Dual
+from nbreg.language.options import methods_of
 from nbreg.language.parser import Parser
 
 METHODS = ("lm", "chi2", "f", "wald")
@@ -120,9 +121,11 @@ class _Reader:
                 raise NbregError("The alternative overlaps the null. Turn one of them round.", at)
             side = stated
         method = ""
-        if parser.accept("using") and not (method := parser.accept(*METHODS)):
-            raise parser.unexpected("lm, chi2 or F")
-        if side and method not in ("", "wald"):
+        if parser.accept("using") and not (
+            method := parser.accept(*METHODS, *methods_of("cluster"))
+        ):
+            raise parser.unexpected(listing(["lm", "chi2", "F", *methods_of("cluster")], "or"))
+        if side and method in METHODS and method != "wald":
             raise NbregError(f"A test using {method} has no sign, so it cannot be one-sided.")
         if self.left_out:
             omitted = listing(self.left_out)

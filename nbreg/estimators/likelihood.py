@@ -1,0 +1,178 @@
+"""What all likelihoods share that have several indexes, or parameters beside the coefficients."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nbreg.design.coding import Regressor
+from nbreg.design.design import Design
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import Array, Block, times
+from nbreg.engine.least_squares import Regression
+from nbreg.engine.newton import Derivatives, Divergence, Objective, Point
+from nbreg.engine.responses import Response
+from nbreg.errors import NbregError, listing
+from nbreg.estimators.base import Label, LikelihoodSolution, Parameters, Task
+from nbreg.inference.estimates import Estimates
+
+
+class Distribution(ABC):
+    """The distribution of the outcome, given its linear indexes and ancillary parameters."""
+
+    responses: Sequence[Response]
+    """How the mean, or the probability of each level, follows the parameters."""
+    start: tuple[Array, Array]
+    """A constant for each index, and the ancillary parameters, that fit the outcome roughly."""
+
+    @abstractmethod
+    def derivatives(
+        self, outcome: Array, indexes: Array, ancillary: Array, rows: Rows
+    ) -> Derivatives:
+        """Return each row's log likelihood, scores and observed information."""
+
+    def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
+        """List the rows of the table, as `Solution.rows` does."""
+        return columns
+
+    def reported(self, parameters: Estimates) -> Estimates:
+        """Turn the parameters into those of the table, as `Solution.reported` does."""
+        return parameters
+
+    def notes(self, label: Label) -> Iterator[str]:
+        """Yield the sentences that a paper's reader needs about the outcome."""
+        yield from ()
+
+
+@dataclass(frozen=True, eq=False)
+class JointSolution(LikelihoodSolution):
+    """A maximum in all the parameters together."""
+
+    distribution: Distribution
+    objective: Objective
+    maximum: Point
+    null_log_likelihood: float
+
+    @cached_property
+    def _root(self) -> Array:
+        """L, where L·L' is the inverse of the information."""
+        return np.linalg.inv(np.linalg.cholesky(self.maximum.information)).T
+
+    @property
+    def parameters(self) -> Parameters:
+        return Parameters(*self.objective.split(self.maximum.parameters), self._root)
+
+    @property
+    def size(self) -> int:
+        return len(self.maximum.parameters)
+
+    @property
+    def rank(self) -> int:
+        return self.size
+
+    @property
+    def is_perfect(self) -> bool:
+        return False
+
+    @property
+    def log_likelihoods(self) -> Array:
+        return np.array([self.maximum.log_likelihood, self.null_log_likelihood])
+
+    @property
+    def responses(self) -> Sequence[Response]:
+        return self.distribution.responses
+
+    def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
+        return self.distribution.rows(columns)
+
+    def reported(self, parameters: Estimates) -> Estimates:
+        return self.distribution.reported(parameters)
+
+    def notes(self, label: Label) -> Iterator[str]:
+        return self.distribution.notes(label)
+
+    def scores(self, block: Block) -> Array:
+        return times(self.objective.scores(block, self.maximum.parameters), self._root)
+
+    def among_scores(self, directions: Array) -> Array:
+        each_index = np.kron(np.eye(self.objective.indexes), directions)
+        turned = each_index @ np.linalg.inv(self._root)[:, : each_index.shape[1]].T
+        scales = np.hypot.reduce(each_index, axis=1) / np.hypot.reduce(turned, axis=1)
+        return turned * scales[:, None]
+
+    def residuals(self, rows: Rows) -> Array:
+        if len(self.responses) > 1:
+            raise NbregError(
+                "This model gives each level of the outcome a probability, so a row has no single "
+                "fitted value or residual. Ask predict."
+            )
+        values, (slopes, ancillary, _) = self.matrix.block(rows).values, self.parameters
+        mean = self.responses[0].evaluate(times(values, self.r_inverse @ slopes.T), ancillary)[0]
+        return values[:, -1] + self.problem.shift[-1] - mean
+
+
+def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution:
+    """Fit constants alone and then, from there, the whole model. Errors call it by `name`."""
+    regression, shift = task.regress(), task.problem.shift[-1]
+    constants, weight = distribution.start[0], regression.total_weight
+
+    def derivatives(block: Block, indexes: Array, ancillary: Array) -> Derivatives:
+        return distribution.derivatives(block.values[:, -1] + shift, indexes, ancillary, block.rows)
+
+    def objective(basis: Array) -> Objective:
+        return Objective(regression.matrix, basis, len(constants), derivatives)
+
+    null, whole = objective(np.eye(task.design.width)[:, :1]), objective(regression.r_inverse)
+    try:
+        baseline = null.maximise(np.concatenate(distribution.start), weight)
+    except Divergence:
+        outcome = task.design.outcome
+        message = f"The {name} model of {outcome} has no maximum, even without regressors."
+        raise NbregError(message, outcome.at) from None
+    constants, ancillary = null.split(baseline.parameters)
+    start = np.append(constants * regression.coordinates[:, 0], ancillary)
+    try:
+        maximum = whole.maximise(start, weight)
+    except Divergence as failure:
+        slopes = whole.split(failure.direction)[0] @ regression.r_inverse.T
+        sizes = term_sizes(task.design, regression, np.abs(slopes).max(axis=0))
+        raise no_maximum(name, task.design, largest(sizes), failure.is_flat) from None
+    return regression.extended(
+        JointSolution,
+        distribution=distribution,
+        objective=whole,
+        maximum=maximum,
+        null_log_likelihood=baseline.log_likelihood,
+    )
+
+
+def term_sizes(design: Design, regression: Regression, slopes: Array) -> dict[str, float]:
+    """Tell how much of the spread of block · `slopes` comes from each term."""
+    spreads = np.hypot.reduce(regression.r_factor[1:], axis=0) / regression.lengths[0]
+    sizes: dict[str, float] = {}
+    for column, size in zip(design.slopes, np.abs(slopes * spreads)[1:], strict=False):
+        sizes[column.term.label] = max(size, sizes.get(column.term.label, 0))
+    return sizes
+
+
+def largest(sizes: dict[str, float]) -> list[str]:
+    """List the names whose sizes are not negligible, from the largest down."""
+    names = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    return [name for name in names if sizes[name] >= 1e-4 * sizes[names[0]]] or ["Intercept"]
+
+
+def no_maximum(name: str, design: Design, terms: Sequence[str], is_separated: bool) -> NbregError:
+    """Return the error for estimates that run away."""
+    if not is_separated:
+        return NbregError(
+            f"The {name} fit did not converge: the estimates for {listing(terms)} keep moving. "
+            "Look for extreme values there, or for groups in which the outcome never varies, or "
+            "take them out."
+        )
+    return NbregError(
+        f"Separation: some or all values of {design.outcome} are predicted perfectly by "
+        f"{listing(terms)}, so the {name} estimates would be infinite. Take that out, merge rare "
+        "categories, or leave those rows out with where."
+    )

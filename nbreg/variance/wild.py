@@ -1,0 +1,240 @@
+"""The wild cluster bootstrap with the null imposed (Cameron, Gelbach and Miller, 2008).
+
+A draw flips the sign of each cluster's restricted residuals at random. All that it needs is in a
+few sums for each cluster, so no draw reads the rows (Roodman, MacKinnon, Nielsen and Webb, 2019).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nbreg.design.sample import Sample
+from nbreg.engine.blocked import Array, Block, Grouping, add_by_group, gram
+from nbreg.errors import NbregError, count
+from nbreg.estimators.base import Solution
+from nbreg.inference.covariance import Covariance
+from nbreg.inference.distributions import Statistic
+from nbreg.inference.estimates import Estimates
+from nbreg.registry import Capability, Need
+from nbreg.sources.progress import working
+from nbreg.variance.base import Variance
+from nbreg.variance.cluster import Cluster, grouping
+
+MOST_CLUSTERS = 1_000
+_MOST_SUMS = 2**25
+_BATCH = 2**19  # signs that are worked on together
+_TIE = 1 - 1e-9
+
+
+class WildCluster(Cluster):
+    """The usual clustered errors, with p-values and intervals from the bootstrap."""
+
+    title, suits_few_clusters = "Wild cluster bootstrap", True
+    needs = Need(
+        (Capability.LEAST_SQUARES,), "it draws least-squares residuals. Take out using wild."
+    )
+
+    def plain(self) -> Variance:
+        return Cluster(replace(self.se, method=""), self.spec)
+
+    def notes(self, covariance: Covariance) -> Iterator[str]:
+        assert isinstance(covariance, _Bootstrapped)
+        size, is_complete = len(covariance.draws.signs), covariance.draws.is_complete
+        draws = f"all {size:,} patterns of signs" if is_complete else count(size, "draw")
+        yield f"P-values and intervals are from the wild cluster bootstrap, with {draws}."
+
+    def estimate(self, solution: Solution, sample: Sample) -> Covariance:
+        if len(self.se.clusters) > 1:
+            raise NbregError("The wild bootstrap clusters one way. Name the one with fewer groups.")
+        usual, clusters = super().estimate(solution, sample), self.se.clusters[0].key
+        draws = _Draws.of(
+            solution, sample, grouping(sample, clusters), self.spec.draws, self.spec.seed
+        )
+        return _Bootstrapped(**{f.name: getattr(usual, f.name) for f in fields(usual)}, draws=draws)
+
+
+class _Draws(NamedTuple):
+    """The signs of all draws, and sums over each cluster of Q and, last, the residuals û."""
+
+    signs: Array
+    is_complete: bool
+    """Whether the signs are all the patterns that there are."""
+    products: Array
+    """Q′[Q û] of each cluster."""
+    level_sums: Array
+    """D′[Q û] of each cluster, for the dummies D of fixed effects that cross the clusters."""
+    level_fits: Array
+    """(D′D)⁻D′Q of each cluster."""
+
+    @classmethod
+    def of(
+        cls, solution: Solution, sample: Sample, way: Grouping, draws: int, seed: int
+    ) -> "_Draws":
+        """Draw the signs, and take the sums in one pass."""
+        size, k, effects = way.size, solution.size, solution.problem.effects
+        # Q and û sum to zero over each level that lies within one cluster.
+        crossing = [effect for effect in effects if not sample.is_nested(effect.key, way.key)]
+        levels = sum(effect.size for effect in effects) if crossing else 0
+        if size > MOST_CLUSTERS or size * (k + levels) * (k + 1) > _MOST_SUMS:
+            raise NbregError(
+                f"The wild bootstrap takes at most {MOST_CLUSTERS:,} clusters, and {_MOST_SUMS:,} "
+                f"sums for them. This model has {size:,} clusters and needs "
+                f"{size * (k + levels) * (k + 1):,}. With many clusters the usual p-values hold: "
+                "take out using wild."
+            )
+
+        def per_chunk(blocks: Iterator[Block]) -> list[Array]:
+            products = np.zeros((size, k + 1, k + 1))
+            sums = [np.zeros((k + 1, effect.size * size)) for effect in crossing]
+            for block in blocks:
+                both, codes = np.column_stack(solution.factors(block)), block.rows.codes(way.key)
+                order = np.argsort(codes, kind="stable")
+                present, starts = np.unique(codes[order], return_index=True)
+                for cluster, rows in zip(present, np.split(both[order], starts[1:]), strict=True):
+                    products[cluster] += gram(rows)
+                weighted = both if block.weights is None else both * np.sqrt(block.weights)[:, None]
+                for effect, total in zip(crossing, sums, strict=True):
+                    cells = block.rows.codes(effect.key).astype(np.intp) * size + codes
+                    add_by_group(total, cells, weighted)
+            return [products[:, :k], *(total.T for total in sums)]
+
+        products, *sums = solution.matrix.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))
+        level_sums = level_fits = np.zeros((0, size, k + 1))
+        if crossing and solution.absorbed:
+            by_key = {effect.key: total for effect, total in zip(crossing, sums, strict=True)}
+            every = [
+                by_key.get(e.key, np.zeros((e.size * size, k + 1))).reshape(e.size, -1)
+                for e in effects
+            ]
+            fits = solution.absorbed.solver.solve(every)
+            level_sums, level_fits = (
+                np.vstack(
+                    [p for e, p in zip(effects, parts, strict=True) if e.key in by_key]
+                ).reshape(-1, size, k + 1)
+                for parts in (every, fits)
+            )
+        if is_complete := 2**size <= draws:
+            bits = np.arange(2**size)[:, None] >> np.arange(size) & 1
+        else:
+            bits = np.random.default_rng(seed).integers(0, 2, (draws, size), np.int8)
+        signs = (1 - 2 * bits).astype(np.int8)[:, np.argsort(sample.order(way.key))]
+        return cls(signs, is_complete, products, level_sums, level_fits[:, :, :k])
+
+    def redrawn(self, tested: Array, mix: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield, for batches of draws, the estimates and their clusters' scores.
+
+        The columns of `tested` are directions of Q, and the signs multiply [Q û] · `mix`.
+        """
+        sums = self.products @ mix
+        # How much of cluster h's residuals the new fit takes from cluster g's score: m × h × g.
+        spill = np.einsum("gkj,km,hj->mhg", self.products[:, :, :-1], tested, sums, optimize=True)
+        spill += np.einsum(
+            "lgm,lh->mhg", self.level_fits @ tested, self.level_sums @ mix, optimize=True
+        )
+        sums, batch = sums @ tested, max(1, _BATCH // sums.shape[0] // tested.shape[1])
+        for start in range(0, len(self.signs), batch):
+            signs = self.signs[start : start + batch].astype(float)
+            yield signs @ sums, signs[:, :, None] * sums - np.moveaxis(signs @ spill, 0, 2)
+
+    def share(self, is_extreme: Array) -> float:
+        """Return the p-value. Random draws count the sample itself as one more."""
+        extra = not self.is_complete
+        return (np.count_nonzero(is_extreme) + extra) / (len(is_extreme) + extra)
+
+    def p_value(self, gradients: Array, distances: Array, side: int = 0) -> float:
+        """Test that functions with these rows of gradients are `distances` below the estimates."""
+        tested, scales = np.linalg.qr(gradients.T)
+        gaps = np.linalg.solve(scales.T, distances)
+        statistic = partial(_signed, side * np.sign(scales[0, 0])) if side else _squared
+        observed = statistic(gaps[None], (self.products[:, :, -1] @ tested)[None])[0]
+        batches = self.redrawn(tested, np.append(tested @ gaps, 1))
+        drawn = np.concatenate([statistic(*batch) for batch in batches])
+        return self.share(drawn >= observed - (1 - _TIE) * abs(observed))
+
+    def margins(self, unit: Array, alpha: float) -> list[float]:
+        """Return how far below and above the estimate of Q · `unit` nulls are not rejected.
+
+        A draw's estimate is linear in that distance, and its variance quadratic.
+        """
+        residuals, tested = np.eye(len(unit) + 1)[-1], unit[:, None]
+        pairs = zip(
+            self.redrawn(tested, residuals), self.redrawn(tested, np.append(unit, 0)), strict=True
+        )
+        parts = [
+            [a[:, 0], b[:, 0], *((x * y).sum(axis=(1, 2)) for x, y in ((s, s), (s, t), (t, t)))]
+            for (a, s), (b, t) in pairs
+        ]
+        constant, slope, square, cross, curve = np.hstack(parts)
+        error = float(np.linalg.norm(self.products[:, :, -1] @ unit))
+
+        def is_inside(gap: float) -> bool:
+            variances = square + gap * (2 * cross + gap * curve)
+            is_extreme = (constant + gap * slope) ** 2 >= (_TIE * gap / error) ** 2 * variances
+            return self.share(is_extreme) > alpha
+
+        def end(outside: float) -> float:
+            inside = 0.0
+            while is_inside(outside):
+                inside, outside = outside, 1.25 * outside
+                if abs(outside) > 1e4 * error:
+                    return np.inf
+            while abs(outside - inside) > 1e-9 * error:
+                middle = (inside + outside) / 2
+                inside, outside = (middle, outside) if is_inside(middle) else (inside, middle)
+            return abs(inside)
+
+        return [end(error), end(-error)]
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _signed(side: float, estimates: Array, scores: Array) -> Array:
+    """Return each draw's t statistic towards `side`, without the small-sample factor."""
+    return side * estimates[:, 0] / np.linalg.norm(scores[:, :, 0], axis=1)
+
+
+def _squared(estimates: Array, scores: Array) -> Array:
+    """Return each draw's Wald statistic, without the small-sample factor."""
+    if estimates.shape[1] == 1:
+        return _signed(1, estimates, scores) ** 2
+    inverses = np.linalg.pinv(scores.transpose(0, 2, 1) @ scores, hermitian=True)
+    return np.einsum("bi,bij,bj->b", estimates, inverses, estimates)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Bootstrapped(Covariance):
+    draws: _Draws
+
+    def _varies(self, estimates: Estimates) -> Array:
+        """Tell which estimates have a clustered variance at all, even one that is not reported."""
+        units = estimates.directions[1]
+        return np.einsum("ij,jk,ik->i", units, self.matrix, units) > self.floor
+
+    def p_values(self, estimates: Estimates) -> Array:
+        p_values = np.full(len(estimates.values), np.nan)
+        with working("the wild bootstrap"):
+            for place in np.flatnonzero(self._varies(estimates)):
+                gradient, distance = estimates.jacobian[[place]], estimates.distances[[place]]
+                p_values[place] = self.draws.p_value(gradient, distance)
+        return p_values
+
+    def margins(self, estimates: Estimates) -> tuple[Array, Array]:
+        lengths, units = estimates.directions
+        margins = np.tile(estimates.std_errors, (2, 1))  # Zero and missing errors stay so.
+        with working("the wild bootstrap"):
+            for place in np.flatnonzero(estimates.std_errors > 0):
+                reach = self.draws.margins(units[place], 1 - estimates.level)
+                margins[:, place] = lengths[place] * np.array(reach)
+        return margins[0], margins[1]
+
+    def t_test(self, estimate: Estimates, side: int = 0) -> Statistic:
+        if not self._varies(estimate)[0]:
+            return self.analytic().t_test(estimate, side)
+        p_value = self.draws.p_value(estimate.jacobian, estimate.distances, side)
+        return Statistic(float(estimate.statistics[0]), "t", 1, self.df, side, drawn_p=p_value)
+
+    def wald(self, estimates: Estimates, chi2: bool = False) -> Statistic:
+        usual = super().wald(estimates, chi2)
+        return replace(usual, drawn_p=self.draws.p_value(estimates.jacobian, estimates.values))
