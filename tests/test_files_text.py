@@ -393,7 +393,7 @@ def test_a_marker_among_words(marker, model, name):
     assert_same(nbreg.regress(model, offered(refusal(model, name))[0]), expected)
     assert nbreg.regress("wage ~ C(region)", name).glance()["n"] == 60
     frame.assign(size=frame["size"].mask(frame.index == 3, marker)).to_csv("d.csv", index=False)
-    assert "two readings" in refusal(model, name)  # Other columns have no say.
+    assert_same(nbreg.regress(model, name), expected)
 
 
 @pytest.mark.parametrize("option", ["missing=:|999", "missing=:, missing=999, stream=7"])

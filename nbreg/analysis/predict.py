@@ -108,7 +108,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
 
     def write() -> Report:
         notes = []
-        if lost := int(frame["estimate"].isna().sum()):
+        if lost := int(frame["estimate"].isna().sum()) // len(fit.solution.responses):
             notes.append(
                 f"No prediction for {count(lost, 'row')} with a missing or undefined value."
             )

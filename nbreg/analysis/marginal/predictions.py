@@ -41,7 +41,8 @@ def _through(link: Link, index: Estimates) -> Estimates:
 
 def outcome_names(fit: Fit, names: pd.Index | list[str]) -> list[str]:
     """Put the level of the outcome before each name, if the model predicts several."""
-    return [f"{fit.response.level}/{name}" if fit.response.level else name for name in names]
+    event = f"P({fit.design.outcome.label} = {fit.response.level})"
+    return [f"{event}: {name}" if fit.response.level else name for name in names]
 
 
 def for_each_outcome(fit: Fit, tabulate: Callable[[Fit], pd.DataFrame]) -> pd.DataFrame:

@@ -221,6 +221,8 @@ def _average(fit: Fit, piece: Piece) -> Estimates | None:
 def _size(reader: Reader, node: Expr, value: float) -> str:
     """The effect against the outcome's spread. A Poisson slope is applied at the outcome's mean."""
     fit, dummy = reader.fit, reader.is_dummy(node)
+    if fit.response.level:  # A probability is not in the units of such an outcome.
+        return ""
     sd = 1.0 if dummy else fit.sample.summary(node).sd
     change = value * sd
     if fit.response.kind == "positive":

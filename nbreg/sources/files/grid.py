@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from nbreg.errors import NbregError
-from nbreg.sources.checks import MANY_NUMBERS
+from nbreg.sources.checks import MANY_NUMBERS, is_marker
 from nbreg.sources.columns import Array, Column, Labels
 from nbreg.sources.files import spelling
 from nbreg.sources.files.cells import Cells, Dialect, Evidence
@@ -76,6 +76,7 @@ class GridSource(FileSource):
         mark = self.address.options.get("decimal") or _decimal_mark(cells, point, comma)
         self.dialect = Dialect(self.address, self.rows.start, mark, self.trusts_points)
         self._evidence: dict[int, Evidence] = {}
+        self._gap_markers: dict[str, bool] = {}
 
     def _skip_descriptions(self, is_word: Array) -> None:
         """Rows below the header with a word in every column of numbers are a part of the header."""
@@ -153,7 +154,7 @@ class GridSource(FileSource):
                 if texts.type != pa.string():
                     return texts.to_numpy()
                 evidence[place].add(cells := Cells(texts, rows, self.dialect))
-                return evidence[place].convert(cells)
+                return self._converted(evidence[place], cells)
 
             with ThreadPoolExecutor(pa.cpu_count()) as pool:
                 each = pool.map if len(rows) > 10_000 else map
@@ -167,9 +168,39 @@ class GridSource(FileSource):
         self._evidence |= evidence
         for rows, texts, done in self.blocks(places):
             columns = {
-                i: self._evidence[i].convert(Cells(texts[i], rows, self.dialect)) for i in places
+                i: self._converted(self._evidence[i], Cells(texts[i], rows, self.dialect))
+                for i in places
             }
             yield Part(rows, columns, done)
+
+    def _converted(self, evidence: Evidence, cells: Cells) -> Column:
+        """Convert the cells. Among words, a marker such as NA is missing if it is among numbers."""
+        column = evidence.convert(cells)
+        if not isinstance(column, Labels) or not column.text or "word" not in evidence.signs:
+            return column
+        levels = enumerate(column.levels.tolist())
+        lost = [i for i, t in levels if len(t) <= 4 and is_marker(t) and self._is_among_numbers(t)]
+        return replace(column, codes=np.where(np.isin(column.codes, lost), -1, column.codes))
+
+    def _is_among_numbers(self, marker: str) -> bool:
+        """Tell whether some column holds this marker, and in all its other rows numbers."""
+        if marker not in self._gap_markers:
+            marked, numeric, worded = set[int](), set[int](), set[int]()
+            for rows, columns, _ in self.blocks(range(len(self.headers))):
+                for place in columns.keys() - worded:
+                    if columns[place].type != pa.string():
+                        continue
+                    cells = Cells(columns[place], rows, self.dialect)
+                    is_marker_cell = spelling.among(cells.levels, [marker])
+                    if is_marker_cell.any():
+                        marked.add(place)
+                    if (others := cells.present & ~is_marker_cell).any():
+                        readings = (cells.read(mark)[others] for mark in spelling.DECIMAL_MARKS)
+                        (numeric if any(np.isfinite(r).all() for r in readings) else worded).add(
+                            place
+                        )
+            self._gap_markers[marker] = bool(marked & numeric - worded)
+        return self._gap_markers[marker]
 
 
 def _decimal_mark(cells: Array, point: Array, comma: Array) -> str | None:
