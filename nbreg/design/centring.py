@@ -18,8 +18,8 @@ from nbreg.sources.columns import Array
 
 
 def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, float]:
-    """The `center` option as numbers. A centring that would change the fit is refused."""
-    found = {}
+    """Return the `center` option as numbers. A centring that would change the fit is refused."""
+    values = {}
     obstacles = centring_obstacles(spec, sample, categories) if spec.center else {}
     for base, where in spec.center:
         if base in categories:
@@ -29,34 +29,35 @@ def centres(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Ex
             raise NbregError(obstacles[base], base.at)
         if isinstance(where, str):
             where = sample.summary(base).mean if where == "mean" else sample.median(base)
-        found[base] = where
-    return found
+        values[base] = where
+    return values
 
 
 def centring_obstacles(spec: Spec, sample: Sample, categories: Collection[Expr]) -> dict[Expr, str]:
-    """For each number that cannot be centred, why: by the formula, or by the sample's values."""
-    found, products = {}, ready_made(spec.formula, sample, categories)
-    for own in products:
-        for base in own.members if len(own.factors) > 1 else ():
-            found[base] = (
-                f"{own}, and centring {base} would leave the rest where it is. Write the model so "
-                f"that it knows, which gives the same fit: {spelt_out(spec.formula, products)}"
+    """Say why each number that cannot be centred cannot, by the formula or by its values."""
+    reasons, products = {}, ready_made(spec.formula, sample, categories)
+    for derived in products:
+        for base in derived.members if len(derived.factors) > 1 else ():
+            reasons[base] = (
+                f"{derived}, and centring {base} would leave the rest where it is. Write the model "
+                "so that it knows, which gives the same fit: "
+                f"{spelt_out(spec.formula, products)}"
             )
-    return found | _obstacles(spec, categories)
+    return reasons | _obstacles(spec, categories)
 
 
 def centring_obstacle(spec: Spec, base: Expr, categories: Collection[Expr]) -> str:
-    """Why centring `base` would change the fit, or "" if it would not."""
+    """Say why centring `base` would change the fit, or return "" if it would not."""
     return _obstacles(spec, categories).get(base, "")
 
 
 def _obstacles(spec: Spec, categories: Collection[Expr]) -> dict[Expr, str]:
-    """For each number whose centring would change the fit, the reason."""
+    """Map each number whose centring would change the fit to the reason."""
     formula, categorical = spec.formula, set(categories)
     dummies = any(term.unordered <= categorical for term in formula.terms)
     has_constant = formula.intercept or formula.effects or dummies
     absorbed = [Counter(map(without_c, effect.factors)) for effect in formula.effects]
-    found: dict[Expr, str] = {}
+    reasons: dict[Expr, str] = {}
     for terms in (formula.terms, formula.regressors) if formula.endogenous else (formula.terms,):
         present = {frozenset(term.powers.items()) for term in terms}
         for term in terms:
@@ -66,11 +67,12 @@ def _obstacles(spec: Spec, categories: Collection[Expr]) -> dict[Expr, str]:
                     continue
                 if set(lower) <= categorical and Counter(map(without_c, lower)) in absorbed:
                     continue
-                found.setdefault(base, _reason(base, term, lower))
-    return found
+                reasons.setdefault(base, _reason(base, term, lower))
+    return reasons
 
 
 def _reason(base: Expr, term: Term, lower: Mapping[Expr, int]) -> str:
+    """Say that `term` lacks the `lower` term which centring `base` would need."""
     factors = (b if p == 1 else Binary("^", b, Literal(float(p))) for b, p in lower.items())
     missing = f"the term {Term(tuple(factors))}" if lower else "an intercept"
     return (
@@ -80,7 +82,7 @@ def _reason(base: Expr, term: Term, lower: Mapping[Expr, int]) -> str:
 
 
 def movable(columns: Sequence[Regressor], constant: bool) -> list[Expr]:
-    """The numbers whose every lower-order column comes earlier, so any centre maps to any other."""
+    """List the numbers whose lower-order columns all come earlier, so that any centre will do."""
     seen = {CONSTANT} if constant else set()
     verdicts: dict[Expr, bool] = {}
     for column in columns:
@@ -92,7 +94,7 @@ def movable(columns: Sequence[Regressor], constant: bool) -> list[Expr]:
 
 
 def expansion(columns: Sequence[Regressor], gaps: Mapping[Expr, float]) -> Array:
-    """A, with [1, columns of x + gap] = [1, columns of x] A, by the binomial theorem."""
+    """Return A, with [1, columns of x + gap] = [1, columns of x] A, by the binomial theorem."""
     places: dict[Shape, int] = {CONSTANT: 0}
     matrix = np.eye(len(columns) + 1)
     for j, column in enumerate(columns if gaps else (), 1):

@@ -26,7 +26,7 @@ INTERCEPT = "Intercept"
 
 @dataclass(frozen=True)
 class Category:
-    """A factor's levels in the sample. Places are those of `Rows.codes(factor)`."""
+    """A Category has a factor's levels in the sample, placed as in `Rows.codes(factor)`."""
 
     factor: Expr
     texts: Sequence[str]
@@ -40,7 +40,7 @@ class Category:
         return subject(self.factor).label
 
     def places(self, full: bool) -> list[int]:
-        """The levels that get a dummy. A chosen base comes last, to be the one that is omitted."""
+        """List the levels that get a dummy. A chosen base comes last, to be the one omitted."""
         others = [place for place in self.order if place != self.base]
         if not others:  # a lone level gets its dummy, to be reported as omitted
             return [self.base]
@@ -48,13 +48,13 @@ class Category:
 
 
 class Shape(NamedTuple):
-    """What a column or a term is a product of, in no order: the key to find it by."""
+    """A Shape says what a column is a product of, in no order, and is the key to find it by."""
 
     powers: frozenset[tuple[Expr, int]]
     dummies: frozenset[tuple[Expr, int]]
 
     def lowered(self, base: Expr, power: int) -> "Shape":
-        """With another power of `base`."""
+        """Return this shape with another power of `base`."""
         others = {pair for pair in self.powers if pair[0] != base}
         return Shape(frozenset(others | {(base, power)} if power else others), self.dummies)
 
@@ -64,7 +64,7 @@ CONSTANT = Shape(frozenset(), frozenset())
 
 @dataclass(frozen=True, eq=False)
 class Regressor:
-    """One column of the design: a product of whole `powers` of numbers, and of `dummies`.
+    """A Regressor is one column of the design, a product of `powers` of numbers and `dummies`.
 
     A dummy is a category's factor and the place of a level. The intercept has neither.
     """
@@ -80,12 +80,12 @@ class Regressor:
 
     @property
     def key(self) -> str:
-        """The name of the design's column that a row of the table belongs to."""
+        """Return the name of the design's column that a row of the table belongs to."""
         return self.name.removeprefix(f"{self.equation}/") if self.equation else self.name
 
     @cached_property
     def plain(self) -> Expr | None:
-        """The number that it is, if it is no power, product or dummy."""
+        """Return the number that this column is, or None if it is a power, product or dummy."""
         alone = len(self.powers) == 1 and self.powers[0][1] == 1 and not self.dummies
         return self.powers[0][0] if alone else None
 
@@ -95,7 +95,7 @@ class Regressor:
 
 
 class Coding:
-    """Learns each factor's kind from the sample, and expands terms as R does."""
+    """A Coding learns each factor's kind from the sample, and expands terms as R does."""
 
     def __init__(self, spec: Spec, sample: Sample, ranks_outcome: bool = False) -> None:
         self.spec, self.sample, self.head = spec, sample, sample.head
@@ -127,7 +127,10 @@ class Coding:
                 raise NbregError(message, target.at)
 
     def expand(self, terms: Sequence[Term], beside: Sequence[Term] = ()) -> list[Regressor]:
-        """A category loses its base level where the model already holds the rest of its term."""
+        """Return the columns of these terms, in a model that also has those `beside` them.
+
+        A category loses its base level where the model already holds the rest of its term.
+        """
         formula = self.spec.formula
         present = {term.unordered for term in (*terms, *beside)}
         # Without an intercept, the first category that stands alone takes its place.
@@ -161,13 +164,15 @@ class Coding:
         return columns
 
     def _columns(self, term: Term, choices: list[list[tuple[Expr, int]]]) -> Iterator[Regressor]:
+        """Yield a term's column for each combination of its categories' dummies."""
         numbers = [factor for factor in term.factors if factor not in self.categories]
-        own = tuple((Term(tuple(numbers)) if choices else term).powers.items())
+        powers = tuple((Term(tuple(numbers)) if choices else term).powers.items())
         for backwards in product(*reversed(choices)):  # the first category varies fastest
             dummies = backwards[::-1]
-            yield Regressor(self._name(term, dict(dummies)), term, own, dummies)
+            yield Regressor(self._name(term, dict(dummies)), term, powers, dummies)
 
     def _name(self, term: Term, places: dict[Expr, int]) -> str:
+        """Return a coefficient's name, such as region[south]:educ."""
         if not places:
             return term.label
         return ":".join(
@@ -186,6 +191,7 @@ class Coding:
         return not (column.text and spells_numbers(self.sample.groups(node), node, column.doubt))
 
     def _check_number(self, factor: Expr, outcome: bool = False) -> None:
+        """Refuse a factor that is no number, and record any text that is read as one."""
         if isinstance(factor, Binary) and not outcome:
             for operand in factor.children:
                 if self._is_category(operand):
@@ -203,7 +209,7 @@ class Coding:
                 self.from_text.append(name)
 
     def _check_codes(self, name: Name, amount: Expr) -> None:
-        """A code such as 999999, labelled "Refused", would pass for an amount."""
+        """Refuse a code such as 999999, labelled "Refused", which would pass for an amount."""
         source = self.sample.source
         if not (labels := source.labelled_codes(name.name)):
             return
@@ -220,6 +226,7 @@ class Coding:
             )
 
     def _category(self, factor: Expr) -> Category:
+        """Learn a factor's levels and its base, and refuse one with too many levels."""
         groups = self.sample.groups(factor)
         if len(groups) > MAX_COLUMNS or len(groups) == self.sample.n > 2:
             if isinstance(groups.levels, pd.PeriodIndex) and isinstance(factor, Name):
@@ -235,7 +242,7 @@ class Coding:
 
 
 def _reads_labels(node: Expr) -> bool:
-    """Whether the node takes its first operand as a date or compares it with text."""
+    """Tell whether the node takes its first operand as a date or compares it with text."""
     if isinstance(node, Binary) and isinstance(node.right, Literal):
         values = node.right.value if isinstance(node.right.value, tuple) else (node.right.value,)
         return any(isinstance(value, str) for value in values)
@@ -243,7 +250,7 @@ def _reads_labels(node: Expr) -> bool:
 
 
 def _amounts(node: Expr) -> Iterator[tuple[Name, Expr]]:
-    """Each column that is used as an amount, with the column or shift that holds its values.
+    """Yield each column that is used as an amount, with the column or shift that holds it.
 
     Conditions, groupings and a column that I() declares to be a number are passed over.
     """
@@ -264,7 +271,7 @@ def _amounts(node: Expr) -> Iterator[tuple[Name, Expr]]:
 
 
 def is_held(factors: Collection[Expr], groupings: Sequence[Term], sample: Sample) -> bool:
-    """Whether one grouping's dummies span the product of the factors, as firm's do treated."""
+    """Tell whether one grouping's dummies span the factors' product, as firm's span treated."""
     return any(
         all(sample.is_nested(grouping.key, without_c(factor)) for factor in factors)
         for grouping in groupings

@@ -25,7 +25,10 @@ _MOST_LEVELS = 50
 
 
 class Product(NamedTuple):
-    """`column` = `scale` times the `factors` in every row of the sample. A lone one is a log."""
+    """A Product says that `column` is `scale` times the `factors` in every row of the sample.
+
+    A lone factor is a log.
+    """
 
     column: Expr
     factors: tuple[Expr, ...]
@@ -44,19 +47,19 @@ class Product(NamedTuple):
         return f"{self.column} is {multiple}the {kind} of {operands}"
 
     def involves(self, nodes: Collection[Expr]) -> bool:
-        """Whether any of these is part of it. A category is, through the dummy of a level."""
-        own = {part for member in self.members for part in parts(member)}
-        return any(without_c(node) in own for node in nodes)
+        """Tell whether any of these is part of the product, as a category is through a dummy."""
+        pieces = {part for member in self.members for part in parts(member)}
+        return any(without_c(node) in pieces for node in nodes)
 
     def breaches(self, rows: Rows) -> int:
-        """In how many rows it does not hold."""
-        own, *factors = map(rows.numbers, self.members)
-        gap = np.abs(own - self.scale * np.prod(factors, axis=0))
-        return int(np.count_nonzero(gap > _TOLERANCE * np.abs(own)))
+        """Count the rows in which the column is not this product."""
+        stored, *factors = map(rows.numbers, self.members)
+        gap = np.abs(stored - self.scale * np.prod(factors, axis=0))
+        return int(np.count_nonzero(gap > _TOLERANCE * np.abs(stored)))
 
 
 def ready_made(formula: Formula, sample: Sample, categories: Collection[Expr]) -> list[Product]:
-    """Learnt once for a sample and its regressors."""
+    """Return the regressors that are by their values a square, product or log of others."""
     return _products(formula.bases, sample, categories)
 
 
@@ -87,6 +90,7 @@ def check_stored_exogenous(formula: Formula, sample: Sample, categories: Collect
 
 
 def _products(bases: Sequence[Expr], sample: Sample, categories: Collection[Expr]) -> list[Product]:
+    """Search these numbers and the categories' dummies for products, once for each sample."""
     numbers = [base for base in dict.fromkeys(bases) if base not in categories]
     pool = (*numbers, *(dummy for factor in categories for dummy in _dummies(sample, factor)))
     if len(pool) < 2 or not any(isinstance(node, Name) for node in pool):
@@ -95,24 +99,25 @@ def _products(bases: Sequence[Expr], sample: Sample, categories: Collection[Expr
 
 
 def spelt_out(formula: Formula, products: Sequence[Product]) -> Formula:
-    """The formula with each such column spelt out."""
-    spelt = {found.column: found.factors for found in products}
+    """Return the formula with each derived column written as its factors, such as exper^2."""
+    spelt = {product.column: product.factors for product in products}
 
     def expanded(base: Expr) -> list[Expr]:
         return [x for part in spelt[base] for x in expanded(part)] if base in spelt else [base]
 
-    def term(own: Term) -> Term:
-        bases = [base for factor in own.factors for base in powers(factor).elements()]
+    def term(written: Term) -> Term:
+        bases = [base for factor in written.factors for base in powers(factor).elements()]
         if not spelt.keys() & bases:
-            return own
+            return written
         counts = Counter(x for base in bases for x in expanded(base)).items()
         return Term(tuple(x if p == 1 else Binary("^", x, Literal(float(p))) for x, p in counts))
 
-    terms, endogenous = (unique(map(term, own)) for own in (formula.terms, formula.endogenous))
+    terms, endogenous = unique(map(term, formula.terms)), unique(map(term, formula.endogenous))
     return replace(formula, terms=terms, endogenous=endogenous)
 
 
 def _dummies(sample: Sample, factor: Expr) -> Iterator[Expr]:
+    """Yield a condition for each level of a category, unless it has very many."""
     name, groups = without_c(factor), sample.groups(factor)
     if isinstance(name, Name) and len(groups) <= _MOST_LEVELS:
         numeric = groups.levels.dtype.kind in "biuf"
@@ -121,27 +126,29 @@ def _dummies(sample: Sample, factor: Expr) -> Iterator[Expr]:
 
 
 def _search(sample: Sample, pool: Sequence[Expr]) -> list[Product]:
-    """A few rows rule out nearly every pair, and one pass confirms those that are left."""
+    """Find the products in `pool`. A few rows rule out most, and one pass confirms the rest."""
     with np.errstate(all="ignore"):
         values = _witnesses(sample, pool)
         candidates = [*_candidates(pool, values), *_logs(pool, values)]
     if not candidates:
         return []
     breaches = sample.reduce(lambda rows: np.array([c.breaches(rows) for c in candidates]))
-    found: dict[Expr, Product] = {}
+    confirmed: dict[Expr, Product] = {}
 
     def holds(node: Expr, column: Expr) -> bool:
-        inner = found[node].factors if node in found else []
+        inner = confirmed[node].factors if node in confirmed else []
         return node == column or any(holds(x, column) for x in free_variables(inner))
 
-    for own, broken in zip(candidates, breaches, strict=True):
-        if not (broken or any(holds(x, own.column) for x in free_variables(own.factors))):
-            found.setdefault(own.column, own)
-    return list(found.values())
+    for candidate, broken in zip(candidates, breaches, strict=True):
+        if not (
+            broken or any(holds(x, candidate.column) for x in free_variables(candidate.factors))
+        ):
+            confirmed.setdefault(candidate.column, candidate)
+    return list(confirmed.values())
 
 
 def _witnesses(sample: Sample, pool: Sequence[Expr]) -> Array:
-    """The sample's head, and for a column that is mostly zero there, rows in which it is not."""
+    """Return the sample's head, and more rows for any column that is mostly zero there."""
 
     def block(rows: Rows) -> Array:
         return np.array([rows.numbers(node) for node in pool]).T
@@ -161,7 +168,10 @@ def _witnesses(sample: Sample, pool: Sequence[Expr]) -> Array:
 
 
 def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
-    """If c ∝ ab, two weighted sums of |c| and of |ab| are in one ratio: sorting finds the pairs."""
+    """Yield the products that hold in these rows.
+
+    If c ∝ ab, two weighted sums of |c| and of |ab| are in one ratio, so sorting finds the pairs.
+    """
     sizes = np.abs(values)
     first, second = _lots(len(values))
     left, right = np.nonzero(np.arange(len(pool))[:, None] <= np.arange(len(pool)))
@@ -170,34 +180,35 @@ def _candidates(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
     left, right, ratios = left[order], right[order], ratios[order]
     margins = [1 - 2 * _TOLERANCE, 1 + 2 * _TOLERANCE]
     ranges = ratios.searchsorted(np.multiply.outer((first @ sizes) / (second @ sizes), margins))
-    for node, own, (start, end) in zip(pool, values.T, ranges.tolist(), strict=True):
+    for node, column, (start, end) in zip(pool, values.T, ranges.tolist(), strict=True):
         # Columns that barely vary are multiples of each other to within the tolerance.
-        flat = np.ptp(own) < _LEAST_SPREAD * np.abs(own).max()
+        flat = np.ptp(column) < _LEAST_SPREAD * np.abs(column).max()
         if not isinstance(node, Name) or start == end or flat:
             continue
-        top, near = int(np.abs(own).argmax()), slice(start, end)
+        top, near = int(np.abs(column).argmax()), slice(start, end)
         for a, b in sorted(zip(left[near].tolist(), right[near].tolist(), strict=True)):
             operands, product = (pool[a], pool[b]), values[:, a] * values[:, b]
             # A mere copy of another column is collinear, which the fit itself reports.
             copy = a == b and (is_condition(pool[a]) or np.array_equal(product, values[:, a]))
             if copy or node in free_variables(operands) or not product[top]:
                 continue
-            scale = float(own[top] / product[top])
-            if np.allclose(scale * product, own, rtol=_TOLERANCE, atol=0):
+            scale = float(column[top] / product[top])
+            if np.allclose(scale * product, column, rtol=_TOLERANCE, atol=0):
                 yield Product(node, operands, scale)
 
 
 @lru_cache(maxsize=8)
 def _lots(n: int) -> Array:
+    """Return two fixed rows of `n` random weights."""
     return np.random.default_rng(0).exponential(size=(2, n))
 
 
 def _logs(pool: Sequence[Expr], values: Array) -> Iterator[Product]:
-    """A column that is the log of another has the same sum as that log, which few others have."""
-    named = [at for at, node in enumerate(pool) if isinstance(node, Name)]
+    """Yield the columns that are the log of another in these rows, matched first by their sums."""
+    named = [original for original, node in enumerate(pool) if isinstance(node, Name)]
     sums, sizes = values.sum(axis=0), np.abs(values).sum(axis=0)
-    for at in named:
-        logs = np.log(values[:, at])
-        for own in np.flatnonzero(np.abs(sums - logs.sum()) < _TOLERANCE * sizes).tolist():
-            if own in named and np.allclose(logs, values[:, own], rtol=_TOLERANCE, atol=0):
-                yield Product(pool[own], (Call("log", (pool[at],)),), 1.0)
+    for original in named:
+        logs = np.log(values[:, original])
+        for logged in np.flatnonzero(np.abs(sums - logs.sum()) < _TOLERANCE * sizes).tolist():
+            if logged in named and np.allclose(logs, values[:, logged], rtol=_TOLERANCE, atol=0):
+                yield Product(pool[logged], (Call("log", (pool[original],)),), 1.0)

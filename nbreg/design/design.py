@@ -25,7 +25,7 @@ _INTERCEPT = Regressor(INTERCEPT, Term(()))
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The columns of a model, in two bases that span the same space.
+    """A Design holds the columns of a model, in two bases that span the same space.
 
     Users read coefficients at `centres`, which is zero unless they say otherwise. The solver
     works at `pivots`, values in the thick of the data, and takes `shift` off each column, since
@@ -54,15 +54,16 @@ class Design:
 
     @cached_property
     def columns(self) -> list[Regressor]:
-        """One for each coefficient, omitted ones included."""
-        return [_INTERCEPT] * self.intercept + list(self.slopes)
+        """Return a regressor for each coefficient, omitted ones included."""
+        return [_INTERCEPT, *self.slopes] if self.intercept else list(self.slopes)
 
     @property
     def width(self) -> int:
+        """Return the number of columns in the working block."""
         return len(self.slopes) + len(self.instruments) + 2
 
     def matrix(self, rows: Rows, columns: Sequence[Regressor] | None = None) -> Array:
-        """These rows of all columns, or of some, as the coefficients are read."""
+        """Return these rows of the design matrix, or of some `columns`, at the user's centres."""
         columns = self.columns if columns is None else columns
         out = np.empty((rows.n, len(columns)), order="F")
         _write(columns, rows, self.centres, out, np.zeros(len(columns)))
@@ -79,17 +80,17 @@ class Design:
         np.subtract(outcome, self.shift[-1], out=out[:, -1])
 
     def reparameterization(self) -> Array:
-        """A, with `matrix` = working block · A."""
+        """Return A, with `matrix` = working block · A."""
         gaps = {b: self.pivots.get(b, 0.0) - self.centres.get(b, 0.0) for b in self.movable}
         k = len(self.slopes) + 1
-        reading = np.zeros((self.width, k))
+        mapping = np.zeros((self.width, k))
         with np.errstate(over="ignore", invalid="ignore"):
-            reading[:k] = centring.expansion(self.slopes, {b: g for b, g in gaps.items() if g})
-            reading[0] += self.shift[:k] @ reading[:k]
-        return reading if self.intercept else reading[:, 1:]
+            mapping[:k] = centring.expansion(self.slopes, {b: g for b, g in gaps.items() if g})
+            mapping[0] += self.shift[:k] @ mapping[:k]
+        return mapping if self.intercept else mapping[:, 1:]
 
     def recentred(self, spec: Spec, sample: Sample) -> "Design | None":
-        """At the centres of `spec`, if the working block can stay as it is."""
+        """Return the design at the centres of `spec`, or None if its working block would change."""
         centres = centring.centres(spec, sample, self.categories)
         moved = {base for base, _ in centres.items() ^ self.centres.items()}
         return replace(self, centres=centres) if moved <= set(self.movable) else None
@@ -103,7 +104,7 @@ def learn_design(spec: Spec, sample: Sample, ranks_outcome: bool = False) -> Des
     contrasted = list(coding.contrasted.values())
     instruments = coding.expand(formula.instruments, formula.terms)
     intercept = formula.intercept and not formula.effects
-    _check_names([_INTERCEPT] * intercept + slopes)
+    _check_names([_INTERCEPT, *slopes] if intercept else slopes)
     centres = centring.centres(spec, sample, coding.categories)
     movable = centring.movable(slopes, intercept or bool(formula.effects))
     head = coding.head
@@ -135,6 +136,7 @@ def learn_design(spec: Spec, sample: Sample, ranks_outcome: bool = False) -> Des
 
 @np.errstate(all="ignore")
 def _shifted(design: Design, head: Rows) -> Design:
+    """Return the design with the shift and the rounding that the sample's head shows."""
     block = np.empty((head.n, design.width), order="F")
     design.fill(head, block)
     middle = _middle(block)
@@ -156,7 +158,7 @@ def _shifted(design: Design, head: Rows) -> Design:
 
 
 def _middle(values: Array) -> Array:
-    """A median that is one of the values, so that whole numbers less it stay exact."""
+    """Return a median that is one of the values, so that whole numbers less it stay exact."""
     return np.sort(values, axis=0)[len(values) // 2]
 
 
@@ -167,6 +169,7 @@ def _write(
     out: Array,
     shift: Array,
 ) -> None:
+    """Write each column of these rows into `out`, taken at `centres` and less its `shift`."""
     numbers: dict[Expr, Array] = {}
     codes: dict[Expr, Array] = {}
     for column, target, offset in zip(columns, out.T, shift.tolist(), strict=False):
@@ -191,7 +194,8 @@ def _write(
 
 
 def _check_names(columns: Sequence[Regressor]) -> None:
+    """Refuse two columns of the same name."""
     for name, times in Counter(column.name for column in columns).items():
         if times > 1:
-            at = next(c.term.factors[0].at for c in reversed(columns) if c.name == name)
-            raise NbregError(f"Two coefficients would be called {name}. Keep one of them.", at)
+            span = next(c.term.factors[0].at for c in reversed(columns) if c.name == name)
+            raise NbregError(f"Two coefficients would be called {name}. Keep one of them.", span)

@@ -40,7 +40,7 @@ _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Scope(ABC):
-    """`n` rows, in which expressions have values."""
+    """A Scope is `n` rows in which expressions have values."""
 
     n: int
     sample: Any = None
@@ -48,14 +48,14 @@ class Scope(ABC):
 
     @abstractmethod
     def stored(self, node: Expr) -> Column:
-        """A column or a lag."""
+        """Return the values of a column or a lag."""
 
     @abstractmethod
     def statistic(self, node: Call) -> Array:
-        """`zscore` or `mean`."""
+        """Return the values of a call to `zscore` or `mean`."""
 
     def column(self, node: Expr) -> Column:
-        """Any expression: numbers, dates or labels."""
+        """Evaluate any expression, to numbers, dates or labels."""
         if isinstance(node, Name) or is_call(node, SHIFTS):
             return self.stored(node)
         if isinstance(node, Call) and node.function in CATEGORIES:
@@ -65,13 +65,13 @@ class Scope(ABC):
         return values if np.ndim(values) else np.full(self.n, values)
 
     def numbers(self, node: Expr) -> Array:
-        """An expression as float64. Text and dates are refused. Never write to the array."""
+        """Evaluate an expression as float64, refusing text and dates. Never write to the array."""
         if is_call(node, CATEGORIES):
             raise NbregError(f"{node} is a category, and a number is needed here.", node.at)
         return as_numbers(self.column(node), node)
 
     def as_stored(self, node: Expr) -> Column:
-        """An expression, in single precision if it is a column that is stored so.
+        """Evaluate an expression, in single precision if it is a column that is stored so.
 
         A float32 0.1 is not the float64 0.1 that the user types, so the two meet in single
         precision. The sample's type counts too, for the values that a request gives the column.
@@ -86,16 +86,18 @@ class Scope(ABC):
         return column
 
     def truth(self, node: Expr) -> Array:
-        """A condition: 1, 0, or NaN where it cannot be told."""
+        """Evaluate a condition to 1, 0, or NaN where it cannot be told."""
         values = self.numbers(node)
         if not is_condition(node) and (np.isfinite(values) & (values != 0) & (values != 1)).any():
             raise NbregError(f"{node} is not true or false. Compare it: {node} > 0.", node.at)
         return values
 
     def _operand(self, node: Expr) -> Any:
+        """Evaluate an operand of arithmetic, leaving a typed number as one value."""
         return self.numbers(node) if (number := number_of(node)) is None else np.float64(number)
 
     def _is_words(self, node: Expr) -> bool:
+        """Tell whether the node is a category, or a column in which no level is a number."""
         if not isinstance(node, Name):
             return is_call(node, CATEGORIES)
         column = self.stored(node)
@@ -137,6 +139,7 @@ class Scope(ABC):
 
 
 def category_in_arithmetic(node: Expr, category: Expr) -> NbregError:
+    """Return the error for a category that stands where arithmetic needs a number."""
     return NbregError(
         f"{node} has two readings, as {category} is a category: a slope within each group, written "
         "a + a:b, or arithmetic on numbers, written inside I().",
@@ -145,18 +148,19 @@ def category_in_arithmetic(node: Expr, category: Expr) -> NbregError:
 
 
 def is_condition(node: Expr) -> bool:
-    """Whether the node is 0 or 1 by its form."""
+    """Tell whether the node is 0 or 1 by its form."""
     if isinstance(node, Call):
         return node.function == "missing" or (node.function == "I" and is_condition(node.args[0]))
     return isinstance(node, Unary | Binary) and node.op not in ARITHMETIC
 
 
 def absent(column: Column) -> Array:
-    """Where a value is missing or infinite."""
+    """Mark the rows in which a value is missing or infinite."""
     return column.codes < 0 if isinstance(column, Labels) else ~np.isfinite(column)
 
 
 def as_numbers(column: Column, node: Expr) -> Array:
+    """Return a column as float64, or refuse `node` if it holds words or dates."""
     if isinstance(column, Labels):
         values = column.spread(column.numbers)
         if (words := np.isnan(values) & (column.codes >= 0)).any():
@@ -173,7 +177,7 @@ def as_numbers(column: Column, node: Expr) -> Array:
 
 
 def as_dates(column: Column, node: Expr, utc: bool = False) -> pd.DatetimeIndex:
-    """Dates, periods, or text in the one unambiguous order: year first.
+    """Read a column of dates, of periods, or of text that has the year first.
 
     Times with a zone are as their own clock shows them, or else in `utc`.
     """
@@ -193,6 +197,7 @@ def as_dates(column: Column, node: Expr, utc: bool = False) -> pd.DatetimeIndex:
 
 
 def _dates(texts: Any, node: Expr) -> pd.DatetimeIndex:
+    """Parse ISO dates, and refuse any other text."""
     dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).tz_localize(None)
     if dates.hasnans:
         raise NbregError(
@@ -204,6 +209,7 @@ def _dates(texts: Any, node: Expr) -> pd.DatetimeIndex:
 
 
 def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
+    """Evaluate a comparison to 1 or 0, or NaN where either side is missing."""
     if _is_typed(left) and not isinstance(right, Literal):
         op, left, right = _MIRROR.get(op, op), right, left
     column = scope.as_stored(left) if _is_typed(right) else scope.column(left)
@@ -232,7 +238,10 @@ def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
 
 
 def _same_labels(a: Labels, b: Labels) -> Array:
-    """Levels of two kinds match as numbers, as True does 1, or else as they are spelt."""
+    """Mark the rows with equal labels.
+
+    Levels of two kinds match as numbers, as True does 1, or else as they are spelt.
+    """
     if a.levels.dtype != b.levels.dtype:
         if not np.isnan([*a.numbers, *b.numbers]).any():
             return a.spread(a.numbers) == b.spread(b.numbers)
@@ -241,10 +250,12 @@ def _same_labels(a: Labels, b: Labels) -> Array:
 
 
 def is_kind(column: Column, kinds: str) -> bool:
+    """Tell whether a column is an array of one of these numpy `kinds`."""
     return not isinstance(column, Labels) and column.dtype.kind in kinds
 
 
 def is_single(column: Column) -> bool:
+    """Tell whether a column is stored in single precision."""
     return not isinstance(column, Labels) and column.dtype == np.float32
 
 
@@ -254,17 +265,17 @@ def _to_single(numbers: Any) -> Array:
 
 
 def _is_typed(node: Expr) -> bool:
-    """Whether the node is a constant, such as 0.1 or 1/10."""
+    """Tell whether the node is a constant, such as 0.1 or 1/10."""
     return all(isinstance(part, Literal) or part.children for part in node.walk())
 
 
 def _is_long(value: Any) -> bool:
-    """A whole number, such as an id, that a float64 cannot tell from its neighbours."""
+    """Tell whether this is a number, such as an id, that float64 confuses with its neighbours."""
     return 2**53 <= abs(read_number(value) if isinstance(value, str) else value) < np.inf
 
 
 def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
-    """A column against a number, a text or a list."""
+    """Compare a column with a typed number, text or list."""
     values: Any = list(right.value) if isinstance(right.value, tuple) else [right.value]
     if not values:
         return np.zeros(len(column), bool)
@@ -277,7 +288,7 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
         )
     column = as_labels(column) if long else column
     if not any(isinstance(value, str) for value in values):
-        own = as_numbers(column, left)
+        compared = as_numbers(column, left)
         values = _to_single(values) if is_single(column) else np.array(values, float)
     elif isinstance(column, Labels) and not isinstance(column.levels.dtype, pd.DatetimeTZDtype):
         return column.spread(_levels_against(column, op, left, values), False)
@@ -288,14 +299,15 @@ def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
                 "column's time zone, and leave the zone off.",
                 right.at,
             )
-        own = as_dates(column, left).to_numpy()
+        compared = as_dates(column, left).to_numpy()
         values = _dates([str(value) for value in values], right).to_numpy()
     else:
         raise NbregError(f"{left} holds numbers, not text. Take the quotes off {right}.", right.at)
-    return np.isin(own, values) if op == "in" else _COMPARE[op](own, values[0])
+    return np.isin(compared, values) if op == "in" else _COMPARE[op](compared, values[0])
 
 
 def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> Array:
+    """Compare each level of a category with typed values."""
     texts = pd.Index([level_text(level) for level in column.levels], dtype=object)
     wanted = [clean(level_text(value)) or "" for value in values]
     if op in ("in", "==", "!="):
@@ -308,12 +320,13 @@ def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> A
         return _COMPARE[op](column.numbers, number)
     if dated or wanted[0][:4].isdigit():
         utc = bool(_ZONED.search(wanted[0]))
-        each = as_dates(Labels(np.arange(len(texts)), column.levels), left, utc)
-        return np.asarray(_COMPARE[op](each, _dates(wanted, left)[0]))
+        dates = as_dates(Labels(np.arange(len(texts)), column.levels), left, utc)
+        return np.asarray(_COMPARE[op](dates, _dates(wanted, left)[0]))
     raise NbregError(f'{left} has no order in which "{wanted[0]}" stands. Use == or in.', left.at)
 
 
 def _categories(scope: Scope, node: Call) -> Labels:
+    """Evaluate a call that makes a category, such as C, cut or group."""
     if node.function == "cut":
         edges = [number_of(arg) or 0.0 for arg in node.args[1:]]
         values, column = scope.numbers(node.args[0]), scope.as_stored(node.args[0])
@@ -332,7 +345,7 @@ def _categories(scope: Scope, node: Call) -> Labels:
 
 
 def combine(parts: list[Labels]) -> Labels:
-    """A level for each combination of the parts' levels."""
+    """Return a category with a level for each combination of the parts' levels."""
     codes, members = parts[0].codes, [np.arange(len(parts[0].levels))]
     for part in parts[1:]:
         width, missing = max(len(part.levels), 1), (codes < 0) | (part.codes < 0)

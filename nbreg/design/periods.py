@@ -30,7 +30,10 @@ _CLOCK = {
 
 
 class Periods(NamedTuple):
-    """Each row's period, counted from zero. `length` is in words, unless it goes without saying."""
+    """`ticks` has each row's period, counted from zero.
+
+    `length` says in words how long one is, unless that goes without saying.
+    """
 
     ticks: Array
     length: str = ""
@@ -40,7 +43,7 @@ class Periods(NamedTuple):
 
 
 def periods(column: Column, units: Array, name: Name) -> Periods:
-    """Unless stated, a period is the largest step that fits all gaps."""
+    """Count each row's period. Unless stated, a period is the largest step that fits all gaps."""
     if isinstance(column, Labels):
         if (ordinals := _stated(column.levels)) is not None:
             ticks = ordinals.take(column.codes)
@@ -60,7 +63,7 @@ def periods(column: Column, units: Array, name: Name) -> Periods:
 
 
 def _times(column: Column, name: Name) -> pd.DatetimeIndex:
-    """Where the clock changes, time as it elapses, unless the rows keep to the clock.
+    """Return times as they elapse across a change of the clock, unless the rows keep to it.
 
     They do if a longer step fits the clock, as for 00:00, 06:00, 12:00 and 18:00 each day, and if
     they are a row a day without being whole days of 24 hours apart.
@@ -69,41 +72,44 @@ def _times(column: Column, name: Name) -> pd.DatetimeIndex:
     offsets = clock - utc
     if offsets.min() == offsets.max():
         return clock
-    own, elapsed = (np.gcd.reduce(times.asi8 - times.asi8[0]) for times in (clock, utc))
+    by_clock, elapsed = (np.gcd.reduce(times.asi8 - times.asi8[0]) for times in (clock, utc))
     whole_days = not pd.Timedelta(elapsed, utc.unit) % pd.Timedelta(days=1)
-    if elapsed >= own and (whole_days or utc.nunique() > clock.normalize().nunique()):
+    if elapsed >= by_clock and (whole_days or utc.nunique() > clock.normalize().nunique()):
         return utc + offsets.max()  # summer time all year: no midnight falls to the day before
     return clock
 
 
 def _stated(levels: pd.Index) -> Array | None:
-    """The count of each level, for pandas periods and text such as 2018q1, 2018M01 or 2018-W05."""
+    """Number the levels if they are pandas periods or text such as 2018q1 or 2018-W05."""
     if isinstance(levels, pd.PeriodIndex):
         return levels.asi8 // np.gcd.reduce(np.append(np.diff(levels.asi8), levels.freq.n))
-    found = [match for level in levels if (match := _SPELT.fullmatch(str(level)))]
-    if len(found) < len(levels) or len({match[2].lower() for match in found}) != 1:
+    matches = [match for level in levels if (match := _SPELT.fullmatch(str(level)))]
+    if len(matches) < len(levels) or len({match[2].lower() for match in matches}) != 1:
         return None
-    year, part = np.array([(int(match[1]), int(match[3])) for match in found]).T
-    most = _IN_YEAR[found[0][2].lower()]
+    year, part = np.array([(int(match[1]), int(match[3])) for match in matches]).T
+    most = _IN_YEAR[matches[0][2].lower()]
     return _through_years(year, part, most) if part.min() >= 1 and part.max() <= most else None
 
 
 def _through_years(year: Array, part: Array, most: int) -> Array:
-    """A year has a 53rd week only where the data shows one."""
+    """Number periods across years. A year has a 53rd week only where the data shows one."""
     return year * min(most, 52) + part + np.searchsorted(np.unique(year[part == 53]), year)
 
 
 def _exact(counts: Array, unit: str, units: Array) -> Periods:
-    """By the largest step that fits every gap."""
+    """Count periods by the largest step that fits every gap between `counts` of a `unit`."""
     counts = counts - counts.min()
     step = max(int(np.gcd.reduce(counts)), 1)
     if unit == "month":  # fiscal years end in different months, so only a unit's own gaps count
         gaps = counts - pd.Series(counts).groupby(units).transform("min").to_numpy()
         step = int(np.gcd.reduce(gaps)) or step
-    return Periods(counts // step, count(step, unit) if unit else str(step) * (step > 1))
+    if unit:
+        return Periods(counts // step, count(step, unit))
+    return Periods(counts // step, str(step) if step > 1 else "")
 
 
 def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
+    """Count periods from whole numbers, which may be codes such as 202412."""
     if (values % 1).any() or np.abs(values).max() > 2**53:
         raise NbregError(f"{name} must hold whole numbers, dates or periods.", name.at)
     whole = values.astype(np.int64)
@@ -149,7 +155,10 @@ def _two_readings(name: Name, code: int, scale: int) -> str:
 
 
 def _uneven_codes(name: Name, year: str, term: str, in_year: int) -> str:
-    """`year` and `term` are the pandas code that takes each from the column."""
+    """Spell out both readings of codes for terms that are unevenly spaced in the year.
+
+    `year` and `term` are the pandas code that takes each from the column.
+    """
     column = f"data[{name.name!r}]"
     return (
         f"The codes in {name} have two readings: a year has only these {in_year} terms, or there "
@@ -160,7 +169,7 @@ def _uneven_codes(name: Name, year: str, term: str, in_year: int) -> str:
 
 
 def _from_durations(durations: Array) -> tuple[Array, str]:
-    """In the longest unit that measures them all."""
+    """Return durations as counts of the longest unit that measures them all, and that unit."""
     for unit, code in _CLOCK.items():
         if ((whole := durations.astype(f"timedelta64[{code}]")) == durations).all():
             return whole.astype(np.int64), unit
@@ -168,14 +177,14 @@ def _from_durations(durations: Array) -> tuple[Array, str]:
 
 
 def _from_dates(dates: pd.DatetimeIndex, units: Array) -> Periods:
-    """By the calendar in which most rows follow another by one period."""
+    """Count periods by the calendar in which most rows follow another by one period."""
     codes, distinct = pd.factorize(dates, sort=True)
     order = np.argsort(units.astype(np.int64) * len(distinct) + codes)
     follows = (np.diff(units[order]) == 0) & (np.diff(codes[order]) > 0) & (units[order][1:] >= 0)
     earlier, later = order[:-1][follows], order[1:][follows]
 
-    def neighbours(found: Periods) -> int:
-        return int(np.count_nonzero(found.ticks[later] - found.ticks[earlier] == 1))
+    def neighbours(calendar: Periods) -> int:
+        return int(np.count_nonzero(calendar.ticks[later] - calendar.ticks[earlier] == 1))
 
     exact = (_exact(counts.take(codes), unit, units) for counts, unit in _calendars(distinct))
     best = max(exact, key=neighbours)
@@ -186,7 +195,7 @@ def _from_dates(dates: pd.DatetimeIndex, units: Array) -> Periods:
 
 
 def _calendars(dates: pd.DatetimeIndex) -> Iterator[tuple[Array, str]]:
-    """The ways to count these distinct dates that keep apart what has to be."""
+    """Yield each way to count these distinct dates that keeps their periods apart."""
     months = (dates.year * 12 + dates.month).to_numpy(np.int64)
     days = dates.to_numpy().astype("datetime64[D]")
     # Units may report on different days of a month, as long as they keep to its last.

@@ -12,7 +12,7 @@ _SHORT_FRACTION = 1 / 256
 
 
 def rounding(values: Array) -> Array:
-    """How far a typical value of each column may be off, from a hundred or so rows.
+    """Estimate how far a typical value of each column may be off, from a hundred or so rows.
 
     A column has been through single precision, as Stata stores it by default, if all its values
     are exact in it beyond chance, whatever type it has been given since. Whole numbers and short

@@ -14,7 +14,7 @@ from nbreg.sources.groups import Groups
 
 
 class Learnt(Protocol):
-    """What rows need to know of the whole sample."""
+    """This is what rows need to know of the whole sample."""
 
     def groups(self, key: Expr) -> Groups: ...
     def summary(self, node: Expr) -> Summary: ...
@@ -22,17 +22,17 @@ class Learnt(Protocol):
 
 
 class Rows(Scope):
-    """Rows of the sample, the same rows with some values changed, or new ones.
+    """These are rows of the sample, the same rows with some values changed, or new ones.
 
     `at` is their place among the sample's rows, where the sample is in memory.
     """
 
     def __init__(
-        self, sample: Learnt, n: int, stored: Callable[[Expr], Column], at: slice | None = None
+        self, sample: Learnt, n: int, stored: Callable[[Expr], Column], span: slice | None = None
     ) -> None:
         self.sample = sample
         self.n = n
-        self.at = at
+        self.at = span
         self._stored = stored
         self._known: dict[Expr, Column] = {}
 
@@ -62,11 +62,11 @@ class Rows(Scope):
         return (self.numbers(operand) - summary.mean) / summary.sd
 
     def codes(self, key: Expr) -> Array:
-        """Each row's place in `sample.groups(key).levels`, or -1. A new level is an error."""
+        """Return each row's place in `sample.groups(key).levels`, or -1. A new level is refused."""
         return self.sample.groups(key).locate(as_labels(self.column(key)), key)
 
     def changed(self, values: Mapping[Expr, Column]) -> "Rows":
-        """These rows with other values of some columns, lags or whole expressions."""
+        """Return these rows with other values of some columns, lags or whole expressions."""
 
         def stored(node: Expr) -> Column:
             return values[node] if node in values else self._stored(node)
@@ -76,21 +76,21 @@ class Rows(Scope):
         return rows
 
     def complete(self, nodes: list[Expr]) -> Array:
-        """Where all of these have a value."""
+        """Mark the rows in which all of these expressions have a value."""
         return ~np.any([absent(self.column(node)) for node in nodes], axis=0)
 
 
 class SampleRows(Rows):
-    """A slice of a chunk's kept rows. Groupings are coded once for the whole chunk."""
+    """These rows are a slice of a chunk's kept rows. Groupings are coded once for the chunk."""
 
-    def __init__(self, sample: Learnt, selection: Selection, at: slice) -> None:
-        pick = at if selection.positions is None else selection.positions[at]
-        whole, n = selection.scope.stored, len(range(*at.indices(selection.n)))
-        super().__init__(sample, n, lambda node: picked(whole(node), pick), at)
+    def __init__(self, sample: Learnt, selection: Selection, span: slice) -> None:
+        pick = span if selection.positions is None else selection.positions[span]
+        whole, n = selection.scope.stored, len(range(*span.indices(selection.n)))
+        super().__init__(sample, n, lambda node: picked(whole(node), pick), span)
         self.selection = selection
 
     def labels(self, key: Expr) -> Labels:
-        """The grouping of all the chunk's kept rows."""
+        """Return the grouping of all the chunk's kept rows."""
         keys = self.selection.keys
         if key not in keys:
             keys[key] = as_labels(SampleRows(self.sample, self.selection, slice(None)).column(key))

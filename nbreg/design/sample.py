@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
 
@@ -12,9 +12,9 @@ import pandas as pd
 from nbreg.design.rows import Rows, SampleRows
 from nbreg.design.selection import Cause, Exclusion, Needs, Selection, select
 from nbreg.design.summary import Summary
-from nbreg.design.timeline import Timeline, check_unique
+from nbreg.design.timeline import Timeline
 from nbreg.errors import NbregError, count, listing
-from nbreg.language.expressions import Call, Expr, Name
+from nbreg.language.expressions import Call, Expr
 from nbreg.sources.checks import check_labels, check_names
 from nbreg.sources.columns import Array, Column, Labels
 from nbreg.sources.groups import Groups
@@ -30,6 +30,8 @@ _HEAD = 128
 
 @dataclass
 class _Tally:
+    """A tally counts the rows of some chunks by their fate, and keeps a few as the head."""
+
     total: int
     n: int
     filtered: int
@@ -41,24 +43,8 @@ class _Tally:
         return _Tally(*counts, self.causes + other.causes, self.head or other.head)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _SampleTimeline(Timeline):
-    """Rows may share a period, until something asks for the one row that comes before another."""
-
-    names: Sequence[Name]
-    selection: Selection
-
-    def earlier(self, periods: int) -> Array:
-        if self.repeated() is not None:
-            positions = self.selection.positions
-            rows = slice(None) if positions is None else positions
-            columns = [self.selection.scope.stored(name)[rows] for name in self.names]
-            check_unique(self, self.names, columns)
-        return super().earlier(periods)
-
-
 class Sample:
-    """The rows of a source that meet all of `needs`.
+    """A Sample is the rows of a source that meet all of `needs`.
 
     `n` of `total` rows are in it; `where` left out `filtered`, and `causes` cost the rest.
     Whatever is learnt from it (levels, means) is learnt once, when first asked for.
@@ -86,13 +72,13 @@ class Sample:
             _ = self.timeline  # A time that cannot be read is refused at once.
 
     def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
-        """This sample less whole groups: for each key, those that a mask of its levels marks."""
+        """Return this sample less whole groups, which a mask of each key's levels marks."""
         more = [(key, self.groups(key).levels[mask], cause) for key, mask in groups if mask.any()]
         return Sample(self.source, self.needs, (*self.exclusions, *more))
 
     @property
     def losses(self) -> list[str]:
-        """Which variable cost how many rows, as sentences."""
+        """Return sentences that say which variable cost how many rows."""
         sentences = []
         if self.filtered:
             where = listing(condition.label for condition in self.needs.conditions)
@@ -117,7 +103,7 @@ class Sample:
 
         def run(selection: Selection) -> list[T]:
             starts = range(0, selection.n, BLOCK)
-            blocks = (SampleRows(self, selection, slice(at, at + BLOCK)) for at in starts)
+            blocks = (SampleRows(self, selection, slice(start, start + BLOCK)) for start in starts)
             with np.errstate(all="ignore"):
                 return [per_chunk(blocks)] if starts else []
 
@@ -127,38 +113,39 @@ class Sample:
         return self._fold_selections(run, join)[0]
 
     def reduce(self, per_block: Callable[[Rows], T], merge: Callable[[T, T], T] = np.add) -> T:  # type: ignore[assignment]
-        """The sum, or another `merge`, of `per_block` over all blocks."""
+        """Return the sum, or another `merge`, of `per_block` over all blocks."""
         if not self._selection:
             per_block(self.head)
         return self.fold(lambda blocks: reduce(merge, map(per_block, blocks)), merge)
 
     def collect(self, per_block: Callable[[Rows], Array], purpose: str) -> Array:
-        """A value or a row of values for every row. Data past memory refuses `purpose` by name."""
+        """Return `per_block` of all rows in one array. Data past memory refuses `purpose`."""
         self._in_memory(purpose)
         return np.concatenate(self.fold(lambda blocks: list(map(per_block, blocks)), list.__add__))
 
     def rows(self, purpose: str) -> Rows:
-        """All rows as one block."""
+        """Return all rows as one block."""
         return SampleRows(self, self._in_memory(purpose), slice(None))
 
-    def row(self, at: int, purpose: str) -> Rows:
-        """One row, by its place in the sample."""
-        return SampleRows(self, self._in_memory(purpose), slice(at, at + 1))
+    def row(self, place: int, purpose: str) -> Rows:
+        """Return one row, by its place in the sample."""
+        return SampleRows(self, self._in_memory(purpose), slice(place, place + 1))
 
     @property
     def head(self) -> Rows:
-        """About a hundred rows, spread over the first chunk that has any."""
+        """Return about a hundred rows, spread over the first chunk that has any."""
         if self._selection:
             return SampleRows(self, self._selection, slice(0, None, 1 + self.n // _HEAD))
         return Rows(self, len(next(iter(self._head.values()))), self._head.__getitem__)
 
     def index(self, purpose: str) -> pd.Index:
-        """The data's own labels of the sample's rows."""
+        """Return the data's own labels of the sample's rows."""
         positions = self._in_memory(purpose).positions
         index = self.source.index(self.total)
         return index if positions is None else index[positions]
 
     def _in_memory(self, purpose: str) -> Selection:
+        """Return the selection of all rows at once, or refuse `purpose` for data past memory."""
         if self._selection is None:
             self._selection = self._select(self.source.whole(self._names, purpose))
         self.source.check_unchanged(self._names)
@@ -168,6 +155,7 @@ class Sample:
         return select(chunk, self.needs, self.exclusions)
 
     def _fold_selections(self, run: Callable[[Selection], T], merge: Callable[[T, T], T]) -> T:
+        """Merge `run` of each chunk's selection, in order."""
         if self._selection:
             with working(self.source.title if self._selection.n > BLOCK else ""):
                 self.source.check_unchanged(self._names)
@@ -185,18 +173,18 @@ class Sample:
     # What is learnt
 
     def once(self, key: Hashable, learn: Callable[[], T]) -> T:
-        """What `learn` gives, kept under `key` for as long as the sample lives."""
+        """Return what `learn` gives, and keep it under `key` for as long as the sample lives."""
         if key not in self._learnt:
             self._learnt[key] = learn()
         return self._learnt[key]
 
     def has_rows_of(self, other: "Sample") -> bool:
-        """Whether the two are known to have the very same rows."""
-        own, theirs = self._selection, other._selection
+        """Tell whether the two samples are known to have the very same rows."""
+        ours, theirs = self._selection, other._selection
         if self.source is not other.source or self.needs.index != other.needs.index:
             return False
         complete = self.n == other.n == self.total
-        return complete or bool(own and theirs and np.array_equal(own.keep, theirs.keep))  # type: ignore[arg-type]
+        return complete or bool(ours and theirs and np.array_equal(ours.keep, theirs.keep))  # type: ignore[arg-type]
 
     def learn_from(self, other: "Sample") -> None:
         """Take over the summaries and medians of another sample, if it has the very same rows."""
@@ -206,7 +194,7 @@ class Sample:
                     self._learnt.setdefault(key, learnt)
 
     def groups(self, key: Expr) -> Groups:
-        """The levels of any expression read as a category."""
+        """Return the levels of any expression read as a category."""
 
         def per_chunk(blocks: Iterator[Any]) -> list[Groups]:
             labels = next(blocks).labels(key)
@@ -225,30 +213,30 @@ class Sample:
         return self.once(("groups", key), learn)
 
     def order(self, key: Expr) -> list[int]:
-        """The places of the levels from first to last: in the category's own order, else sorted."""
+        """List the places of the levels in the category's own order, or else in sorted order."""
         groups = self.groups(key)
         ranks: Any = range(len(groups))
         if isinstance(key, Call) and key.function == "group" and len(key.args) > 1:
-            each = [
-                {self.groups(arg).levels[at]: rank for rank, at in enumerate(self.order(arg))}
+            ranks_by_part = [
+                {self.groups(arg).levels[place]: rank for rank, place in enumerate(self.order(arg))}
                 for arg in key.args
             ]
-            ranks = [tuple(map(dict.get, each, level)) for level in groups.levels]
+            ranks = [tuple(map(dict.get, ranks_by_part, level)) for level in groups.levels]
         elif not groups.ordered:
             ranks = groups.numbers if np.isfinite(groups.numbers).all() else groups.texts
         return sorted(range(len(groups)), key=ranks.__getitem__)
 
     def is_nested(self, inner: Expr, outer: Expr) -> bool:
-        """Whether `outer` has one value in each group of `inner`."""
+        """Tell whether `outer` has one value in each group of `inner`."""
 
         def per_chunk(blocks: Iterator[Rows]) -> Array | None:
             owners = np.full(size, np.nan)
             for rows in blocks:
-                own = rows.codes(inner)
-                theirs = rows.numbers(outer) if measured else rows.codes(outer)
-                before = owners[own]
-                owners[own] = theirs
-                if (owners[own] != theirs).any() or (abs(before - theirs) > 0).any():
+                codes = rows.codes(inner)
+                values = rows.numbers(outer) if measured else rows.codes(outer)
+                before = owners[codes]
+                owners[codes] = values
+                if (owners[codes] != values).any() or (abs(before - values) > 0).any():
                     return None
             return owners
 
@@ -277,6 +265,8 @@ class Sample:
         return self.once(("median", node), learn)
 
     def group_means(self, node: Expr, key: Expr) -> Array:
+        """Return the mean of `node` in each group of `key`."""
+
         def learn() -> Array:
             counts = self.groups(key).counts
             sums = self.reduce(lambda r: np.bincount(r.codes(key), r.numbers(node), len(counts)))
@@ -286,7 +276,7 @@ class Sample:
 
     @cached_property
     def timeline(self) -> Timeline | None:
-        """The place in time of each row of the sample, where the model has a time index."""
+        """Return each row's place in time, or None if the model has no time index."""
         if not self.needs.index:
             return None
         selection = self._in_memory("A time index")
@@ -294,8 +284,6 @@ class Sample:
         if not self.needs.states_index:
             *unit, time = (name.label for name in self.needs.index)
             within = f", within each {unit[0]}" if unit else ""
-            note = f"Time is the frame's index{f' {time}' * (time != 'index')}{within}."
-            line = replace(line, origin=note)
-        line = line if selection.positions is None else line[selection.positions]
-        parts = {part.name: getattr(line, part.name) for part in fields(line)}
-        return _SampleTimeline(**parts, names=self.needs.index, selection=selection)
+            named = "" if time == "index" else f" {time}"
+            line = replace(line, origin=f"Time is the frame's index{named}{within}.")
+        return line if selection.positions is None else line[selection.positions]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.design.evaluate import Scope, absent, is_single
-from nbreg.design.timeline import Timeline, check_unique, timeline
+from nbreg.design.timeline import Timeline, timeline
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Call, Computed, Expr, Name, is_call, number_of
 from nbreg.language.functions import SHIFTS, STATISTICS
@@ -23,7 +23,7 @@ _PARTIAL = ("log", "log1p", "log10", "sqrt", "exp")
 
 
 class Cause(NamedTuple):
-    """Why rows were dropped: "log(tenure)" "is undefined"."""
+    """A Cause says why rows were dropped, as in "log(tenure)" "is undefined"."""
 
     subject: str
     problem: str
@@ -40,7 +40,7 @@ Restriction = Callable[[Any], Any]
 
 @dataclass(frozen=True)
 class Needs:
-    """What one or more specs ask of a row. Specs with equal needs have the same sample."""
+    """Needs are what one or more specs ask of a row. Equal needs give the same sample."""
 
     conditions: tuple[Expr, ...]
     stored: tuple[Expr, ...]
@@ -108,27 +108,28 @@ class Needs:
         )
 
     def within(self, other: "Needs") -> bool:
-        """Whether every row of `other`'s sample has what this needs."""
+        """Tell whether every row of `other`'s sample has what this needs."""
         parts = ("conditions", "stored", "partial", "weights", "names", "restrictions")
         if self.index and self.index != other.index:  # its lags would be another's
             return False
         # Rows without singletons under several effects have none under some of them.
-        covered = all(any({*own} <= {*keys} for keys in other.effects) for own in self.effects)
+        covered = all(any({*ours} <= {*keys} for keys in other.effects) for ours in self.effects)
         return covered and all(set(getattr(self, p)) <= set(getattr(other, p)) for p in parts)
 
 
 def _once(items: Iterable) -> tuple:
+    """Return the items in order, without repeats."""
     return tuple(dict.fromkeys(items))
 
 
 def _known(node: Expr) -> bool:
-    """Whether the node has a value before the sample is settled."""
+    """Tell whether the node has a value before the sample is settled."""
     parts = node.walk(SHIFTS)
     return not any(is_call(part, STATISTICS) or isinstance(part, Computed) for part in parts)
 
 
 def _needed(node: Expr) -> Iterator[Expr]:
-    """The node and, parents first, all in it that must have a value for it to have one."""
+    """Yield the node and, parents first, all in it that must have a value for it to have one."""
     yield node
     if not is_call(node, (*SHIFTS, "missing")) and not _may_settle(node):
         for child in node.children:
@@ -136,11 +137,12 @@ def _needed(node: Expr) -> Iterator[Expr]:
 
 
 def _may_settle(node: Expr) -> bool:
-    """Whether one side of the node can give the answer where the other side is missing."""
+    """Tell whether one side of the node can give the answer where the other side is missing."""
     return isinstance(node, Binary) and node.op in ("and", "or") and _known(node)
 
 
 def _is_partial(node: Expr) -> bool:
+    """Tell whether the node may be undefined in a row, as a log or a quotient may."""
     if isinstance(node, Binary) and node.op in ("/", "^"):
         number = number_of(node.right)
         safe = bool(number) if node.op == "/" else number in range(1, 100)
@@ -149,7 +151,7 @@ def _is_partial(node: Expr) -> bool:
 
 
 class Unfiltered(Scope):
-    """All rows of a chunk. Lags, and any statistic that `where` uses, are taken here."""
+    """These are all rows of a chunk. Lags, and any statistic that `where` uses, are taken here."""
 
     def __init__(self, chunk: Chunk, index: Sequence[Name]) -> None:
         self.n = chunk.n
@@ -167,10 +169,10 @@ class Unfiltered(Scope):
         return column
 
     def _shifted(self, node: Call) -> Column:
-        check_unique(self.timeline, self.index, [self.columns[name] for name in self.index])
+        """Evaluate a lag, a lead or a difference along the timeline."""
         periods = int(number_of(node.args[-1]) or 1)
-        self.timeline.check_reach(periods, node, self.index[-1])
         rows = self.timeline.earlier(-periods if node.function == "lead" else periods)
+        self.timeline.check_reach(periods, node, self.index[-1])
         column = self.as_stored(node.args[0])
         if isinstance(column, Labels) and node.function != "diff":
             return replace(column, codes=np.where(rows < 0, -1, column.codes[rows]))
@@ -193,7 +195,7 @@ class Unfiltered(Scope):
 
 
 class _Subset(Scope):
-    """Some rows of a chunk. Text in the others, which `where` left out, is never read."""
+    """These are some rows of a chunk. Text in the others, which `where` left out, is never read."""
 
     def __init__(self, scope: Unfiltered, keep: Array | None) -> None:
         self.scope = scope
@@ -209,7 +211,7 @@ class _Subset(Scope):
 
 @dataclass(eq=False)
 class Selection:
-    """A chunk, and the mask of its rows that are in the sample. None is all of them."""
+    """A Selection is a chunk with a mask of its rows in the sample. None keeps all of them."""
 
     scope: Unfiltered
     keep: Array | None = None
@@ -247,9 +249,8 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         column = scope.stored(node)
         if not ((isinstance(node, Name) and node.name in chunk.complete) or is_complete(column)):
             infinite = not isinstance(column, Labels) and np.isinf(column).any()
-            lacking[Cause(node.label, "is missing" + " or infinite" * bool(infinite))] = absent(
-                column
-            )
+            problem = "is missing or infinite" if infinite else "is missing"
+            lacking[Cause(node.label, problem)] = absent(column)
     keep = wanted
     for cause, lost in lacking.items():
         causes[cause] = int(np.count_nonzero(lost if wanted is None else lost & wanted))
@@ -278,6 +279,7 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
 def _drop(
     keep: Array | None, subset: _Subset, lost: Array, cause: Cause, causes: Counter[Cause]
 ) -> Array | None:
+    """Return `keep` without the `lost` rows of a subset, and count them under `cause`."""
     if not lost.any():
         return keep
     causes[cause] += int(np.count_nonzero(lost))

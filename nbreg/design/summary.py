@@ -9,7 +9,7 @@ from nbreg.sources.columns import Array
 
 
 class Summary(NamedTuple):
-    """Unweighted moments. `ss` is the sum of squares about the mean."""
+    """A Summary holds unweighted moments. `ss` is the sum of squares about the mean."""
 
     n: int
     mean: float
@@ -24,7 +24,7 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, values: Array) -> "Summary":
-        """Of the values that are known: a variable inside a condition may have gaps."""
+        """Summarise the values that are known, as a variable inside a condition may have gaps."""
         if np.isnan(total := float(values.sum())):
             values = values[np.isfinite(values)]
             total = float(values.sum())

@@ -15,7 +15,7 @@ from nbreg.sources.columns import Array, Column, as_labels, level_text
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """`units` and `ticks` count from zero, and one tick is one period. -1 is missing."""
+    """A Timeline gives each row's unit and period, counted from zero. -1 is missing."""
 
     units: Array
     ticks: Array
@@ -26,13 +26,17 @@ class Timeline:
     """Why the length of a period is not known, if it is not."""
     origin: str = ""
     """Where the time comes from, if the model does not say."""
+    names: Sequence[Name] = ()
+    columns: Sequence[Column] = ()
+    """The data's columns of these `names`, by which a message points to a repeated period."""
 
     def __getitem__(self, rows: slice | Array) -> "Timeline":
-        return replace(self, units=self.units[rows], ticks=self.ticks[rows])
+        columns = [column[rows] for column in self.columns]
+        return replace(self, units=self.units[rows], ticks=self.ticks[rows], columns=columns)
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array]:
-        """The rows that have a place, in order of unit and time, and a key that sorts them so."""
+        """Return the rows that have a place in order of unit and time, and their sorting keys."""
         rows = np.flatnonzero((self.units >= 0) & (self.ticks >= 0))
         keys = self.units[rows].astype(np.int64) * self._span + self.ticks[rows]
         order = np.argsort(keys, kind="stable")
@@ -43,13 +47,17 @@ class Timeline:
         return int(self.ticks.max(initial=0)) + 1
 
     def earlier(self, periods: int) -> Array:
-        """For each row, the row of its unit that many periods before it, or -1."""
+        """Return, for each row, the row of its unit that many periods before it, or -1.
+
+        Rows may share a period until this is asked, which then refuses them.
+        """
+        check_unique(self, self.names, self.columns)
         rows, keys = self._sorted
-        found = np.minimum(np.searchsorted(keys, keys - periods), len(keys) - 1)
+        places = np.minimum(np.searchsorted(keys, keys - periods), len(keys) - 1)
         ticks = self.ticks[rows] - periods
-        exists = (keys[found] == keys - periods) & (ticks >= 0) & (ticks < self._span)
+        exists = (keys[places] == keys - periods) & (ticks >= 0) & (ticks < self._span)
         before = np.full(len(self.ticks), -1)
-        before[rows[exists]] = rows[found[exists]]
+        before[rows[exists]] = rows[places[exists]]
         return before
 
     def check_reach(self, reach: int, what: object, time: Name) -> None:
@@ -70,28 +78,29 @@ class Timeline:
         raise NbregError(" ".join(filter(None, [message, self.note, HOW_TO_STATE])), time.at)
 
     def repeated(self) -> int | None:
-        """A row whose unit and period another row has too."""
+        """Return a row whose unit and period another row has too, or None."""
         rows, keys = self._sorted
         twins = np.flatnonzero(keys[1:] == keys[:-1])
         return int(rows[twins[0]]) if len(twins) else None
 
 
 def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
-    """From the columns of `panel: unit, time` or `time: time`."""
+    """Build the timeline from the columns of `panel: unit, time` or `time: time`."""
     present = ~absent(columns[-1])
     ticks = np.full(len(present), -1)
-    found = Periods(ticks)
+    counted = Periods(ticks)
     units = as_labels(columns[0]).codes if len(columns) == 2 else np.zeros(len(ticks), np.int8)
     if present.any():
-        found = periods(columns[-1][present], units[present], names[-1])
-        ticks[present] = found.ticks
+        counted = periods(columns[-1][present], units[present], names[-1])
+        ticks[present] = counted.ticks
     if (int(units.max(initial=0)) + 1) * (int(ticks.max(initial=0)) + 1) >= 2**62:
         raise NbregError(f"{names[-1]} has no regular period. Round it to one.", names[-1].at)
-    note = found.length and f"One period of {names[-1]} is {found.length}."
-    return Timeline(units, ticks, note, found.stated, found.doubt)
+    note = counted.length and f"One period of {names[-1]} is {counted.length}."
+    return Timeline(units, ticks, note, counted.stated, counted.doubt, names=names, columns=columns)
 
 
 def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column]) -> None:
+    """Refuse two rows of one unit in the same period, and name their values in `columns`."""
     if (row := line.repeated()) is None:
         return
     values = [as_labels(column[row : row + 1]) for column in columns]

@@ -20,7 +20,7 @@ from nbreg.tables.summary import LEADING, statistics
 
 @dataclass
 class Asked:
-    """The answers to `estimate` and `test` lines, by their label and then by column."""
+    """This holds the answers to `estimate` and `test` lines, by their label and then by column."""
 
     estimates: dict[str, dict[int, Entry]] = field(default_factory=dict)
     tests: dict[str, dict[int, Statistic]] = field(default_factory=dict)
@@ -35,7 +35,7 @@ def comparison_table(
     asked: Asked | None = None,
     effects: Mapping[int, Estimates] | None = None,
 ) -> Table:
-    """A column for each fit, with its coefficients or, where it has them, its `effects`.
+    """Return a table with a column for each fit, of its coefficients or of its `effects`.
 
     `against={1: 0}` marks the cells of the second column that differ from the first's.
     """
@@ -43,14 +43,16 @@ def comparison_table(
     naming, asked = Naming(style, [fit.sample.source for fit in fits]), asked or Asked()
     effects = effects or {}
     listed = [
-        stacked.effects(fit, effects[at]) if at in effects else stacked.coefficients(fit)
-        for at, fit in enumerate(fits)
+        stacked.effects(fit, effects[place]) if place in effects else stacked.coefficients(fit)
+        for place, fit in enumerate(fits)
     ]
     body = stacked.Body(fits, listed, naming)
     indicators, controls = body.indicators()
     mixed = 0 < len(effects) < len(fits)
     if mixed:
-        kinds = ("Marginal effects" if at in effects else "Coefficients" for at in range(len(fits)))
+        kinds = (
+            "Marginal effects" if place in effects else "Coefficients" for place in range(len(fits))
+        )
         indicators.append([Cell("Reported"), *map(Cell, kinds)])
     centres = {} if mixed else differences.shared_centres(fits)
     sections = [
@@ -64,7 +66,7 @@ def comparison_table(
     ]
     outcomes = groupby(fit.design.outcome for fit in fits)
     header = [
-        [Cell(), *(naming.cell(outcome, len(list(own))) for outcome, own in outcomes)],
+        [Cell(), *(naming.cell(outcome, len(list(run))) for outcome, run in outcomes)],
         [Cell(), *(Cell(n, hover=str(f.spec.formula)) for n, f in zip(names, fits, strict=True))],
     ]
     table = Table(
@@ -82,8 +84,8 @@ def comparison_table(
             names,
         ),
         *footer.shared_settings(fits, naming),
-        *footer.merged((footer.own_notes(fit, naming, categories) for fit in fits), names),
-        footer.OMITTED * any("omitted" in line.entries.values() for line in body.shown),
+        *footer.merged((footer.column_notes(fit, naming, categories) for fit in fits), names),
+        footer.OMITTED if any("omitted" in line.entries.values() for line in body.shown) else "",
         *controls,
         *_asked_notes(asked, bool(effects)),
     ]
@@ -92,31 +94,42 @@ def comparison_table(
 
 
 def _asked_notes(asked: Asked, effects: bool) -> Iterator[str]:
+    """Yield the notes that explain the rows of `estimate` and `test` lines."""
     if asked.tests:
         yield "Tests have their p-values in brackets."
-    kinds = ["tests"] * bool(asked.tests) + ["derived estimates"] * bool(asked.estimates)
+    answers = {"tests": asked.tests, "derived estimates": asked.estimates}
+    kinds = [kind for kind, rows in answers.items() if rows]
     if effects and kinds:
         yield f"The {' and '.join(kinds)} concern the coefficients, not the marginal effects."
 
 
 def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[Row]:
+    """Yield the rows that answer the `estimate` and `test` lines."""
     places, variables = range(len(fits)), [name for fit in fits for name in fit.spec.variables]
     for text, entries in asked.estimates.items():
-        label, each = naming.within(text, variables), [entries.get(at, "") for at in places]
+        label, by_column = (
+            naming.within(text, variables),
+            [entries.get(place, "") for place in places],
+        )
         cell = Cell(label, hover=naming.hover(text, label, ()))
-        yield from stacked.estimate_rows(cell, each, naming.style)
+        yield from stacked.estimate_rows(cell, by_column, naming.style)
     for text, tests in asked.tests.items():
         null = naming.within(text, variables)
-        yield from stacked.test_rows(null, [tests.get(at) for at in places], naming.style)
+        yield from stacked.test_rows(null, [tests.get(place) for place in places], naming.style)
 
 
 def _statistic_rows(fits: Sequence[Fit], style: Spec) -> list[Row]:
-    found = [statistics(fit, style.digits or stacked.DIGITS, "mean" in style.show) for fit in fits]
-    labels = sorted({label: 0 for own in found for label in own}, key=lambda x: x not in LEADING)
-    return [[Cell(label), *(own.get(label, Cell()) for own in found)] for label in labels]
+    """Return a row for each statistic that any fit has, with those of the sample first."""
+    columns = [
+        statistics(fit, style.digits or stacked.DIGITS, "mean" in style.show) for fit in fits
+    ]
+    labels = list(dict.fromkeys(label for cells in columns for label in cells))
+    labels.sort(key=lambda label: label not in LEADING)
+    return [[Cell(label), *(cells.get(label, Cell()) for cells in columns)] for label in labels]
 
 
 def _marked(row: Row, against: Mapping[int, int]) -> Row:
+    """Return the row with each cell marked that differs from the one it is set `against`."""
     cells = list(row)
     for column, reference in against.items():
         new, old = row[column + 1], row[reference + 1]

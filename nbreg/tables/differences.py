@@ -14,7 +14,7 @@ from nbreg.tables.stacked import brackets, under
 
 
 def centres(fits: Sequence[Fit]) -> dict[Expr, list[float | None]]:
-    """Where each column reads each centred variable; None if the column lacks it."""
+    """Return where each column centres each centred variable, or None if the column lacks it."""
     return {
         base: [
             fit.design.centres.get(base, 0.0) if base in fit.spec.formula.bases else None
@@ -25,12 +25,15 @@ def centres(fits: Sequence[Fit]) -> dict[Expr, list[float | None]]:
 
 
 def shared_centres(fits: Sequence[Fit]) -> dict[Expr, float]:
-    """The centres that all columns agree on, which the rows' labels can show."""
-    found = {base: {c for c in own if c is not None} for base, own in centres(fits).items()}
-    return {base: own.pop() for base, own in found.items() if len(own) == 1}
+    """Return the centres that all columns agree on, which the rows' labels can show."""
+    distinct = {
+        base: {c for c in values if c is not None} for base, values in centres(fits).items()
+    }
+    return {base: values.pop() for base, values in distinct.items() if len(values) == 1}
 
 
 def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
+    """Return how a model was fitted, as a text for each setting that may get a row."""
     spec, se = fit.spec, fit.variance.se
     weights = naming.of(spec.weights) if isinstance(spec.weights, Expr) else "Estimated"
     return {
@@ -47,23 +50,23 @@ def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
 def setting_rows(
     fits: Sequence[Fit], names: Sequence[str], naming: Naming, shared: Collection[Expr]
 ) -> Iterator[Row]:
-    """A row for each setting that is not the same in all columns, unless their names say it.
+    """Yield a row for each setting in which the columns differ, unless their names say it.
 
     The centres of the `shared` variables need none.
     """
     settings = [_settings(fit, naming) for fit in fits]
     for key in settings[0]:
-        texts = [own[key] for own in settings]
+        texts = [column[key] for column in settings]
         if len(set(texts)) > 1 and [t.lower() for t in texts] != [n.lower() for n in names]:
             yield [Cell(key), *map(Cell, texts)]
-    for base, own in centres(fits).items():
+    for base, values in centres(fits).items():
         if base not in shared:
-            cells = (Cell() if c is None else Cell(centre_text(c), c, centred=True) for c in own)
+            cells = (Cell() if c is None else Cell(centre_text(c), c, centred=True) for c in values)
             yield [Cell(f"{naming.of(base)} centred at"), *cells]
 
 
 def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
-    """ "OLS estimates, with standard errors in parentheses and p-values in brackets." """
+    """Return the note that says what the estimates are, and what stands under them."""
     style, errors = naming.style, shared_errors(fits, naming)
     letters = dict.fromkeys(map(letter, fits))
     words = {
@@ -84,7 +87,7 @@ def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
 
 
 def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
-    """What leaves columns of the same data with different rows, unless filters alone do."""
+    """Say what leaves columns of the same data with different rows, unless filters alone do."""
     alike: dict[object, list[tuple[Fit, str]]] = {}
     for fit, name in zip(fits, names, strict=True):
         sample = fit.sample
@@ -99,9 +102,11 @@ def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
     if not culprits:
         return
     for fit, name in zip(fits, names, strict=True):
-        own = set(fit.sample.needs.conditions)
-        if fit.sample.filtered and any(own - set(f.sample.needs.conditions) for f in fits):
+        filters = set(fit.sample.needs.conditions)
+        if fit.sample.filtered and any(filters - set(f.sample.needs.conditions) for f in fits):
             culprits.setdefault("a filter", {})[name] = None
     lead = "N differs" if len({fit.n for fit in fits}) > 1 else "The rows may differ"
-    causes = "; ".join(f"{what} ({columns_named(list(own))})" for what, own in culprits.items())
+    causes = "; ".join(
+        f"{what} ({columns_named(list(columns))})" for what, columns in culprits.items()
+    )
     yield f"{lead} because of {causes}. To fit all on the same rows, use sample: common."

@@ -11,35 +11,42 @@ from nbreg.fitting import Fit
 
 
 def digits_of(fit: Fit) -> int:
-    """The significant digits in the output of a single fit."""
+    """Return the number of significant digits in the output of a single fit."""
     return fit.spec.digits or 4
 
 
 def letter(fit: Fit) -> str:
+    """Return the name of the statistic that tests a coefficient, which is t or z."""
     return "z" if math.isinf(fit.covariance.df) else "t"
 
 
 def estimate_header(fit: Fit, tested: bool = True) -> Row:
-    names = ("", "Estimate", "Std. error", *(letter(fit), "p") * tested)
+    """Return the header over rows of `estimate_cells`."""
+    names = ("", "Estimate", "Std. error", *((letter(fit), "p") if tested else ()))
     return [*map(Cell, names), Cell(f"{numbers.percent(fit.spec.level)} interval", span=2)]
 
 
 def estimate_cells(
     fit: Fit, columns: Sequence[float], stars: Sequence[float] = (), tested: bool = True
 ) -> Row:
-    """From the estimate columns of one row, with a star for each level that p is below."""
+    """Format one estimate with its error, test and interval.
+
+    It gets a star for each of the levels in `stars` that its p-value is below.
+    """
     value, error, t, p, low, high = columns
     cells = numbers.same_decimals(
         [value, error, low, high], digits_of(fit), numbers.stars(p, stars)
     )
-    return [*cells[:2], *[numbers.decimal(t), numbers.p_cell(p)] * tested, *cells[2:]]
+    test = [numbers.decimal(t), numbers.p_cell(p)] if tested else []
+    return [*cells[:2], *test, *cells[2:]]
 
 
 def estimates_table(
     fit: Fit, frame: pd.DataFrame, title: str, notes: Sequence[str], tested: bool = True
 ) -> Table:
-    """Of a frame of the estimate columns. What is not `tested` against zero has no t and p."""
+    """Lay out a tidy frame of estimates. What is not `tested` against zero has no t and p."""
     rows = [
-        [Cell(name), *estimate_cells(fit, own, tested=tested)] for name, *own in frame.itertuples()
+        [Cell(name), *estimate_cells(fit, columns, tested=tested)]
+        for name, *columns in frame.itertuples()
     ]
     return Table([estimate_header(fit, tested)], [rows], title, notes=notes)

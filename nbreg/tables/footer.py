@@ -21,12 +21,14 @@ OMITTED = "Omitted terms are collinear with the rest of the model."
 
 
 def columns_named(names: Sequence[str]) -> str:
-    """ "columns 1 and 3", or the columns' own names."""
+    """Refer to columns by their names, or as in "columns 1 and 3" if they are only numbered."""
     bare = [name.strip("()") for name in names]
     if all(name.isdigit() for name in bare):
-        return f"column{'s' * (len(bare) > 1)} {listing(bare, most=30)}"
+        return f"{'columns' if len(bare) > 1 else 'column'} {listing(bare, most=30)}"
     pairs = zip(names, bare, strict=True)
-    return listing((f"column {own}" if own.isdigit() else name for name, own in pairs), most=30)
+    return listing(
+        (f"column {number}" if number.isdigit() else name for name, number in pairs), most=30
+    )
 
 
 def scale_note(fit: Fit) -> str:
@@ -42,7 +44,7 @@ def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:
 
 
 def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
-    """The weights and the filter, if all columns have the same."""
+    """Yield a note on the weights and one on the filter, if all columns have the same."""
     spec, conditions = fits[0].spec, fits[0].sample.needs.conditions
     if isinstance(spec.weights, Expr) and all(fit.spec.weights == spec.weights for fit in fits):
         yield f"Weighted by {naming.of(spec.weights)}."
@@ -50,8 +52,8 @@ def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
         yield f"Sample: {naming.conditions(conditions)}."
 
 
-def own_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> Iterator[str]:
-    """What no row can say of one column."""
+def column_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> Iterator[str]:
+    """Yield the notes on one fit that no row of the table can give."""
     spec = fit.spec
     label = partial(_labelled, fit, naming)
     yield from fgls_notes(fit)
@@ -64,23 +66,24 @@ def own_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> Itera
 
 
 def _labelled(fit: Fit, naming: Naming, name: str) -> str:
+    """Return a name with the user's labels in the place of its variables."""
     return naming.within(name, fit.spec.variables) if naming.style.labels else name
 
 
-def merged(each: Iterable[Iterable[str]], names: Sequence[str]) -> Iterator[str]:
-    """The sentences of all columns, each once. One that does not hold for all names its columns."""
+def merged(by_column: Iterable[Iterable[str]], names: Sequence[str]) -> Iterator[str]:
+    """Yield the notes of all columns, each once. One that holds for only some names them."""
     holders: dict[str, list[str]] = {}
-    for notes, name in zip(each, names, strict=True):
+    for notes, name in zip(by_column, names, strict=True):
         for note in dict.fromkeys(filter(None, notes)):
             holders.setdefault(note, []).append(name)
-    for note, own in holders.items():
-        is_shared = len(own) == len(names)
-        yield note if is_shared else f"{note.removesuffix('.')} ({columns_named(own)})."
+    for note, columns in holders.items():
+        is_shared = len(columns) == len(names)
+        yield note if is_shared else f"{note.removesuffix('.')} ({columns_named(columns)})."
 
 
 def footed(table: Table, style: Spec, notes: Iterable[str], hints: Iterable[str]) -> Table:
-    """The table with the user's own notes, and then these unless the user wants no others."""
+    """Put the user's notes under a table, and then these unless the user wants no others."""
     if style.notes.only:
         return replace(table, notes=style.notes.texts)
-    found = [*style.notes.texts, *notes, numbers.stars_legend(style.stars)]
-    return replace(table, notes=[note for note in found if note], hints=list(hints))
+    sentences = [*style.notes.texts, *notes, numbers.stars_legend(style.stars)]
+    return replace(table, notes=[note for note in sentences if note], hints=list(hints))

@@ -15,14 +15,24 @@ _NEGLIGIBLE = 1e-7
 
 
 def used_instruments(fit: Fit) -> list[Term]:
-    """The terms with a column that adds to the exogenous regressors and the earlier instruments."""
+    """Return the instruments that add to the exogenous regressors and the earlier instruments."""
     idle = _idle_columns(fit)
     used = {column.term for place, column in _instruments(fit).items() if place not in idle}
     return [term for term in fit.spec.formula.instruments if term in used]
 
 
-def idle_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
-    """A sentence for each reason why instruments fell out. `label` rewords a name."""
+def instrument_notes(fit: Fit, label: Callable[[str], str]) -> Iterator[str]:
+    """Say which instruments the estimates rest on, and why others fell out.
+
+    `label` rewords a name.
+    """
+    endogenous = fit.spec.formula.endogenous
+    if not endogenous:
+        return
+    estimated = {column.term for column in fit.columns}
+    if instrumented := [label(term.label) for term in endogenous if term in estimated]:
+        used = (label(term.label) for term in used_instruments(fit))
+        yield f"Instruments for {listing(instrumented, most=30)}: {listing(used, most=30)}."
     solution, instruments = fit.solution, _instruments(fit)
     columns = dict(enumerate(fit.design.slopes, 1)) | instruments
     effects = listing(label(effect.label) for effect in fit.spec.formula.effects)
@@ -51,12 +61,12 @@ def idle_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
 
 
 def _instruments(fit: Fit) -> dict[int, Regressor]:
-    """The excluded instruments, by their places in the working block."""
+    """Return the excluded instruments, by their places in the working block."""
     return dict(enumerate(fit.design.instruments, len(fit.design.slopes) + 1))
 
 
 def _idle_columns(fit: Fit) -> dict[int, list[int]]:
-    """For each instrument that adds nothing, the columns that it repeats, without the constant."""
+    """Map each instrument that adds nothing to the columns it repeats, without the constant."""
     solution = fit.solution
     places = list(solution.problem.instruments or ())
     columns = solution.r_factor @ solution.problem.pick(places)

@@ -22,17 +22,17 @@ Block = list[tuple[str, Regressor]]
 
 
 def model_report(plans: Sequence[Plan]) -> Report:
-    """For each formula: its equation, its terms with their base groups, and its sample."""
+    """Show each formula's equation, its terms with their base groups, and its sample."""
     parts: list[Part] = []
     for number, (spec, sample, _, design) in enumerate(plans, 1):
         assert design is not None
         naming = Naming(spec, [sample.source])
         symbols = (
-            (f"β{str(at).translate(_LOWERED)}", column)
-            for at, column in enumerate(design.columns, not design.intercept)
+            (f"β{str(subscript).translate(_LOWERED)}", column)
+            for subscript, column in enumerate(design.columns, not design.intercept)
         )
-        blocks = [list(own) for _, own in groupby(symbols, lambda pair: pair[1].term)]
-        name = spec.name or f"({number})" * (len(plans) > 1)
+        blocks = [list(run) for _, run in groupby(symbols, lambda pair: pair[1].term)]
+        name = spec.name or (f"({number})" if len(plans) > 1 else "")
         outcome = naming.of(design.outcome)
         rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
         used = f"{sample.n:,} of {count(sample.total, 'row')} of {sample.source.title}"
@@ -51,6 +51,8 @@ def model_report(plans: Sequence[Plan]) -> Report:
 
 
 def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Naming) -> str:
+    """Write the model's equation, with a long run of dummies cut to its first and last."""
+
     def summand(symbol: str, column: Regressor) -> str:
         if not column.term.factors:
             return symbol
@@ -60,25 +62,27 @@ def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Namin
 
     summands = []
     for block in blocks:
-        each = [summand(*pair) for pair in block]
-        summands += each if len(each) <= _WRITTEN_OUT else [each[0], "…", each[-1]]
+        written = [summand(*pair) for pair in block]
+        summands += written if len(written) <= _WRITTEN_OUT else [written[0], "…", written[-1]]
     summands += [f"α[{naming.term(effect, {}, {})}]" for effect in spec.formula.effects]
     return estimator_of(spec).equation.format(naming.of(design.outcome), " + ".join(summands))
 
 
 def _term_row(block: Block, design: Design, naming: Naming) -> Row:
+    """Return a term's row, with the symbols of its coefficients and its kind."""
     column, term = block[0][1], block[0][1].term
     label = naming.term(term, {}, design.centres)
-    symbols = block[0][0] + f" to {block[-1][0]}" * (len(block) > 1)
+    symbols = f"{block[0][0]} to {block[-1][0]}" if len(block) > 1 else block[0][0]
     endogenous = column in design.columns[len(design.columns) - design.endogenous :]
     return [
         Cell(label, hover=naming.hover(term.label or label, label, term.variables)),
         Cell(symbols),
-        Cell(_kind(term, column, design) + ", instrumented" * endogenous),
+        Cell(_kind(term, column, design) + (", instrumented" if endogenous else "")),
     ]
 
 
 def _kind(term: Term, column: Regressor, design: Design) -> str:
+    """Say whether a term is the constant, a number, a power, a product or a category."""
     if len(term.factors) != 1:
         return "product" if term.factors else "constant"
     if category := design.categories.get(term.factors[0]):
@@ -88,6 +92,7 @@ def _kind(term: Term, column: Regressor, design: Design) -> str:
 
 
 def _other_rows(spec: Spec, sample: Sample) -> Iterator[Row]:
+    """Yield a row for each fixed effect and each instrument."""
     for effect in spec.formula.effects:
         size = count(len(sample.groups(effect.key)), "level")
         yield [Cell(effect.label), Cell("α"), Cell(f"fixed effect of {size}")]
@@ -96,5 +101,6 @@ def _other_rows(spec: Spec, sample: Sample) -> Iterator[Row]:
 
 
 def _settings(spec: Spec) -> list[str]:
+    """Return the note on the errors and weights that the model will be fitted with."""
     lines = [f"se: {spec.se}", *([f"weights: {spec.weights}"] if spec.weights else [])]
     return [f"To be fitted with {listing(lines)}."]

@@ -32,7 +32,10 @@ _INTERCEPT = Name(INTERCEPT)
 
 
 def shared_style(specs: Sequence[Spec]) -> Spec:
-    """One table's options: the columns' lists joined, and else the first value that is set."""
+    """Return one table's options from its columns.
+
+    Lists are joined, and otherwise the first value that is set holds.
+    """
     if len(specs) == 1:
         return specs[0]
     default, changes = Spec(specs[0].formula), dict[str, Any]()
@@ -41,19 +44,22 @@ def shared_style(specs: Sequence[Spec]) -> Spec:
             getattr(spec, key) for spec in specs if getattr(spec, key) != getattr(default, key)
         ]
         if stated and key in _LISTS:
-            changes[key] = tuple(dict.fromkeys(entry for own in stated for entry in own))
+            changes[key] = tuple(dict.fromkeys(entry for entries in stated for entry in entries))
         elif stated:
             changes[key] = stated[0]
     return replace(default, **changes)
 
 
 def levels(column: Regressor, design: Design) -> dict[Expr, str]:
-    """The level of each category in a column."""
-    return {factor: design.categories[factor].texts[at] for factor, at in column.dummies}
+    """Return the level of each category in a column."""
+    return {factor: design.categories[factor].texts[place] for factor, place in column.dummies}
 
 
 def identity(column: Regressor, design: Design) -> Hashable:
-    """What makes columns of two models the same row: neither a centre nor the factors' order."""
+    """Return the key by which columns of two models share a row.
+
+    Neither a centre nor the order of the factors is part of it.
+    """
     dummies = ((subject(factor), text) for factor, text in levels(column, design).items())
     return (
         frozenset(column.powers),
@@ -64,14 +70,15 @@ def identity(column: Regressor, design: Design) -> Hashable:
 
 
 def _names(piece: Expr, factor: Expr, level: str | None, loosely: bool) -> bool:
+    """Tell whether one piece of an option's entry names this factor, at this level."""
     if isinstance(piece, Level):
         return piece.text.strip("\"' ") == level and _names(piece.owner, factor, level, False)
-    own = piece in (factor, without_c(factor), subject(factor))
-    return own or (loosely and factor.variables == [piece])
+    is_named = piece in (factor, without_c(factor), subject(factor))
+    return is_named or (loosely and factor.variables == [piece])
 
 
 def picks(entry: Expr, term: Term, level: Mapping[Expr, str], loosely: bool = True) -> bool:
-    """Whether an entry of an option names a coefficient.
+    """Tell whether an entry of an option names a coefficient.
 
     `loosely`, exper stands for exper^2 and log(exper) too. It never stands for a product.
     """
@@ -103,7 +110,7 @@ def check_entries(style: Spec, designs: Sequence[Design], sources: Sequence[Sour
 
 
 def check_changes(spec: Spec, old: Sequence[Fit], new: Sequence[Fit] = ()) -> None:
-    """`check_entries` of what an update adds. Older entries may outlive the terms they name."""
+    """Run `check_entries` on what an update adds. Older entries may outlive their terms."""
     added: dict[str, Any] = {
         key: tuple(e for e in getattr(spec, key) if e not in getattr(old[0].spec, key))
         for key in _LISTS
@@ -115,7 +122,7 @@ def check_changes(spec: Spec, old: Sequence[Fit], new: Sequence[Fit] = ()) -> No
 
 
 class Naming:
-    """The user's `labels`, `keep` and `drop`, and the data's own descriptions of its variables."""
+    """A Naming applies `labels`, `keep` and `drop`, and the data's descriptions of variables."""
 
     def __init__(self, style: Spec, sources: Iterable[Source]) -> None:
         self.style = style
@@ -123,7 +130,7 @@ class Naming:
         self._described = next(filter(None, (source.labels for source in sources)), {})
 
     def rank(self, column: Regressor, design: Design) -> int | None:
-        """A coefficient's place in the list of `keep`, or None if it is not shown."""
+        """Return a coefficient's place in the list of `keep`, or None if it is not shown."""
         keep, drop = self.style.keep, self.style.drop
         if not keep and not drop:
             return 0
@@ -131,15 +138,15 @@ class Naming:
         if any(picks(entry, term, level) for entry in drop):
             return None
         places = (
-            at
+            place
             for loosely in (False, True)
-            for at, entry in enumerate(keep)
+            for place, entry in enumerate(keep)
             if picks(entry, term, level, loosely)
         )
         return next(places, None if keep else 0)
 
     def of(self, node: Expr, precedence: int = 0) -> str:
-        """An expression, with labels in the place of its variables."""
+        """Write an expression, with labels in the place of its variables."""
         if not self._labels:
             return node.within(precedence, str)
         if node in self._labels:
@@ -147,35 +154,36 @@ class Naming:
         return node.within(precedence, lambda name: self._labels.get(Name(name), name))
 
     def conditions(self, nodes: Sequence[Expr]) -> str:
-        """Filters, with the signs that print has."""
-        text = " and ".join(self.of(node, COMPARISON * (len(nodes) > 1)) for node in nodes)
-        return re.sub(r'"[^"]*"| [=!<>]= ', lambda found: _SIGNS.get(found[0], found[0]), text)
+        """Write filters with the signs that print has, such as ≥."""
+        text = " and ".join(self.of(node, COMPARISON if len(nodes) > 1 else 0) for node in nodes)
+        return re.sub(r'"[^"]*"| [=!<>]= ', lambda match: _SIGNS.get(match[0], match[0]), text)
 
     def within(self, text: str, variables: Iterable[Name]) -> str:
-        """A hypothesis or a function of coefficients, with labels in the place of their names."""
+        """Put labels in the place of names, in a hypothesis or a function of coefficients."""
         if not self._labels:
             return text
         labels = {name: self._labels.get(name, name.label) for name in variables} | self._labels
-        spelt = {word: own for node, own in labels.items() for word in (str(node), node.label)}
+        spelt = {word: label for node, label in labels.items() for word in (str(node), node.label)}
         names = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
         # A level in brackets is passed over whole, since a variable may have the same name.
         pattern = rf"(?<![\w.])(?:{names})(?![\w.(])|(?<!\bb)\[[^]]*]"
-        return re.sub(pattern, lambda found: spelt.get(found[0], found[0]), text)
+        return re.sub(pattern, lambda match: spelt.get(match[0], match[0]), text)
 
     def hover(self, name: str, label: str, variables: Sequence[Name]) -> str:
-        """What to type for a row, where it reads otherwise, and what its variables are."""
-        lines = [name] * (name != label)
+        """Return a row's tooltip, which says what to type for it and what its variables are."""
+        lines = [] if name == label else [name]
         if described := self._described:
-            each = (variable.name for variable in variables)
-            lines += [f"{own}: {described[own]}" for own in each if own in described]
+            columns = (variable.name for variable in variables)
+            lines += [f"{column}: {described[column]}" for column in columns if column in described]
         return "\n".join(lines)
 
     def cell(self, node: Expr, span: int = 1) -> Cell:
+        """Return a cell with an expression's label and tooltip."""
         label = self.of(node)
         return Cell(label, hover=self.hover(node.label, label, node.variables), span=span)
 
     def coefficient(self, column: Regressor, design: Design, centres: Mapping[Expr, float]) -> Cell:
-        """The label of a coefficient's row: "female × (educ − 12)"."""
+        """Return the label of a coefficient's row, such as "female × (educ − 12)"."""
         if column.meaning:
             return Cell(column.name, hover=column.meaning)
         label = self.term(column.term, levels(column, design), centres)
@@ -183,6 +191,7 @@ class Naming:
         return Cell(label, hover=self.hover(column.name, label, column.term.variables))
 
     def term(self, term: Term, level: Mapping[Expr, str], centres: Mapping[Expr, float]) -> str:
+        """Return the label of a term, with its categories at `level` and its numbers centred."""
         if not term.factors:
             return self._labels.get(_INTERCEPT, INTERCEPT)
         if self._labels and len(term.factors) > 1:
@@ -199,6 +208,7 @@ class Naming:
         )
 
     def _dummy(self, factor: Expr, level: str, alone: bool) -> str:
+        """Return the label of one level of a category, which may stand `alone` in its term."""
         for entry, label in self._labels.items():
             if isinstance(entry, Level) and _names(entry, factor, level, False):
                 return label
@@ -211,13 +221,15 @@ class Naming:
         return f"{name}[{level}]" if name == subject(factor).label else f"{name}: {level}"
 
     def category(self, factor: Expr) -> str:
+        """Return the label of a category as a whole."""
         return self._labels.get(factor) or self.of(subject(factor))
 
     def categories(self, columns: Iterable[Regressor]) -> dict[Expr, str]:
-        """The name of each category that these columns have a dummy of."""
+        """Return the name of each category that these columns have a dummy of."""
         return {factor: self.category(factor) for c in columns for factor, _ in c.dummies}
 
     def _number(self, factor: Expr, centres: Mapping[Expr, float], alone: bool) -> str:
+        """Return the label of a numeric factor, with its centre and any raised power."""
         bases = {factor: 1} if isinstance(factor, Name) else powers(factor)
         if factor in self._labels and factor not in bases:
             return self._labels[factor]
@@ -237,11 +249,11 @@ def naming_of(fit: Fit) -> Naming:
 
 
 def row_labels(fit: Fit, places: Iterable[int]) -> list[Cell]:
-    """Of these places in `fit.estimates`, as in the model's own table."""
+    """Label these places of `fit.estimates` as the model's own table does."""
     naming, design = naming_of(fit), fit.design
-    return [naming.coefficient(fit.columns[at], design, design.centres) for at in places]
+    return [naming.coefficient(fit.columns[place], design, design.centres) for place in places]
 
 
 def centre_text(centre: float) -> str:
-    """In full if it is as short as what a user types, and else rounded, as for a mean."""
+    """Write a centre in full if it is as short as what a user types, and else rounded."""
     return numbers.text(centre, 7 if float(f"{centre:.7g}") == centre else 4)

@@ -13,7 +13,8 @@ from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.sources.columns import Labels
-from nbreg.tables.strength import instrument_notes, strength
+from nbreg.tables.idle_instruments import instrument_notes
+from nbreg.tables.strength import strength
 
 FEW_CLUSTERS = 30
 _FEW_INFORMATIVE = 10
@@ -53,14 +54,15 @@ def design_notes(spec: Spec, design: Design, sample: Sample) -> Iterator[str]:
 
 
 def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
-    """`shown` names the categories that a table has rows for. The others need no base group."""
+    """Name the base group of each category that is `shown`, which means that it has rows."""
     listed = (c for c in design.contrasted if c.factor in shown)
     bases = [f"{shown[c.factor]} = {c.texts[c.base]}" for c in listed]
-    return f"Base group{'s' * (len(bases) > 1)}: {'; '.join(bases)}." if bases else ""
+    lead = "Base groups" if len(bases) > 1 else "Base group"
+    return f"{lead}: {'; '.join(bases)}." if bases else ""
 
 
 def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
-    """What a paper's reader needs to know of the estimation. `label` rewords a name."""
+    """Say what a paper's reader needs to know of the estimation. `label` rewords a name."""
     yield from instrument_notes(fit, label)
     yield from fit.solution.notes(label)
     yield from fit.variance.notes(fit.covariance)
@@ -93,11 +95,12 @@ def _without_errors(fit: Fit) -> dict[str, list[str]]:
 
 
 def hints(fit: Fit) -> list[str]:
-    """For the author at the notebook: what became of the data, and what to beware of."""
+    """Tell the author at the notebook what became of the data, and what to beware of."""
     return [*_bookkeeping(fit.design, fit.sample), *_warnings(fit)]
 
 
 def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
+    """Say which text was read as numbers, how time is counted, and which rows were lost."""
     columns = {name.label: sample.head.column(name) for name in design.from_text}
     if texts := [name for name, c in columns.items() if isinstance(c, Labels) and not c.spelt]:
         yield f"Text read as numbers: {listing(texts)}."
@@ -107,7 +110,7 @@ def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
 
 
 def centre_phrases(spec: Spec, design: Design, label: Callable[[str], str] = str) -> list[str]:
-    """ "educ at 12", "exper at its mean, 17.02"."""
+    """Return a phrase for each centred variable, such as "exper at its mean of 17.02"."""
     return [
         f"{label(base.label)} at {f'its {where} of ' if isinstance(where, str) else ''}"
         f"{text(design.centres[base], 4 if isinstance(where, str) else 10)}"
@@ -116,12 +119,13 @@ def centre_phrases(spec: Spec, design: Design, label: Callable[[str], str] = str
 
 
 def _omitted(fit: Fit) -> Iterator[str]:
+    """Yield a sentence for each reason why coefficients are omitted."""
     by_reason: dict[str, list[str]] = {}
     for name, omission in fit.omitted.items():
         by_reason.setdefault(str(omission), []).append(name)
     for reason, names in by_reason.items():
-        each = "is omitted:" if len(names) == 1 else "are omitted. For each,"
-        yield f"{listing(names)} {each} {reason}."
+        verb = "is omitted:" if len(names) == 1 else "are omitted. For each,"
+        yield f"{listing(names)} {verb} {reason}."
 
 
 def _few_groups(fit: Fit) -> Iterator[str]:
@@ -166,6 +170,7 @@ def _uncentred(fit: Fit) -> str:
 
 
 def _warnings(fit: Fit) -> Iterator[str]:
+    """Yield what could mislead a reader of this fit."""
     absorbed = fit.solution.absorbed
     yield from _omitted(fit)
     if "r2" in fit.statistics and not fit.solution.spans_constant:

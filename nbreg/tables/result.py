@@ -18,7 +18,7 @@ from nbreg.tables.summary import centred, statistics
 
 
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
-    """The fit's table, its sums of squares folded away, and the answers to its requests."""
+    """Return the fit's table, its sums of squares folded away, and the answers to its requests."""
     parts: list[Part] = [result_table(fit)]
     if "ss_model" in fit.statistics:
         parts.append(Folded("Sums of squares", [_sums_of_squares(fit)]))
@@ -26,7 +26,7 @@ def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
 
 
 def headed(report: Report, heading: str = "") -> list[Part]:
-    """A report as parts of a longer one, with `heading` before its own title."""
+    """Return a report as parts of a longer one, with `heading` before its own title."""
     first = next(iter(report.parts), None)
     if heading and not report.title and isinstance(first, Table) and first.title:
         return [replace(first, title=f"{heading}: {first.title}"), *report.parts[1:]]
@@ -35,7 +35,7 @@ def headed(report: Report, heading: str = "") -> list[Part]:
 
 
 def result_table(fit: Fit) -> Table:
-    """Each coefficient with its error, test and interval, then how well the model fits."""
+    """Tabulate each coefficient with its error, test and interval, then how well the model fits."""
     spec, source = fit.spec, fit.sample.source
     naming = naming_of(fit)
     ranks = [naming.rank(row, fit.design) for row in fit.rows]
@@ -48,7 +48,7 @@ def result_table(fit: Fit) -> Table:
         footer.scale_note(fit),
         as_sentence(footer.shared_errors([fit], naming)),
         *footer.shared_settings([fit], naming),
-        *footer.own_notes(fit, naming, categories),
+        *footer.column_notes(fit, naming, categories),
         footer.OMITTED if any(row.name in fit.omitted for row in shown) else "",
         *_unlisted(fit, naming, ranks),
     ]
@@ -77,13 +77,13 @@ def _coefficients(fit: Fit, naming: Naming, shown: Sequence[Regressor]) -> Itera
 
 
 def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator[str]:
-    """What is in the model and has no row."""
+    """Name what is in the model and has no row."""
     if effects := fit.spec.formula.effects:
-        each = (
+        described = (
             f"{naming.term(effect, {}, {})} ({count(len(fit.sample.groups(effect.key)), 'level')})"
             for effect in effects
         )
-        yield f"Fixed effects: {listing(each)}."
+        yield f"Fixed effects: {listing(described)}."
     if None in ranks:
         ranked = list(zip(fit.rows, ranks, strict=True))
         partly = {column.term for column, rank in ranked if rank is not None}
@@ -96,11 +96,12 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
 
 
 def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
+    """Return the rows under the coefficients, which say how well the model fits."""
     digits = digits_of(fit)
-    found = statistics(fit, digits, "mean" in fit.spec.show)
+    cells = statistics(fit, digits, "mean" in fit.spec.show)
     if "ss_resid" in fit.statistics:
-        found["Residual std. error"] = centred(numbers.number(fit.statistics["sigma"], digits))
-    rows: list[Row] = [[Cell(label), cell] for label, cell in found.items()]
+        cells["Residual std. error"] = centred(numbers.number(fit.statistics["sigma"], digits))
+    rows: list[Row] = [[Cell(label), cell] for label, cell in cells.items()]
     rows += instrument_rows([fit], naming)
     if test := fit.overall:
         name = f"{test.method} {test.name}" if test.distribution == "chi2" else test.name
@@ -118,6 +119,7 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
 
 
 def _sums_of_squares(fit: Fit) -> Table:
+    """Return the analysis of variance, with the model's, residual and total sums of squares."""
     goodness, digits = fit.statistics, max(fit.spec.digits or 0, 5)
     total = fit.n - fit.solution.spans_constant
     rows = [

@@ -28,11 +28,15 @@ Entry = tuple[Estimates, int] | str
 
 
 def under(style: Spec) -> list[str]:
-    """What stands under a coefficient: the first in parentheses, and any more in brackets."""
+    """List what stands under a coefficient, such as "se" and "p"."""
     return [kind for kind in style.show if kind in UNDER_COEFFICIENT] or ["se"]
 
 
 def brackets(kind: str, place: int) -> str:
+    """Return parentheses for the first thing under a coefficient, and brackets for the rest.
+
+    An interval always has brackets.
+    """
     return "[]" if place or kind == "ci" else "()"
 
 
@@ -41,19 +45,20 @@ def _enclosed(cell: Cell, pair: str) -> Cell:
 
 
 def _stack(entry: Entry, style: Spec) -> list[Cell]:
+    """Return one column's cells for an estimate and for all that stands under it."""
     if isinstance(entry, str):
         return [Cell(entry), *(Cell() for _ in under(style))]
-    own, at = entry
-    if own.level != style.level:  # The note gives one level for the whole table.
-        own, at = replace(own.take([at]), level=style.level), 0
+    estimates, place = entry
+    if estimates.level != style.level:  # The note gives one level for the whole table.
+        estimates, place = replace(estimates.take([place]), level=style.level), 0
     kinds = under(style)
-    columns = own.values, own.std_errors, *(own.interval if "ci" in kinds else ())
-    p, digits = own.p_values[at], style.digits or DIGITS
-    values = [float(column[at]) for column in columns]
+    columns = estimates.values, estimates.std_errors, *(estimates.interval if "ci" in kinds else ())
+    p, digits = estimates.p_values[place], style.digits or DIGITS
+    values = [float(column[place]) for column in columns]
     estimate, error, *ends = numbers.same_decimals(values, digits, numbers.stars(p, style.stars))
     cells = {
         "se": lambda: error,
-        "t": lambda: numbers.decimal(own.statistics[at]),
+        "t": lambda: numbers.decimal(estimates.statistics[place]),
         "p": lambda: numbers.p_cell(p),
         "ci": lambda: Cell(", ".join(end.text for end in ends)),
     }
@@ -61,30 +66,30 @@ def _stack(entry: Entry, style: Spec) -> list[Cell]:
 
 
 def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Row]:
-    """A row of estimates, and a row for each thing that `show` puts under them."""
+    """Return a row of estimates, and a row for each thing that `show` puts under them."""
     labels = [label, *(Cell(hover=f"{label.text}: {_UNDER[kind]}") for kind in under(style))]
     return list(zip(labels, *(_stack(entry, style) for entry in entries), strict=True))
 
 
 def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iterator[Row]:
-    """For each kind of statistic a row, named after it and the null, and a row of p-values."""
+    """Yield a row of statistics and a row of p-values for each kind of test of one null."""
     kinds: dict[str, dict[int, Statistic]] = {}
-    for at, test in enumerate(tests, 1):
+    for place, test in enumerate(tests, 1):
         if test:
-            kinds.setdefault(test.name.partition("(")[0], {})[at] = test
-    for kind, own in kinds.items():
+            kinds.setdefault(test.name.partition("(")[0], {})[place] = test
+    for kind, by_column in kinds.items():
         top = [Cell(f"{kind} test: {null}"), *(Cell() for _ in tests)]
         bottom = [Cell(hover=f"{null}: p-value"), *(Cell() for _ in tests)]
-        for at, test in own.items():
+        for place, test in by_column.items():
             stars = numbers.stars(test.p_value, style.stars)
-            top[at] = replace(numbers.decimal(test.value), stars=stars, hover=test.name)
-            bottom[at] = _enclosed(numbers.p_cell(test.p_value), "[]")
+            top[place] = replace(numbers.decimal(test.value), stars=stars, hover=test.name)
+            bottom[place] = _enclosed(numbers.p_cell(test.p_value), "[]")
         yield from (top, bottom)
 
 
 @dataclass
 class Line:
-    """One coefficient across the columns, with the regressor of the first that has it."""
+    """A Line is one coefficient across the columns, with the regressor of the first that has it."""
 
     column: Regressor
     design: Design
@@ -104,32 +109,33 @@ def coefficients(fit: Fit) -> Listed:
     ]
 
 
-def effects(fit: Fit, found: Estimates) -> Listed:
-    """Effects belong to variables, so one that enters only as log(x) stands in the row of x."""
+def effects(fit: Fit, estimates: Estimates) -> Listed:
+    """List marginal effects by row. A variable that enters only as log(x) has the row of x."""
     columns = {column.name: column for column in fit.design.columns}
 
     def column(name: str) -> Regressor:
         return columns.get(name) or Regressor(name, Term((Name(name),)), ((Name(name), 1),))
 
-    return [(column(name), (found, at)) for at, name in enumerate(found.names)]
+    return [(column(name), (estimates, place)) for place, name in enumerate(estimates.names)]
 
 
 def _grouping(term: Term) -> frozenset[Expr]:
+    """Return the key under which C(x) and the fixed effect x are the same groups."""
     return frozenset(map(without_c, term.factors))
 
 
 class Body:
-    """Sorts the coefficients of several fits into those that get a row and those that do not."""
+    """A Body sorts the coefficients of several fits into those that get a row and the others."""
 
     def __init__(self, fits: Sequence[Fit], listed: Sequence[Listed], naming: Naming) -> None:
         self.fits, self.naming = fits, naming
         lines: dict[Hashable, Line] = {}
-        for at, (fit, own) in enumerate(zip(fits, listed, strict=True)):
-            for column, entry in own:
+        for place, (fit, entries) in enumerate(zip(fits, listed, strict=True)):
+            for column, entry in entries:
                 key = identity(column, fit.design)
-                lines.setdefault(key, Line(column, fit.design)).entries[at] = entry
+                lines.setdefault(key, Line(column, fit.design)).entries[place] = entry
         terms = Counter(line.column.term for line in lines.values())
-        order = {term: (not term.factors, at) for at, term in enumerate(terms)}
+        order = {term: (not term.factors, place) for place, term in enumerate(terms)}
         long = {
             t
             for t, n in terms.items()
@@ -147,14 +153,14 @@ class Body:
         self.shown = [line for _, line in sorted(ranked, key=lambda pair: pair[0])]
 
     def rows(self, centres: Mapping[Expr, float]) -> Iterator[Row]:
-        """The intercept comes last, as in a paper."""
+        """Yield the rows of the coefficients that are shown, with the intercept last."""
         for line in self.shown:
             label = self.naming.coefficient(line.column, line.design, centres)
-            entries = [line.entries.get(at, "") for at in range(len(self.fits))]
+            entries = [line.entries.get(place, "") for place in range(len(self.fits))]
             yield from estimate_rows(label, entries, self.naming.style)
 
     def indicators(self) -> tuple[list[Row], list[str]]:
-        """Rows of Yes and No for controls, blocks of dummies and fixed effects, and their notes."""
+        """Return rows of Yes and No for controls, dummies and fixed effects, and their notes."""
         partly = {line.column.term for line in self.shown}
         absorbed = {_grouping(e): e for fit in self.fits for e in fit.spec.formula.effects}
         blocks: dict[frozenset[Expr], Term] = {}
@@ -176,10 +182,10 @@ class Body:
         return rows, notes
 
     def _having(self, key: frozenset[Expr]) -> set[int]:
-        """The columns that allow for these groups, whether absorbed or by dummies."""
+        """Return the columns that allow for these groups, whether absorbed or by dummies."""
         return {
-            at
-            for at, fit in enumerate(self.fits)
+            place
+            for place, fit in enumerate(self.fits)
             for term in {
                 *fit.spec.formula.effects,
                 *(c.term for c in fit.design.slopes if not c.powers),
@@ -188,7 +194,7 @@ class Body:
         }
 
     def _controls(self, controls: Mapping[str, set[int]]) -> tuple[list[Row], list[str]]:
-        """Terms that come and go together share a row."""
+        """Return rows and notes for the controls. Terms that come and go together share a row."""
         together: dict[frozenset[int], list[str]] = {}
         for label, places in controls.items():
             together.setdefault(frozenset(places), []).append(label)
@@ -197,10 +203,13 @@ class Body:
         for columns, labels in together.items():
             label = labels[0]
             if len(labels) > 1:
-                label = "Controls" + f" {len(notes) + 1}" * (several > 1)
+                label = f"Controls {len(notes) + 1}" if several > 1 else "Controls"
                 notes.append(f"{label}: {listing(labels, most=30)}.")
             rows.append(self._yes_no(Cell(label), columns))
         return rows, notes
 
     def _yes_no(self, label: Cell, columns: set[int] | frozenset[int]) -> Row:
-        return [label, *(Cell("Yes" if at in columns else "No") for at in range(len(self.fits)))]
+        return [
+            label,
+            *(Cell("Yes" if place in columns else "No") for place in range(len(self.fits))),
+        ]

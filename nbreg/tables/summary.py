@@ -16,30 +16,31 @@ _SHARES = {
 
 
 def centred(cell: Cell) -> Cell:
-    """Statistics are not in the coefficients' units, so they do not share their decimal point."""
+    """Centre a cell, as a statistic does not share the coefficients' units or decimal point."""
     cell.centred = True
     return cell
 
 
 def _share(value: float, digits: int) -> Cell:
+    """Format an R², with significant digits if it would otherwise round to zero."""
     tiny = 1e-12 < abs(value) < 10**-digits
     return numbers.number(value, 2) if tiny else numbers.decimal(value, digits)
 
 
 def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
-    """By label, those that apply to the fit and that a paper's table has."""
-    known, found = fit.statistics, {}
+    """Return the statistics that a paper's table has for this fit, by their labels."""
+    known, cells = fit.statistics, {}
     if mean:
-        found[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
-    found["N"] = numbers.count_cell(fit.n)
+        cells[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
+    cells["N"] = numbers.count_cell(fit.n)
     if sizes := [
         numbers.count_cell(len(fit.sample.groups(way.key))) for way in fit.spec.se.clusters
     ]:
-        found["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
+        cells["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
     for key, label in _SHARES.items():
         if key in known:
             is_centred = fit.solution.spans_constant or key == "pseudo_r2"
-            found[label if is_centred else f"{label} (uncentred)"] = _share(known[key], digits)
+            cells[label if is_centred else f"{label} (uncentred)"] = _share(known[key], digits)
     if "log_likelihood" in known:
-        found["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
-    return {label: centred(cell) for label, cell in found.items()}
+        cells["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
+    return {label: centred(cell) for label, cell in cells.items()}
