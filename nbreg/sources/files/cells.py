@@ -137,6 +137,7 @@ _SIGNS = {
     "grade": r"^(\d|10)-$",
     "beyond grades": r"[02-9]\d|1[1-9]",
     "digit": r"\d",
+    "word": r"\pL",
 }
 """Patterns that bear on a reading if any cell has them."""
 
