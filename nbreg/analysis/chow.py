@@ -20,7 +20,7 @@ MOST_GROUPS = 100
 
 
 def chow(fit: Fit, text: str) -> Answer:
-    """Do groups share one equation: "female", "year >= 1990"; or their slopes: "female slopes".
+    """Test whether groups share one equation ("year >= 1990"), or its slopes ("female slopes").
 
     It is the Wald test, with the model's errors, of a dummy for each group but the first and of
     its product with every regressor. With classical errors and G groups of k coefficients,
@@ -39,14 +39,14 @@ def chow(fit: Fit, text: str) -> Answer:
     null = f"the same {what} in every group of {key.label}"
 
     def write() -> Report:
-        notes = [_sizes(pooled, key), "Each group has its own intercept." * slopes]
+        notes = [_sizes(pooled, key), "Each group has its own intercept." if slopes else ""]
         notes += [pooled.variance.sentence(), lost_rows(fit, pooled)]
         if fit.variance.is_classical and fit.is_linear:
             notes.append("This assumes one error variance in all groups; se: robust does not.")
         finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
         return one_test(fit, statistic, "Chow test", (null, finding), finding, notes)
 
-    tests = {f"Chow: {key.label}{' slopes' * slopes}": statistic}
+    tests = {f"Chow: {key.label}{' slopes' if slopes else ''}": statistic}
     return Answer(tidy_tests(tests), write, tests=tests)
 
 
@@ -59,13 +59,14 @@ def _read(parser: Parser) -> tuple[Expr, bool]:
 
 
 def _check_groups(fit: Fit, key: Expr) -> None:
+    """Refuse groups that depend on the error, or that are too few, too many or too small."""
     formula, groups, k = fit.spec.formula, fit.sample.groups(key), len(fit.columns)
     exogenous = {name for term in formula.terms + formula.instruments for name in term.variables}
     decided = {name for term in formula.endogenous for name in term.variables}
     decided = (decided | set(formula.outcome.variables)) - exogenous
-    if own := [name for name in key.variables if name in decided]:
+    if chosen := [name for name in key.variables if name in decided]:
         raise NbregError(
-            f"Groups made from {own[0]} depend on the error, so their equations differ even if "
+            f"Groups made from {chosen[0]} depend on the error, so their equations differ even if "
             "the model is right. Split by something that the model takes as given.",
             key.at,
         )
@@ -88,7 +89,7 @@ def _check_groups(fit: Fit, key: Expr) -> None:
 
 
 def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]:
-    """The formula with an equation for each group, and the terms that the null takes out."""
+    """Return the formula with an equation for each group, and the terms that the null drops."""
     design = fit.design
     dummies = [dummy(key, place) for place in fit.sample.order(key)[1:]]
 
@@ -99,7 +100,7 @@ def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]
     first = len(terms) - design.endogenous
     exogenous, endogenous = terms[:first], terms[first:]
     intercept = design.intercept or slopes
-    shifts = [term for term in products([Term(())] * intercept) if term not in exogenous]
+    shifts = [term for term in products([Term(())]) if intercept and term not in exogenous]
     formula = Formula(
         design.outcome,
         unique([*exogenous, *shifts, *products(exogenous)]),
@@ -112,10 +113,11 @@ def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]
 
 
 def _sizes(fit: Fit, key: Expr) -> str:
+    """Write the note that lists the groups with their numbers of rows."""
     groups, condition = fit.sample.groups(key), key.precedence <= COMPARISON
-    each = (
-        f"{('false', 'true')[int(groups.numbers[at])] if condition else groups.texts[at]} "
-        f"({count(groups.counts[at], 'row')})"
-        for at in fit.sample.order(key)
+    sizes = (
+        f"{('false', 'true')[int(groups.numbers[level])] if condition else groups.texts[level]} "
+        f"({count(groups.counts[level], 'row')})"
+        for level in fit.sample.order(key)
     )
-    return f"Groups: {listing(each)}."
+    return f"Groups: {listing(sizes)}."

@@ -19,20 +19,20 @@ _HIGH = 10
 
 
 def collinearity(fit: Fit) -> Answer:
-    """Var(βⱼ) = σ² / (SSTⱼ·(1 − R²ⱼ)), laid out for each slope. VIF = 1/(1 − R²ⱼ).
+    """Lay out Var(βⱼ) = σ² / (SSTⱼ·(1 − R²ⱼ)) for each slope, with VIF = 1/(1 − R²ⱼ).
 
     SSTⱼ is the regressor's sum of squares about its mean (about zero with no intercept), and R²ⱼ
     is that of its regression on the others, fixed effects included. Under weights all are
     weighted. The formula is that of classical errors, whatever the model's `se`.
     """
-    places = [at for at, column in enumerate(fit.columns) if column.term.factors]
+    places = [place for place, column in enumerate(fit.columns) if column.term.factors]
     if not places:
         raise NbregError("The model has no regressor, so nothing can be collinear.")
-    own, sst = own_variation(fit)[places], total_variation(fit)[places]
-    vif, variance = np.maximum(sst / own, 1), fit.statistics["sigma"] ** 2
+    unexplained, sst = own_variation(fit)[places], total_variation(fit)[places]
+    vif, variance = np.maximum(sst / unexplained, 1), fit.statistics["sigma"] ** 2
     columns = {"sst": sst, "r2": 1 - 1 / vif, "vif": vif, "sigma2": variance}
-    columns["std_error"] = np.sqrt(variance / own)
-    frame = pd.DataFrame(columns, [fit.columns[at].name for at in places])
+    columns["std_error"] = np.sqrt(variance / unexplained)
+    frame = pd.DataFrame(columns, [fit.columns[place].name for place in places])
     return Answer(frame, lambda: Report([_table(fit, places, frame), _verdict(fit, places, frame)]))
 
 
@@ -41,11 +41,11 @@ def _table(fit: Fit, places: list[int], frame: pd.DataFrame) -> Table:
     rows = [
         [
             label,
-            *(numbers.number(v, digits) for v in (own.sigma2, own.sst, 1 / own.vif, own.std_error)),
-            numbers.decimal(own.r2, 3),
-            numbers.decimal(own.vif),
+            *(numbers.number(v, digits) for v in (row.sigma2, row.sst, 1 / row.vif, row.std_error)),
+            numbers.decimal(row.r2, 3),
+            numbers.decimal(row.vif),
         ]
-        for label, own in zip(row_labels(fit, places), frame.itertuples(), strict=True)
+        for label, row in zip(row_labels(fit, places), frame.itertuples(), strict=True)
     ]
     title, formula = "What makes each standard error", "Std. error = √(σ² / (SSTⱼ × (1 − R²ⱼ)))"
     return Table([list(map(Cell, _HEADINGS))], [rows], title, formula, list(_notes(fit)))
@@ -65,6 +65,7 @@ def _notes(fit: Fit) -> Iterator[str]:
 
 
 def _verdict(fit: Fit, places: list[int], frame: pd.DataFrame) -> Paragraph:
+    """Name the regressor that overlaps most with the others, and say whether that matters."""
     vif = frame["vif"].to_numpy()
     if vif.max() < 1.005:
         return Paragraph("No regressor overlaps with the others.")
@@ -73,7 +74,11 @@ def _verdict(fit: Fit, places: list[int], frame: pd.DataFrame) -> Paragraph:
         f"{row_labels(fit, [worst])[0].text} overlaps most with {others_phrase(fit)}: its standard "
         f"error is {numbers.text(np.sqrt(vif.max()), 3)} times what it would be with no overlap."
     )
-    high = [fit.columns[at] for at, own in zip(places, vif, strict=True) if own > _HIGH]
+    high = [
+        fit.columns[place]
+        for place, inflation in zip(places, vif, strict=True)
+        if inflation > _HIGH
+    ]
     curved = [c for c in high if len(c.dummies) + sum(power for _, power in c.powers) > 1]
     bases = [b for c in curved for b, _ in c.powers if b not in fit.design.centres]
     if bases := [b for b in dict.fromkeys(bases) if not fit.sample.summary(b).binary]:

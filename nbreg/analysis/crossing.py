@@ -16,7 +16,7 @@ from nbreg.language.parser import Parser
 
 
 def crossing(fit: Fit, text: str) -> Answer:
-    """Where the gap δ₀ + δ₁x between two groups is zero: x = −δ₀/δ₁, by the delta method.
+    """Find where the gap δ₀ + δ₁x between two groups is zero: x = −δ₀/δ₁, by the delta method.
 
     "female over educ". A category has a row for each level against the base, and "at" sets other
     variables. The point is in the data's own units, whatever the centre. `share_above` is the
@@ -39,13 +39,13 @@ def crossing(fit: Fit, text: str) -> Answer:
             "a category first, as in crossing: female over educ.",
             group.at,
         )
-    found = roots(fit, move, _straight(fit, move.moved[0], over), over)
-    words = _paragraphs(fit, found, base_name(fit, move.moved[0]))
-    return found.answer(fit, "Crossing", "The difference in slopes", words)
+    points = roots(fit, move, _straight(fit, move.moved[0], over), over)
+    words = _paragraphs(fit, points, base_name(fit, move.moved[0]))
+    return points.answer(fit, "Crossing", "The difference in slopes", words)
 
 
 def _straight(fit: Fit, group: Expr, over: Expr) -> Expr:
-    """The one factor, such as x or log(x), in which the gap is a straight line."""
+    """Return the one factor, such as x or log(x), in which the gap is a straight line."""
     powers = carriers(fit, [group], over)
     if not powers:
         raise NbregError(
@@ -68,11 +68,13 @@ def _straight(fit: Fit, group: Expr, over: Expr) -> Expr:
     return next(iter(powers))
 
 
-def _paragraphs(fit: Fit, found: Roots, base: str) -> Iterator[Paragraph]:
-    for at, (name, place) in enumerate(zip(found.places.names, found.places.values, strict=True)):
+def _paragraphs(fit: Fit, points: Roots, base: str) -> Iterator[Paragraph]:
+    """Say, for each crossing, which line lies above the other before and after it."""
+    for case, place in enumerate(points.places.values):
+        name = points.places.names[case]
         name = f"{name} = 1" if base == f"{name} = 0" else name
-        first, then = ("under", "over") if found.rising[at] else ("over", "under")
+        first, then = ("under", "over") if points.rising[case] else ("over", "under")
         yield Paragraph(
-            f"The line for {name} lies {first} that for {base} until {found.variable.label} = "
-            f"{numbers.text(place)}, and {then} it from there on. {found.position(fit, at)}"
+            f"The line for {name} lies {first} that for {base} until {points.variable.label} = "
+            f"{numbers.text(place)}, and {then} it from there on. {points.position(fit, case)}"
         )

@@ -28,7 +28,7 @@ _MOST_CORRELATED = 12
 
 
 def describe(fit: Fit) -> Answer:
-    """The variables of the formula over the rows that the model uses, and their correlations.
+    """Summarise the formula's variables over the rows that the model uses, and correlate them.
 
     Variables are raw: wage, not log(wage). A category has a 0/1 row for each level, whose mean
     is its share. Nothing is weighted, and sd divides by n - 1. Data past memory has no median.
@@ -50,7 +50,8 @@ def describe(fit: Fit) -> Answer:
 
 
 def _variables(fit: Fit) -> list[Expr]:
-    formula, sample, found = fit.spec.formula, fit.sample, []
+    """List the formula's raw variables without dates, and with a dummy for each level."""
+    formula, sample, variables = fit.spec.formula, fit.sample, []
     factors = [
         formula.outcome,
         *formula.factors,
@@ -60,12 +61,13 @@ def _variables(fit: Fit) -> list[Expr]:
     for node in dict.fromkeys(p for p in parts if isinstance(p, Name) or is_call(p, SHIFTS)):
         column = sample.head.column(node)
         if not isinstance(column, Labels):
-            found += [node] * (column.dtype.kind not in "Mm")
+            if column.dtype.kind not in "Mm":
+                variables.append(node)
         elif node in fit.design.from_text or column.levels.dtype == bool:
-            found.append(node)
+            variables.append(node)
         elif len(groups := sample.groups(node)) <= _MOST_LEVELS:
-            found += [dummy(node, at, groups.texts[at]) for at in sample.order(node)]
-    return found
+            variables += [dummy(node, level, groups.texts[level]) for level in sample.order(node)]
+    return variables
 
 
 def _correlations(fit: Fit, variables: list[Expr]) -> Array:
@@ -75,8 +77,8 @@ def _correlations(fit: Fit, variables: list[Expr]) -> Array:
         for node, mean, column in zip(variables, means, out.T, strict=True):
             np.subtract(rows.numbers(node), mean, out=column)
 
-    triangle = BlockedMatrix(fit.sample, len(variables), fill).r_factor()
-    units = triangle / np.hypot.reduce(triangle, axis=0)
+    r_factor = BlockedMatrix(fit.sample, len(variables), fill).r_factor()
+    units = r_factor / np.hypot.reduce(r_factor, axis=0)
     return units.T @ units
 
 
@@ -98,7 +100,7 @@ def _summary_table(fit: Fit, frame: pd.DataFrame) -> Table:
 
 def _correlation_table(variables: list[Expr], correlations: Array) -> Table:
     rows = [
-        [Cell(node.label), *(numbers.decimal(r) if j <= i else Cell() for j, r in enumerate(own))]
-        for i, (node, own) in enumerate(zip(variables, correlations, strict=True))
+        [Cell(node.label), *(numbers.decimal(r) if j <= i else Cell() for j, r in enumerate(row))]
+        for i, (node, row) in enumerate(zip(variables, correlations, strict=True))
     ]
     return Table([[Cell(), *(Cell(node.label) for node in variables)]], [rows], "Correlations")

@@ -33,7 +33,7 @@ _SERIAL = _Check("Breusch-Godfrey", "no serial correlation", residual_tests.breu
 
 
 def diagnose(fit: Fit) -> Answer:
-    """Specification tests, each with a verdict and the line that answers it.
+    """Run the specification tests, and give each a verdict and the line that answers it.
 
     Breusch-Pagan, White   û² on q columns: the regressors; their products too; or ŷ and ŷ².
                            F = (R²/q)/((1 − R²)/(n − q − 1)), and LM = n·R²
@@ -50,18 +50,18 @@ def diagnose(fit: Fit) -> Answer:
     """
     if fit.solution.is_perfect:
         raise NbregError("The fit is perfect, so there are no residuals to examine.")
-    found: dict[_Check, Tests] = {}
+    by_check: dict[_Check, Tests] = {}
     skipped: dict[str, list[str]] = {}
     for check in _checks(fit):
         try:
-            found[check] = _run(check, fit)
+            by_check[check] = _run(check, fit)
         except NbregError as error:
             skipped.setdefault(error.message, []).append(check.name)
-    tests = {key: test for own in found.values() for key, test in own.items()}
+    tests = {key: test for results in by_check.values() for key, test in results.items()}
 
     def write() -> Report:
         header = [Cell(), Cell("Null hypothesis"), *statistic_headings(fit), Cell("Verdict")]
-        rows = [row for check, own in found.items() for row in _rows(fit, check, own)]
+        rows = [row for check, results in by_check.items() for row in _rows(fit, check, results)]
         notes = [f"No {listing(names, 'or')} test. {why}" for why, names in skipped.items()]
         notes += _cautions(fit)
         table = Table([header], [rows], "Diagnostics", notes=notes)
@@ -82,6 +82,7 @@ def _cautions(fit: Fit) -> Iterator[str]:
 
 
 def _checks(fit: Fit) -> Iterator[_Check]:
+    """Yield the tests that bear on this model, in the order of the table."""
     if fit.design.endogenous:
         overidentification = "Sargan" if fit.variance.is_classical else "Hansen's J"
         yield _Check("First stage", "irrelevant instruments", instrument_tests.first_stage_f)
@@ -95,6 +96,7 @@ def _checks(fit: Fit) -> Iterator[_Check]:
 
 
 def _run(check: _Check, fit: Fit) -> Tests:
+    """Run one test, or raise the reason why the model cannot have it."""
     feature = f"diagnose: {check.name}"
     if feature in NEEDS and (cause := obstacle(feature, fit.spec)):
         raise NbregError(as_sentence(cause[1]))

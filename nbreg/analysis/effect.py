@@ -59,7 +59,7 @@ _DEFINITIONS = {
 
 
 def effect(fit: Fit, text: str = "") -> Answer:
-    """The average effect of a variable, through all its terms. With no text, of every variable.
+    """Give the average effect of a variable through all its terms, or with no text of every one.
 
     "exper"                        the mean over rows of ∂ŷ/∂exper
     "female", "occupation"         the mean of ŷ(that group) − ŷ(the base group)
@@ -73,10 +73,10 @@ def effect(fit: Fit, text: str = "") -> Answer:
     standard errors are by the delta method. An exponential's interval has its ends transformed.
     """
     if isinstance(text, str) and not text.strip():
-        each = average_effects(fit)
+        effects = average_effects(fit)
         title = f"Average effects on {outcome_phrase(fit)}"
         note = "A slope for a number; for a 0/1 variable or a category, the gap to the base group."
-        return _answer(fit, each.tidy(), title, [note], each)
+        return _answer(fit, effects.tidy(), title, [note], effects)
     move, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
     check_moves(fit, [*move.moved, *cases.values])
     if not form:
@@ -90,20 +90,19 @@ def effect(fit: Fit, text: str = "") -> Answer:
             return percent(one, move)
         return (elasticity if form else _absolute)(one, move).tidy()
 
-    found = for_each_outcome(fit, tabulate)
-    return _answer(fit, found, title, [*_notes(fit, move, form), *outside(fit, cases)])
+    frame = for_each_outcome(fit, tabulate)
+    return _answer(fit, frame, title, [*_notes(fit, move, form), *outside(fit, cases)])
 
 
 def average_effects(fit: Fit) -> Estimates:
-    """The average effect of every variable that has a coefficient left, on the mean's scale."""
-    absorbed = {name for own in fit.spec.formula.effects for name in own.variables}
+    """Return the average effect on the mean of every variable that has a coefficient left."""
+    absorbed = {name for term in fit.spec.formula.effects for name in term.variables}
     means = [base for base in fit.spec.formula.bases if is_call(base, ("mean",))]
     variables = [
         node
-        for node in free_variables(fit.spec.formula.factors, means)
+        for node in (*free_variables(fit.spec.formula.factors, means), *means)
         if node not in absorbed and set(touched(fit, [node])) & set(fit.kept)
     ]
-    variables += [node for node in means if set(touched(fit, [node])) & set(fit.kept)]
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")
     check_moves(fit, variables)
@@ -116,19 +115,20 @@ def average_effects(fit: Fit) -> Estimates:
 
 
 def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
-    """The effect of one variable in each case, with a category's contrasts varying fastest."""
+    """Return one variable's effect in each case, with a category's contrasts varying fastest."""
     check_moves(fit, [variable, *cases.values])
     return _absolute(fit, move_of(fit, variable, cases))
 
 
 def _absolute(fit: Fit, move: Move) -> Estimates:
+    """Return the effect in the units of the outcome's mean, rather than in proportion to it."""
     if not fit.is_linear:
         require_support("effect on a family's mean", fit.spec)
     return mean_effect(fit, move, fit.response)
 
 
 def _read(parser: Parser, fit: Fit) -> tuple[Move, Cases, str]:
-    """The move, the values after `at`, and the word after `as`, which may come in either order."""
+    """Read the move, and then in either order the values after `at` and the word after `as`."""
     for sign, then in pairwise(parser.tokens):
         if sign.text in ("*", "/") and then.text == "=":
             raise NbregError(
@@ -163,7 +163,7 @@ def _read_at(parser: Parser, fit: Fit, node: Expr) -> Cases:
     if parser.sees("mean", "means") and parser.peek().text not in ("=", "("):
         numeric = [x for x in inputs(fit) if not category(fit, x)]
         means = ", ".join(f"{x} = mean" for x in numeric if x != node or not is_dummy(fit, x))
-        fix = f" To set the means, write {node} at {means}." * bool(means)
+        fix = f" To set the means, write {node} at {means}." if means else ""
         raise NbregError(f"Without at, the effect is averaged over the rows.{fix}", parser.span())
     return read_cases(parser, fit)
 

@@ -16,7 +16,7 @@ from nbreg.tables.estimates import estimates_table
 
 
 def estimate(fit: Fit, text: str) -> Answer:
-    """Any functions of the coefficients, with commas between: "jc - univ, 100*(exp(female) - 1)".
+    """Estimate functions of the coefficients: "jc - univ, 100*(exp(female) - 1)".
 
     The variance of g(b) is G·V·G', for the exact gradient G and the model's covariance V.
     exper^2 and log(sales) name terms; b[exper]^2 is the square of a coefficient. A ratio such
@@ -42,14 +42,15 @@ def estimate(fit: Fit, text: str) -> Answer:
     estimates = replace(estimates, ratios=ratios)
 
     def write() -> Report:
-        linear = all(map(coefficients.is_linear, nodes))
-        notes = [fit.variance.sentence(), *["By the delta method."] * (not linear)]
+        notes = [fit.variance.sentence()]
+        if not all(map(coefficients.is_linear, nodes)):
+            notes.append("By the delta method.")
         notes += [
             f"The interval of {name} is that of its log, and p tests {name} = {numbers.text(null)}."
             for name, null in ratios.items()
         ]
         notes += coefficients.centre_notes(gradients)
-        title = "Estimate" + "s" * (len(nodes) > 1)
+        title = "Estimates" if len(nodes) > 1 else "Estimate"
         return Report([estimates_table(fit, estimates.tidy(), title, notes)])
 
     return Answer(estimates.tidy(), write, estimates)

@@ -16,7 +16,7 @@ from nbreg.tables.naming import naming_of
 
 
 def explain(fit: Fit) -> Answer:
-    """Each coefficient as a sentence, in the variables' labels, with its interval and its size.
+    """Put each coefficient into a sentence, in the variables' labels, with its interval and size.
 
     Logs give percentages, exact as 100·(exp(β) − 1) where 100·β is off. A dummy is set against its
     base group, a main effect is read at the centre, a product is a change in slope, and a square
@@ -30,7 +30,7 @@ def explain(fit: Fit) -> Answer:
 
 
 def sentence(fit: Fit, name: str, advises: bool = True) -> str:
-    """What `explain` says of one coefficient. Asked again at another centre, it reads no data.
+    """Return what `explain` says of one coefficient. At another centre it reads no more data.
 
     Beside a slider, nobody needs the advice to add a `center` line.
     """
@@ -41,14 +41,15 @@ def sentence(fit: Fit, name: str, advises: bool = True) -> str:
 
 
 def _sentence(reader: Reader, row: Regressor) -> str:
+    """Choose the kind of sentence that suits a row of the table, and write it."""
     fit = reader.fit
     if row.name in fit.omitted:
         return f"It is omitted: {fit.omitted[row.name]}."
     if row.meaning:
         return row.meaning
-    at = fit.design.columns.index(row)
-    reading, own = reader.reading(at), fit.estimate_of(row)
-    if reason := unreadable(reader, at, reading):
+    place = fit.design.columns.index(row)
+    reading, estimate = reader.reading(place), fit.estimate_of(row)
+    if reason := unreadable(reader, place, reading):
         return reason
     if not reading.focal:
         tell = intercept
@@ -56,7 +57,7 @@ def _sentence(reader: Reader, row: Regressor) -> str:
         tell = power
     else:
         tell = product if reading.moderators else slope_or_gap
-    return " ".join(filter(None, tell(reader, at, reading, own)))
+    return " ".join(filter(None, tell(reader, place, reading, estimate)))
 
 
 def _report(fit: Fit, sentences: list[str]) -> Report:

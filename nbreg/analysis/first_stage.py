@@ -8,7 +8,6 @@ from nbreg.analysis.answers.answer import Answer
 from nbreg.design.centring import centring_obstacles
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
-from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Computed
 from nbreg.language.options import Notes
@@ -17,13 +16,11 @@ from nbreg.tables.strength import strength
 
 
 def first_stage(fit: Fit) -> Answer:
-    """Each endogenous regressor on the exogenous ones and the instruments, with the model's errors.
+    """Regress each endogenous regressor on the exogenous ones and the instruments.
 
-    For x = w'γ + z'π + v with q instruments z, F = π'·Var(π)⁻¹·π/q. `tidy()` is by coefficient,
-    and with several endogenous regressors by regressor first.
+    The errors are the model's. For x = w'γ + z'π + v with q instruments z, F = π'·Var(π)⁻¹·π/q.
+    `tidy()` is by coefficient, and with several endogenous regressors by regressor first.
     """
-    if not fit.design.endogenous:
-        raise NbregError("The model has no first stage. Give it an instrument: y ~ x | educ ~ z.")
     stages = {name: _stage(fit, name) for name in fit.first_stage.f}
     frames = {name: stage.estimates.tidy() for name, stage in stages.items()}
 
@@ -35,9 +32,10 @@ def first_stage(fit: Fit) -> Answer:
 
 
 def _stage(fit: Fit, name: str) -> Fit:
+    """Fit the first stage of the endogenous regressor that has this name."""
     design, formula = fit.design, fit.spec.formula
-    at = [column.name for column in design.columns].index(name)
-    outcome = Computed(name, lambda rows: design.matrix(rows)[:, at])
+    place = [column.name for column in design.columns].index(name)
+    outcome = Computed(name, lambda rows: design.matrix(rows)[:, place])
     terms = formula.terms + formula.instruments
     formula = replace(formula, outcome=outcome, terms=terms, endogenous=(), instruments=())
     spec = replace(fit.spec, formula=formula)

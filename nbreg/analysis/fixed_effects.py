@@ -9,7 +9,7 @@ from nbreg.analysis.answers.answer import Answer
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Folded, Part, Report, Row, Table, Unabridged
 from nbreg.engine.blocked import Array
-from nbreg.errors import NbregError, count, listing, unknown_name
+from nbreg.errors import count, listing, unknown_name
 from nbreg.fitting import Fit
 from nbreg.tables.estimates import digits_of
 
@@ -17,14 +17,12 @@ _ENDS = 10
 
 
 def fixed_effects(fit: Fit, text: str = "") -> Answer:
-    """The coefficient of each level of the absorbed effects, or of the one that is named.
+    """Give the coefficient of each level of the absorbed effects, or of the one that is named.
 
     ŷ = x'β + α[firm] + α[year] + ..., or log ŷ for Poisson. The first effect carries the constant.
     Each other one is zero at its first level, in every connected group.
     """
     labels = [effect.label for effect in fit.spec.formula.effects]
-    if not labels:
-        raise NbregError("The model has no fixed effects. Absorb some: y ~ x | firm + year.")
     wanted = text.strip().replace("`", "")
     if wanted and wanted not in labels:
         raise unknown_name(f"{wanted} is not a fixed effect of the model", wanted, labels, None)
@@ -32,12 +30,12 @@ def fixed_effects(fit: Fit, text: str = "") -> Answer:
     orders = [np.array(sample.order(key)) for key in keys]
     values, ties = _normalised(fit, orders)
     frames = {}
-    for label, key, order, own in zip(labels, keys, orders, values, strict=True):
+    for label, key, order, by_level in zip(labels, keys, orders, values, strict=True):
         if wanted in ("", label):
             groups = sample.groups(key)
             levels = groups.levels.to_flat_index()[order]
             frames[label] = pd.DataFrame(
-                {"estimate": own[order], "n": groups.counts[order]}, levels
+                {"estimate": by_level[order], "n": groups.counts[order]}, levels
             )
     if wanted:
         frame = frames[wanted].rename_axis(wanted)
@@ -47,10 +45,10 @@ def fixed_effects(fit: Fit, text: str = "") -> Answer:
 
 
 def _normalised(fit: Fit, orders: Sequence[Array]) -> tuple[list[Array], int]:
-    """The effects with their reference levels at zero, and the number of those."""
+    """Return the effects with their reference levels at zero, and the number of such levels."""
     first, *others = fit.solution.problem.effects
-    values, ties = [own.copy() for own in fit.fixed_effects], 0
-    for own, effect, order in zip(values[1:], others, orders[1:], strict=True):
+    values, ties = [by_level.copy() for by_level in fit.fixed_effects], 0
+    for by_level, effect, order in zip(values[1:], others, orders[1:], strict=True):
         from nbreg.engine.levels import connected_groups, crosstab
 
         rows = fit.sample.rows("fixed_effects")
@@ -58,8 +56,8 @@ def _normalised(fit: Fit, orders: Sequence[Array]) -> tuple[list[Array], int]:
             rows.codes(first.key), rows.codes(effect.key), (first.size, effect.size), None
         )
         groups, group = connected_groups(table)
-        references = own[order[np.unique(group[order], return_index=True)[1]]]
-        own -= references[group]
+        references = by_level[order[np.unique(group[order], return_index=True)[1]]]
+        by_level -= references[group]
         values[0] += references[group[table.indices[table.indptr[:-1]]]]
         ties += groups
     return values, ties
@@ -88,27 +86,29 @@ def _report(fit: Fit, frames: dict[str, pd.DataFrame], notes: list[str]) -> Repo
     lists: list[Part] = []
     for effect in fit.spec.formula.effects:
         if (frame := frames.get(effect.label)) is not None:
-            own = frame["estimate"]
-            spread = numbers.same_decimals([own.mean(), own.std(), own.min(), own.max()], digits)
-            rows.append([Cell(effect.label), numbers.count_cell(len(own)), *spread])
+            estimates = frame["estimate"]
+            spread = numbers.same_decimals(
+                [estimates.mean(), estimates.std(), estimates.min(), estimates.max()], digits
+            )
+            rows.append([Cell(effect.label), numbers.count_cell(len(estimates)), *spread])
             texts = fit.sample.groups(effect.key).texts
-            named = frame.set_axis([texts[at] for at in fit.sample.order(effect.key)])
+            named = frame.set_axis([texts[level] for level in fit.sample.order(effect.key)])
             lists.append(_levels(effect.label, named, digits))
     header = [Cell(), *map(Cell, ["Levels", "Mean", "Std. dev.", "Min", "Max"])]
     summary = Table([header], [rows], "Fixed effects", notes=notes)
     if len(lists) == 1:
         return Report([summary, *lists])
-    folded = (Folded(f"Levels of {name}", [own]) for name, own in zip(frames, lists, strict=True))
+    folded = (Folded(f"Levels of {name}", [part]) for name, part in zip(frames, lists, strict=True))
     return Report([summary, *folded])
 
 
 def _levels(label: str, frame: pd.DataFrame, digits: int) -> Table:
-    """Every level in order or, of many, the highest and the lowest."""
+    """Tabulate every level in order or, if there are many, the highest and the lowest."""
 
     def section(part: pd.DataFrame) -> list[Row]:
         cells = numbers.same_decimals(part["estimate"].tolist(), digits)
-        each = zip(part.index, cells, part["n"], strict=True)
-        return [[Cell(level), cell, numbers.count_cell(n)] for level, cell, n in each]
+        entries = zip(part.index, cells, part["n"], strict=True)
+        return [[Cell(level), cell, numbers.count_cell(n)] for level, cell, n in entries]
 
     header = [[Cell(label), Cell("Estimate"), Cell("N")]]
     if len(frame) <= 3 * _ENDS:

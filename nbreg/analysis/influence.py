@@ -22,7 +22,7 @@ _LARGE = 0.5
 
 
 def influence(fit: Fit) -> Answer:
-    """For every row its leverage h, its studentized residual and Cook's distance.
+    """Give every row's leverage h, its studentized residual and its Cook's distance.
 
     student = û/(s·√(1 - h)), with s from the fit without the row, and
     cooks = û²·h/(k·sigma²·(1 - h)²), where k counts any fixed effects. After weighting û is √w·û.
@@ -65,43 +65,46 @@ def _report(fit: Fit, frame: pd.DataFrame) -> Report:
     return Report([table, _outlier(fit, frame["student"]), *_mover(fit, frame, int(order[0]))])
 
 
-def _label(index: pd.Index, at: int) -> str:
-    """In Python's own numbers, where a MultiIndex would spell out numpy's."""
-    return str(index[[at]].tolist()[0])
+def _label(index: pd.Index, position: int) -> str:
+    """Return a row's label with Python's numbers, where a MultiIndex would spell out numpy's."""
+    return str(index[[position]].tolist()[0])
 
 
 def _outlier(fit: Fit, student: pd.Series) -> Paragraph:
-    at = int(student.abs().fillna(0).argmax())
-    p = min(2 * fit.n * t_tail(abs(student.iloc[at]), fit.df_resid - 1), 1)
+    """Test the largest studentized residual, with Bonferroni's correction for n rows."""
+    row = int(student.abs().fillna(0).argmax())
+    p = min(2 * fit.n * t_tail(abs(student.iloc[row]), fit.df_resid - 1), 1)
     if np.isnan(p):
         return Paragraph("There are too few rows to tell.", "Outliers")
-    found = "is larger than" if p < alpha(fit) else "is not clearly larger than"
+    verb = "is larger than" if p < alpha(fit) else "is not clearly larger than"
     return Paragraph(
-        f"The largest studentized residual, {numbers.fixed(student.iloc[at], 2)} in row "
-        f"{_label(student.index, at)}, {found} normal errors would give among "
+        f"The largest studentized residual, {numbers.fixed(student.iloc[row], 2)} in row "
+        f"{_label(student.index, row)}, {verb} normal errors would give among "
         f"{count(fit.n, 'row')}, at the {size_text(fit)} level "
         f"(Bonferroni {numbers.p_clause(p)}).",
         "Outliers",
     )
 
 
-def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
-    """What leaving out the first row of the table would do: b - (X'X)⁻¹·x·û/(1 - h)."""
-    row = fit.sample.row(at, "influence")
+def _mover(fit: Fit, frame: pd.DataFrame, position: int) -> list[Part]:
+    """Say how the coefficients would move without one row: to b - (X'X)⁻¹·x·û/(1 - h)."""
+    row = fit.sample.row(position, "influence")
     q, residual = fit.solution.factors(fit.solution.matrix.block(row))
-    leverage, _, cooks = frame.iloc[at]
-    own, digits = fit.estimates, digits_of(fit)
-    moves = own.jacobian @ q[0] * residual[0] / (1 - leverage)
-    sizes = np.nan_to_num(np.abs(moves) / np.where(own.std_errors > 0, own.std_errors, np.nan))
+    leverage, _, cooks = frame.iloc[position]
+    estimates, digits = fit.estimates, digits_of(fit)
+    moves = estimates.jacobian @ q[0] * residual[0] / (1 - leverage)
+    sizes = np.nan_to_num(
+        np.abs(moves) / np.where(estimates.std_errors > 0, estimates.std_errors, np.nan)
+    )
     first = int(fit.design.intercept and len(sizes) > 1)
     most = first + int(sizes[first:].argmax())
     before, after = numbers.same_decimals(
-        [own.values[most], own.values[most] - moves[most]], digits
+        [estimates.values[most], estimates.values[most] - moves[most]], digits
     )
     text = (
-        f"Without row {_label(frame.index, at)}, the coefficient of {own.names[most]} would go "
-        f"from {before.text} to {after.text}, a move of "
-        f"{numbers.text(sizes[most], 2)} standard errors."
+        f"Without row {_label(frame.index, position)}, the coefficient of "
+        f"{estimates.names[most]} would go from {before.text} to {after.text}, "
+        f"a move of {numbers.text(sizes[most], 2)} standard errors."
     )
     if cooks < _LARGE and sizes[most] < 1:
         return [Paragraph(f"No single row moves the fit much. {text}", "Influence")]
@@ -112,7 +115,7 @@ def _mover(fit: Fit, frame: pd.DataFrame, at: int) -> list[Part]:
 
 
 def _without(fit: Fit, row: Rows, suspects: list[Name]) -> Expr | None:
-    """The model's filter, less this row alone, by a value that no other row has."""
+    """Return a filter that also drops this row, by a value that no other row has, or None."""
     stored = [node for node in fit.sample.needs.stored if isinstance(node, Name)]
     for name in sorted(stored, key=lambda name: name not in suspects):
         column = row.column(name)

@@ -23,7 +23,7 @@ _MOST_DELTAS = 3
 
 
 def omit(fit: Fit, text: str) -> Answer:
-    """What leaving a variable out does to each coefficient, and why: short = long + β·δ.
+    """Show what leaving a variable out does to each coefficient, and why: short = long + β·δ.
 
     β is the coefficient of what is left out, and δ comes from regressing it on the regressors
     that stay. "exper" leaves out every term that holds it, "exper^2" that term, and "IQ, KWW"
@@ -39,14 +39,14 @@ def omit(fit: Fit, text: str) -> Answer:
             f"Without {listing(wanted)} the model gains {listing(returned)}, so the coefficients "
             "would not mean the same. Write both formulas in one cell to set them side by side."
         )
-    own = [at for at, name in enumerate(short.estimates.names) if name in names]
-    stay = [names.index(short.estimates.names[at]) for at in own]
+    shared = [place for place, name in enumerate(short.estimates.names) if name in names]
+    stay = [names.index(short.estimates.names[place]) for place in shared]
     gone = sorted(set(range(len(names))) - set(stay))
     if short.spec.formula.effects != fit.spec.formula.effects:
         gone = []  # absorbed effects have no β or δ to show
     elif not gone:
         raise NbregError(f"{listing(wanted)} is omitted already, as the notes under the model say.")
-    kept = short.estimates.take(own)
+    kept = short.estimates.take(shared)
     long, deltas = fit.estimates.values[stay], _deltas(fit, stay, gone)
     columns = {"long": long, "short": kept.values, "bias": kept.values - long}
     columns["delta"] = deltas[:, 0] if len(gone) == 1 else np.full(len(stay), np.nan)
@@ -55,7 +55,9 @@ def omit(fit: Fit, text: str) -> Answer:
         "long_std_error": fit.estimates.std_errors[stay],
     }
     if len(gone) > 1:
-        columns |= {f"delta[{names[at]}]": delta for at, delta in zip(gone, deltas.T, strict=True)}
+        columns |= {
+            f"delta[{names[place]}]": delta for place, delta in zip(gone, deltas.T, strict=True)
+        }
     frame = pd.DataFrame(columns, list(kept.names))
 
     def write() -> Report:
@@ -74,21 +76,23 @@ def _read(parser: Parser) -> list[Term]:
 
 
 def _holds(term: Term, wanted: Term) -> bool:
+    """Tell whether a term is made with every factor of `wanted`, in any form."""
     return set(wanted.factors) <= {part for factor in term.factors for part in factor.walk()}
 
 
 def _without(formula: Formula, wanted: Sequence[Term]) -> Formula:
+    """Return the formula without the terms and fixed effects that hold any of `wanted`."""
     everything = (*formula.terms, *formula.effects)
-    for own in wanted:
-        if not any(_holds(term, own) for term in everything):
+    for dropped in wanted:
+        if not any(_holds(term, dropped) for term in everything):
             known = [str(name) for term in everything for name in (term, *term.variables)]
             raise NbregError(
-                f"{own} is not in the model{suggest(str(own), known)} To see what its absence "
-                f"does, put {own} in the formula, and then omit it.",
-                own.factors[0].at,
+                f"{dropped} is not in the model{suggest(str(dropped), known)} To see what its "
+                f"absence does, put {dropped} in the formula, and then omit it.",
+                dropped.factors[0].at,
             )
     terms, effects = (
-        tuple(term for term in terms if not any(_holds(term, own) for own in wanted))
+        tuple(term for term in terms if not any(_holds(term, dropped) for dropped in wanted))
         for terms in (formula.terms, formula.effects)
     )
     if not terms and (formula.effects or not formula.intercept):
@@ -99,9 +103,9 @@ def _without(formula: Formula, wanted: Sequence[Term]) -> Formula:
 
 
 def _deltas(fit: Fit, stay: list[int], gone: list[int]) -> Array:
-    """The regression of each column that goes on those that stay, from the fit's own triangle."""
-    triangle, k = upper(fit.r_factor[:, stay + gone]), len(stay)
-    return np.linalg.solve(triangle[:k, :k], triangle[:k, k:])
+    """Regress each column that goes on those that stay, from the fit's R factor alone."""
+    r_factor, k = upper(fit.r_factor[:, stay + gone]), len(stay)
+    return np.linalg.solve(r_factor[:k, :k], r_factor[:k, k:])
 
 
 def _table(
@@ -111,8 +115,8 @@ def _table(
     labels = [label.text for label in row_labels(fit, shown)]
     betas = fit.estimates.values[shown]
     rows = []
-    for label, own, delta in zip(row_labels(fit, stay), frame.itertuples(), deltas, strict=True):
-        values = [own.long, own.long_std_error, own.short, own.short_std_error, own.bias]
+    for label, row, delta in zip(row_labels(fit, stay), frame.itertuples(), deltas, strict=True):
+        values = [row.long, row.long_std_error, row.short, row.short_std_error, row.bias]
         long, long_error, short, short_error, bias = numbers.same_decimals(values, digits)
         factors = [
             numbers.number(v, digits) for pair in zip(betas, delta, strict=False) for v in pair
@@ -145,20 +149,20 @@ def _notes(fit: Fit, gone: list[int], left_out: str) -> Iterator[str]:
 def _verdict(
     fit: Fit, frame: pd.DataFrame, stay: list[int], gone: list[int], left_out: str
 ) -> Iterator[Paragraph]:
-    """About the slope that moves by the most standard errors."""
-    slopes = [at for at, place in enumerate(stay) if fit.columns[place].term.factors]
+    """Describe the slope that moves by the most standard errors."""
+    slopes = [row for row, place in enumerate(stay) if fit.columns[place].term.factors]
     if not slopes:
         return
     scales = fit.estimates.directions[0][stay]
-    at = max(slopes, key=lambda at: abs(frame["bias"].iloc[at]) / scales[at])
-    own, name = frame.iloc[at], row_labels(fit, [stay[at]])[0].text
-    long, short = numbers.text(own["long"]), numbers.text(own["short"])
+    row = max(slopes, key=lambda row: abs(frame["bias"].iloc[row]) / scales[row])
+    moved, name = frame.iloc[row], row_labels(fit, [stay[row]])[0].text
+    long, short = numbers.text(moved["long"]), numbers.text(moved["short"])
     if long == short:
         yield Paragraph(f"Leaving out {left_out} hardly moves any slope.")
         return
     text = f"For its precision, the coefficient of {name} moves most: from {long} to {short}."
     if len(gone) == 1:
-        signs = (own["delta"], fit.estimates.values[gone[0]])
+        signs = (moved["delta"], fit.estimates.values[gone[0]])
         ways = ["the same direction" if sign > 0 else "opposite directions" for sign in signs]
         text += (
             f" Other things equal, {name} and {left_out} go in {ways[0]} (δ), and {left_out} and "

@@ -20,7 +20,7 @@ from nbreg.tables.naming import naming_of, row_labels
 
 
 def partial(fit: Fit, text: str) -> Answer:
-    """Partialling out (Frisch, Waugh and Lovell), with its plot: "educ", or "educ, exper".
+    """Partial out the other regressors (Frisch, Waugh and Lovell), with a plot: "educ, exper".
 
     With x̃ and ỹ the residuals of x and of the outcome on the other regressors, β = Σx̃ỹ / Σx̃².
     For several, ỹ is regressed on all their x̃ together, and each plot holds all else fixed.
@@ -28,23 +28,24 @@ def partial(fit: Fit, text: str) -> Answer:
     freedom. Weights and fixed effects take part in both steps.
     """
     places = Parser.read(text, lambda parser: read_slopes(parser, fit))
-    found = fit.estimates.take(places)
+    slopes = fit.estimates.take(places)
 
     def write() -> Report:
         names = listing(label.text for label in row_labels(fit, places))
         note = "The standard error is the full model's."
         parts: list[Part] = [
-            estimates_table(fit, found.tidy(), f"Partialling out: {names}", [note])
+            estimates_table(fit, slopes.tidy(), f"Partialling out: {names}", [note])
         ]
         parts += _steps(fit, places)
         if fit.sample.source.in_memory and len(places) <= MOST_PANELS:
             parts += partial_plot(fit, places).report().parts
         return Report(parts)
 
-    return Answer(found.tidy(), write)
+    return Answer(slopes.tidy(), write)
 
 
 def _steps(fit: Fit, places: list[int]) -> list[Paragraph]:
+    """Describe the two regressions that give the chosen slopes."""
     labels = [label.text for label in row_labels(fit, places)]
     outcome, others = naming_of(fit).of(fit.design.outcome), others_phrase(fit)
     if len(fit.kept) == len(places) + fit.design.intercept and not fit.solution.absorbed:
@@ -65,6 +66,6 @@ def _steps(fit: Fit, places: list[int]) -> list[Paragraph]:
 
 
 def _left_together(fit: Fit, places: list[int]) -> np.ndarray:
-    """Σx̃² of each, where only the columns that are not among `places` are taken out."""
+    """Return Σx̃² of each chosen column, taking out only the columns that are not chosen."""
     units = fit.estimates.directions[1][places]
     return own_variation(fit)[places] * np.square(np.linalg.pinv(units)).sum(axis=0)

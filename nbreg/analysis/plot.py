@@ -20,7 +20,7 @@ KINDS = ("residuals", "fit", "coefficients", "effect", "partial")
 
 
 def plot(fit: Fit, text: str = "fit") -> Plot:
-    """A picture. Its `.figure` is the matplotlib Figure, and `.save("a.png")` writes it.
+    """Draw a picture. Its `.figure` is the matplotlib Figure, and `.save("a.png")` writes it.
 
     "fit"              the data with the fitted curve, or against the fitted values
     "residuals"        against the fitted values, and their normal Q-Q plot
@@ -34,6 +34,7 @@ def plot(fit: Fit, text: str = "fit") -> Plot:
 
 
 def _read(parser: Parser, fit: Fit) -> Callable[[], Plot]:
+    """Read which plot is wanted, and return the function that makes it."""
     if not (kind := parser.accept(*KINDS)):
         word = parser.token.text[:40] or "that"
         message = f"There is no plot of {word}{suggest(word, KINDS)} There are {listing(KINDS)}."

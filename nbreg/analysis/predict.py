@@ -44,7 +44,7 @@ class _Logged(NamedTuple):
 
 
 def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
-    """The mean outcome x'β, or a family's μ(x'β), with its interval.
+    """Predict the mean outcome x'β, or a family's μ(x'β), with its interval.
 
     At "educ = 12, exper = [0, 10]", at a mapping or keywords, or in each row of a frame. Variables
     that the text or mapping leaves out keep each row's value, and the result is averaged.
@@ -68,22 +68,24 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
 
 
 def _weighers(fit: Fit) -> list[Expr]:
-    """The variables of the weights, on which the variance of one outcome depends."""
+    """List the variables of the weights, on which the variance of one outcome depends."""
     return free_variables([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
 
 
 def _at_cases(fit: Fit, cases: Cases) -> Answer:
+    """Predict at given values, averaging over the sample's rows for the variables left open."""
     rows, logged = cases.rows(fit), _logged(fit)
     check_moves(fit, list(cases.values), rows)
-    found, unnamed = mean_outcome(fit, cases), free_variables(fit.spec.formula.bases, cases.values)
+    predicted = mean_outcome(fit, cases)
+    unnamed = free_variables(fit.spec.formula.bases, cases.values)
     unweighed = free_variables(_weighers(fit), cases.values)
     frame = for_each_outcome(
-        fit, lambda one: (found if one is fit else mean_outcome(one, cases)).tidy()
+        fit, lambda one: (predicted if one is fit else mean_outcome(one, cases)).tidy()
     )
     if logged:
 
-        def growth(own: Rows, _: Array) -> list[Array]:
-            return [np.exp(logged.unit * fit.index(own))]
+        def growth(block: Rows, _: Array) -> list[Array]:
+            return [np.exp(logged.unit * fit.index(block))]
 
         frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
     if fit.is_linear and not unnamed and not unweighed:
@@ -91,7 +93,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
             variances = _variances(fit, rows)
         if np.isnan(variances).any():
             raise NbregError(f"The weight {fit.spec.weights} must be positive at the values given.")
-        frame = frame.assign(**_one_outcome(found, variances, logged))
+        frame = frame.assign(**_one_outcome(predicted, variances, logged))
     notes = outside(fit, cases)
     if unnamed:
         notes.append(averaging_note(fit, unnamed))
@@ -108,7 +110,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
 
     def write() -> Report:
         notes = []
-        if lost := int(frame["estimate"].isna().sum()) // len(fit.solution.responses):
+        if lost := int(frame["estimate"].isna().sum()) // len(fit.by_outcome()):
             notes.append(
                 f"No prediction for {count(lost, 'row')} with a missing or undefined value."
             )
@@ -150,6 +152,7 @@ def _each_row(fit: Fit, source: Source, logged: _Logged | None, single: bool) ->
 
 
 def _logged(fit: Fit) -> _Logged | None:
+    """Return what undoes the log of the outcome, or None if the outcome is no log."""
     scale = meaning(fit, fit.design.outcome).scale
     if not fit.is_linear or scale == "level":
         return None
@@ -159,15 +162,19 @@ def _logged(fit: Fit) -> _Logged | None:
 
 
 def _variances(fit: Fit, rows: Rows) -> Array:
+    """Return the error variance σ²/w of each row, or NaN where its weight is not positive."""
     weights = fit.weights(rows)
     return fit.statistics["sigma"] ** 2 / np.where(
         np.isfinite(weights) & (weights > 0), weights, np.nan
     )
 
 
-def _one_outcome(found: Estimates, variances: Array, logged: _Logged | None) -> dict[str, Array]:
-    reach = found.critical * np.sqrt(found.std_errors**2 + variances)
-    ends = {"pred_low": found.values - reach, "pred_high": found.values + reach}
+def _one_outcome(
+    predicted: Estimates, variances: Array, logged: _Logged | None
+) -> dict[str, Array]:
+    """Return the columns of the interval for one outcome, also in levels if that is a log."""
+    reach = predicted.critical * np.sqrt(predicted.std_errors**2 + variances)
+    ends = {"pred_low": predicted.values - reach, "pred_high": predicted.values + reach}
     if not logged:
         return ends
     with np.errstate(over="ignore"):
@@ -178,10 +185,10 @@ def _one_outcome(found: Estimates, variances: Array, logged: _Logged | None) -> 
 def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[str]) -> Report:
     level, digits = numbers.percent(fit.spec.level), digits_of(fit)
     noun = meaning(fit, fit.design.outcome).noun
-    own = ["estimate", "std_error", "conf_low", "conf_high"]
+    columns = ["estimate", "std_error", "conf_low", "conf_high"]
     header = [Cell(), Cell("Estimate"), Cell("Std. error"), Cell(f"{level} for the mean", span=2)]
     if _shows_one_outcome(fit, frame):
-        own += ["pred_low", "pred_high"]
+        columns += ["pred_low", "pred_high"]
         header.append(Cell(f"{level} for one outcome", span=2))
     shown = frame.head(_SHOWN)
     abridged = f"The first {_SHOWN} of {len(frame):,} rows. tidy() has them all."
@@ -195,7 +202,7 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
         return Table([header], [rows], title, notes=notes, unabridged=unabridged)
 
     title = f"Prediction of {outcome_phrase(fit)}"
-    tables = [table(header, own, title, [*notes, *_assumptions(fit, frame)])]
+    tables = [table(header, columns, title, [*notes, *_assumptions(fit, frame)])]
     if logged:
         names = [name for name in frame if name.startswith("level")]
         header = [Cell(), Cell("Mean"), *header[4:]]
@@ -208,7 +215,7 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
 
 
 def _shows_one_outcome(fit: Fit, frame: pd.DataFrame) -> bool:
-    """A normal interval says nothing of an outcome that is 0 or 1."""
+    """Tell whether to show the interval for one outcome, which says nothing of a 0/1 one."""
     return "pred_low" in frame and not is_dummy(fit, fit.design.outcome)
 
 

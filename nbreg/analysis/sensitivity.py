@@ -24,7 +24,7 @@ _BENCHMARKS = 3
 
 
 def sensitivity(fit: Fit, text: str) -> Answer:
-    """Which way an unobserved variable would bias a coefficient, and how strong it must be.
+    """Say which way an unobserved variable would bias a coefficient, and how strong it must be.
 
     With f = |t|/√df, `partial_r2` = f²/(1 + f²) and `robustness_value` = (√(f⁴ + 4f²) − f²)/2:
     a variable that explains this share of what is left of both regressor and outcome can take
@@ -34,7 +34,7 @@ def sensitivity(fit: Fit, text: str) -> Answer:
     """
     places = Parser.read(text, lambda parser: read_slopes(parser, fit))
     if len(places) > 1:
-        names = listing((fit.columns[at].name for at in places), "or")
+        names = listing((fit.columns[position].name for position in places), "or")
         raise NbregError(f"sensitivity is about one coefficient. Name {names}.")
     if fit.solution.is_perfect or fit.df_resid < 2:
         raise NbregError("The model leaves nothing over for an unobserved variable to explain.")
@@ -48,16 +48,20 @@ def sensitivity(fit: Fit, text: str) -> Answer:
 
 
 def _cohens_f(fit: Fit) -> Array:
-    """Each coefficient's classical t over √df."""
+    """Return Cohen's f for each coefficient, which is its classical t over √df."""
     return fit.estimates.values * np.sqrt(own_variation(fit) / fit.statistics["ss_resid"])
 
 
 def _robustness(f: float) -> float:
+    """Return the robustness value (√(f⁴ + 4f²) − f²)/2, in a form that loses no digits."""
     return 2 * f / (f + np.hypot(f, 2))
 
 
 def _to_insignificance(f: float, fit: Fit) -> float:
-    """Past f = 1/f*, the weakest such variable explains less of the outcome than of x."""
+    """Return the share that a variable must explain to take away significance.
+
+    Past f = 1/f*, the weakest such variable explains less of the outcome than of x.
+    """
     df = fit.df_resid - 1
     critical = t_critical((1 - fit.spec.level) / 2, df) / np.sqrt(df)
     if f > max(critical, 1 / critical):
@@ -66,20 +70,20 @@ def _to_insignificance(f: float, fit: Fit) -> float:
 
 
 def _bounds(fit: Fit, place: int) -> list[tuple[int, float, float, float]]:
-    """For a variable as strong as each other regressor: its place, both partial R², and the bias.
+    """Bound the bias from an unobserved variable that is as strong as each other regressor.
 
-    It is unrelated to the regressors, and explains as much of x and of the outcome as that one.
+    A bound holds the regressor's place, the partial R² with x and with the outcome, and the bias.
     """
     (_, units), f = fit.estimates.directions, _cohens_f(fit)
     scale = np.sqrt(fit.statistics["ss_resid"] / own_variation(fit)[place])
-    own, found = set(fit.columns[place].term.variables), []
-    for at, shared in enumerate((units @ units[place]) ** 2):
-        variables = set(fit.columns[at].term.variables)
-        if variables and not variables & own and shared < 0.5:
+    focal, bounds = set(fit.columns[place].term.variables), []
+    for other, shared in enumerate((units @ units[place]) ** 2):
+        variables = set(fit.columns[other].term.variables)
+        if variables and not variables & focal and shared < 0.5:
             with_x = shared / (1 - shared)
-            with_y = min(f[at] ** 2 * (1 + with_x) / (1 - with_x), 1)
-            found.append((at, with_x, with_y, scale * np.sqrt(with_y * with_x / (1 - with_x))))
-    return sorted(found, key=lambda bound: -bound[3])[:_BENCHMARKS]
+            with_y = min(f[other] ** 2 * (1 + with_x) / (1 - with_x), 1)
+            bounds.append((other, with_x, with_y, scale * np.sqrt(with_y * with_x / (1 - with_x))))
+    return sorted(bounds, key=lambda bound: -bound[3])[:_BENCHMARKS]
 
 
 def _report(fit: Fit, place: int, row: dict[str, float]) -> Report:
@@ -112,7 +116,7 @@ def _report(fit: Fit, place: int, row: dict[str, float]) -> Report:
 def _benchmark_table(
     fit: Fit, estimate: float, bounds: list[tuple[int, float, float, float]], x: str, y: str
 ) -> Table:
-    labels = row_labels(fit, [at for at, *_ in bounds])
+    labels = row_labels(fit, [place for place, *_ in bounds])
     rows = [
         [
             label,

@@ -16,21 +16,22 @@ from nbreg.tables.naming import naming_of, row_labels
 
 
 def standardize(fit: Fit) -> Answer:
-    """`per_sd` = β·sd(x), in the outcome's units, and the beta coefficient `beta` = per_sd/sd(y).
+    """Give `per_sd` = β·sd(x), in the outcome's units, and the coefficient `beta` = per_sd/sd(y).
 
     Each column has its own standard deviation, after centring: unweighted, over n − 1, and of all
     its variation, also under fixed effects.
     """
-    places = [at for at, column in enumerate(fit.columns) if column.term.factors]
+    places = [place for place, column in enumerate(fit.columns) if column.term.factors]
     if not places:
         raise NbregError("The model has no regressor to standardize.")
-    columns, slopes = [fit.columns[at] for at in places], fit.estimates.take(places)
+    columns, slopes = [fit.columns[place] for place in places], fit.estimates.take(places)
 
     def summaries(rows: Rows) -> list[Summary]:
         return [Summary.of(values) for values in fit.design.matrix(rows, columns).T]
 
-    each = fit.sample.reduce(summaries, lambda a, b: list(map(Summary.merge, a, b)))
-    sds, spread = np.array([own.sd for own in each]), fit.sample.summary(fit.design.outcome).sd
+    by_column = fit.sample.reduce(summaries, lambda a, b: list(map(Summary.merge, a, b)))
+    sds = np.array([summary.sd for summary in by_column])
+    spread = fit.sample.summary(fit.design.outcome).sd
     per_sd = slopes.values * sds
     frame = pd.DataFrame(
         {"estimate": slopes.values, "sd": sds, "per_sd": per_sd, "beta": per_sd / spread},
@@ -40,7 +41,7 @@ def standardize(fit: Fit) -> Answer:
 
 
 def _table(fit: Fit, places: list[int], frame: pd.DataFrame, spread: float) -> Table:
-    columns, digits = [fit.columns[at] for at in places], digits_of(fit)
+    columns, digits = [fit.columns[place] for place in places], digits_of(fit)
     rows = [
         [
             label,

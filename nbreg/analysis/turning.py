@@ -20,7 +20,7 @@ from nbreg.language.parser import Parser
 
 
 def turning(fit: Fit, text: str) -> Answer:
-    """Where β₁x + β₂x² turns: x = −β₁/(2β₂), with its standard error by the delta method.
+    """Find where β₁x + β₂x² turns: x = −β₁/(2β₂), with its standard error by the delta method.
 
     "exper", or "exper at female = [0, 1]" where it is in a product too. The point is in the data's
     own units, whatever the centre, and also for a quadratic in log(x). `share_above` is the share
@@ -35,33 +35,36 @@ def turning(fit: Fit, text: str) -> Answer:
     check_distinct([node, *cases.values])
     check_moves(fit, [node, *cases.values])
     base = _squared(fit, node)
-    found = roots(fit, Move(named([node.label], cases), along=base), base, node)
-    return found.answer(fit, "Turning", "The curvature", _paragraphs(fit, found, cases))
+    points = roots(fit, Move(named([node.label], cases), along=base), base, node)
+    return points.answer(fit, "Turning", "The curvature", _paragraphs(fit, points, cases))
 
 
 def curve(fit: Fit, node: Expr) -> tuple[Expr, float]:
-    """The variable, or a factor such as its log, in which the model is a polynomial; the degree."""
-    columns = [fit.design.columns[at] for at in touched(fit, [node])]
+    """Return the variable or factor, such as log(x), that the model is a polynomial in.
+
+    The degree comes with it, and is infinite if the model is no polynomial in any of them.
+    """
+    columns = [fit.design.columns[place] for place in touched(fit, [node])]
 
     def highest(base: Expr) -> float:
         return max(
             (
                 sum(
-                    dict(own.powers).get(f, inf) * d
-                    for f in factors(own)
+                    dict(column.powers).get(f, inf) * d
+                    for f in factors(column)
                     if (d := _degree(f, base, node))
                 )
-                for own in columns
+                for column in columns
             ),
             default=0,
         )
 
-    each = ((base, highest(base)) for base in (node, *carriers(fit, [node], node)))
-    return min(each, key=lambda pair: pair[1] == inf)
+    degrees = ((base, highest(base)) for base in (node, *carriers(fit, [node], node)))
+    return min(degrees, key=lambda pair: pair[1] == inf)
 
 
 def _degree(node: Expr, base: Expr, variable: Expr) -> float:
-    """In `base`. It is infinite where the variable enters in any other way."""
+    """Return a node's degree in `base`, or infinity if the variable enters in any other way."""
     if node == base:
         return 1
     if variable not in parts(node):
@@ -80,7 +83,7 @@ def _degree(node: Expr, base: Expr, variable: Expr) -> float:
 
 
 def _squared(fit: Fit, node: Expr) -> Expr:
-    """The one factor, such as x or log(x), in which the model is quadratic."""
+    """Return the one factor, such as x or log(x), in which the model is quadratic."""
     (base, power), through = curve(fit, node), carriers(fit, [node], node)
     if len(through) == 1 and (only := next(iter(through))) in fit.design.categories:
         base, power = only, 1
@@ -98,10 +101,11 @@ def _squared(fit: Fit, node: Expr) -> Expr:
     return base
 
 
-def _paragraphs(fit: Fit, found: Roots, cases: Cases) -> Iterator[Paragraph]:
-    for at, place in enumerate(found.places.values):
+def _paragraphs(fit: Fit, points: Roots, cases: Cases) -> Iterator[Paragraph]:
+    """Say, for each case, whether the curve has a maximum or a minimum, and where."""
+    for case, place in enumerate(points.places.values):
         shape = "falls until {}, a minimum, and then rises"
-        shape = shape if found.rising[at] else "rises until {}, a maximum, and then falls"
-        point = f"{found.variable.label} = {numbers.text(place)}"
+        shape = shape if points.rising[case] else "rises until {}, a maximum, and then falls"
+        point = f"{points.variable.label} = {numbers.text(place)}"
         text = f"The fitted curve of {outcome_phrase(fit)} {shape.format(point)}."
-        yield Paragraph(f"{text} {found.position(fit, at)}", cases.names[at])
+        yield Paragraph(f"{text} {points.position(fit, case)}", cases.names[case])

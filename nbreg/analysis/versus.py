@@ -36,18 +36,18 @@ def versus(fit: Fit, text: str) -> Answer:
     Otherwise each model gets the other's fitted values as a regressor, and their t tests it
     (Davidson and MacKinnon). Both are fitted to the same rows, with this model's options.
     """
-    own = fit.spec.formula
-    formula = Parser.read(text, lambda parser: read_formula(parser, own))
-    if formula.outcome != own.outcome:
+    current = fit.spec.formula
+    formula = Parser.read(text, lambda parser: read_formula(parser, current))
+    if formula.outcome != current.outcome:
         raise NbregError(
-            f"The rival explains {formula.outcome}, and this model {own.outcome}. Models of "
+            f"The rival explains {formula.outcome}, and this model {current.outcome}. Models of "
             "different outcomes cannot be tested against each other. Give both the same one.",
             formula.outcome.at,
         )
     require_support("versus", replace(fit.spec, formula=formula))
     this = fit.widened(formula)
     rival = this.refit(formula, center=(), base=())
-    small, large = sorted((this, rival), key=lambda each: each.solution.rank)
+    small, large = sorted((this, rival), key=lambda model: model.solution.rank)
     nested = _nested(small, large)
     tests = {"nested": nested} if nested else _davidson_mackinnon(this, rival)
 
@@ -61,7 +61,7 @@ def versus(fit: Fit, text: str) -> Answer:
 
 
 def rival_formula(fit: Fit, rival: Fit) -> str:
-    """The formula of a fitted rival, if with this model's data and options it is the same model."""
+    """Return a fitted rival's formula, or refuse a rival with other data or options."""
     for key in ("where", "weights", "family", "reliability"):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
@@ -87,13 +87,13 @@ def rival_formula(fit: Fit, rival: Fit) -> str:
 
 
 def _nested(small: Fit, large: Fit) -> Statistic | None:
-    """The test of what `large` adds, or None if `small` has something that it lacks."""
+    """Test what `large` adds, or return None if `small` has something that `large` lacks."""
     inner, outer = small.spec.formula, large.spec.formula
     fewer, more = sorted((inner.effects, outer.effects), key=len)
     if not set(fewer) <= set(more):
         return None
     first = as_terms(small.design.slopes)
-    constant = [_CONSTANT] * (outer.intercept and not inner.intercept)
+    constant = [_CONSTANT] if outer.intercept and not inner.intercept else []
     terms = unique([*first, *constant, *as_terms(large.design.slopes)])
     both = large.refit(Formula(inner.outcome, terms, inner.intercept, more), center=(), base=())
     if both.solution.rank > large.solution.rank:
@@ -113,26 +113,28 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
 
 
 def _davidson_mackinnon(this: Fit, rival: Fit) -> dict[str, Statistic]:
+    """Test each model by the t of the other's fitted values, added to it as a regressor."""
     require_support("versus with a rival that is not nested", this.spec)
 
     def against(model: Fit, other: Fit) -> Statistic:
         formula, fitted = model.spec.formula, Term((Computed("the other's ŷ", other.index),))
         wider = model.refit(replace(formula, terms=(*formula.terms, fitted)), center=())
-        if joint_test(wider, [fitted]) is None:
+        if (row := next((row for row in wider.columns if row.term == fitted), None)) is None:
             raise NbregError(f"The fitted values of {other.spec.formula} add nothing to test.")
-        return Statistic(float(wider.estimates.statistics[-1]), "t", 1, wider.covariance.df)
+        return Statistic(float(wider.estimate_of(row).statistics[0]), "t", 1, wider.covariance.df)
 
     return {"this": against(this, rival), "rival": against(rival, this)}
 
 
 def _goodness(this: Fit, rival: Fit) -> str:
+    """Write the note that compares the two adjusted R², if they are comparable."""
     if (
         "adj_r2" not in this.statistics
         or this.solution.spans_constant != rival.solution.spans_constant
     ):
         return ""
-    own, other = (numbers.fixed(each.statistics["adj_r2"], 3) for each in (this, rival))
-    return f"Adjusted R² is {own} for this model and {other} for the rival."
+    ours, theirs = (numbers.fixed(model.statistics["adj_r2"], 3) for model in (this, rival))
+    return f"Adjusted R² is {ours} for this model and {theirs} for the rival."
 
 
 def _nested_report(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> Report:

@@ -19,12 +19,12 @@ from nbreg.language.functions import Dual, differentiate, free_variables, parts
 from nbreg.sources.columns import Array, Column
 
 Measure = Callable[[Rows, Array], Sequence[Array]]
-"""From rows, and the case that each is in, to arrays that have a row for each."""
+"""A measure takes rows and the case that each is in, and returns arrays with a row for each."""
 
 
 @dataclass(frozen=True)
 class Move:
-    """From each of the `start` cases: the slope `along` a variable, or else a finite change.
+    """A move starts from each of some cases, and is a slope `along` a variable or a change.
 
     A change puts variables at `end`, which has a row for each case, and adds `steps` to others.
     A `relative` slope is per proportional change: x · ∂/∂x.
@@ -41,29 +41,30 @@ class Move:
         return [self.along] if self.along else [*self.end, *self.steps]
 
     def after(self, rows: Rows, case: Array) -> Rows:
+        """Return the rows as they are after the change, given the case that each is in."""
         ends = {node: column[case] for node, column in self.end.items()}
         stepped = {node: rows.numbers(node) + step for node, step in self.steps.items()}
         return rows.changed({**self.start.pick(case), **ends, **stepped})
 
 
 def touched(fit: Fit, nodes: Collection[Expr]) -> list[int]:
-    """The places of the design's columns that move with any of the nodes."""
+    """Return the places of the design's columns that move with any of the nodes."""
     moving = {b for b in fit.spec.formula.bases if any(part in nodes for part in parts(b))}
-    return [at for at, c in enumerate(fit.design.columns) if moving.intersection(factors(c))]
+    return [place for place, c in enumerate(fit.design.columns) if moving.intersection(factors(c))]
 
 
 def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
-    """The variables whose values in each row the effect depends on."""
+    """List the variables whose values in each row the effect depends on."""
     nodes = fit.spec.formula.bases
     if response is LINEAR:
-        columns = [fit.design.columns[at] for at in touched(fit, move.moved)]
+        columns = [fit.design.columns[place] for place in touched(fit, move.moved)]
         alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
         nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
     return free_variables(nodes, move.start.values)
 
 
 def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
-    rows = f"{fit.n:,} rows{', unweighted' * bool(fit.weighting)}"
+    rows = f"{fit.n:,} rows{', unweighted' if fit.weighting else ''}"
     names = listing((node.label for node in varying), most=5)
     return f"Averaged over the {rows}, each at its own {names}."
 
@@ -131,36 +132,39 @@ def _in_parameters(matrix: Array, gradient: Array, count: int) -> Array:
 
 
 def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Array]:
-    """For each case, the unweighted mean over the rows. One pass, or none if no row `varies`."""
+    """Average a measure over the rows for each case, unweighted.
+
+    That takes one pass over the data, or none unless the measure `varies` from row to row.
+    """
 
     def sums(rows: Rows) -> list[Array]:
-        each = []
-        for at in range(len(cases)):
-            case = np.full(rows.n, at)
-            own = rows.changed(cases.pick(case)) if cases.values else rows
-            each.append([part.sum(axis=0) for part in measure(own, case)])
-        return [np.array(part) for part in zip(*each, strict=True)]
+        by_case = []
+        for place in range(len(cases)):
+            case = np.full(rows.n, place)
+            at_case = rows.changed(cases.pick(case)) if cases.values else rows
+            by_case.append([part.sum(axis=0) for part in measure(at_case, case)])
+        return [np.array(part) for part in zip(*by_case, strict=True)]
 
     with np.errstate(all="ignore"):
         if varies:
             totals = fit.sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
-            found = [total / fit.n for total in totals]
+            averages = [total / fit.n for total in totals]
         else:
-            found = list(measure(cases.rows(fit), np.arange(len(cases))))
-    for part in found:
+            averages = list(measure(cases.rows(fit), np.arange(len(cases))))
+    for part in averages:
         if not (finite := np.isfinite(part).reshape(len(cases), -1).all(axis=1)).all():
             raise NbregError(
                 f"For {cases.names[finite.argmin()] or 'the sample'} a term of the model has no "
                 "finite value or slope in some rows, as with the log of zero. Stay within the "
                 "range where every term is defined."
             )
-    return found
+    return averages
 
 
 def _slopes(
     fit: Fit, columns: Sequence[Regressor], rows: Rows, along: Expr, relative: bool
 ) -> Array:
-    """∂/∂x of each column, by the product rule over its powers. A step has slope zero."""
+    """Return ∂/∂x of each column, by the product rule over its powers. A step has slope zero."""
     seed = rows.numbers(along) if relative else 1.0
     out = np.zeros((rows.n, len(columns)), order="F")
     duals: dict[Expr, Dual] = {}
@@ -180,7 +184,7 @@ def _slopes(
 
 
 def dual(rows: Rows, node: Expr, along: Expr, seed: Array | float = 1.0) -> Dual:
-    """A number's value in each row, and its slope in a variable that moves at the rate `seed`."""
+    """Return a node's value in each row, and its slope as `along` moves at the rate `seed`."""
 
     def known(part: Expr) -> Dual | None:
         if part == along:

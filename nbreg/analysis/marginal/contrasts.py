@@ -30,7 +30,7 @@ Steps = Mapping[Expr, float]
 
 
 def read_variable(parser: Parser, fit: Fit) -> Expr:
-    """A variable of the model, or an expression that stands for all of one, as log(sales) may."""
+    """Read a variable of the model, or an expression that stands for one, as log(sales) may."""
     node = without_c(parser.expression(COMPARISON))
     if any(node in parts(effect.key) for effect in fit.spec.formula.effects):
         require_support("effect of an absorbed variable", fit.spec)
@@ -39,7 +39,7 @@ def read_variable(parser: Parser, fit: Fit) -> Expr:
 
 
 def read_steps(parser: Parser, fit: Fit, first: Expr) -> Steps:
-    """The rest of `educ += 4, exper -= sd`."""
+    """Read the rest of `educ += 4, exper -= sd`, whose first variable has been read."""
     pairs: list[tuple[Expr, float]] = []
     while not pairs or parser.accept(","):
         node = read_variable(parser, fit) if pairs else first
@@ -56,6 +56,7 @@ def read_steps(parser: Parser, fit: Fit, first: Expr) -> Steps:
 
 
 def stepping(fit: Fit, steps: Steps, cases: Cases) -> Move:
+    """Return the move that adds these steps to their variables, from each case."""
     _check_apart(list(steps), cases)
     name = ", ".join(
         f"{node.label} {'−' if size < 0 else '+'} {numbers.text(abs(size))}"
@@ -65,7 +66,7 @@ def stepping(fit: Fit, steps: Steps, cases: Cases) -> Move:
 
 
 def move_of(fit: Fit, node: Expr, cases: Cases) -> Move:
-    """Each level against the base for a category, 0 to 1 for a dummy, and else the slope."""
+    """Return a variable's usual move: each level against the base, 0 to 1, or else the slope."""
     node = _movable(fit, node)
     _check_apart([node], cases)
     if levels := category(fit, node):
@@ -77,10 +78,8 @@ def move_of(fit: Fit, node: Expr, cases: Cases) -> Move:
             )
         if set(groups.numbers) == {0, 1} and not groups.numbers[levels.base]:
             names = [node.label] if levels.factor not in fit.design.categories else names
-        before, after = (
-            groups.labels(np.full(len(places), levels.base)),
-            groups.labels(np.array(places)),
-        )
+        before = groups.labels(np.full(len(places), levels.base))
+        after = groups.labels(np.array(places))
         contrast = Cases(names, {node: before}), Cases(names, {node: after})
     elif is_dummy(fit, node):
         contrast = Cases([node.label], {node: np.zeros(1)}), Cases([node.label], {node: np.ones(1)})
@@ -92,13 +91,13 @@ def move_of(fit: Fit, node: Expr, cases: Cases) -> Move:
         )
     if len(cases) > 1:
         check_count(len(cases) * len(contrast[0]))
-    start, end = (cases.by(own) for own in contrast)
+    start, end = (cases.by(side) for side in contrast)
     start = replace(start, names=named(list(contrast[0].names), cases).names)
     return Move(start, end={node: end.values[node]})
 
 
 def is_dummy(fit: Fit, node: Expr) -> bool:
-    """Whether a number is 0 or 1 in every row. The sample's head settles it for most."""
+    """Tell whether a number is 0 or 1 in every row. The first rows settle it for most."""
 
     def learn() -> bool:
         values = fit.sample.head.numbers(node)
@@ -108,12 +107,13 @@ def is_dummy(fit: Fit, node: Expr) -> bool:
 
 
 def base_name(fit: Fit, node: Expr) -> str:
+    """Name the group that a category or a dummy is measured against, as in "female = 0"."""
     levels = category(fit, node)
     return f"{levels.name} = {levels.texts[levels.base]}" if levels else f"{node.label} = 0"
 
 
 def _movable(fit: Fit, node: Expr) -> Expr:
-    """For a variable that enters through one step alone, as in cut(x, 10), that step."""
+    """Return the variable or, if it enters through one step alone as in cut(x, 10), that step."""
     bases = holders(fit, node)
     if node in bases or not all(is_step(base) for base in bases):
         return node
@@ -129,6 +129,7 @@ def _movable(fit: Fit, node: Expr) -> Expr:
 
 
 def _check_apart(moved: list[Expr], cases: Cases) -> None:
+    """Refuse to move a variable while the cases set something that is made of it."""
     for node in moved:
         check_distinct(
             [node, *(other for other in cases.values if other != node and node in parts(other))]
@@ -136,6 +137,8 @@ def _check_apart(moved: list[Expr], cases: Cases) -> None:
 
 
 def named(names: list[str], cases: Cases) -> Cases:
+    """Return the cases with a name for each effect in each, as in "female at educ = 12"."""
     return replace(
-        cases, names=[f"{name} at {at}" if at else name for at in cases.names for name in names]
+        cases,
+        names=[f"{name} at {case}" if case else name for case in cases.names for name in names],
     )

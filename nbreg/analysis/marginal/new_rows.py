@@ -30,13 +30,14 @@ T = TypeVar("T")
 
 
 def available(source: Source, node: Expr) -> bool:
+    """Tell whether the source has a column named after the node, or all that it is made of."""
     return source.has(node.label) or all(source.has(name.name) for name in node.variables)
 
 
 def each_block(
     fit: Fit, source: Source, nodes: Sequence[Expr], run: Callable[[Rows], T]
 ) -> list[T]:
-    """`run` of each block of all the source's rows, in which the columns and lags have values.
+    """Call `run` on each block of the source's rows, with the nodes' values, and list the results.
 
     A lag is taken along the source's own time index, unless a column is called after it.
     """
@@ -54,10 +55,13 @@ def each_block(
         if lags and chunk.n:
             _check_period(fit, scope)
         columns = {n: _like(scope.stored(given.get(n, n)), kinds[n]) for n in nodes if chunk.n}
-        blocks = (range(at, min(at + BLOCK, chunk.n)) for at in range(0, chunk.n, BLOCK))
-        parts = ((len(at), {n: c[at.start : at.stop] for n, c in columns.items()}) for at in blocks)
-        with np.errstate(all="ignore"):
-            return [run(Rows(fit.sample, n, part.__getitem__)) for n, part in parts]
+        results = []
+        for start in range(0, chunk.n, BLOCK):
+            stop = min(start + BLOCK, chunk.n)
+            block = {node: column[start:stop] for node, column in columns.items()}
+            with np.errstate(all="ignore"):
+                results.append(run(Rows(fit.sample, stop - start, block.__getitem__)))
+        return results
 
     if lags:
         return per_chunk(source.whole(names, str(lags[0])))
@@ -65,7 +69,7 @@ def each_block(
 
 
 def _like(column: Column, original: Column) -> Column:
-    """True and False where the sample has 1 and 0, and the reverse, are the same values."""
+    """Recode a column as the sample has it, where one has True and False and the other 1 and 0."""
     if (
         isinstance(column, Labels)
         and column.values is not None
@@ -73,19 +77,19 @@ def _like(column: Column, original: Column) -> Column:
     ):
         return column.spread(column.values)
     if isinstance(original, Labels) and original.values is not None:
-        own = as_labels(column)
-        if own.levels.dtype.kind in "iuf":
-            codes = own.spread(pd.Index(original.values).get_indexer_for(own.levels), -1)
+        labels = as_labels(column)
+        if labels.levels.dtype.kind in "iuf":
+            codes = labels.spread(pd.Index(original.values).get_indexer_for(labels.levels), -1)
             if (
                 len(set(original.values)) == len(original.values)
-                and ((codes < 0) == (own.codes < 0)).all()
+                and ((codes < 0) == (labels.codes < 0)).all()
             ):
                 return replace(original, codes=codes)
     return column
 
 
 def _check_period(fit: Fit, scope: Unfiltered) -> None:
-    """A period is inferred from the gaps, and a few new rows could suggest a longer one."""
+    """Refuse new rows whose gaps in time suggest another period than the sample's."""
     assert fit.sample.timeline is not None
     if scope.timeline.ticks.max() > 0 and scope.timeline.note != fit.sample.timeline.note:
         raise NbregError(
@@ -96,20 +100,23 @@ def _check_period(fit: Fit, scope: Unfiltered) -> None:
 
 
 def cases_in(fit: Fit, mapping: Mapping[Any, Any], others: Sequence[Expr]) -> Cases:
-    """Values by variable. Lists are read side by side, as a frame's columns are."""
+    """Read cases from a mapping of variables to values. Lists go side by side, as in a frame."""
     known = {node.label: node for node in (*fit.spec.formula.bases, *inputs(fit), *others)}
     given = {}
     for key, value in mapping.items():
         node = known.get(str(key), Name(str(key)))
         check_input(fit, node, others)
-        own = frozen(value, str(key))
-        given[node] = own if isinstance(own, tuple) else (own,)
+        values = frozen(value, str(key))
+        given[node] = values if isinstance(values, tuple) else (values,)
     check_distinct(list(given))
-    if len(lengths := {len(own) for own in given.values()} - {1}) > 1:
+    if len(lengths := {len(values) for values in given.values()} - {1}) > 1:
         raise NbregError(
             f"The lists must be equally long, but have {listing(sorted(lengths))} values."
         )
     check_count(n := max(lengths, default=1))
-    each = [cases_of(fit, node, own * n if len(own) == 1 else own) for node, own in given.items()]
-    names = [", ".join(own.names[at] for own in each) or "average" for at in range(n)]
-    return Cases(names, {node: column for own in each for node, column in own.values.items()})
+    parts = [
+        cases_of(fit, node, values * n if len(values) == 1 else values)
+        for node, values in given.items()
+    ]
+    names = [", ".join(part.names[case] for part in parts) or "average" for case in range(n)]
+    return Cases(names, {node: column for part in parts for node, column in part.values.items()})

@@ -19,14 +19,14 @@ from nbreg.sources.columns import Array
 
 
 def on_log_scale(fit: Fit) -> bool:
-    """Whether x'β is the log of the outcome, or of its mean."""
+    """Tell whether x'β is the log of the outcome, or of its mean."""
     if fit.is_linear:
         return meaning(fit, fit.design.outcome).scale in LOGS
     return fit.response.kind == "positive"
 
 
 def growth_ratio(fit: Fit, node: Expr) -> float | None:
-    """What turns a slope into an elasticity, if both sides are growth over equally long periods."""
+    """Return the factor from a slope to an elasticity, if both sides are like rates of growth."""
     outcome, regressor = (meaning(fit, side).growth for side in (fit.design.outcome, node))
     if fit.is_linear and outcome and regressor and outcome.periods == regressor.periods:
         return outcome.points / regressor.points
@@ -34,7 +34,7 @@ def growth_ratio(fit: Fit, node: Expr) -> float | None:
 
 
 def percent(fit: Fit, move: Move) -> pd.DataFrame:
-    """The estimate columns of 100·effect / the mean prediction, or of 100·(exp(effect) − 1).
+    """Tabulate the effect in percent: 100·effect / the mean prediction, or 100·(exp(effect) − 1).
 
     On a log scale the test is the effect's own and the interval has its ends transformed, since
     the effect is nearer to normal than its exponential. The standard error is the delta method's.
@@ -54,7 +54,10 @@ def percent(fit: Fit, move: Move) -> pd.DataFrame:
 
 
 def elasticity(fit: Fit, move: Move) -> Estimates:
-    """mean(x·∂ŷ/∂x) / mean(ŷ), without the divisor on a log scale. For a step, Δlog y / Δlog x."""
+    """Return the elasticity mean(x·∂ŷ/∂x) / mean(ŷ), which on a log scale has no divisor.
+
+    For a step it is Δlog y / Δlog x.
+    """
     node, *others = move.moved
     if move.end or others:
         what = "several changes at once have" if others else f"{node} compares groups, and has"
@@ -86,7 +89,7 @@ def elasticity(fit: Fit, move: Move) -> Estimates:
 
 
 def _proportional(fit: Fit, move: Move) -> Estimates:
-    """The effect on the natural log, or as a share of the mean prediction before the move."""
+    """Return the effect on the natural log, or as a share of the mean prediction before it."""
     outcome = fit.design.outcome
     scale = meaning(fit, outcome).scale
     if on_log_scale(fit):

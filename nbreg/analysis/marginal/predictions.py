@@ -32,10 +32,9 @@ def within_range(fit: Fit, means: Estimates) -> Estimates:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _through(link: Link, index: Estimates) -> Estimates:
-    means, (low, high) = (
-        index.each(link.mean(index.values), link.slope(index.values)),
-        index.interval,
-    )
+    """Turn estimates of x'β, and the ends of their intervals, into means by the link."""
+    means = index.each(link.mean(index.values), link.slope(index.values))
+    low, high = index.interval
     return replace(means, ends=(link.mean(low), link.mean(high)))
 
 

@@ -33,7 +33,7 @@ _PERCENT = re.compile(r"^(?:percent(?:age)?\b|perc\b|%)|\bas (?:a )?(?:percent|%
 
 
 class Growth(NamedTuple):
-    """A rate of growth over so many `periods`. One unit of it is `points` percentage points."""
+    """A rate of growth runs over some `periods`, and its unit is `points` percentage points."""
 
     points: float
     periods: int
@@ -41,7 +41,7 @@ class Growth(NamedTuple):
 
 @dataclass(frozen=True)
 class Meaning:
-    """`scale` is "level", "log", "log10", "100log" or "log1p" of what `noun` names.
+    """A variable is the "level", "log", "log10", "100log" or "log1p" (`scale`) of a `noun`.
 
     `unit` is in the singular, and "" if it is not known. `state` completes "=1 if". A rate of
     `growth`, such as the change in a log, is a level that is told in percentage points.
@@ -53,22 +53,27 @@ class Meaning:
     state: str = ""
     growth: Growth | None = None
 
+    @property
+    def quantity(self) -> str:
+        """The words for what a percentage is of, which for log1p(x) is 1 + x."""
+        return f"1 + {self.noun}" if self.scale == "log1p" else self.noun
+
 
 def meaning(fit: Fit, node: Expr) -> Meaning:
-    """The `labels` option comes before the data's own label."""
-    found = _unlabelled(fit, node)
+    """Work out what a node measures. The `labels` option comes before the data's own label."""
+    default = _unlabelled(fit, node)
     if (label := dict(fit.spec.labels).get(node)) is None:
-        return found
-    own = _from_label(fit, label, node.label, trusted=True)
-    if found.unit == DEVIATION:
-        return Meaning(own.noun, unit=DEVIATION)
-    if found.growth:
-        return Meaning(own.noun, growth=found.growth)
-    return own if found.scale == "level" else replace(own, scale=found.scale)
+        return default
+    labelled = _from_label(fit, label, node.label, trusted=True)
+    if default.unit == DEVIATION:
+        return Meaning(labelled.noun, unit=DEVIATION)
+    if default.growth:
+        return Meaning(labelled.noun, growth=default.growth)
+    return labelled if default.scale == "level" else replace(labelled, scale=default.scale)
 
 
 def outcome_phrase(fit: Fit) -> str:
-    """What the scale of `effect` and `predict` measures."""
+    """Name what `effect` and `predict` measure, such as "the probability that inlf = 1"."""
     outcome = naming_of(fit).of(fit.design.outcome)
     if fit.response.kind != "probability":
         return outcome if fit.is_linear else f"the mean of {outcome}"
@@ -78,6 +83,7 @@ def outcome_phrase(fit: Fit) -> str:
 
 
 def _unlabelled(fit: Fit, node: Expr) -> Meaning:
+    """Work out what a node measures from its form, and from the data's own labels."""
     match node:
         case Name(name):
             if label := fit.sample.source.labels.get(name):
@@ -91,21 +97,18 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
             return Meaning(_plain(fit, a), scale)
         case Call("log" | "log10" | "log1p" as scale, (inner,)):
             return Meaning(_plain(fit, inner), scale)
-        case Binary("*", Literal(100.0), inner) | Binary("*", inner, Literal(100.0)) if (
-            own := meaning(fit, inner)
-        ).scale == "log":
-            return replace(own, scale="100log")
-        case Binary("*", Literal(100.0), inner) | Binary("*", inner, Literal(100.0)) if growth := (
-            own := meaning(fit, inner)
-        ).growth:
-            return replace(own, growth=growth._replace(points=growth.points / 100))
+        case Binary("*", Literal(100.0), inner) | Binary("*", inner, Literal(100.0)):
+            if (operand := meaning(fit, inner)).scale == "log":
+                return replace(operand, scale="100log")
+            if growth := operand.growth:
+                return replace(operand, growth=growth._replace(points=growth.points / 100))
         case Call("zscore", (inner,)):
             return Meaning(_plain(fit, inner), unit=DEVIATION)
         case Call("lag" | "lead" as shift, (inner, *periods)):
-            own, n = meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1
+            operand, n = meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1
             when = f"{'one period' if n == 1 else f'{n} periods'} "
             when += "earlier" if shift == "lag" else "later"
-            return replace(own, noun=f"{own.noun} {when}", state="")
+            return replace(operand, noun=f"{operand.noun} {when}", state="")
         case Call("diff", (inner, *periods)):
             return _change(meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1)
         case Binary("-", now, before) if before in _lags_of(now):
@@ -118,7 +121,7 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
 
 
 def _lags_of(node: Expr) -> list[Expr]:
-    """The ways to write its value one period earlier: lag(log(x)), and log(lag(x))."""
+    """List the ways to write a node's value one period earlier: lag(log(x)), and log(lag(x))."""
     lags: list[Expr] = [Call("lag", (node,))]
     if isinstance(node, Call) and len(node.children) == 1:
         lags += [Call(node.function, (inner,)) for inner in _lags_of(node.children[0])]
@@ -126,23 +129,24 @@ def _lags_of(node: Expr) -> list[Expr]:
 
 
 def _change(of: Meaning, periods: int = 1) -> Meaning:
-    """The change in a log is a rate of growth."""
-    noun = f"1 + {of.noun}" if of.scale == "log1p" else of.noun
-    noun += f" over {periods} periods" if periods > 1 else ""
+    """Return the meaning of a change over some periods. That of a log is a rate of growth."""
+    noun = f"{of.quantity} over {periods} periods" if periods > 1 else of.quantity
     if of.scale == "level":
         return Meaning(f"the change in {noun}", unit=of.unit)
     return Meaning(f"the growth of {noun}", growth=Growth(100 * LOGS.get(of.scale, 1.0), periods))
 
 
 def _plain(fit: Fit, node: Expr) -> str:
-    own = meaning(fit, node)
-    return own.noun if own.scale == "level" and own.unit != DEVIATION else node.label
+    """Return the noun for a node that is a plain level, and else the node as it is written."""
+    operand = meaning(fit, node)
+    return operand.noun if operand.scale == "level" and operand.unit != DEVIATION else node.label
 
 
 def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meaning:
+    """Read a noun, a scale and a unit from a label. A `trusted` one is always fit to be a noun."""
     label = " ".join(label.split())
     if state := re.fullmatch(r"= ?1,? (?:if )?(.+)", label):
-        return Meaning(name, state=re.sub(r", \d{4}$", "", state[1]))
+        return Meaning(name, state=state[1])
     if change := _CHANGE_LABEL.fullmatch(label):
         changed = _described(fit, change[1] or change[2] + change[3], name)
         if changed.scale != "level":
@@ -164,7 +168,7 @@ def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meani
 
 
 def _described(fit: Fit, words: str, name: str) -> Meaning:
-    """What part of the label of `name` stands for: another column, or a thing in words."""
+    """Work out what part of the label of `name` stands for: another column, or plain words."""
     labels = fit.sample.source.labels
     # A label that refers to another change could lead back to this one.
     if words in fit.sample.source.names and not _CHANGE_LABEL.fullmatch(labels.get(words, "")):
@@ -173,7 +177,7 @@ def _described(fit: Fit, words: str, name: str) -> Meaning:
 
 
 def _as_noun(label: str) -> str:
-    """The whole label as part of a sentence, with any definition in brackets. "" for a formula."""
+    """Fit a whole label into a sentence, with any definition in brackets. A formula gives ""."""
     label = re.sub(r"^# ?(?:of )?", "number of ", label)
     noun, *rest = re.split(r"([,;:]) ", label, maxsplit=1)
     if _NOT_A_NOUN.search(noun):
@@ -184,7 +188,7 @@ def _as_noun(label: str) -> str:
 
 
 def _from_formula(fit: Fit, label: str, name: str) -> Meaning:
-    """A label such as log(wage). One that says more, as a difference of logs does, is a level."""
+    """Read a label such as log(wage). One that says more, such as a difference, is a level."""
     try:
         node = Parser.read(label, Parser.expression)
     except NbregError:
@@ -196,14 +200,14 @@ def _from_formula(fit: Fit, label: str, name: str) -> Meaning:
 
 
 def _unit(text: str) -> str:
-    """ "thousand dollar" for "$1000s"; "" for what is no unit."""
+    """Name a unit in the singular, as "thousand dollar" for "$1000s", or return "" for none."""
     text = text.strip(" .").lower()
     if text in ("%", "percent"):
         return "percentage point"
     if time := re.fullmatch(_TIME, text):
         return _SHORT.get(time[1], time[1])
     rest = re.sub(r"(?:of )?(?:\$|dollars)", "", text).strip()
-    money = "dollar" * (rest != text)
+    money = "dollar" if rest != text else ""
     for pattern, size in _SIZES.items():
         if re.fullmatch(pattern, rest):
             return f"{size} {money}".strip()
@@ -213,7 +217,7 @@ def _unit(text: str) -> str:
 
 
 def _log_of(fit: Fit, name: str) -> str:
-    """The column whose log this one is by its values, or "".
+    """Return the column whose log this one is by its values, or "".
 
     Reading every column of the data would cost too much, so only those are tried whose names this
     one extends by some spelling of log, as lwage, LogWage and wage_ln extend wage.
@@ -240,7 +244,7 @@ def _log_of(fit: Fit, name: str) -> str:
 
 
 def _agreement(log: Column, level: Column) -> tuple[int, int]:
-    """The rows in which one is the log of the other, and those in which it is not.
+    """Count the rows in which one column is the log of the other, and those in which it is not.
 
     A level of 1 counts for nothing, since any two dummies that exclude each other agree there.
     """

@@ -11,18 +11,22 @@ from nbreg.language.functions import free_variables
 
 
 def products(fit: Fit) -> list[Product]:
+    """List the regressors that are by their values a square, a product or a log of others."""
     return ready_made(fit.spec.formula, fit.sample, fit.design.categories)
 
 
 def rewrite(fit: Fit) -> str:
+    """Write the formula with each such regressor spelt out, as exper^2 for expersq."""
     return str(spelt_out(fit.spec.formula, products(fit)))
 
 
 def check_moves(fit: Fit, moved: Collection[Expr], rows: Rows | None = None) -> None:
-    """Refuse to move one and hold the other. `rows` that keep a product true may set all of it."""
-    for found in (own for own in products(fit) if own.involves(moved)):
-        if rows is None or free_variables(found.members, moved) or found.breaches(rows):
+    """Refuse to move a stored product apart from its factors, unless `rows` keep it true."""
+    for product in products(fit):
+        if not product.involves(moved):
+            continue
+        if rows is None or free_variables(product.members, moved) or product.breaches(rows):
             raise NbregError(
-                f"{found}, so one cannot move while the other stays fixed. Write the model so "
+                f"{product}, so one cannot move while the other stays fixed. Write the model so "
                 f"that it knows, which gives the same fit: {rewrite(fit)}"
             )

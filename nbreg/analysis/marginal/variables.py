@@ -31,30 +31,30 @@ MAX_CASES = 2_000
 
 
 def inputs(fit: Fit) -> list[Expr]:
-    """The columns and lags of the regressors, in the order written."""
+    """List the columns and lags that the regressors are made of, in the order written."""
     return free_variables(fit.spec.formula.factors)
 
 
 def factors(column: Regressor) -> list[Expr]:
-    """What a column is a product of: its numbers without their powers, and its categories."""
+    """List what a column is a product of: its numbers without their powers, and its categories."""
     return [node for node, _ in (*column.powers, *column.dummies)]
 
 
 def holders(fit: Fit, node: Expr) -> list[Expr]:
-    """The numbers and categories of the model that move with `node`."""
+    """List the numbers and categories of the model that move with `node`."""
     return [base for base in fit.spec.formula.bases if node in parts(base)]
 
 
 def is_step(node: Expr) -> bool:
-    """Whether a node jumps from value to value, and so has no slope."""
+    """Tell whether a node jumps from value to value, and so has no slope."""
     return is_condition(node) or is_call(node, (*CATEGORIES, *DATE_PARTS))
 
 
 def category(fit: Fit, node: Expr) -> Category | None:
-    """The levels of a node that the model reads as groups."""
-    for factor, own in fit.design.categories.items():
+    """Return the levels of a node that the model reads as groups, or None for a number."""
+    for factor, levels in fit.design.categories.items():
         if node in (factor, without_c(factor)):
-            return own
+            return levels
     grouped = any(_groups_by(base, node) for base in holders(fit, node))
     column = fit.sample.head.column(node)
     if grouped or (isinstance(column, Labels) and node not in fit.design.from_text):
@@ -64,6 +64,7 @@ def category(fit: Fit, node: Expr) -> Category | None:
 
 
 def _groups_by(base: Expr, node: Expr) -> bool:
+    """Tell whether `base` has a call of group() or mean() that forms its groups by `node`."""
     calls = (part for part in parts(base) if is_call(part, ("group", "mean")))
     return any(node in call.children[is_call(call, ("mean",)) :] for call in calls)
 
@@ -94,7 +95,7 @@ def check_input(fit: Fit, node: Expr, others: Sequence[Expr] = ()) -> None:
 
 @dataclass(frozen=True)
 class Cases:
-    """Sets of values for the same variables: a name for each, and a column for each variable."""
+    """Cases are sets of values, with a name for each case and a column for each variable."""
 
     names: Sequence[str] = ("",)
     values: Mapping[Expr, Column] = field(default_factory=dict)
@@ -103,23 +104,24 @@ class Cases:
         return len(self.names)
 
     def by(self, inner: "Cases") -> "Cases":
-        """Every combination, with `inner` varying fastest."""
+        """Return every combination of these cases with `inner`, which varies fastest."""
         outer_at, inner_at = np.divmod(np.arange(len(self) * len(inner)), len(inner))
         names = [", ".join(filter(None, (a, b))) for a in self.names for b in inner.names]
         return Cases(names, {**self.pick(outer_at), **inner.pick(inner_at)})
 
     def pick(self, places: Array) -> dict[Expr, Column]:
+        """Return each variable's values in the cases at these places."""
         return {node: column[places] for node, column in self.values.items()}
 
     def rows(self, fit: Fit) -> Rows:
-        """A row for each case. What they leave open is as in any one row of the sample."""
+        """Return a row for each case. What they leave open is as in the sample's first row."""
         head, first = fit.sample.head, np.zeros(len(self), int)
         rows = Rows(fit.sample, len(self), lambda node: head.stored(node)[first])
         return rows.changed(self.values)
 
 
 def cases_of(fit: Fit, node: Expr, values: Sequence[Constant]) -> Cases:
-    """Values as the user gives them: labels, dates, numbers, or mean, median, min and max."""
+    """Make a case of each value as typed: a label, a date, a number, mean, median, min or max."""
     if not len(values):
         raise NbregError(f"The list of values for {node} is empty.", node.at)
     column: Column
@@ -127,7 +129,7 @@ def cases_of(fit: Fit, node: Expr, values: Sequence[Constant]) -> Cases:
     if levels := category(fit, node):
         groups = fit.sample.groups(levels.factor)
         places = np.array([groups.find(value, node) for value in values])
-        column, shown = groups.labels(places), [groups.texts[at] for at in places]
+        column, shown = groups.labels(places), [groups.texts[place] for place in places]
     elif not isinstance(stored, Labels) and stored.dtype.kind == "M":
         shown = [level_text(value) for value in values]
         column = as_dates(Labels(np.arange(len(shown)), pd.Index(shown)), node).to_numpy()
@@ -158,7 +160,7 @@ def _number(fit: Fit, node: Expr, value: Constant) -> float:
 
 
 def in_sds(fit: Fit, node: Expr, amount: Expr) -> float:
-    """Arithmetic in which sd is the variable's standard deviation."""
+    """Evaluate arithmetic in which sd is the variable's standard deviation."""
 
     def known(part: Expr) -> tuple[float, float] | None:
         return (fit.sample.summary(node).sd, 0.0) if part == Name("sd") else None
@@ -170,7 +172,7 @@ def in_sds(fit: Fit, node: Expr, amount: Expr) -> float:
 
 
 def read_cases(parser: Parser, fit: Fit, others: Sequence[Expr] = ()) -> Cases:
-    """`educ = [0, 12], region = "south"`: every combination."""
+    """Read `educ = [0, 12], region = "south"` as every combination of the values."""
 
     def assignment() -> tuple[Expr, Sequence[Constant]]:
         node = parser.expression(COMPARISON)
@@ -192,8 +194,9 @@ def read_cases(parser: Parser, fit: Fit, others: Sequence[Expr] = ()) -> Cases:
 
 
 def check_distinct(nodes: Sequence[Expr]) -> None:
-    for at, node in enumerate(nodes):
-        for other in nodes[:at]:
+    """Refuse a variable that is named twice, or beside another that is made of it."""
+    for position, node in enumerate(nodes):
+        for other in nodes[:position]:
             if node in parts(other) or other in parts(node):
                 twice = "is named twice" if node == other else f"and {other} move together"
                 raise NbregError(f"{node} {twice}. Keep one of them.", node.at)
@@ -208,7 +211,7 @@ def check_count(n: int) -> None:
 
 
 def outside(fit: Fit, cases: Cases) -> list[str]:
-    """A note for each number that is set where the sample has no rows."""
+    """Write a note for each number that is set outside the sample's range."""
     notes = []
     for node, column in cases.values.items():
         if isinstance(column, Labels) or column.dtype.kind != "f":
@@ -220,6 +223,7 @@ def outside(fit: Fit, cases: Cases) -> list[str]:
 
 
 def span(fit: Fit, node: Expr) -> str:
+    """Say over what range a number runs in the sample, as a clause without a full stop."""
     seen = fit.sample.summary(node)
     ends = f"{numbers.text(seen.min)} to {numbers.text(seen.max)}"
     return f"In the sample {node.label} runs from {ends}"

@@ -32,26 +32,27 @@ _INVERSES: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True)
 class Roots:
-    """The effect is zero at `places`, values of `variable`, and `tilts` are its slopes."""
+    """The effect is zero at `places`, which are values of `variable`. `tilts` are its slopes."""
 
     variable: Expr
     places: Estimates
     tilts: Estimates
     above: Array
-    """The share of rows past each."""
+    """The share of rows that lie past each place."""
     rising: Array
     """Whether the effect goes from negative to positive as the variable rises."""
     averaged: Sequence[Expr]
 
-    def position(self, fit: Fit, at: int) -> str:
-        seen, place = fit.sample.summary(self.variable), self.places.values[at]
+    def position(self, fit: Fit, case: int) -> str:
+        """Say how the point of one case lies to the data."""
+        seen, place = fit.sample.summary(self.variable), self.places.values[case]
         if not seen.min <= place <= seen.max:
             return f"{span(fit, self.variable)}, so that point lies outside the data."
-        share = numbers.text(100 * self.above[at], 3)
+        share = numbers.text(100 * self.above[case], 3)
         return f"{share}% of the rows lie above that point."
 
     def answer(self, fit: Fit, kind: str, tilt: str, words: Iterable[Paragraph]) -> Answer:
-        """A place is not tested against zero, which is only where its variable's scale starts."""
+        """Set out the points. None is tested against zero, which is only where a scale starts."""
         frame = self.places.tidy()
         title, notes = f"{kind} point in {self.variable.label}", list(self._notes(fit, tilt))
         report = Report([estimates_table(fit, frame, title, notes, tested=False), *words])
@@ -68,17 +69,17 @@ class Roots:
 
 
 def carriers(fit: Fit, moved: Sequence[Expr], variable: Expr) -> dict[Expr, int]:
-    """The highest power of each factor through which `variable` enters the columns that move."""
-    found: dict[Expr, int] = {}
-    for column in (fit.design.columns[at] for at in touched(fit, moved)):
+    """Map each factor that carries `variable` into the moving columns to its highest power."""
+    highest: dict[Expr, int] = {}
+    for column in (fit.design.columns[place] for place in touched(fit, moved)):
         for factor in factors(column):
             if variable in parts(factor):
-                found[factor] = max(found.get(factor, 0), dict(column.powers).get(factor, 1))
-    return found
+                highest[factor] = max(highest.get(factor, 0), dict(column.powers).get(factor, 1))
+    return highest
 
 
 def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
-    """With the effect a + b·(base − m), the point m − a/b, in the units of `variable` if it can be.
+    """Find the zero m − a/b of the effect a + b·(base − m), in `variable`'s units if possible.
 
     The line is that of x'β: a family's mean rises and falls with it.
     """
@@ -86,9 +87,9 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
 
     def effect_at(value: float) -> tuple[Move, Estimates]:
         start = Cases(move.start.names, {**move.start.values, base: np.full(n, value)})
-        return (own := replace(move, start=start)), mean_effect(fit, own, LINEAR)
+        return (placed := replace(move, start=start)), mean_effect(fit, placed, LINEAR)
 
-    (own, a), (_, further) = effect_at(seen.mean), effect_at(seen.mean + seen.sd)
+    (placed, a), (_, further) = effect_at(seen.mean), effect_at(seen.mean + seen.sd)
     b = replace(
         a,
         values=(further.values - a.values) / seen.sd,
@@ -112,12 +113,12 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
             variable = base
     past = fit.sample.reduce(lambda rows: (rows.numbers(variable) > places.values[:, None]).sum(1))
     return Roots(
-        variable, places, b, past / fit.n, b.values * slope > 0, averaged_over(fit, own, LINEAR)
+        variable, places, b, past / fit.n, b.values * slope > 0, averaged_over(fit, placed, LINEAR)
     )
 
 
 def inverse(fit: Fit, node: Expr, variable: Expr, values: Array) -> Array:
-    """The values of a variable at which a node has these, or NaN."""
+    """Return the values of a variable at which a node has these values, or NaN if unknown."""
     match node:
         case _ if node == variable:
             return values
