@@ -363,6 +363,15 @@ def test_an_index_of_ids_is_no_time(driving, levels):
         regress("totfatrte ~ lag(unem)", frame)
 
 
+def test_a_word_for_time_inside_another_name_makes_no_time(driving):
+    frame = driving.rename(columns={"state": "candidate"})  # It ends in "date".
+    got = regress("totfatrte ~ lag(unem)", frame.set_index(["candidate", "year"]))
+    assert_same(got, regress("totfatrte ~ lag(unem)", driving, panel="state, year"))
+    frame = frame.rename(columns={"year": "district"}).set_index(["district", "candidate"])
+    with pytest.raises(NbregError, match="needs to know the order of time"):
+        regress("totfatrte ~ lag(unem)", frame)
+
+
 def daily():
     rng = np.random.default_rng(0)
     days = pd.date_range("2021-01-01", periods=400, name="t")

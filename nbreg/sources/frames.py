@@ -1,6 +1,5 @@
 """Data in memory."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 
@@ -17,13 +16,15 @@ SMALL_FRAME = 250_000
 """A frame of up to this many values is copied, which puts all its columns beyond later edits."""
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _UNNAMED_DATES = "index"
-_TIME = re.compile(
-    r"year|date|time|quarter|month|week|day|period|wave|^(t|yr|qtr|round|hour|row)$", re.I
-)
+_TIME_NAMES = {
+    *("year", "yr", "quarter", "qtr", "month", "week", "day", "hour"),
+    *("date", "time", "t", "period", "wave", "round", "row"),
+}
+"""A level of an index that is called exactly so, in any case, is its time."""
 
 
 class MemorySource(Source):
-    """One chunk, whose columns are converted when first used and then kept."""
+    """This source is one chunk, whose columns are converted when first used and then kept."""
 
     in_memory = True
 
@@ -49,7 +50,7 @@ class MemorySource(Source):
 
 
 class PandasSource(MemorySource):
-    """A snapshot of a pandas frame. The named levels of its index are columns too.
+    """This source is a snapshot of a pandas frame. Named levels of its index are columns too.
 
     A large one shares its arrays with the user's frame, where pandas cannot see every edit. So each
     job checks the columns that it uses against their fingerprints from when they were first read.
@@ -107,6 +108,7 @@ class PandasSource(MemorySource):
                 job.checked.add((self, name))
 
     def _series(self, name: str) -> pd.Series:
+        """Return the column or the level of the index that has this name."""
         places = self._headers if name in self._headers else self._levels
         if places.count(name) > 1:
             raise NbregError(f"{places.count(name)} columns are called {name}. Rename all but one.")
@@ -126,7 +128,7 @@ class PandasSource(MemorySource):
         return (*unit, time) if self._timeliness(time) > rival else ()
 
     def _timeliness(self, name: str) -> tuple[bool, bool]:
-        """Why a level of the index is its time rather than its unit: its type, or its name."""
+        """Tell whether a level of the index holds dates, and whether it has a name for time."""
         index = self._frame.index
         level = index.levels[self._levels.index(name)] if index.nlevels > 1 else index
-        return isinstance(level, pd.DatetimeIndex | pd.PeriodIndex), bool(_TIME.search(name))
+        return isinstance(level, pd.DatetimeIndex | pd.PeriodIndex), name.lower() in _TIME_NAMES
