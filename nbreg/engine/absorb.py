@@ -16,7 +16,7 @@ _FEW_LEVELS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
-    """The regression of each column of a matrix, but the constant, on the effects' dummies."""
+    """This is the regression of each column of a matrix, but the constant, on fixed effects."""
 
     effects: Sequence[Grouping]
     coefficients: Sequence[Array]
@@ -28,16 +28,18 @@ class Absorbed:
 
     @property
     def precision(self) -> float:
-        """The share of a column that may be left when it is wholly absorbed."""
+        """Return the share of a column that may be left when it is wholly absorbed."""
         return 1e-12 if len(self.effects) == 1 else 1e-7
 
     def effects_of(self, combination: Array) -> list[Array]:
-        """For each effect, its levels' coefficients for block · `combination`."""
-        return [own @ combination[1:] for own in self.coefficients]
+        """Return the coefficients of each effect's levels for block · `combination`."""
+        return [table @ combination[1:] for table in self.coefficients]
 
     def within(self, matrix: BlockedMatrix) -> BlockedMatrix:
-        """Few levels go a column at a time. For many, a level's values are fetched side by side,
-        so that a row costs one miss of the cache.
+        """Return the matrix with the fixed effects taken out of its columns.
+
+        Few levels go a column at a time. For many, a level's values are fetched side by side, so
+        that a row costs one miss of the cache.
         """
         keys = [effect.key for effect in self.effects]
         few = sum(effect.size for effect in self.effects) <= _FEW_LEVELS
@@ -48,23 +50,27 @@ class Absorbed:
             weights, columns = matrix.fill(rows, out), out.T[1:]  # the inner loop is the long one
             codes, *other_codes = (rows.codes(key).astype(np.intp, copy=False) for key in keys)
             for band, (table, *others) in zip(bands, tables, strict=True):
-                fitted, own = table.take(codes, 0, None, "clip"), columns[band]
-                for at, other in enumerate(others):
-                    fitted += other.take(other_codes[at], 0, None, "clip")
-                own -= fitted.T
+                fitted, target = table.take(codes, 0, None, "clip"), columns[band]
+                for place, other in enumerate(others):
+                    fitted += other.take(other_codes[place], 0, None, "clip")
+                target -= fitted.T
             return weights
 
         return BlockedMatrix(matrix.sample, matrix.width, fill)
 
     def r_factor(self, within: BlockedMatrix) -> Array:
-        """What the effects leave is orthogonal to the constant, which so needs no work."""
+        """Return the R factor of `within`.
+
+        The constant is orthogonal to the rest, and needs no work.
+        """
         r_factor = np.zeros((within.width, within.width))
         r_factor[0, 0], r_factor[1:, 1:] = np.sqrt(self.total_weight), within.r_factor(first=1)
         return r_factor
 
     def leverage(self, block: Block) -> Array:
-        own = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])
-        return own if block.weights is None else own * block.weights
+        """Return the part of each row's leverage that the fixed effects have."""
+        leverages = self.solver.leverage([block.rows.codes(effect.key) for effect in self.effects])
+        return leverages if block.weights is None else leverages * block.weights
 
     def leverage_of_few(self, block: Block, rows: Array) -> Array:
         """Return the effects' leverage in some rows of a block, with no limit on the levels."""
@@ -77,7 +83,7 @@ class Absorbed:
 
 
 class _Single:
-    """One effect needs only its groups' weights, so it works on data past memory."""
+    """This solves for one effect from its groups' weights alone, so it works past memory."""
 
     components = 1
 
@@ -93,15 +99,19 @@ class _Single:
 
 
 def absorb(matrix: BlockedMatrix, effects: Sequence[Grouping], all_rows: Rows | None) -> Absorbed:
-    """One pass. `all_rows` is the sample as one block, which two or more effects need."""
+    """Regress each column on the fixed effects, in one pass.
+
+    `all_rows` is the sample as one block, which two or more effects need.
+    """
 
     def per_chunk(blocks: Iterator[Block]) -> tuple[list[Array], list[Array]]:
         sums, weights = [np.zeros((matrix.width, effect.size)) for effect in effects], []
-        for values, own, rows in blocks:
-            if own is not None:
-                values *= own[:, None]
-                weights += [own] * (len(effects) > 1)
-            first = int(own is None)  # unweighted, the constant's sums are the counts
+        for values, row_weights, rows in blocks:
+            if row_weights is not None:
+                values *= row_weights[:, None]
+                if len(effects) > 1:
+                    weights.append(row_weights)
+            first = int(row_weights is None)  # unweighted, the constant's sums are the counts
             for effect, total in zip(effects, sums, strict=True):
                 add_by_group(total[first:], rows.codes(effect.key), values[:, first:])
         return sums, weights
@@ -123,7 +133,7 @@ def absorb(matrix: BlockedMatrix, effects: Sequence[Grouping], all_rows: Rows | 
         codes, sizes = [all_rows.codes(e.key) for e in effects], [e.size for e in effects]
         solver = crossed.Crossed(codes, sizes, np.concatenate(weights) if weights else None)
     grand = totals[0].sum(axis=1)
-    coefficients = [np.ascontiguousarray(own) for own in solver.solve(sums)]
+    coefficients = [np.ascontiguousarray(table) for table in solver.solve(sums)]
     explained = sum(np.einsum("gj,gj->j", a, s) for a, s in zip(coefficients, sums, strict=True))
     between = np.maximum(explained - grand[1:] ** 2 / grand[0], 0)
     return Absorbed(effects, coefficients, np.append(0, between), solver, grand[0])

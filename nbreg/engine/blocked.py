@@ -21,6 +21,8 @@ to spin on a core that the notebook needs."""
 
 
 class ChunkSource(Protocol):
+    """A ChunkSource makes a pass over its rows, chunk by chunk and block by block."""
+
     def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T: ...
 
 
@@ -36,21 +38,25 @@ class Grouping(NamedTuple):
 
 
 class Block(NamedTuple):
-    """`values` are unweighted, and the next block overwrites them. None is equal weights."""
+    """A Block is some rows of a matrix.
+
+    Its `values` are unweighted, and the next block overwrites them. `weights` is None where they
+    are equal.
+    """
 
     values: Array
     weights: Array | None
     rows: Rows
 
     def weighted(self) -> Array:
-        """The values times the root of the weights, in place."""
+        """Multiply the values by the root of the weights in place, and return them."""
         if self.weights is not None:
             np.multiply(self.values, np.sqrt(self.weights)[:, None], out=self.values)
         return self.values
 
 
 class _OneBlock(NamedTuple):
-    """A ChunkSource that is its own only block."""
+    """This ChunkSource is its own only block."""
 
     n: int
 
@@ -61,7 +67,10 @@ class _OneBlock(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BlockedMatrix:
-    """`fill(rows, out)` writes the `width` columns of a block of rows, and returns its weights."""
+    """This matrix is made a block of rows at a time, and is never held whole.
+
+    `fill(rows, out)` writes the `width` columns of a block, and returns its weights.
+    """
 
     sample: ChunkSource
     width: int
@@ -73,21 +82,21 @@ class BlockedMatrix:
         return Block(out, self.fill(rows, out), rows)
 
     def fold(self, per_chunk: Callable[[Iterator[Block]], T], merge: Callable[[T, T], T]) -> T:
-        """One pass. All blocks of a chunk share one column-major buffer, which stays in cache."""
+        """Make one pass. A chunk's blocks share one column-major buffer, which stays in cache."""
 
-        def blocks(each: Iterator[Rows]) -> Iterator[Block]:
+        def blocks(row_blocks: Iterator[Rows]) -> Iterator[Block]:
             out = np.empty((0, 0))
-            for rows in each:
+            for rows in row_blocks:
                 if len(out) != rows.n:
                     out = np.empty((rows.n, self.width), order="F")
                 yield Block(out, self.fill(rows, out), rows)
 
-        def replayed(each: Iterator[Rows]) -> Iterator[Block]:
-            return (Block(*own, rows) for own, rows in zip(saved, each, strict=True))
+        def replayed(row_blocks: Iterator[Rows]) -> Iterator[Block]:
+            return (Block(*kept, rows) for kept, rows in zip(saved, row_blocks, strict=True))
 
         saved, self._saved[:] = self._saved[:], []
         made = replayed if saved else blocks
-        return self.sample.fold(lambda each: per_chunk(made(each)), merge)
+        return self.sample.fold(lambda row_blocks: per_chunk(made(row_blocks)), merge)
 
     def saving(self, n: int) -> "BlockedMatrix":
         """Keep the blocks of one pass over `n` rows in memory, for the next pass to use up."""
@@ -96,15 +105,15 @@ class BlockedMatrix:
         def fill(rows: Rows, out: Array) -> Array | None:
             nonlocal room
             weights = self.fill(rows, out)
-            own, room = room[: out.size].reshape(out.shape, order="F"), room[out.size :]
-            own[:] = out
-            self._saved.append((own, weights))
+            copy, room = room[: out.size].reshape(out.shape, order="F"), room[out.size :]
+            copy[:] = out
+            self._saved.append((copy, weights))
             return weights
 
         return BlockedMatrix(self.sample, self.width, fill)
 
     def total(self, per_block: Callable[[Block], Array]) -> Array:
-        """The sum of `per_block` over all blocks."""
+        """Return the sum of `per_block` over all blocks."""
         return self.fold(lambda blocks: sum(map(per_block, blocks), np.zeros(())), np.add)
 
     def reduce(self, per_block: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
@@ -114,12 +123,17 @@ class BlockedMatrix:
         """Return every `stride`th row in memory: as a matrix, and as its values and weights."""
 
         def per_block(block: Block) -> list[tuple[Array, Array | None]]:
-            own = block.weights
-            return [(block.values[::stride].copy(), own if own is None else own[::stride].copy())]
+            row_weights = block.weights
+            return [
+                (
+                    block.values[::stride].copy(),
+                    row_weights if row_weights is None else row_weights[::stride].copy(),
+                )
+            ]
 
-        parts, each = zip(*self.reduce(per_block, list.__add__), strict=True)
+        parts, weight_parts = zip(*self.reduce(per_block, list.__add__), strict=True)
         values = np.asfortranarray(np.concatenate(parts))
-        weights = None if each[0] is None else np.concatenate(each)
+        weights = None if weight_parts[0] is None else np.concatenate(weight_parts)
 
         def fill(rows: Rows, out: Array) -> Array | None:
             out[:] = values
@@ -128,7 +142,7 @@ class BlockedMatrix:
         return BlockedMatrix(_OneBlock(len(values)), self.width, fill), values, weights
 
     def r_factor(self, first: int = 0) -> Array:
-        """The square R with R'R = X'WX, from column `first` on. Stacked Rs have their rows' R."""
+        """Return the square R with R'R = X'WX, of the columns from `first` on."""
 
         def per_chunk(blocks: Iterator[Block]) -> Array:
             parts: list[Array] = []
@@ -142,7 +156,10 @@ class BlockedMatrix:
 
 
 def times(block: Array, matrix: Array) -> Array:
-    """block @ matrix, column-major, in the same BLAS as the QR: two thread pools would fight."""
+    """Return block @ matrix, column-major.
+
+    It uses the same BLAS as the QR, since two thread pools would fight.
+    """
     if not (block.size and matrix.size):
         return block @ matrix
     if matrix.ndim == 1:
@@ -151,7 +168,7 @@ def times(block: Array, matrix: Array) -> Array:
 
 
 def times_triangle(block: Array, triangle: Array) -> Array:
-    """block @ an upper triangle, in place. Both are column-major."""
+    """Multiply a block by an upper triangle, in place. Both are column-major."""
     if len(triangle) > _NARROW:
         return blas.dtrmm(1.0, triangle, block, side=1, overwrite_b=1)
     for j in range(len(triangle) - 1, 0, -1):
@@ -161,7 +178,7 @@ def times_triangle(block: Array, triangle: Array) -> Array:
 
 
 def gram(block: Array, other: Array | None = None) -> Array:
-    """block'block, or block'other."""
+    """Return block'block, or block'other."""
     if other is not None:
         return blas.dgemm(1.0, block, other, trans_a=1)
     if (k := block.shape[1]) <= _NARROW and block.flags.f_contiguous and len(block) > 1000:

@@ -22,7 +22,7 @@ _ROUNDING = 1e-15  # of the sums themselves
 
 
 class Crossed:
-    """The normal equations D'WD a = D'WX of several effects.
+    """This solves the normal equations D'WD a = D'WX of several fixed effects.
 
     The largest effect is eliminated exactly. With N its levels' weights, C its table against the
     other levels and G their table against each other, those solve S a = b for the Schur
@@ -40,21 +40,21 @@ class Crossed:
         }
         tables = [self._tables[self._largest, j] for j in self._rest]
         self._table = table = sparse.hstack(tables, "csr") if len(tables) > 1 else tables[0]
-        own = tables[0] @ np.ones(tables[0].shape[1])
-        self._inverse = reciprocal(own, own)
-        self._mass = np.ones(len(own)) @ table
+        level_weights = tables[0] @ np.ones(tables[0].shape[1])
+        self._inverse = reciprocal(level_weights, level_weights)
+        self._mass = np.ones(len(level_weights)) @ table
         shares = table.data * self._inverse.repeat(np.diff(table.indptr))
         self._shares = _like(table, shares)  # N⁻¹C
         self._elimination: Elimination | None = None
 
     @cached_property
     def components(self) -> int:
-        """The number of groups of levels that no row links to each other."""
+        """Return the number of groups of levels that no row links to each other."""
         return int(connected_groups(self._table)[0])
 
     @cached_property
     def rank(self) -> int:
-        """The rank of the dummies: an upper bound for three or more large, unnested effects."""
+        """Return the dummies' rank, or an upper bound for three or more large, unnested effects."""
         largest, rest = self._table.shape
         if len(self._rest) == 1:
             return largest + rest - self.components
@@ -65,35 +65,38 @@ class Crossed:
         return largest + len(pivoted_cholesky(self._schur, self._mass)[0])
 
     def solve(self, sums: Sequence[Array]) -> list[Array]:
-        """Coefficients for each effect, given its weighted sums D'WX: one solution of many."""
-        own, rest = sums[self._largest], np.concatenate([sums[j] for j in self._rest])
-        b = rest - self._shares.T @ own
+        """Return one of the many sets of coefficients that fit the effects' weighted sums D'WX."""
+        largest, rest = sums[self._largest], np.concatenate([sums[j] for j in self._rest])
+        b = rest - self._shares.T @ largest
         scale = np.maximum(abs(b), abs(rest)).max(axis=0)
         scale[scale == 0] = 1
         b, rest = b / scale, rest / scale
         per_mass = reciprocal(self._mass, self._mass)
         x = scale * self._solve(b, per_mass @ ((_TOLERANCE * b) ** 2 + (_ROUNDING * rest) ** 2))
-        found = dict(zip(self._rest, np.split(x, self._starts[1:-1]), strict=True))
-        found[self._largest] = means = self._shares @ -x
-        means += self._inverse[:, None] * own
-        return [found[j] if j in found else np.zeros(s.shape) for j, s in enumerate(sums)]
+        coefficients = dict(zip(self._rest, np.split(x, self._starts[1:-1]), strict=True))
+        coefficients[self._largest] = means = self._shares @ -x
+        means += self._inverse[:, None] * largest
+        return [
+            coefficients[j] if j in coefficients else np.zeros(s.shape) for j, s in enumerate(sums)
+        ]
 
     def leverage(self, codes: Sequence[Array]) -> Array:
-        """d'(D'WD)⁺d for rows of the sample, before their weights.
+        """Return d'(D'WD)⁺d for rows of the sample, before their weights.
 
         For a row in level i of the largest effect, with dummies e for the others and s the i-th
         row of N⁻¹C, that is 1/Nᵢ + (e - s)'S⁺(e - s).
         """
-        inverse, own, cross = self._leverage_parts
+        inverse, by_level, cross = self._leverage_parts
         first = codes[self._largest]
         rest = [codes[j] + start for j, start in zip(self._rest, self._starts, strict=False)]
-        result = own[first]
+        result = by_level[first]
         for level in rest:
             result += sum(inverse[level, other] for other in rest)
             result -= 2 * np.ravel(cross[first, level])
         return result
 
     def _solve(self, b: Array, goal: Array) -> Array:
+        """Solve S x = b until the residual reaches `goal`, by elimination if quick steps fail."""
         if self._elimination is None:
             x = self._solve_quickly(b, goal)
             if x is not None:
@@ -122,10 +125,12 @@ class Crossed:
         return iterate(apply, lambda r: jacobi * r, self._mass, b, goal, steps, gain)
 
     def _apply(self, x: Array) -> Array:
+        """Return S x without forming S."""
         return self._gram @ x - self._table.T @ (self._shares @ x)
 
     @cached_property
     def _gram(self) -> sparse.csr_array:
+        """Return G, the table of the smaller effects' levels against each other."""
         diagonal = sparse.diags_array(self._mass, format="csr")
         if len(self._rest) == 1:
             return diagonal
@@ -137,10 +142,11 @@ class Crossed:
 
     @cached_property
     def _schur(self) -> sparse.csr_array:
+        """Return the Schur complement S."""
         return self._gram - self._table.T.tocsr() @ self._shares
 
     def _redundant_in_pairs(self) -> int:
-        """Each connected group of two effects makes one dummy redundant.
+        """Count the redundant dummies, one for each connected group of two effects.
 
         Those of different pairs are distinct if the pairs form a tree, so take the heaviest tree.
         """
@@ -154,7 +160,7 @@ class Crossed:
 
     @cached_property
     def _leverage_parts(self) -> tuple[Array, Array, sparse.csr_array]:
-        """S⁺; 1/Nᵢ + s'S⁺s for each level of the largest effect; s'S⁺ on the pattern of C."""
+        """Return S⁺, 1/Nᵢ + s'S⁺s for each level of the largest effect, and s'S⁺ on C's pattern."""
         shares, size = self._shares, len(self._mass)
         if size > LEVERAGE_LEVELS:
             raise NbregError(
@@ -174,12 +180,15 @@ class Crossed:
             rows = np.arange(block.shape[0]).repeat(np.diff(block.indptr))
             parts.append((block @ inverse)[rows, block.indices])
         cross = np.concatenate(parts)
-        own = self._inverse + _like(shares, cross * shares.data) @ np.ones(size)
-        return inverse, own, _like(shares, cross)
+        by_level = self._inverse + _like(shares, cross * shares.data) @ np.ones(size)
+        return inverse, by_level, _like(shares, cross)
 
 
 def _needed(codes: Sequence[Array], sizes: Sequence[int]) -> list[int]:
-    """The effects from the largest down, less those that a finer one repeats. Two always stay."""
+    """List the effects from the largest down, less those that a finer one repeats.
+
+    Two always stay.
+    """
     order = sorted(range(len(sizes)), key=lambda j: -sizes[j])
     for j in order[:0:-1]:
         finer = order[: order.index(j)]
@@ -189,4 +198,5 @@ def _needed(codes: Sequence[Array], sizes: Sequence[int]) -> list[int]:
 
 
 def _like(table: sparse.csr_array, values: Array) -> sparse.csr_array:
+    """Return a sparse table with the pattern of `table` and these values."""
     return sparse.csr_array((values, table.indices, table.indptr), shape=table.shape)

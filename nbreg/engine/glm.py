@@ -27,13 +27,14 @@ _PILOT_STEPS = 6
 
 
 class Index(NamedTuple):
-    """η = block · `slopes`, plus a value for the row's level of each fixed effect."""
+    """An Index gives η as block · `slopes`, plus a value for the row's level of each effect."""
 
     slopes: Array
     effects: Sequence[Array]
 
     @classmethod
     def fitted_by(cls, solution: Regression) -> "Index":
+        """Return the index whose η is a regression's fitted values."""
         slopes = -solution.residual
         slopes[-1] = 0
         return cls(slopes, solution.effects)
@@ -51,7 +52,7 @@ class NoMaximum(Exception):
 
 
 class _Trial(NamedTuple):
-    """The likelihood after a step, and maxima over the rows that tell where the step leads."""
+    """A trial has the likelihood after a step, and maxima over rows that tell where it leads."""
 
     kernel: float
     change: float
@@ -67,7 +68,7 @@ class _Trial(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Glm:
-    """A likelihood on the `n` rows of `problem`, whose outcome has the weighted `mean`."""
+    """A Glm is a likelihood on the `n` rows of `problem`, whose outcome has the weighted `mean`."""
 
     problem: Problem
     likelihood: Likelihood
@@ -76,16 +77,18 @@ class Glm:
     total_weight: float
 
     def outcome(self, values: Array) -> Array:
+        """Return the outcome of a block, with its shift put back."""
         return values[:, -1] + self.problem.shift[-1]
 
-    def index(self, index: Index, values: Array, rows: Rows) -> Array:
+    def linear_predictor(self, index: Index, values: Array, rows: Rows) -> Array:
+        """Return η for each row of a block."""
         result = times(values, index.slopes)
         for effect, levels in zip(self.problem.effects, index.effects, strict=True):
             result += levels.take(rows.codes(effect.key))
         return result
 
     def start(self) -> Regression:
-        """The first regression: a step from the pilot, or the whole of η near each row's own y."""
+        """Run the first regression: a step from the pilot, or else a fit of η to each row's y."""
         if self._pilot:
             return self._newton(self._pilot)
 
@@ -116,7 +119,7 @@ class Glm:
         raise NoMaximum(step, separated=False)
 
     def _check_curvature(self, solution: Regression, index: Index) -> None:
-        """A direction that only rows of certain outcome inform is separation, up to rounding."""
+        """Raise NoMaximum for separation: a direction that only rows of certain outcome inform."""
         if not solution.kept:
             return
         slopes = solution.r_inverse[:, (self._extremes @ np.abs(solution.r_inverse)).argmax()]
@@ -128,18 +131,22 @@ class Glm:
             self._check_effects()
 
     def _faintest(self, index: Index) -> float:
-        """The least share of the weighted means that a count of zero has."""
+        """Return the least share of the weighted means that a count of zero has."""
 
         def per_block(block: Block) -> float:
             values, weights, rows = block
-            means = np.exp(self.index(index, values, rows)) * (1 if weights is None else weights)
+            means = np.exp(self.linear_predictor(index, values, rows)) * (
+                1 if weights is None else weights
+            )
             return means[self.outcome(values) == 0].min(initial=np.inf)
 
         return self.problem.matrix.reduce(per_block, min) / (self.mean * self.total_weight)
 
     def _check_effects(self) -> None:
-        """Whether the effects separate depends only on which counts are zero. So fit just that,
-        without the regressors and weights that can hide a row from Newton's step.
+        """Raise NoMaximum if the fixed effects separate the counts of zero from the others.
+
+        That depends only on which counts are zero, so just that is fitted, without the regressors
+        and weights that can hide a row from Newton's step.
         """
         matrix, zeros = self.problem.matrix, np.zeros(2)
 
@@ -158,7 +165,7 @@ class Glm:
 
     @cached_property
     def _pilot(self) -> Index | None:
-        """For many rows, a start so near the maximum that one regression mostly confirms it.
+        """For many rows, find a start so near the maximum that one regression mostly confirms it.
 
         It is the fit to a few of the rows, moved by the scores of all and the information of
         those few. Such a step costs a third of a regression.
@@ -187,25 +194,30 @@ class Glm:
         return index
 
     def _gradient(self, index: Index) -> Array:
+        """Return the gradient of the log likelihood in the block's columns."""
+
         def per_block(block: Block) -> Array:
             values, weights, rows = block
-            at = self.index(index, values, rows)
-            score = self.likelihood.derivatives(self.outcome(values), at)[0]
+            predictor = self.linear_predictor(index, values, rows)
+            score = self.likelihood.derivatives(self.outcome(values), predictor)[0]
             return gram(values, (score if weights is None else score * weights)[:, None])[:, 0]
 
         return self.problem.matrix.total(per_block)
 
     def _working(self, values: Array, index: Array) -> tuple[Array, Array]:
+        """Return the working residuals at these values of η, and the information of each row."""
         score, information = self.likelihood.derivatives(self.outcome(values), index)
         information = np.maximum(information, np.abs(score) / _FARTHEST + 1e-300)
         return score / information, information
 
     def _newton(self, index: Index) -> Regression:
-        """The regression of score/information, weighted by the information: Newton's step."""
-        return self._regress(lambda x, rows: self._working(x, self.index(index, x, rows)))
+        """Find Newton's step, by regressing score/information with the information as weights."""
+        return self._regress(
+            lambda x, rows: self._working(x, self.linear_predictor(index, x, rows))
+        )
 
     def _regress(self, working: Callable[[Array, Rows], tuple[Array, Array]]) -> Regression:
-        """Least squares with the outcome and the weights that `working` makes of a block."""
+        """Run least squares with the outcome and the weights that `working` makes of a block."""
         problem = self.problem
 
         def fill(rows: Rows, out: Array) -> Array:
@@ -213,16 +225,22 @@ class Glm:
             out[:, -1], information = working(out, rows)
             return information if weights is None else information * weights
 
-        shift, rounding = (np.append(own[:-1], 0) for own in (problem.shift, problem.rounding))
+        shift, rounding = (
+            np.append(by_column[:-1], 0) for by_column in (problem.shift, problem.rounding)
+        )
         matrix = BlockedMatrix(problem.matrix.sample, problem.matrix.width, fill)
         return least_squares(replace(problem, matrix=matrix, shift=shift, rounding=rounding))
 
     def _bound(self, step: Index) -> float:
-        """The most that a step could change any η, known without a pass."""
-        return np.abs(step.slopes) @ self._extremes + sum(abs(own).max() for own in step.effects)
+        """Return the most that a step could change any η, which is known without a pass."""
+        return np.abs(step.slopes) @ self._extremes + sum(
+            abs(levels).max() for levels in step.effects
+        )
 
     @cached_property
     def _extremes(self) -> Array:
+        """Return the largest absolute value of each column."""
+
         def per_block(block: Block) -> Array:
             return np.abs(block.values, out=block.values).max(axis=0)
 
@@ -245,10 +263,12 @@ class Glm:
         return index.plus(step, share), trial.kernel, whole.relative_change
 
     def _try(self, index: Index, step: Index, share: float) -> _Trial:
+        """Make a pass to see where a `share` of a step from `index` leads."""
+
         def per_block(block: Block) -> _Trial:
             values, weights, rows = block
-            y, change = self.outcome(values), share * self.index(step, values, rows)
-            before, size = self.index(index, values, rows), np.abs(change)
+            y, change = self.outcome(values), share * self.linear_predictor(step, values, rows)
+            before, size = self.linear_predictor(index, values, rows), np.abs(change)
             after, side = before + change, self.likelihood.side(y)
             return _Trial(
                 _total(self.likelihood.kernel(y, after), weights),
@@ -261,7 +281,7 @@ class Glm:
         return self.problem.matrix.reduce(per_block, _Trial.merge)
 
     def _null(self) -> Index:
-        """The same mean for all rows: ȳ, if there is a constant to give it."""
+        """Return the index that gives all rows one mean, which is ȳ if there is a constant."""
         problem, constant = self.problem, self.likelihood.link.inverse(np.array(self.mean))
         null = Index(np.zeros(problem.matrix.width), [np.zeros(e.size) for e in problem.effects])
         if problem.effects:
@@ -275,7 +295,10 @@ class Glm:
         likelihood = self.likelihood
 
         def per_block(block: Block) -> Array:
-            y, predictor = self.outcome(block.values), self.index(index, block.values, block.rows)
+            y, predictor = (
+                self.outcome(block.values),
+                self.linear_predictor(index, block.values, block.rows),
+            )
             parts = likelihood.kernel(y, predictor), likelihood.constant(y)
             return np.array([_total(part, block.weights) for part in parts])
 

@@ -30,7 +30,7 @@ _MOST_SAVED = 2**25  # values, which is 256 MiB
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A regression among the columns of `matrix`: 1, then others, then the outcome.
+    """A Problem is a regression among the columns of `matrix`: 1, then others, then the outcome.
 
     Each column has had `shift` taken off, and is known to within `rounding`.
     """
@@ -46,7 +46,7 @@ class Problem:
     all_rows: Rows | None = None
 
     def pick(self, columns: Sequence[int]) -> Array:
-        """Combinations that give these columns, with their shifts unless a constant has them."""
+        """Return combinations that give these columns, with any shift that no constant carries."""
         picked = np.eye(self.matrix.width)[:, columns]
         if not self.effects and 0 not in self.regressors:
             picked[0] += self.shift[list(columns)]
@@ -55,7 +55,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A regression in an orthonormal basis Q of the regressors, where every digit counts.
+    """This is a regression in an orthonormal basis Q of the regressors, which keeps every digit.
 
     The coefficients on Q are `qty`, their errors are sums of `scores`, and their classical
     covariance is a multiple of the identity.
@@ -80,7 +80,7 @@ class Regression:
     """block · residual = the residuals."""
 
     def extended(self, kind: type[S], **changes: Any) -> S:
-        """The solution of an estimator that builds on this one."""
+        """Return this regression as the solution of an estimator that builds on it."""
         return kind(**{field.name: getattr(self, field.name) for field in fields(self)} | changes)
 
     def on(self, sample: ChunkSource) -> Self:
@@ -90,67 +90,72 @@ class Regression:
 
     @property
     def size(self) -> int:
-        """The number of scores that each row has."""
+        """Return the number of scores that each row has."""
         return self.r_inverse.shape[1]
 
     @property
     def effects(self) -> Sequence[Array]:
-        """For each fixed effect the value of each level, given the shifted columns."""
+        """Return the value of each level of each fixed effect, given the shifted columns."""
         return self.absorbed.effects_of(self.residual) if self.absorbed else []
 
     @property
     def basis(self) -> Array:
-        """block · basis is orthonormal, and spans all that the residuals are orthogonal to."""
+        """Return B, for which block · B is an orthonormal basis of all exogenous columns."""
         return self.r_inverse
 
     @cached_property
     def _to_scores(self) -> tuple[Array, bool]:
-        """[0, r_inverse, residual] as a square, and whether it is triangular, as in one stage."""
+        """Return [0, r_inverse, residual] as a square, and whether that is triangular."""
         width, k = self.r_inverse.shape
         square = np.zeros((width, width), order="F")
         square[:, -1 - k : -1], square[:, -1] = self.r_inverse, self.residual
         return square, not np.tril(square, -1).any()
 
     def factors(self, block: Block) -> tuple[Array, Array]:
-        """Q and the residuals, both times the root of the weights. It overwrites the block."""
+        """Return Q and the residuals, both times the root of the weights, overwriting the block."""
         (square, triangular), values = self._to_scores, block.weighted()
         both = times_triangle(values, square) if triangular else times(values, square)
         return both[:, -1 - self.r_inverse.shape[1] : -1], both[:, -1]
 
     def scores(self, block: Block) -> Array:
+        """Return each row of Q times its residual, overwriting the block."""
         q, residuals = self.factors(block)
         q *= residuals[:, None]
         return q
 
     def leverage(self, block: Block, q: Array) -> Array:
-        own = np.einsum("ij,ij->i", q, q)
-        return own + self.absorbed.leverage(block) if self.absorbed else own
+        """Return the leverage of a block's rows, from their rows of Q and any fixed effects."""
+        leverages = np.einsum("ij,ij->i", q, q)
+        return leverages + self.absorbed.leverage(block) if self.absorbed else leverages
 
     def residuals(self, rows: Rows) -> Array:
-        """Unweighted, for rows of the sample."""
+        """Return the unweighted residuals of rows of the sample."""
         return times(self.matrix.block(rows).values, self.residual)
 
     @cached_property
     def lengths(self) -> Array:
+        """Return the weighted length of each column of the block."""
         return np.hypot.reduce(self.r_factor, axis=0)
 
     @property
     def total_weight(self) -> float:
-        """The sum of the user's weights."""
+        """Return the sum of the user's weights."""
         return float(self.r_factor[0, 0] ** 2)
 
     @property
     def unidentified(self) -> int:
-        """How many regressors were lost in the first stage, although they are not collinear."""
+        """Count the regressors that the first stage lost, although they are not collinear."""
         if self.problem.instruments is None:
             return 0
         columns = list(self.problem.regressors)
-        own = independent(self.r_factor @ self.problem.pick(columns), self.noise[columns])
-        return len(own.kept) - len(self.kept)
+        uninstrumented = independent(
+            self.r_factor @ self.problem.pick(columns), self.noise[columns]
+        )
+        return len(uninstrumented.kept) - len(self.kept)
 
     @property
     def rank(self) -> int:
-        """The number of parameters, fixed effects included."""
+        """Return the number of parameters, fixed effects included."""
         return len(self.kept) + (self.absorbed.solver.rank if self.absorbed else 0)
 
     @cached_property
@@ -159,18 +164,18 @@ class Regression:
 
     @property
     def ss_about_mean(self) -> float:
-        """The outcome's sum of squares about its mean, before any fixed effects are taken out."""
+        """Return the outcome's sum of squares about its mean, with any fixed effects left in."""
         between = self.absorbed.between[-1] if self.absorbed else 0
         return float(np.square(self.r_factor[1:, -1]).sum() + between)
 
     @property
     def outcome(self) -> Array:
-        """The outcome in the coordinates of the R factor."""
+        """Return the outcome in the coordinates of the R factor."""
         return self.r_factor @ self.problem.pick([-1])[:, 0]
 
     @cached_property
     def spans_constant(self) -> bool:
-        """Whether some combination of the regressors and fixed effects is one in every row."""
+        """Tell whether some combination of the regressors and fixed effects is one in every row."""
         if self.absorbed or 0 in self.problem.regressors:
             return True
         left = self.r_factor[:, 0] - self.r_factor @ (self.r_inverse @ self.coordinates[:, 0])
@@ -186,7 +191,7 @@ class Regression:
 
     @property
     def is_perfect(self) -> bool:
-        """Whether the residuals are no more than rounding."""
+        """Tell whether the residuals are no more than rounding."""
         return bool(np.sqrt(self.ss_resid) <= self.noise @ np.abs(self.residual))
 
 

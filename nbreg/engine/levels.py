@@ -8,7 +8,7 @@ from nbreg.engine.qr import Array
 
 
 def crosstab(a: Array, b: Array, shape: tuple[int, int], weights: Array | None) -> sparse.csr_array:
-    """D_a'W D_b, with an entry for every pair of levels that share a row, even at weight zero.
+    """Return D_a'W D_b, with an entry for each pair of levels that share a row, at any weight.
 
     Sorting one packed integer for each row is several times as fast as scipy's own conversion.
     """
@@ -41,7 +41,7 @@ def crosstab(a: Array, b: Array, shape: tuple[int, int], weights: Array | None) 
 
 
 def connected_groups(table: sparse.csr_array) -> tuple[int, Array]:
-    """How many groups of levels share no row with each other, and the group of each column."""
+    """Count the groups of levels that share no row, and return the group of each column too."""
     columns, starts = table.indices, table.indptr
     first = columns[starts[:-1]]
     # One link from each row of the table mostly joins everything, at a fraction of the cost.
@@ -55,12 +55,13 @@ def connected_groups(table: sparse.csr_array) -> tuple[int, Array]:
 
 
 def _join(left: Array, right: Array, size: int) -> tuple[int, Array]:
+    """Return the connected components of the graph that links each `left` to its `right`."""
     links = crosstab(left, right, (size, size), None) if len(left) else sparse.eye_array(size)
     return csgraph.connected_components(links, directed=False)
 
 
 def is_nested(fine: Array, size: int, coarse: Array) -> bool:
-    """Whether each of the `size` levels of `fine` lies within one level of `coarse`."""
+    """Tell whether each of the `size` levels of `fine` lies within one level of `coarse`."""
     parent = np.empty(size, coarse.dtype)
     for rows in (slice(10_000), slice(None)):  # the first rows nearly always settle it
         parent[fine[rows]] = coarse[rows]

@@ -26,7 +26,7 @@ _REFINEMENTS = 4
 
 
 class Directions(NamedTuple):
-    """Rows of `vectors` in the basis Q, each of which belongs to one of the `groups`.
+    """Directions are rows of `vectors` in the basis Q, each belonging to one of the `groups`.
 
     For each group, V'V of its vectors is its rows' part Q'Q of the identity.
     """
@@ -70,7 +70,7 @@ class Directions(NamedTuple):
 
 
 class Preview(NamedTuple):
-    """A few thousand rows of Q, set aside during another pass, with their codes in each grouping.
+    """A Preview is a few thousand rows of Q with their group codes, set aside in another pass.
 
     On large data they nearly always show that no group stands out, which spares a pass.
     """
@@ -111,6 +111,7 @@ def _lots(rows: int) -> Array:
 
 
 def _in_basis(solution: Regression, block: Block) -> Array:
+    """Return a block's weighted rows of Q."""
     q = times(block.values, solution.basis)
     return q if block.weights is None else q * np.sqrt(block.weights)[:, None]
 

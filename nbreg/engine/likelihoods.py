@@ -12,7 +12,7 @@ from nbreg.engine.responses import LOG, LOGIT, PROBIT, Link
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A distribution of the outcome, given its mean."""
+    """A Likelihood is a distribution of the outcome, given its mean."""
 
     link: Link
     kernel: Callable[[Array, Array], Array]
@@ -29,7 +29,7 @@ class Likelihood:
         return self.link.kind == "probability"
 
     def null(self, mean: float) -> float:
-        """The average kernel where each row's mean is ȳ."""
+        """Return the average kernel where each row's mean is ȳ."""
         rest = special.xlogy(1 - mean, 1 - mean) if self.binary else -mean
         return float(special.xlogy(mean, mean) + rest)
 

@@ -20,7 +20,7 @@ _VANISHED = 1e-290  # a sum of squares near underflow has too few digits to divi
 
 
 def upper(matrix: Array) -> Array:
-    """The square R with R'R = matrix'matrix. It may overwrite `matrix`."""
+    """Return the square R with R'R = matrix'matrix. It may overwrite `matrix`."""
     matrix = np.asfortranarray(matrix, float)
     triangle = np.zeros((matrix.shape[1],) * 2)
     _factor(matrix, triangle)
@@ -28,12 +28,12 @@ def upper(matrix: Array) -> Array:
 
 
 def stacked(*triangles: Array) -> Array:
-    """The R of all the rows behind these."""
+    """Return the R factor of all the rows that these R factors came from."""
     return triangles[0] if len(triangles) == 1 else upper(np.vstack(triangles))
 
 
 def householder(matrix: Array, complete: bool = False) -> tuple[Array, Array]:
-    """Q and R of a small matrix that is not empty. numpy's `qr` takes several times as long."""
+    """Return Q and R of a small matrix that is not empty, several times as fast as numpy does."""
     (rows, columns), work = matrix.shape, 32 * max(matrix.shape)
     packed, scales = lapack.dgeqrf(matrix, work)[:2]
     size = rows if complete else len(scales)
@@ -44,17 +44,19 @@ def householder(matrix: Array, complete: bool = False) -> tuple[Array, Array]:
 
 
 def _factor(matrix: Array, triangle: Array) -> None:
-    """Panel by panel, so that most of a wide block's work is in matrix products."""
+    """Write R into `triangle`, panel by panel, so that most work is in matrix products."""
     width = matrix.shape[1]
     if width <= _NARROW:
         return _orthogonalise(matrix, triangle)
     step = 8 if width <= 48 else 12 if width <= 144 else 48
     for start in range(0, width, step):
         end = start + step
-        panel, own = matrix[:, start:end], triangle[start:end, start:end]
-        _factor(panel, own)
+        panel, corner = matrix[:, start:end], triangle[start:end, start:end]
+        _factor(panel, corner)
         if end < width:
-            triangle[start:end, end:] = own.diagonal()[:, None] * _project(matrix[:, start:], panel)
+            triangle[start:end, end:] = corner.diagonal()[:, None] * _project(
+                matrix[:, start:], panel
+            )
 
 
 def _orthogonalise(panel: Array, triangle: Array) -> None:

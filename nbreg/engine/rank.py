@@ -12,7 +12,7 @@ _NEW_SHARE = 1e-10
 
 
 class Basis(NamedTuple):
-    """columns[:, kept] = q · triangle, and `inverse` is the triangle's."""
+    """A Basis has columns[:, kept] = q · triangle, and `inverse` is the triangle's inverse."""
 
     kept: list[int]
     q: Array
@@ -43,10 +43,12 @@ def independent(columns: Array, noise: Array) -> Basis:
 
 
 def _first(flags: Array) -> int:
+    """Return the place of the first true flag, or the number of flags if none is true."""
     return int(flags.argmax()) if flags.any() else len(flags)
 
 
 def _qr(matrix: Array) -> tuple[Array, Array]:
+    """Return the complete QR of a matrix, with no work if it is triangular already."""
     rows, columns = matrix.shape
     below = np.arange(rows)[:, None] > np.arange(columns)
     if not matrix[below].any():

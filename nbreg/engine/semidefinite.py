@@ -28,12 +28,12 @@ _ROUNDS = 40  # a round takes a third of every chain
 
 
 def reciprocal(diagonal: Array, mass: Array) -> Array:
-    """1/diagonal, and zero for a level of which nothing but rounding is left."""
+    """Return 1/diagonal, and zero for a level of which nothing but rounding is left."""
     return np.divide(1, diagonal, out=np.zeros(len(mass)), where=diagonal > _PIVOT * mass)
 
 
 def dots(u: Array, v: Array) -> Array:
-    """The inner product of each column of u with the same column of v."""
+    """Return the inner product of each column of u with the same column of v."""
     return np.einsum("ij,ij->j", u, v)
 
 
@@ -46,7 +46,7 @@ def iterate(
     steps: int,
     gain: float = np.inf,
 ) -> Array | None:
-    """Preconditioned conjugate residuals on all columns at once; None if the steps run out.
+    """Solve all columns by preconditioned conjugate residuals, or return None if steps run out.
 
     A column is done when r'M⁻¹r reaches its goal, or when what is left of it lies in the null
     space, where conjugate gradients would diverge. It also gives up at a step that leaves more
@@ -80,7 +80,7 @@ def iterate(
 
 
 class Elimination:
-    """Solves a badly connected system: thin levels exactly, and the core that is left by steps.
+    """This solves a badly connected system: thin levels exactly, and the remaining core by steps.
 
     The core is preconditioned by its own sparse factor where that is cheap, as on a chain or a
     ring. Failing that each `effect` (a sorted label for each level) gets the factor of its own
@@ -106,29 +106,30 @@ class Elimination:
         self._precondition = _preconditioner(matrix, mass, hub, effect)
 
     def solve(self, b: Array, goal: Array) -> Array | None:
-        own = []
+        """Solve S x = b until the residual reaches `goal`, or return None if the steps run out."""
+        eliminated = []
         for go, inverse, shares in self._rounds:
-            own.append(inverse * b[go])
+            eliminated.append(inverse * b[go])
             b = b[~go] - shares.T @ b[go]
         x = iterate(self._core.dot, self._precondition, self._mass, b, goal, MAX_STEPS)
         if x is None:
             return None
         for go, _, shares in reversed(self._rounds):
             full = np.empty((len(go), len(goal)))
-            full[~go], full[go] = x, own.pop() - shares @ x
+            full[~go], full[go] = x, eliminated.pop() - shares @ x
             x = full
         return x
 
 
 def _least_neighbour(matrix: sparse.csr_array, values: Array) -> Array:
-    """For each level, the least of `values` over itself and its neighbours."""
+    """Return, for each level, the least of `values` over itself and its neighbours."""
     least, linked = values.copy(), np.diff(matrix.indptr) > 0
     least[linked] = np.minimum.reduceat(values[matrix.indices], matrix.indptr[:-1][linked])
     return np.minimum(least, values)
 
 
 def _thin(matrix: sparse.csr_array, hub: Array, random: np.random.Generator) -> Array:
-    """Mutually unlinked levels with at most three neighbours, whose elimination adds no entries."""
+    """Mark unlinked levels with at most three neighbours, whose elimination adds no entries."""
     entries = np.diff(matrix.indptr) - np.bincount(matrix[hub].indices, minlength=len(hub))
     thin = (entries <= 4) & ~hub
     lot = random.permutation(len(hub)) + len(hub) * ~thin
@@ -136,7 +137,7 @@ def _thin(matrix: sparse.csr_array, hub: Array, random: np.random.Generator) -> 
 
 
 def _factor_work(matrix: sparse.csr_array, hub: Array) -> float:
-    """A bound on the work of factorising: the squared envelope in Cuthill-McKee order."""
+    """Bound the work of factorising by the squared envelope in Cuthill-McKee order."""
     if hub.all():
         return len(hub) ** 3 / 3
     body = matrix[~hub][:, ~hub] if hub.any() else matrix
@@ -146,6 +147,7 @@ def _factor_work(matrix: sparse.csr_array, hub: Array) -> float:
 
 
 def _preconditioner(matrix: sparse.csr_array, mass: Array, hub: Array, effect: Array) -> Operator:
+    """Return the best approximate inverse of a matrix that is cheap to build."""
     inverse = reciprocal(matrix.diagonal(), mass)[:, None]
     parts = [slice(*ends) for ends in pairwise([0, *np.flatnonzero(np.diff(effect)) + 1, None])]
     sparse_work, dense_work = _factor_work(matrix, hub), len(mass) ** 3 / 3 / _DENSE_SPEED
@@ -163,11 +165,13 @@ def _preconditioner(matrix: sparse.csr_array, mass: Array, hub: Array, effect: A
 
 
 def _first_of_group(matrix: sparse.csr_array) -> Array:
+    """Mark the first level of each connected group with a one."""
     group = csgraph.connected_components(matrix, directed=False)[1]
     return np.bincount(np.unique(group, return_index=True)[1], minlength=len(group))
 
 
 def _factorise(definite: sparse.csr_array, dense: bool) -> Operator:
+    """Return a function that solves a positive definite system."""
     if dense:
         factor = cho_factor(definite.toarray(order="F"), overwrite_a=True, check_finite=False)
         return lambda r: cho_solve(factor, r, check_finite=False)
@@ -176,7 +180,7 @@ def _factorise(definite: sparse.csr_array, dense: bool) -> Operator:
 
 
 def pivoted_cholesky(matrix: sparse.csr_array, mass: Array) -> tuple[Array, Array]:
-    """A largest set of independent levels, and the dense upper factor of S on them."""
+    """Return a largest set of independent levels, and the dense upper factor of S on them."""
     scale = np.sqrt(reciprocal(mass, mass))
     dense = matrix.toarray(order="F")
     dense *= scale

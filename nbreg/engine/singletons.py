@@ -8,7 +8,7 @@ from nbreg.engine.qr import Array
 
 
 def surviving(codes: Sequence[Array], sizes: Sequence[int]) -> list[Array] | None:
-    """For each effect, the levels that keep rows once no singleton is left; None if none was.
+    """Mark each effect's levels that keep rows once singletons are gone. None means none was.
 
     A row stays if and only if all of its levels do.
     """
@@ -23,7 +23,7 @@ def surviving(codes: Sequence[Array], sizes: Sequence[int]) -> list[Array] | Non
 
 
 def _unravel(levels: Array, size: int) -> Array:
-    """The rows left in each level after following every singleton to those that it makes.
+    """Count the rows left in each level after following each singleton to those it makes.
 
     Passes over all rows would free just two rows each on a chain. Instead each level keeps the
     sum of its row numbers, which names the row once only one is left.

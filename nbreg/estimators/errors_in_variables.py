@@ -104,12 +104,12 @@ class ErrorsInVariables(Estimator):
 
 
 def _column(target: Expr, design: Design, ols: Regression) -> int:
-    """The working column of a regressor, if its noise reaches nothing else in the model."""
+    """Return a regressor's working column, or refuse it if its noise reaches another term."""
     if target in design.categories:
         message = f"{target} is a category, and reliability corrects only numbers."
         raise NbregError(f"{message} Take it out of reliability.", target.at)
-    own = [c for c in design.slopes if c.powers == ((target, 1),) and not c.dummies][:1]
-    others = [c.term for c in design.slopes if c not in own]
+    plain = [c for c in design.slopes if c.powers == ((target, 1),) and not c.dummies][:1]
+    others = [c.term for c in design.slopes if c not in plain]
     for label, factors in [*((t, t.factors) for t in others), (design.outcome, [design.outcome])]:
         if any(measurements(factor) & measurements(target) for factor in factors):
             raise NbregError(
@@ -117,8 +117,8 @@ def _column(target: Expr, design: Design, ols: Regression) -> int:
                 "needs a regressor that stands alone, in no power, product or other term.",
                 target.at,
             )
-    column, regressors = design.slopes.index(own[0]) + 1, ols.problem.regressors
-    omitted = [at for place, at in enumerate(regressors) if place not in ols.kept]
+    column, regressors = design.slopes.index(plain[0]) + 1, ols.problem.regressors
+    omitted = [position for place, position in enumerate(regressors) if place not in ols.kept]
     shares = np.abs(ols.r_inverse[column] @ ols.coordinates[:, omitted]) * ols.lengths[column]
     if column in omitted or (shares > 1e-7 * ols.lengths[omitted]).any():
         raise NbregError(

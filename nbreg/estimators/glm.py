@@ -29,7 +29,7 @@ from nbreg.registry import Capability, capabilities
 
 @dataclass(frozen=True, eq=False)
 class GlmSolution(LikelihoodSolution):
-    """The last of Newton's regressions, whose weights are the observed information."""
+    """This is the last of Newton's regressions, whose weights are the observed information."""
 
     glm: Glm
     index: Index
@@ -57,11 +57,12 @@ class GlmSolution(LikelihoodSolution):
     def residuals(self, rows: Rows) -> Array:
         glm = self.glm
         values = glm.problem.matrix.block(rows).values
-        return glm.outcome(values) - glm.likelihood.link.mean(glm.index(self.index, values, rows))
+        predictor = glm.linear_predictor(self.index, values, rows)
+        return glm.outcome(values) - glm.likelihood.link.mean(predictor)
 
 
 class _GeneralisedLinear(Estimator):
-    """A likelihood of one index, which is maximised by repeated weighted least squares."""
+    """This estimator maximises a likelihood of one index by repeated weighted least squares."""
 
     likelihood: likelihoods.Likelihood
     provides = capabilities(
@@ -150,7 +151,7 @@ class Poisson(_GeneralisedLinear):
 
 @dataclass(frozen=True)
 class _NotAlwaysZero:
-    """Drops the groups in which a count is always zero, whose fixed effect would be -∞."""
+    """This rule drops the groups in which a count is always zero, whose effect would be -∞."""
 
     outcome: Expr
     key: Expr
@@ -191,15 +192,17 @@ def _effect_names(spec: Spec) -> list[str]:
 
 
 def _separating_alone(sample: Sample, design: Design, glm: Glm, start: Regression) -> list[str]:
-    """The regressors on whose scale one kind of outcome ends before the other begins."""
+    """Name the regressors on whose scale one kind of outcome ends before the other begins."""
 
     def extremes(rows: Rows) -> Array:
         side = glm.likelihood.side(rows.numbers(design.outcome))
         x = design.matrix(rows)
         kinds = (x[side >= 0], x[side <= 0])
-        return np.array([(s * own).max(axis=0, initial=-np.inf) for own in kinds for s in (1, -1)])
+        return np.array(
+            [(s * part).max(axis=0, initial=-np.inf) for part in kinds for s in (1, -1)]
+        )
 
     high_one, low_one, high_zero, low_zero = sample.reduce(extremes, lambda a, b: np.maximum(a, b))
     varies = np.maximum(high_one, high_zero) > -np.maximum(low_one, low_zero)
     apart = varies & ((high_zero <= -low_one) | (high_one <= -low_zero))
-    return [design.columns[at].name for at in start.kept if apart[at]]
+    return [design.columns[place].name for place in start.kept if apart[place]]

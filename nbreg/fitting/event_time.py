@@ -15,7 +15,7 @@ from nbreg.sources.groups import Groups
 
 
 def times_of(groups: Groups) -> dict[str, float]:
-    """Where each level lies in time, if the levels are three or more numbers or dates."""
+    """Return where each level lies in time, if the levels are three or more numbers or dates."""
     if len(groups) < 3:
         return {}
     dates: Any = groups.levels
@@ -54,7 +54,7 @@ def check_paths(fit: Fit) -> None:
 
 
 def _repeats(fit: Fit, term: Term, collinear: Collection[Term]) -> list[Term]:
-    """The collinear terms that only sum up periods, as a trend or a dummy for "after" does."""
+    """List the collinear terms that only sum up periods, as a trend or a dummy for "after" does."""
     categories = fit.design.categories.keys()
     return [
         other
@@ -66,7 +66,7 @@ def _repeats(fit: Fit, term: Term, collinear: Collection[Term]) -> list[Term]:
 
 
 def _is_path(fit: Fit, term: Term, time: Category, is_repeated: bool) -> bool:
-    """Whether the levels are periods on both sides of zero, or periods with a chosen base.
+    """Tell whether the levels are periods on both sides of zero, or periods with a chosen base.
 
     A lone category that other terms repeat, as a trend repeats C(year), is a set of controls.
     """
@@ -82,6 +82,7 @@ def _is_path(fit: Fit, term: Term, time: Category, is_repeated: bool) -> bool:
 
 
 def _not_identified(fit: Fit, term: Term, time: Category, repeats: list[Term]) -> NbregError:
+    """Return the error for a path that is not identified, with the ways to mend it."""
     variable, base = without_c(time.factor), time.texts[time.base]
     example = ""
     if isinstance(variable, Name) and len(term.factors) == 1:

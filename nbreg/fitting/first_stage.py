@@ -28,7 +28,7 @@ Intervals = list[tuple[float, float]]
 
 @dataclass(frozen=True, eq=False)
 class _Stacked(Solution):
-    """Several regressions on the same columns. `r_inverse` repeats their basis, once for each."""
+    """These are several regressions on the same columns, whose basis `r_inverse` repeats."""
 
     outcomes: Array
     """block · outcomes = the residuals of each."""
@@ -48,7 +48,7 @@ class _Stacked(Solution):
 
 @dataclass(frozen=True, eq=False)
 class ReducedForm:
-    """Each endogenous working column, and last the residual, regressed on all instruments.
+    """This regresses each endogenous working column, and last the residual, on all instruments.
 
     `basis` is orthonormal, and ends in the `width` directions that the excluded instruments add.
     """
@@ -63,7 +63,7 @@ class ReducedForm:
     df_resid: int
 
     def gap(self, mix: Array) -> Estimates:
-        """The coefficients of a combination of the regressions."""
+        """Return the excluded instruments' coefficients in a combination of the regressions."""
         covariance = self.covariance.mapped(lambda matrix: self.meat(matrix, mix, mix))
         return Estimates([], mix @ self.coefficients, np.eye(self.width), covariance)
 
@@ -82,7 +82,7 @@ def reduced_form(
     z = problem.pick(problem.instruments)
     kept, q, inverse = independent(r_factor @ z, solution.noise[list(problem.instruments)])
     basis = z[:, kept] @ inverse
-    width = sum(at >= z.shape[1] - len(design.instruments) for at in kept)
+    width = sum(place >= z.shape[1] - len(design.instruments) for place in kept)
     outcomes = np.column_stack(
         [problem.pick(problem.regressors[-design.endogenous :]), solution.residual]
     )
@@ -104,16 +104,16 @@ def reduced_form(
 
 
 class FirstStage:
-    """What the instruments say of the endogenous regressors, with the model's kind of errors."""
+    """A FirstStage measures the instruments' strength, with the model's kind of errors."""
 
     def __init__(
         self, solution: Solution, design: Design, reduced: ReducedForm, estimates: Estimates
     ) -> None:
         self.solution, self.reduced, self.estimates = solution, reduced, estimates
         first, k = len(design.columns) - design.endogenous, len(design.slopes) + 1
-        reading = design.reparameterization()[k - design.endogenous : k]
+        mapping = design.reparameterization()[k - design.endogenous : k]
         self.mixes = {
-            design.columns[place].name: np.append(reading[:, place], 0)
+            design.columns[place].name: np.append(mapping[:, place], 0)
             for place in solution.kept
             if place >= first
         }
@@ -121,7 +121,7 @@ class FirstStage:
 
     @cached_property
     def f(self) -> dict[str, Statistic]:
-        """For each endogenous regressor, the Wald F of the excluded instruments.
+        """Return the Wald F of the excluded instruments for each endogenous regressor.
 
         It is missing where there are too few clusters or rows for so many instruments.
         """
@@ -129,8 +129,10 @@ class FirstStage:
 
     @cached_property
     def conditional_f(self) -> dict[str, Statistic]:
-        """Sanderson and Windmeijer's F: of the instruments in what is left of each endogenous
-        regressor after two-stage least squares on the others. For a lone one it is `f`.
+        """Return Sanderson and Windmeijer's F for each endogenous regressor.
+
+        It tests the instruments in what is left of the regressor after two-stage least squares on
+        the others. For a lone regressor it is `f`.
         """
         if len(self.mixes) < 2:
             return self.f
@@ -146,7 +148,7 @@ class FirstStage:
 
     @cached_property
     def cragg_donald_f(self) -> float:
-        """The least classical first-stage F of any combination of the endogenous regressors."""
+        """Return the least classical first-stage F of any combination of endogenous regressors."""
         solution, reduced, mixes = self.solution, self.reduced, self._standard_mixes
         if all(self.regression(mix).is_perfect for mix in mixes):
             return np.inf
@@ -158,21 +160,22 @@ class FirstStage:
 
     @cached_property
     def _standard_mixes(self) -> Array:
-        """A row for each of `mixes`, scaled so that the regressors' units do not matter."""
+        """Return a row for each of `mixes`, scaled so that the regressors' units do not matter."""
         mixes = np.array(list(self.mixes.values()))
         return mixes / np.hypot.reduce(mixes @ self.reduced.coefficients, axis=1)[:, None]
 
     def statistics(self) -> dict[str, float]:
-        """The one number for the instruments' strength, under its name in `glance`."""
+        """Return the one number for the instruments' strength, under its name in `glance`."""
         if len(self.mixes) > 1:
             return {"cragg_donald_f": self.cragg_donald_f}
         return {"first_stage_f": next(iter(self.f.values())).value} if self.f else {}
 
     def regression(self, mix: Array) -> Solution:
-        """For the residuals of a regressor's first stage."""
+        """Return a solution whose residuals are those of one combination's first stage."""
         return replace(self.solution, residual=self.reduced.residuals @ mix)
 
     def _f(self, mix: Array) -> Statistic:
+        """Return the F of the excluded instruments for one combination of the regressions."""
         reduced = self.reduced
         if self.regression(mix).is_perfect:
             return Statistic(np.inf, "F", reduced.width, reduced.covariance.df)
@@ -183,11 +186,12 @@ class FirstStage:
 
     @property
     def weak(self) -> list[str]:
+        """Name the endogenous regressors whose conditional F is below the rule of thumb."""
         return [name for name, f in self.conditional_f.items() if f.value < WEAK]
 
     @cached_property
     def anderson_rubin(self) -> Intervals | None:
-        """The b for which an F test does not find the instruments in y - b·x, at the fit's level.
+        """Return the b for which an F test at the fit's level finds no instruments in y - b·x.
 
         It may be empty, unbounded or in pieces. None unless there is one endogenous regressor.
         With g the instruments' coefficients and M their covariance, g is linear and M quadratic
@@ -219,7 +223,7 @@ class FirstStage:
 
         # A two-way covariance also gives way to the one-way ones where it turns indefinite.
         matrix, one_way = reduced.covariance.matrix, reduced.covariance.one_way
-        roots = [turning_points(each, 1) for each in (matrix, *one_way)]
+        roots = [turning_points(candidate, 1) for candidate in (matrix, *one_way)]
         steps = np.unique(np.concatenate([*roots, turning_points(matrix, 0) if one_way else []]))
         reach = 1 + 2 * np.abs(steps).max(initial=0)
         flags = [inside((a + b) / 2) for a, b in pairwise([-reach, *steps, reach])]
@@ -229,7 +233,7 @@ class FirstStage:
 
 
 def _real_roots(constant: Array, linear: Array, quadratic: Array) -> Array:
-    """The s at which constant + s·linear + s²·quadratic is singular, in order."""
+    """Return the s at which constant + s·linear + s²·quadratic is singular, in order."""
     size = max(np.abs(part).max() for part in (constant, linear, quadratic))
     one, zero = size * np.eye(len(linear)), np.zeros_like(linear)
     companion = np.block([[zero, one], [-constant, -linear]])

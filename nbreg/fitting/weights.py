@@ -21,6 +21,7 @@ Pilot = Callable[[Formula, Weighting | None], Fit]
 
 
 def weighting_of(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting | None:
+    """Return the weights that a spec asks for, or None if it has none."""
     weights = spec.weights
     if isinstance(weights, Expr):
         sample.head.numbers(weights)

@@ -22,7 +22,7 @@ MOST_UNSEEN = 0.1
 
 
 class IndependentUnits(NamedTuple):
-    """The rows, clusters or periods whose residuals a sandwich learns the variance from."""
+    """These are the rows, clusters or periods from whose residuals a sandwich learns variance."""
 
     noun: str
     decisive: Array
@@ -50,7 +50,7 @@ class IndependentUnits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """The covariance of the coefficients on an orthonormal basis. It is NaN after a perfect fit.
+    """This is the coefficients' covariance on an orthonormal basis, or NaN after a perfect fit.
 
     It also makes the tests and intervals, which a kind of error such as a bootstrap overrides.
     """
@@ -68,13 +68,13 @@ class Covariance:
 
     @property
     def clusters(self) -> IndependentUnits | None:
-        """The way of clustering that has the fewest clusters, if errors are clustered."""
+        """Return the way of clustering that has the fewest clusters, if errors are clustered."""
         ways = (way for way in self.groups if way.noun == "cluster")
         return min(ways, key=lambda way: way.size, default=None)
 
     @cached_property
     def indefinite(self) -> bool:
-        """Whether this is a two-way covariance that gives some contrast a negative variance."""
+        """Tell whether this two-way covariance gives some contrast a negative variance."""
         if not self.one_way or np.isnan(self.matrix).any():
             return False
         variances = np.linalg.eigvalsh(self.matrix)
@@ -82,7 +82,7 @@ class Covariance:
 
     @property
     def candidates(self) -> list[Array]:
-        """The matrices from which each contrast takes its largest variance."""
+        """Return the matrices from which each contrast takes its largest variance."""
         return [self.matrix, *self.one_way] if self.indefinite else [self.matrix]
 
     def mapped(self, change: Callable[[Array], Array]) -> "Covariance":

@@ -9,7 +9,7 @@ from scipy import special
 
 
 def t_tail(statistic: Any, df: float) -> Any:
-    """P(T > statistic)."""
+    """Return P(T > statistic) for Student's t with `df` degrees of freedom."""
     if np.isinf(df):
         return special.ndtr(-statistic)
     if df < 1e5 or np.size(statistic) < 1000:
@@ -21,13 +21,13 @@ def t_tail(statistic: Any, df: float) -> Any:
 
 
 def t_critical(tail: float, df: float) -> float:
-    """The value that T exceeds with probability `tail`."""
+    """Return the value that T exceeds with probability `tail`."""
     return -float(special.ndtri(tail) if np.isinf(df) else special.stdtrit(df, tail))
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """A test statistic with its distribution under the null: "t", "F" or "chi2".
+    """This is a test statistic with its distribution under the null: "t", "F" or "chi2".
 
     `df1` counts the restrictions. `side` is a t test's alternative: 0 for either side, 1 for
     above and -1 for below.
@@ -56,7 +56,7 @@ class Statistic:
         return float(2 * t_tail(abs(self.value), self.df2))
 
     def critical(self, alpha: float) -> float:
-        """Return the value beyond which the test rejects. A test by random draws has none."""
+        """Return the value beyond which the test rejects at the level `alpha`."""
         if self.drawn_p is not None:
             return np.nan
         if self.distribution == "chi2":
@@ -67,7 +67,7 @@ class Statistic:
 
     @property
     def name(self) -> str:
-        """With its degrees of freedom: "F(2, 520)"."""
+        """Return the distribution with its degrees of freedom, as in "F(2, 520)"."""
         if self.distribution == "chi2":
             return f"χ²({self.df1})"
         if self.distribution == "F":
@@ -76,6 +76,6 @@ class Statistic:
 
 
 def tidy_tests(tests: dict[str, Statistic]) -> pd.DataFrame:
-    """A row of the test columns for each."""
+    """Return a frame with a row for each test."""
     rows = [(t.value, t.distribution, t.df1, t.df2, t.p_value) for t in tests.values()]
     return pd.DataFrame(rows, list(tests), ["statistic", "distribution", "df1", "df2", "p_value"])

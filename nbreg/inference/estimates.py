@@ -17,7 +17,7 @@ _NAMES = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_hig
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Functions of the coefficients, with their Jacobian in the covariance's basis."""
+    """Estimates are functions of the coefficients, with a Jacobian in the covariance's basis."""
 
     names: Sequence[str]
     values: Array
@@ -31,14 +31,14 @@ class Estimates:
     """The ends of the intervals, if they were made on another scale."""
 
     def transform(self, names: Sequence[str], values: Array, gradient: Array) -> "Estimates":
-        """The delta method: functions of these estimates, with a row of `gradient` for each."""
+        """Apply the delta method to functions of these estimates, each with a row of `gradient`."""
         jacobian = (self.jacobian.T @ np.atleast_2d(gradient).T).T  # column-major, for many rows
         return replace(
             self, names=names, values=np.atleast_1d(values), jacobian=jacobian, ends=None
         )
 
     def each(self, values: Array, slopes: Array | float) -> "Estimates":
-        """The delta method for a function of each estimate alone, from its values and slopes."""
+        """Apply the delta method to a function of each estimate alone, from values and slopes."""
         jacobian = self.jacobian * np.reshape(slopes, (-1, 1))
         return replace(self, values=values, jacobian=jacobian, ends=None)
 
@@ -55,7 +55,7 @@ class Estimates:
 
     @cached_property
     def directions(self) -> tuple[Array, Array]:
-        """The Jacobian's rows as lengths and unit vectors, whose squares cannot overflow."""
+        """Return the Jacobian's rows as lengths and unit vectors, whose squares cannot overflow."""
         lengths = np.sqrt(np.einsum("ij,ij->i", self.jacobian, self.jacobian))
         if (extreme := (lengths < 1e-100) | (lengths > 1e100)).any():  # hypot is safe, but slow
             lengths[extreme] = np.hypot.reduce(self.jacobian[extreme], axis=1, initial=0.0)
@@ -63,9 +63,12 @@ class Estimates:
 
     @cached_property
     def std_errors(self) -> Array:
+        """Return the standard errors, which are NaN where the residuals cannot show the noise."""
         lengths, units = self.directions
-        each = [np.einsum("ij,ij->i", units, times(units, m)) for m in self.covariance.candidates]
-        variances = reduce(np.maximum, each)
+        by_candidate = [
+            np.einsum("ij,ij->i", units, times(units, m)) for m in self.covariance.candidates
+        ]
+        variances = reduce(np.maximum, by_candidate)
         errors = lengths * np.sqrt(np.maximum(variances, 0))
         errors[(variances < self.covariance.floor) & (lengths > 0)] = np.nan
         for groups in self.covariance.groups:
@@ -74,7 +77,7 @@ class Estimates:
 
     @cached_property
     def distances(self) -> Array:
-        """How far each estimate lies from its null, on the scale of its standard error."""
+        """Return how far each estimate lies from its null, on the scale of its standard error."""
         distances = self.values.copy()
         for place, null in self._ratio_places:
             distances[place] *= np.log(self.values[place] / null)
@@ -82,10 +85,12 @@ class Estimates:
 
     @cached_property
     def statistics(self) -> Array:
+        """Return the t or z statistic of each estimate."""
         return self.distances / np.where(self.std_errors > 0, self.std_errors, np.nan)
 
     @property
     def _ratio_places(self) -> list[tuple[int, float]]:
+        """Return the place of each estimate that is a ratio, with its value under no effect."""
         names = self.names if self.ratios else ()
         return [(i, self.ratios[name]) for i, name in enumerate(names) if name in self.ratios]
 
@@ -95,11 +100,12 @@ class Estimates:
 
     @property
     def critical(self) -> float:
-        """The t by which an interval at `level` reaches out."""
+        """Return the number of standard errors by which an interval at `level` reaches out."""
         return t_critical((1 - self.level) / 2, self.covariance.df)
 
     @cached_property
     def interval(self) -> tuple[Array, Array]:
+        """Return the lower and upper ends of the intervals at `level`."""
         if self.ends:
             return self.ends
         below, above = self.covariance.margins(self)
@@ -112,7 +118,10 @@ class Estimates:
 
     @property
     def vcov(self) -> Array:
-        """An indefinite two-way covariance takes its correlations from the one-way ones."""
+        """Return the covariance matrix of the estimates.
+
+        An indefinite two-way covariance takes its correlations from the one-way ones.
+        """
         covariance, errors, units = self.covariance, self.std_errors, self.directions[1]
         matrix = np.add(*covariance.one_way) if covariance.indefinite else covariance.matrix
         vcov = units @ matrix @ units.T
@@ -120,7 +129,7 @@ class Estimates:
         return (vcov + vcov.T) / 2 * np.outer(scales, scales)
 
     def columns(self) -> dict[str, Array]:
-        """The estimate columns."""
+        """Return the estimates, errors, tests and intervals, under their names in `tidy`."""
         columns = (self.values, self.std_errors, self.statistics, self.p_values, *self.interval)
         return dict(zip(_NAMES, columns, strict=True))
 

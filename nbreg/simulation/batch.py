@@ -24,7 +24,7 @@ _CLEAR = 1e-6
 
 
 def is_plain(fit: Fit) -> bool:
-    """Whether other samples differ from this one in their numbers alone."""
+    """Tell whether other samples differ from this one in their numbers alone."""
     spec, sample = fit.spec, fit.sample
     parts = [part for node in spec.expressions for part in node.walk()]
     numbers = all(
@@ -46,7 +46,7 @@ def is_plain(fit: Fit) -> bool:
 
 @np.errstate(all="ignore")
 def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array, Array]:
-    """Which samples are ordinary, and their estimates and standard errors, a row for each."""
+    """Mark the ordinary samples, and return a row of estimates and of errors for each of them."""
     blocks, ordinary = _blocks(like, sources)
     (n, width), design = blocks.shape[1:], like.design
     triangles = np.array([upper(block.copy("F")) for block in blocks])
@@ -62,18 +62,14 @@ def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Arra
         q = blocks @ np.linalg.inv(triangles)  # its last column is the residuals over their length
         root = root @ (q[:, :, :k] * q[:, :, k:]).transpose(0, 2, 1)
         spread = np.square(q[:, :, :k]).sum(axis=2).max(axis=1) <= DECISIVE
-        values, sigma, root, ordinary[ordinary] = (
-            values[spread],
-            sigma[spread],
-            root[spread],
-            spread,
-        )
+        values, sigma, root = values[spread], sigma[spread], root[spread]
+        ordinary[ordinary] = spread
     scale = 1 / (n - k) if like.variance.is_classical else like.covariance.scale
     return ordinary, values, sigma * np.sqrt(scale) * np.linalg.norm(root, axis=2)
 
 
 def _blocks(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array]:
-    """Each sample's weighted working block, and whether all its rows would be kept."""
+    """Return each sample's weighted working block, and whether all its rows would be kept."""
     needs, shape = like.sample.needs, (len(sources), len(sources[0]))
     columns: dict[Expr, Array] = {
         node: np.concatenate([source.draws.numbers(node) for source in sources])

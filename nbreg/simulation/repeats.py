@@ -25,7 +25,7 @@ _PATIENCE = 20
 
 @dataclass(eq=False)
 class Run:
-    """One model over all samples."""
+    """A Run holds one model's estimates over all samples."""
 
     name: str
     spec: Spec
@@ -55,10 +55,11 @@ class Run:
             rows = np.array([values, errors, values - reach, values + reach])
             self._keep(start + places[ordinary], like.estimates.names, rows)
             places = places[~ordinary]
-        for at in places.tolist():
-            self._add_one(start + at, sources[at])
+        for place in places.tolist():
+            self._add_one(start + place, sources[place])
 
     def _add_one(self, repeat: int, source: SimulatedSource) -> None:
+        """Fit one sample in the ordinary way, and count it if it fails."""
         try:
             fit = self.fit(source)
         except NbregError as error:
@@ -70,25 +71,28 @@ class Run:
             self.first = fit
             learnt = fit.design.categories or any(isinstance(c, str) for _, c in self.spec.center)
             self.design = None if learnt or not fit.is_linear else fit.design
-        found = fit.estimates
-        self._keep(repeat, found.names, np.array([found.values, found.std_errors, *found.interval]))
+        estimates = fit.estimates
+        rows = np.array([estimates.values, estimates.std_errors, *estimates.interval])
+        self._keep(repeat, estimates.names, rows)
 
     def _keep(self, repeats: int | Array, names: Sequence[str], rows: Array) -> None:
-        for at, name in enumerate(names):
+        """Store the `FIELDS` of these coefficients for one or several repeats."""
+        for place, name in enumerate(names):
             if name not in self.values:
                 self.values[name] = np.full((len(FIELDS), self.repeats), np.nan)
-            self.values[name][:, repeats] = rows[..., at]
+            self.values[name][:, repeats] = rows[..., place]
 
 
 def run_all(world: World) -> list[Run]:
+    """Draw every sample of a simulation, and fit each model to it."""
     specs, repeats = world.cell.specs, world.settings.repeats
     common = [spec for spec in specs if spec.sample == "common"]
     runs = [
         Run(s.name or str(s.formula), s, common if s in common else [s], repeats) for s in specs
     ]
     if len({run.name for run in runs}) < len(runs):
-        for at, run in enumerate(runs, 1):
-            run.name = run.spec.name or f"({at})"
+        for number, run in enumerate(runs, 1):
+            run.name = run.spec.name or f"({number})"
     # The first samples come singly, so that a mistake in the cell shows at once.
     size, singly = max(1, _BATCH // world.settings.n), min(_PATIENCE, repeats)
     with working("the simulation") as progress:
@@ -103,7 +107,7 @@ def run_all(world: World) -> list[Run]:
 
 
 def true_values(world: World, run: Run) -> dict[str, float]:
-    """The coefficients that the truth line names. Without that line: all slopes, unknown."""
+    """Return the coefficients that the truth line names, or without it all slopes as unknown."""
     if not world.truth:
         return dict.fromkeys([n for n in run.values if n != "Intercept"] or run.values, np.nan)
     names = {_key(name): name for name in run.values}
@@ -112,11 +116,12 @@ def true_values(world: World, run: Run) -> dict[str, float]:
 
 
 def _key(name: str) -> frozenset[str]:
-    """a:b is b:a, whatever the spaces."""
+    """Return a key for a coefficient's name under which a:b is b:a, whatever the spaces."""
     return frozenset(name.replace(" ", "").split(":"))
 
 
 def _check_truth(world: World, runs: list[Run]) -> None:
+    """Refuse a truth line that names a coefficient which no model estimates."""
     names = list(dict.fromkeys(name for run in runs for name in run.values))
     omitted = {name: why for run in runs if run.first for name, why in run.first.omitted.items()}
     for node in world.truth:

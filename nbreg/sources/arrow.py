@@ -16,7 +16,7 @@ from nbreg.sources.source import same_column
 
 
 class NarwhalsSource(MemorySource):
-    """A snapshot of a frame that narwhals has wrapped."""
+    """This source is a snapshot of a frame that narwhals has wrapped."""
 
     def __init__(self, frame: Any, name: str) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class NarwhalsSource(MemorySource):
 
 
 class QuerySource(MemorySource):
-    """A lazy query, which may give other rows each time that it runs.
+    """This source is a lazy query, which may give other rows each time that it runs.
 
     The `wanted` columns come in one run. A later one comes with them again, to prove its rows.
     """
@@ -74,7 +74,7 @@ class QuerySource(MemorySource):
 
 
 def _copied(frame: Any) -> Any:
-    """The frame with its numbers and dates in memory of its own."""
+    """Return the frame with its numbers and dates in memory of its own."""
     if not frame.implementation.is_pyarrow():
         return frame[np.arange(len(frame))]
     import narwhals as nw
@@ -88,7 +88,7 @@ def _copied(frame: Any) -> Any:
 
 
 def _converted(frame: Any, name: str) -> Column:
-    """A column of a frame that narwhals has wrapped."""
+    """Convert a column of a frame that narwhals has wrapped."""
     import narwhals as nw
 
     if frame.implementation.is_pyarrow():
@@ -105,7 +105,7 @@ def _converted(frame: Any, name: str) -> Column:
 
 
 def from_arrow(array: Any, name: str, schema: Any) -> Column:
-    """A column of an Arrow table or batch with this schema."""
+    """Convert a column of an Arrow table or batch with this schema."""
     if pa.types.is_nested(array.type):
         raise unusable(name)
     if array.type in (pa.string(), pa.large_string()) and array.null_count < len(array):
@@ -123,7 +123,10 @@ def from_arrow(array: Any, name: str, schema: Any) -> Column:
 
 
 def _from_text(array: Any) -> Labels:
-    """Only the distinct texts become Python's, and they are cleaned only if some may need it."""
+    """Convert Arrow text to labels.
+
+    Only the distinct texts become Python's, and they are cleaned only if some may need it.
+    """
     coded = array.dictionary_encode()
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     texts = coded.dictionary

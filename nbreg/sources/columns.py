@@ -19,7 +19,7 @@ TIME_OF_DAY = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """A categorical column: row i has `levels[codes[i]]`, or is missing where the code is -1.
+    """Labels are a categorical column: row i has `levels[codes[i]]`, or is missing at code -1.
 
     `ordered` says that the levels stand in an order of their own, which is otherwise sorted.
     `values` holds the number behind each level, where it has one (True is 1).
@@ -45,7 +45,7 @@ class Labels:
 
     @property
     def numbers(self) -> Array:
-        """Each level as a number, or NaN where it is a word."""
+        """Return each level as a number, or NaN where it is a word."""
         if self.values is not None:
             return self.values
         if self.levels.dtype.kind in "biuf":
@@ -55,7 +55,7 @@ class Labels:
         return self._parsed[0]
 
     def spread(self, per_level: Array, missing: float = np.nan) -> Array:
-        """One value for each row, from one for each level."""
+        """Return one value for each row, from one for each level."""
         return np.append(per_level, missing).take(self.codes)
 
     def relabel(self, change: Callable[[Any], Any]) -> "Labels":
@@ -74,14 +74,14 @@ Column = Array | Labels
 
 
 def picked(column: Column, rows: slice | Array) -> Column:
-    """Some rows of a column, by a slice or by their positions."""
+    """Return some rows of a column, by a slice or by their positions."""
     if isinstance(rows, slice) or not isinstance(column, np.ndarray):
         return column[rows]
     return column.take(rows, mode="clip")  # twice as quick as indexing, which checks
 
 
 def read_number(level: object) -> float:
-    """The number that a label spells, or NaN. A time of day is the hours since midnight."""
+    """Return the number that a label spells, or NaN. A time of day is hours since midnight."""
     text = str(level).replace("−", "-")
     if ":" in text and (time := TIME_OF_DAY.fullmatch(text)):
         hour = int(time[1]) % 12 + 12 * (time[4] in "pP") if time[4] else int(time[1])
@@ -93,12 +93,12 @@ def read_number(level: object) -> float:
 
 
 def clean(label: object) -> str | None:
-    """A label as text, without outer spaces and in NFC. Blank text is missing."""
+    """Return a label as text, without outer spaces and in NFC. Blank text is missing."""
     return unicodedata.normalize("NFC", level_text(label).strip()) or None
 
 
 def as_labels(column: Column) -> Labels:
-    """Any column as categories. Small whole numbers serve as their own codes."""
+    """Read any column as categories. Small whole numbers serve as their own codes."""
     if isinstance(column, Labels):
         return column
     if column.dtype.kind in "iu" and len(column):
@@ -113,19 +113,19 @@ def as_labels(column: Column) -> Labels:
 
 
 def _as_typed(levels: pd.Index) -> pd.Index:
-    """The level that the user knows is 0.2, where single precision holds 0.20000000298."""
+    """Return levels as the user knows them: 0.2, where single precision holds 0.20000000298."""
     if levels.dtype != np.float32:
         return levels
     return pd.Index(levels.to_numpy().astype(str).astype(float))
 
 
 def truths(codes: Array) -> Labels:
-    """A column of False (0), True (1) and missing (-1)."""
+    """Return a column of False (0), True (1) and missing (-1)."""
     return Labels(codes, pd.Index([False, True]), ordered=True, values=np.array([0.0, 1.0]))
 
 
 def from_pandas(series: pd.Series, name: str) -> Column:
-    """A pandas column of any dtype. Plain numbers are neither copied nor converted."""
+    """Read a pandas column of any dtype. Plain numbers are neither copied nor converted."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iufMm":
         return series.to_numpy(np.float32 if dtype == np.float16 else None)
@@ -163,6 +163,7 @@ def from_pandas(series: pd.Series, name: str) -> Column:
 
 
 def unusable(name: str) -> NbregError:
+    """Return the error for a column whose values are of no kind that a model can use."""
     return NbregError(
         f"The column {name} holds neither numbers, text nor dates. Give it one plain value in "
         "each row."
@@ -170,7 +171,7 @@ def unusable(name: str) -> NbregError:
 
 
 def _whole_numbers(series: pd.Series) -> Column:
-    """Nullable integers. Ids too long for a float64 to tell apart are kept exact, as text is."""
+    """Read nullable integers. Ids too long for a float64 are kept exact, as text is."""
     numbers = series.to_numpy(float, na_value=np.nan)
     if not (np.abs(numbers) >= 2**53).any():
         return numbers
@@ -179,7 +180,7 @@ def _whole_numbers(series: pd.Series) -> Column:
 
 
 def level_text(level: object) -> str:
-    """A level as it stands in a coefficient's name: 1981, not 1981.0."""
+    """Write a level as it stands in a coefficient's name: 1981, not 1981.0."""
     if type(level) is str:
         return level
     if isinstance(level, bytes):  # bytes that are no text, as in a binary id, must stay apart

@@ -25,7 +25,7 @@ Checksums = Mapping[str, tuple[int, int]]
 
 
 class DaskSource(Source):
-    """Runs on whichever scheduler Dask is set to use: the newest `Client`, else threads."""
+    """This source runs on the scheduler that Dask is set to: the newest `Client`, else threads."""
 
     def __init__(self, frame: Any, name: str) -> None:
         self.name = name
@@ -85,7 +85,7 @@ class DaskSource(Source):
             ) from error
 
     def _reading(self, names: frozenset[str]) -> tuple[Graph, list[Any]]:
-        """The tasks that give only these columns, and the key of each partition."""
+        """Return the tasks that give only these columns, and the key of each partition."""
         if names not in self._graphs:
             used = [key for key in self._frame.columns if str(key) in names]
             frame = self._frame[used].optimize()
@@ -93,11 +93,11 @@ class DaskSource(Source):
         return self._graphs[names]
 
     def files(self) -> Iterable[Path]:
-        """Dask keeps no list of them, so this is every text that the frame's steps were given."""
+        """Return every text given to the frame's steps, since Dask keeps no list of its files."""
         return map(Path, set(_texts([step.operands for step in self._frame.expr.walk()])))
 
     def holds(self, other: Source, names: Collection[str]) -> bool:
-        """Dask names a frame after the steps that make it, but a step may be random."""
+        """Compare steps and then checksums, as Dask names a frame by steps that may be random."""
         if not isinstance(other, DaskSource) or self._frame._name != other._frame._name:
             return False
         if unread := [name for name in names if name not in self._checksums]:
@@ -108,9 +108,10 @@ class DaskSource(Source):
         return "select them, call .compute(), and use the frame that it gives"
 
     def _compare(self, names: Collection[str], checksums: list[Checksums]) -> None:
+        """Refuse a column whose partitions differ from when it was first read."""
         for name in names:
-            found = [partition[name] for partition in checksums]
-            if self._checksums.setdefault(name, found) != found:
+            latest = [partition[name] for partition in checksums]
+            if self._checksums.setdefault(name, latest) != latest:
                 raise NbregError(
                     f"The column {name} of {self.title} has changed since the model first read "
                     "it: its files were rewritten, or a step in it is random. Run the cell "
@@ -120,7 +121,7 @@ class DaskSource(Source):
 
 @dataclass
 class _Job:
-    """What the workers do in one pass."""
+    """A job is what the workers do in one pass."""
 
     names: list[str]
     unordered: set[str]
@@ -128,6 +129,7 @@ class _Job:
     merge: Callable[[Any, Any], Any]
 
     def summarise(self, partition: pd.DataFrame) -> tuple[Any, Checksums]:
+        """Return `per_chunk` of a partition, and the length and checksum of each column."""
         columns = dict(PandasSource(partition, "").read(self.names))
         for name, column in columns.items():
             if name in self.unordered and isinstance(column, Labels):
@@ -141,7 +143,7 @@ class _Job:
 
 
 def _texts(argument: object) -> Iterator[str]:
-    """The texts in an argument of a step, which may be a task or a file that is to be opened."""
+    """Yield the texts in a step's argument, which may be a task or a file to be opened."""
     if isinstance(argument, str | Path):
         yield str(argument)
     elif isinstance(argument, list | tuple):
@@ -152,7 +154,7 @@ def _texts(argument: object) -> Iterator[str]:
 
 
 def _checksum(column: Column) -> int:
-    """A sum of the values' bits, as a shuffle may give a partition's rows in any order."""
+    """Sum the values' bits, since a shuffle may give a partition's rows in any order."""
     if isinstance(column, Labels):
         hashes = pd.util.hash_array(column.levels.to_numpy(), categorize=False)
         return int(hashes[column.codes[column.codes >= 0]].sum())
@@ -160,7 +162,7 @@ def _checksum(column: Column) -> int:
 
 
 def _compute(frame: Any, graph: Graph, keys: list[Any], progress: Progress) -> list[Any]:
-    """The values of `keys`, on the frame's scheduler. There is about one for each partition."""
+    """Compute `keys` on the frame's scheduler. There is about one for each partition."""
     from dask.base import get_scheduler
     from dask.callbacks import Callback
 

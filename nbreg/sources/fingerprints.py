@@ -13,14 +13,14 @@ _CACHED_ROWS = 8 * len(_WEIGHTS)
 
 
 class Fingerprint(NamedTuple):
-    """A column's sums, and whether they show that it holds numbers and has no gap."""
+    """A Fingerprint has a column's sums, and says if they show it to be numbers without a gap."""
 
     sums: bytes
     is_complete: bool
 
 
 def fingerprints(columns: Mapping[str, Column]) -> dict[str, Fingerprint]:
-    """For each column, sums that an edit changes, even one that only reorders its values.
+    """Return sums for each column that an edit changes, even one that only reorders values.
 
     Each is over a run of rows, with a different weight for each row. They cost what the look for
     gaps does, and settle it too. Times with a zone are a copy, and have none.
@@ -38,6 +38,7 @@ def fingerprints(columns: Mapping[str, Column]) -> dict[str, Fingerprint]:
 
 
 def _fingerprint(values: Array, sums: Array) -> Fingerprint:
+    """Pack a column's sums, or sum its bits if a gap has spoilt them."""
     if np.isfinite(sums).all():
         packed = sums.astype(float).tobytes() if sums.itemsize > 8 else sums.tobytes()
         return Fingerprint(packed, values.dtype.kind == "f")
@@ -50,7 +51,10 @@ def _fingerprint(values: Array, sums: Array) -> Fingerprint:
 
 
 def _weighted_sums(values: Array) -> Array:
-    """Not by BLAS, whose rounding may depend on its number of threads."""
+    """Return a weighted sum of each run of rows.
+
+    BLAS is not used, as its rounding may depend on its number of threads.
+    """
     weights = _WEIGHTS
     if values.dtype.kind != "f":
         values, weights = values.view(f"i{values.itemsize}"), _WHOLE_WEIGHTS

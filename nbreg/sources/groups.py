@@ -14,7 +14,7 @@ from nbreg.sources.columns import Array, Labels, level_text, read_number
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Levels, in no particular order unless `ordered`, and the rows that each has."""
+    """Groups are levels, in no particular order unless `ordered`, and their counts of rows."""
 
     levels: pd.Index
     counts: Array
@@ -23,6 +23,7 @@ class Groups:
 
     @classmethod
     def count(cls, labels: Labels) -> "Groups":
+        """Count the rows that each level of a column has."""
         counts = np.bincount(labels.codes, minlength=len(labels.levels))
         groups = cls(labels.levels, counts, labels.ordered, labels.values)
         # Another chunk may have rows for a level whose place in the order only this one knows.
@@ -32,6 +33,7 @@ class Groups:
         return len(self.counts)
 
     def present(self) -> "Groups":
+        """Return these groups without the levels that have no rows."""
         if (used := self.counts > 0).all():
             return self
         values = None if self.values is None else self.values[used]
@@ -39,24 +41,29 @@ class Groups:
 
     @classmethod
     def gather(cls, earlier: list["Groups"], later: list["Groups"]) -> list["Groups"]:
-        """Chunks' groups wait until they are as many as those merged, which keeps time linear."""
+        """Join the groups of two runs of chunks.
+
+        They are merged only once they are as many as those merged before, which keeps time linear.
+        """
         parts = earlier + later
         return [cls.merged(parts)] if sum(map(len, parts)) >= 2 * len(parts[0]) else parts
 
     @classmethod
     def merged(cls, parts: list["Groups"]) -> "Groups":
-        """The groups of several chunks as one, with levels in the order in which they are met."""
+        """Merge the groups of several chunks, with levels in the order in which they are met."""
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
         kinds = {part.levels.dtype.kind for part in parts}
         if len(kinds) > 1 and not kinds <= set("iuf"):  # one chunk's ids are too long for floats
             parts = [part._spelt() for part in parts]
-        each = [part.levels for part in parts]
-        if all(levels.dtype == object and levels.nlevels == 1 for levels in each):
-            levels = pd.Index(np.concatenate(each), dtype=object)  # append would convert the text
+        indexes = [part.levels for part in parts]
+        if all(levels.dtype == object and levels.nlevels == 1 for levels in indexes):
+            levels = pd.Index(
+                np.concatenate(indexes), dtype=object
+            )  # append would convert the text
         else:
-            levels = each[0].append(each[1:])
+            levels = indexes[0].append(indexes[1:])
         places = levels.factorize()[0]
         first = np.unique(places, return_index=True)[1]
         counts = np.bincount(places, np.concatenate([part.counts for part in parts])).astype(int)
@@ -65,6 +72,7 @@ class Groups:
         return cls(levels[first], counts, all(part.ordered for part in parts), values)
 
     def _spelt(self) -> "Groups":
+        """Return these groups with their levels as text."""
         return Groups(pd.Index(self.texts, dtype=object), self.counts)
 
     @cached_property
@@ -73,15 +81,15 @@ class Groups:
 
     @cached_property
     def numbers(self) -> Array:
-        """Each level as a number, or NaN where it is a word."""
+        """Return each level as a number, or NaN where it is a word."""
         return self.labels(np.arange(0)).numbers
 
     def labels(self, codes: Array) -> Labels:
-        """A column with these levels."""
+        """Return a column with these levels."""
         return Labels(codes, self.levels, self.ordered, self.values)
 
     def locate(self, labels: Labels, key: Expr) -> Array:
-        """The codes of `labels` among these levels."""
+        """Return the codes of `labels` among these levels."""
         if labels.levels is self.levels or not len(labels.levels):
             return labels.codes
         places = self.levels.get_indexer(labels.levels)
@@ -95,7 +103,7 @@ class Groups:
         return codes
 
     def find(self, value: Constant, key: Expr) -> int:
-        """The place of the level that the user means by a label or a number."""
+        """Return the place of the level that the user means by a label or a number."""
         text = level_text(value).strip()
         if text in self.texts:
             return self.texts.index(text)

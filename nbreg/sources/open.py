@@ -23,7 +23,7 @@ _MORE_THAN_A_NAME = re.compile(r"(\w+)(?:[\[, ]|\.i?loc\[|\.\w+\().*", re.DOTALL
 def open_data(
     data: object, wanted: Collection[str], variable: Callable[[str], object | None]
 ) -> Source:
-    """A Source for a frame, a path, or a name: a notebook variable, a file or textbook data.
+    """Open a frame, a path, or the name of a notebook variable, a file or textbook data.
 
     `wanted` are the names that the model uses, which a lazy query fetches and a file's header has.
     `variable` gives the notebook variable of a name, or None.
@@ -61,6 +61,7 @@ def _check_bare(text: str, variable: Callable[[str], object | None]) -> None:
 
 
 def _open_frame(frame: object, name: str, subject: str, wanted: Collection[str]) -> Source:
+    """Open a frame of any library. `subject` is what an error calls it."""
     if isinstance(frame, pd.DataFrame):
         return PandasSource(frame, name)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(frame, dask.DataFrame):
@@ -82,6 +83,7 @@ def _open_frame(frame: object, name: str, subject: str, wanted: Collection[str])
 
 
 def _open_name(name: str, wanted: Collection[str]) -> Source:
+    """Open the textbook data set or the file of this name."""
     # A folder of exercises may well be called after its data set.
     if name in textbook_names() and not Address.parse(name).files():
         return open_textbook(name)

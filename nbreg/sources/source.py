@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Chunk(NamedTuple):
-    """`n` consecutive rows of some columns, under the names that were asked for."""
+    """A Chunk is `n` consecutive rows of some columns, under the names that were asked for."""
 
     n: int
     columns: Mapping[str, Column]
@@ -34,7 +34,7 @@ def is_complete(column: Column) -> bool:
 
 
 def same_column(a: Column, b: Column) -> bool:
-    """Whether two columns hold the same values, row for row."""
+    """Tell whether two columns hold the same values, row for row."""
     if isinstance(a, Labels) and isinstance(b, Labels):
         return (
             a.ordered == b.ordered and a.levels.equals(b.levels) and same_column(a.codes, b.codes)
@@ -47,7 +47,7 @@ def same_column(a: Column, b: Column) -> bool:
 
 
 class Source(ABC):
-    """Rows that stay as they are. A source in memory is one chunk, and a larger one many."""
+    """A Source has rows that stay as they are. In memory it is one chunk, and otherwise many."""
 
     name: str
     """What the output calls the data: "wage1"."""
@@ -60,34 +60,34 @@ class Source(ABC):
 
     @property
     def title(self) -> str:
-        """The name with its kind: "wage1 (textbook data)"."""
+        """Return the name with its kind, as in "wage1 (textbook data)"."""
         return f"{self.name} ({self.kind})" if self.kind else self.name
 
     @property
     def labels(self) -> Mapping[str, str]:
-        """Descriptions of the variables, where the data has them."""
+        """Return descriptions of the variables, where the data has them."""
         return {}
 
     def files(self) -> Iterable[Path]:
-        """The files that the rows come from, as far as that is known."""
+        """Return the files that the rows come from, as far as that is known."""
         return ()
 
     def check_unchanged(self, names: Collection[str]) -> None:  # noqa: B027
         """Stop if columns that `whole` gave have been edited since."""
 
     def has(self, name: str) -> bool:
-        """Whether `name` means one of the columns."""
+        """Tell whether `name` means one of the columns."""
         return name in self.names
 
     def group_by(self, names: Collection[str]) -> None:  # noqa: B027
         """Be told, before they are read, of columns that group rows: there 1.10 is not 1.1."""
 
     def missing_option(self, marker: str) -> str:
-        """How to name the data so that this marker counts as missing. Only files have a way."""
+        """Say how to name the data so that this marker counts as missing. Only files have a way."""
         return ""
 
     def labelled_codes(self, name: str) -> Mapping[float, str]:
-        """The labelled values that stand apart in a column of amounts: {999999: "Refused"}."""
+        """Return the labelled codes in a column of amounts, such as {999999: "Refused"}."""
         return {}
 
     @abstractmethod
@@ -97,30 +97,30 @@ class Source(ABC):
         """Merge `per_chunk` of every chunk, in row order. There is at least one, maybe empty."""
 
     def whole(self, names: Collection[str], purpose: str) -> Chunk:
-        """All rows at once, for work that needs them so. `purpose` names it in the refusal."""
+        """Return all rows at once. `purpose` names the work that needs them so, for a refusal."""
         raise NbregError(
             f"{purpose} needs all rows in memory at once, and {self.title} is read in parts. "
             f"If the columns that you use fit in memory, {self.way_into_memory()}."
         )
 
     def holds(self, other: "Source", names: Collection[str]) -> bool:
-        """Whether these columns of another source are known to be this one's too, row for row."""
+        """Tell whether another source is known to have these same columns, row for row."""
         if self is other:
             return True
         if not (self.in_memory and other.in_memory and all(map(self.has, names))):
             return False
-        own, theirs = self.whole(names, ""), other.whole(names, "")
-        same = (same_column(own.columns[name], theirs.columns[name]) for name in names)
+        ours, theirs = self.whole(names, ""), other.whole(names, "")
+        same = (same_column(ours.columns[name], theirs.columns[name]) for name in names)
         return self.time_index() == other.time_index() and all(same)
 
     def way_into_memory(self) -> str:
-        """The end of that refusal."""
+        """Say how to get the data into memory, to end the refusal that `whole` gives."""
         return "load them into a pandas frame, and use that"
 
     def index(self, n: int) -> pd.Index:
-        """The labels of the `n` rows."""
+        """Return the labels of the `n` rows."""
         return pd.RangeIndex(n)
 
     def time_index(self) -> tuple[str, ...]:
-        """The columns that serve a model with no `panel` or `time`: (unit, time) or (time,)."""
+        """Name the columns that serve without a `panel` or `time` line: (unit, time) or (time,)."""
         return ()
