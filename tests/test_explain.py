@@ -262,3 +262,8 @@ def test_a_new_centre_reads_no_data(family, monkeypatch):
     moved = m.update(center="educ = 12")
     again = {name: sentence(moved.fit, name) for name in first.index}
     assert again["city"].startswith("At educ = 12") and again["exper^2"] == first["exper^2"]
+
+
+def test_a_state_that_is_no_adjective_is_quoted_whole():
+    text = said("wage ~ smsa", "smsa", labels={"smsa": "=1 if live in a city, 1976"})
+    assert "having smsa = 1 (“live in a city, 1976”)" in text

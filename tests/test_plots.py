@@ -199,3 +199,9 @@ def test_a_changed_figure_is_what_is_saved(tmp_path):
 def test_mistakes(cell, words):
     with pytest.raises(NbregError, match=words):
         nbreg.regress(cell, WAGE1)
+
+
+def test_a_model_with_thresholds_has_every_slope_drawn_and_no_threshold():
+    frame = WAGE1.assign(band=np.digitize(WAGE1.wage, [4, 7]))
+    model = nbreg.regress("band ~ educ + female\nfamily: ordered logit", frame)
+    assert rows(model.plot("coefficients")) == ["educ", "female"]

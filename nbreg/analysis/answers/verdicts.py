@@ -9,7 +9,7 @@ from nbreg.inference.distributions import Statistic
 
 
 def alpha(fit: Fit) -> float:
-    """The size of a test: what the model's `level` leaves."""
+    """Return the size of a test, which is one less the model's confidence `level`."""
     return round(1 - fit.spec.level, 12)
 
 
@@ -22,15 +22,16 @@ def rejects(fit: Fit, statistic: Statistic) -> bool:
 
 
 def lost_rows(fit: Fit, narrower: Fit) -> str:
-    """The note for a test whose other variables cost rows."""
-    note = (
+    """Write the note for a test whose other variables cost rows, or "" if they cost none."""
+    if narrower.n >= fit.n:
+        return ""
+    return (
         f"The test uses the {narrower.n:,} of the model's {fit.n:,} rows that have every variable."
     )
-    return note * (narrower.n < fit.n)
 
 
 def statistic_cells(fit: Fit, statistic: Statistic) -> list[Cell]:
-    """Under `statistic_headings`."""
+    """Return a test's value, critical value and p, to stand under `statistic_headings`."""
     critical = numbers.decimal(statistic.critical(alpha(fit)))
     if statistic.distribution == "t" and not statistic.side and statistic.drawn_p is None:
         critical = Cell(f"±{critical.text}", critical.value)
@@ -44,7 +45,7 @@ def statistic_headings(fit: Fit) -> list[Cell]:
 def tests_table(
     fit: Fit, tests: Mapping[str, Statistic], title: str, notes: Sequence[str]
 ) -> Table:
-    """A row for each test, under its label."""
+    """Tabulate tests, with a row for each under its label."""
     rows = [
         [Cell(label), Cell(test.name), *statistic_cells(fit, test)] for label, test in tests.items()
     ]
@@ -60,13 +61,13 @@ def one_test(
     finding: str,
     notes: Sequence[str],
 ) -> Report:
-    """The null, the alternative, the numbers and the verdict. `finding` is what rejecting shows."""
+    """Report the null, the alternative, the numbers and the verdict. Rejecting shows `finding`."""
     row = [Cell(statistic.name), *statistic_cells(fit, statistic)]
-    at = f"at the {size_text(fit)} level ({numbers.p_clause(statistic.p_value)})"
+    level = f"at the {size_text(fit)} level ({numbers.p_clause(statistic.p_value)})"
     verdict = (
-        f"Reject the null {at}. The data give evidence that {finding}."
+        f"Reject the null {level}. The data give evidence that {finding}."
         if rejects(fit, statistic)
-        else f"Do not reject the null {at}. There is too little evidence that {finding}. That "
+        else f"Do not reject the null {level}. There is too little evidence that {finding}. That "
         "does not show that the null is true."
     )
     header = [Cell("Distribution"), *statistic_headings(fit)]

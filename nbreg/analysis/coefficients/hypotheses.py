@@ -29,7 +29,7 @@ _MOST_NONLINEAR = 50
 
 @dataclass(frozen=True, eq=False)
 class Restriction:
-    """left = right. `gap` gives left - right and its gradient, for any coefficients."""
+    """A restriction says left = right. `gap` gives left - right and its gradient at any point."""
 
     left: str
     right: str
@@ -43,7 +43,7 @@ class Restriction:
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`side` is the alternative, as in a Statistic. `relation` is the null's sign as written."""
+    """A null has restrictions, its `relation` as written, and a `side` as in a Statistic."""
 
     restrictions: Sequence[Restriction]
     side: int = 0
@@ -53,11 +53,12 @@ class Hypothesis:
 
 
 def read_hypothesis(text: str, coefficients: Coefficients) -> Hypothesis:
+    """Read a null hypothesis from the text of a `test` request."""
     return _settled(Parser.read(text, lambda p: _Reader(p, coefficients).read()), coefficients)
 
 
 def matrix_hypothesis(matrix: Any, q: Any, coefficients: Coefficients) -> Hypothesis:
-    """R·b = q. The columns of a DataFrame name their coefficients."""
+    """Make the hypothesis R·b = q. The columns of a DataFrame name their coefficients."""
     names = list(coefficients.fit.estimates.names)
     try:
         rows = np.atleast_2d(np.array(matrix, float))
@@ -83,9 +84,9 @@ def matrix_hypothesis(matrix: Any, q: Any, coefficients: Coefficients) -> Hypoth
 
 
 def gaps(restrictions: Sequence[Restriction], values: Array) -> tuple[Array, Array]:
-    """Left - right of each, and a row of its gradient."""
-    each = [restriction.gap(values) for restriction in restrictions]
-    return np.array([d[0] for d in each]), np.reshape([d[1] for d in each], (-1, len(values)))
+    """Return left - right of each restriction, and a row of its gradient."""
+    duals = [restriction.gap(values) for restriction in restrictions]
+    return np.array([d[0] for d in duals]), np.reshape([d[1] for d in duals], (-1, len(values)))
 
 
 def _linear(row: Array, target: float, values: Array) -> Dual:
@@ -93,6 +94,7 @@ def _linear(row: Array, target: float, values: Array) -> Dual:
 
 
 def _sum_text(row: Array, names: Sequence[str]) -> str:
+    """Write a row of R as a weighted sum of the coefficients' names."""
     parts = (
         f"{'-' if w < 0 else '+'} {'' if abs(w) == 1 else numbers.text(abs(w), 10) + '*'}{name}"
         for w, name in zip(row, names, strict=True)
@@ -112,13 +114,13 @@ class _Reader:
         parser, restrictions = self.parser, self._part()
         while parser.accept(",", "and", "&"):
             restrictions += self._part()
-        side, at = _SIDES.get(self.relation, 0), parser.span()
+        side, span = _SIDES.get(self.relation, 0), parser.span()
         if len(restrictions) > 1 and (side or parser.sees("against")):
             raise NbregError("A one-sided test takes one restriction. Write a test for each.")
         if parser.accept("against"):
             stated = self._alternative(restrictions[0])
             if side and stated != side:
-                raise NbregError("The alternative overlaps the null. Turn one of them round.", at)
+                raise NbregError("The alternative overlaps the null. Turn one of them round.", span)
             side = stated
         method = ""
         if parser.accept("using") and not (
@@ -138,6 +140,7 @@ class _Reader:
         return self.parser.expression(COMPARISON)
 
     def _part(self) -> list[Restriction]:
+        """Read one equation, chain of equations, inequality or bare name into restrictions."""
         parser, first = self.parser, self.parser.token
         sides = [self._side()]
         if sign := parser.accept("<", ">", "!="):
@@ -149,25 +152,25 @@ class _Reader:
             sides.append(self._side())
         if parser.sees("=", "==", *_SIDES):
             raise NbregError("A one-sided test takes one restriction.", parser.span())
-        at = parser.span(first)
+        span = parser.span(first)
         if len(sides) == 1:
-            return self._all_zero(sides[0], at)
-        return [self._restriction(left, sides[-1], at) for left in sides[:-1]]
+            return self._all_zero(sides[0], span)
+        return [self._restriction(left, sides[-1], span) for left in sides[:-1]]
 
-    def _all_zero(self, node: Expr, at: Span) -> list[Restriction]:
-        """A variable alone stands for every coefficient that involves it."""
+    def _all_zero(self, node: Expr, span: Span) -> list[Restriction]:
+        """Set to zero every coefficient that involves a variable which stands alone."""
         names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
         for made in products(self.coefficients.fit) if names else ():
             if made.column != node and made.involves([node]):
                 self.notes.append(f"{made}. To test both, write test: {node}, {made.column}.")
         kept = [name for name in names if name not in omitted]
         self.left_out += [name for name in names if name in omitted]
-        nodes: list[Expr] = [Name(name, at=at) for name in kept or names] or [node]
-        nodes = [each for each in nodes if each not in self.zeros]
+        nodes: list[Expr] = [Name(name, at=span) for name in kept or names] or [node]
+        nodes = [zeroed for zeroed in nodes if zeroed not in self.zeros]
         self.zeros.update(nodes)
-        return [self._restriction(each, Literal(0.0), at) for each in nodes]
+        return [self._restriction(zeroed, Literal(0.0), span) for zeroed in nodes]
 
-    def _restriction(self, left: Expr, right: Expr, at: Span) -> Restriction:
+    def _restriction(self, left: Expr, right: Expr, span: Span) -> Restriction:
         coefficients = self.coefficients
         for side in (left, right):
             coefficients.at_estimates(side)  # refuses a side that has no value
@@ -178,9 +181,10 @@ class _Reader:
             return a - b, da - db
 
         linear = coefficients.is_linear(left) and coefficients.is_linear(right)
-        return Restriction(left.label, right.label, gap, linear, at)
+        return Restriction(left.label, right.label, gap, linear, span)
 
     def _alternative(self, null: Restriction) -> int:
+        """Read what follows `against`, and return the side of the null that it lies on."""
         parser, first = self.parser, self.parser.token
         left = self._side()
         if not (sign := parser.accept("<", ">", "!=")):
@@ -196,40 +200,44 @@ class _Reader:
         )
 
 
-def _bare_alternative(left: Expr, sign: str, right: Expr, at: Span) -> NbregError:
+def _bare_alternative(left: Expr, sign: str, right: Expr, span: Span) -> NbregError:
+    """Return the error for a strict inequality, which cannot be a null hypothesis."""
     if sign == "!=":
-        return NbregError(f"test takes the null hypothesis. Write {left} = {right}.", at)
+        return NbregError(f"test takes the null hypothesis. Write {left} = {right}.", span)
     return NbregError(
         f"{left} {sign} {right} has two readings: test takes the null, and courses write the "
         f"alternative so. If it is the alternative, write {left} = {right} against {left} {sign} "
         f"{right}. If it is the null, write {left} {sign}= {right}.",
-        at,
+        span,
     )
 
 
 def _settled(hypothesis: Hypothesis, coefficients: Coefficients) -> Hypothesis:
-    """Without the restrictions that follow from others. Any that contradicts them is refused."""
+    """Drop the restrictions that follow from others, and refuse any that contradicts them."""
     estimates, given = coefficients.fit.estimates, hypothesis.restrictions
-    curved = [each for each in given if not each.linear]
+    curved = [restriction for restriction in given if not restriction.linear]
     if len(curved) > _MOST_NONLINEAR:
         raise NbregError(f"One test may hold {_MOST_NONLINEAR} nonlinear restrictions.")
-    kept = _independent([each for each in given if each.linear], 0 * estimates.values)
+    kept = _independent(
+        [restriction for restriction in given if restriction.linear], 0 * estimates.values
+    )
     scales = estimates.directions[0]
-    for each in curved:
+    for restriction in curved:
         # a/b = 1 repeats a = b, but their gradients show it only where a = b.
         point = _satisfying(kept, estimates.values, scales)
-        if not np.isfinite(each.gap(point)[0]):
-            raise _contradiction(each, kept)
-        kept = _independent([*kept, each], point)
+        if not np.isfinite(restriction.gap(point)[0]):
+            raise _contradiction(restriction, kept)
+        kept = _independent([*kept, restriction], point)
     if not kept:
         raise NbregError(f"{given[0]} holds whatever the coefficients are.", given[0].at)
     notes = list(hypothesis.notes)
-    if spare := [each for each in given if each not in kept]:
+    if spare := [restriction for restriction in given if restriction not in kept]:
         notes.append(f"Implied by the rest, and not counted again: {listing(spare)}.")
     return replace(hypothesis, restrictions=[r for r in given if r in kept], notes=notes)
 
 
 def _independent(restrictions: list[Restriction], point: Array) -> list[Restriction]:
+    """Keep the restrictions whose gradients at a point are independent, if the rest agree."""
     if not restrictions:
         return []
     values, gradients = gaps(restrictions, point)
@@ -237,18 +245,18 @@ def _independent(restrictions: list[Restriction], point: Array) -> list[Restrict
     widest = np.abs(gradients).max(axis=0)
     columns = (gradients / np.where(widest > 0, widest, 1)).T
     kept, q, inverse = independent(columns, 1e-12 * np.hypot.reduce(columns, axis=0))
-    for at in sorted(set(range(len(restrictions))) - set(kept)):
-        weights = inverse @ (q.T @ columns[:, at])
+    for place in sorted(set(range(len(restrictions))) - set(kept)):
+        weights = inverse @ (q.T @ columns[:, place])
         weights[np.abs(weights) < 1e-13 * np.abs(weights).max(initial=0)] = 0
-        allowed = _CLOSE * (sizes[at] + np.abs(weights) @ sizes[kept])
-        if abs(values[at] - weights @ values[kept]) > allowed:
+        allowed = _CLOSE * (sizes[place] + np.abs(weights) @ sizes[kept])
+        if abs(values[place] - weights @ values[kept]) > allowed:
             others = [restrictions[kept[j]] for j in np.flatnonzero(weights)]
-            raise _contradiction(restrictions[at], others)
-    return [restrictions[at] for at in kept]
+            raise _contradiction(restrictions[place], others)
+    return [restrictions[place] for place in kept]
 
 
 def _satisfying(restrictions: list[Restriction], start: Array, scales: Array) -> Array:
-    """A point near `start` where the restrictions hold, by Newton's method; else `start`."""
+    """Find a point near `start` where the restrictions hold by Newton's method, or give `start`."""
     point = start
     for _ in range(_NEWTON_STEPS if restrictions else 0):
         values, gradients = gaps(restrictions, point)

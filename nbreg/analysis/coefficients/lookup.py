@@ -33,14 +33,14 @@ _CONSTANT_NAMES = ("intercept", "_cons", "const", "constant")
 
 
 class Coefficients:
-    """The coefficients of a fit, found by name. A place is one in `fit.estimates`."""
+    """This finds a fit's coefficients by name. A place is one in `fit.estimates`."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
         self._by_name = {row.name: row for row in fit.rows}
         self._by_shape = {row.shape: row for row in reversed(fit.rows) if not row.meaning}
-        self._places = {column.name: at for at, column in enumerate(fit.columns)}
-        self._found: dict[Expr, int | None] = {}
+        self._places = {column.name: place for place, column in enumerate(fit.columns)}
+        self._looked_up: dict[Expr, int | None] = {}
 
     def join_ratios(self, parser: Parser) -> None:
         """Make one token of each name such as sales/1000, or 2*sales/1000 would split it."""
@@ -57,7 +57,7 @@ class Coefficients:
             start += 1
 
     def evaluate(self, node: Expr, values: Array) -> Dual:
-        """The expression and its gradient, where the coefficients have these values."""
+        """Return an expression and its gradient, where the coefficients have these values."""
 
         def known(part: Expr) -> Dual | None:
             if (place := self.place(part)) is None:
@@ -70,6 +70,7 @@ class Coefficients:
         return float(value), gradient + np.zeros(len(values))
 
     def at_estimates(self, node: Expr) -> Dual:
+        """Return an expression and its gradient at the estimates, which must both be finite."""
         value, gradient = self.evaluate(node, self.fit.estimates.values)
         if not (isfinite(value) and np.isfinite(gradient).all()):
             raise NbregError(
@@ -80,11 +81,11 @@ class Coefficients:
         return value, gradient
 
     def is_linear(self, node: Expr) -> bool:
-        """Only a linear function has a gradient without knowing the coefficients."""
+        """Tell whether an expression is linear: only then does its gradient need no values."""
         return bool(np.isfinite(self.evaluate(node, self.fit.estimates.values * np.nan)[1]).all())
 
     def involving(self, node: Expr) -> list[str]:
-        """The names of the coefficients whose terms hold this variable, or all of this product."""
+        """Name the coefficients whose terms hold this variable, or all of this product."""
         wanted = {part.label for part in operands(node, ":")}
         return [
             column.name
@@ -93,10 +94,10 @@ class Coefficients:
         ]
 
     def place(self, node: Expr) -> int | None:
-        """Of the coefficient that the node names, or None where it is arithmetic."""
-        if node not in self._found:
-            self._found[node] = self._find(node)
-        return self._found[node]
+        """Return the place of the coefficient that the node names, or None if it is arithmetic."""
+        if node not in self._looked_up:
+            self._looked_up[node] = self._find(node)
+        return self._looked_up[node]
 
     def _find(self, node: Expr) -> int | None:
         name = self._name(node)
@@ -112,9 +113,9 @@ class Coefficients:
         return self._places[name]
 
     def centre_notes(self, gradient: Array) -> list[str]:
-        """Where the coefficients that `gradient` uses are centred, if that matters to them."""
+        """Say where the coefficients that `gradient` uses are centred, if that matters to them."""
         fit = self.fit
-        used = {fit.columns[at].shape for at in np.flatnonzero(np.any(gradient, axis=0))}
+        used = {fit.columns[place].shape for place in np.flatnonzero(np.any(gradient, axis=0))}
         moved = {
             base
             for column in fit.design.columns
@@ -124,9 +125,10 @@ class Coefficients:
         pairs = zip(fit.spec.center, centre_phrases(fit.spec, fit.design), strict=True)
         phrases = [phrase for (base, _), phrase in pairs if base in moved]
         note = f"Centred: {listing(phrases, most=30)}. The coefficients are measured from there."
-        return [note] * bool(phrases)
+        return [note] if phrases else []
 
     def _name(self, node: Expr) -> str | None:
+        """Return the table's name for the coefficient that a node spells in any way, or None."""
         if node.label in self._by_name:
             return node.label
         if isinstance(node, Name) and node.name.lower() in _CONSTANT_NAMES:
@@ -139,7 +141,7 @@ class Coefficients:
         return column.name if column else None
 
     def _bracketed(self, node: Expr) -> Expr | None:
-        """The x of b[x]."""
+        """Return the x of b[x], or None for a node of another form."""
         if not isinstance(node, Level) or node.owner.label not in ("b", "_b"):
             return None
         if self._dummy(node):
@@ -161,7 +163,7 @@ class Coefficients:
         return Shape(frozenset(numbers.items()), frozenset(dummies))
 
     def _dummy(self, node: Expr) -> tuple[Expr, int] | None:
-        """The category and the level of occupation[clerical], with or without quotes and spaces."""
+        """Return the category and the level of occupation[clerical], however it is quoted."""
         if not isinstance(node, Level):
             return None
         for factor, category in self.fit.design.categories.items():
@@ -176,7 +178,7 @@ class Coefficients:
         return None
 
     def _is_a_name(self, node: Expr) -> bool:
-        """Whether the node is spelt as a term is, and so is never read as arithmetic."""
+        """Tell whether the node is spelt as a term is, and so is never read as arithmetic."""
         match node:
             case Name() | Level() | Binary(":"):
                 return True
@@ -189,6 +191,7 @@ class Coefficients:
         return False
 
     def _check_product(self, node: Expr) -> None:
+        """Refuse a*b where it could mean the coefficient of a:b or a product of coefficients."""
         names = [part for part in operands(node, "*") if self._name(part)]
         for a, b in combinations(names, 2):
             if column := self._by_shape.get(self._shape([a, b])):
@@ -206,7 +209,7 @@ class Coefficients:
         return unknown_name(fact, named.label, self._places, node.at)
 
     def _reasons(self, node: Expr) -> Iterator[str]:
-        """What the user may have meant, as the end of a sentence."""
+        """Yield what the user may have meant by an unknown name, as the end of a sentence."""
         formula, categories = self.fit.spec.formula, self.fit.design.categories
         for factor, place in filter(None, map(self._dummy, operands(node, ":"))):
             if place == categories[factor].base:

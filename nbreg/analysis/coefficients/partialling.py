@@ -11,30 +11,30 @@ from nbreg.language.parser import Parser
 
 
 def read_slopes(parser: Parser, fit: Fit) -> list[int]:
-    """Places in `fit.estimates`. A name is its coefficient if it has one, else all that hold it."""
+    """Read names as places in `fit.estimates`: a coefficient, or else the simplest that hold it."""
     coefficients, places = Coefficients(fit), []
     coefficients.join_ratios(parser)
     names = list(fit.estimates.names)
     for node in parser.separated(parser.expression):
-        own = [names.index(name) for name in coefficients.involving(node) if name in names]
-        simplest = min((len(fit.columns[at].term.factors) for at in own), default=0)
-        own = [at for at in own if len(fit.columns[at].term.factors) == simplest]
-        if node.label in (*names, *fit.omitted) or not own:
+        named = [names.index(name) for name in coefficients.involving(node) if name in names]
+        simplest = min((len(fit.columns[j].term.factors) for j in named), default=0)
+        named = [j for j in named if len(fit.columns[j].term.factors) == simplest]
+        if node.label in (*names, *fit.omitted) or not named:
             if (place := coefficients.place(node)) is None:
                 raise NbregError(f"{node} is not a regressor. Put commas between names.", node.at)
-            own = [place]
-        if not fit.columns[own[0]].term.factors:
+            named = [place]
+        if not fit.columns[named[0]].term.factors:
             raise NbregError("The intercept is no variable. Name a regressor.", node.at)
-        places += own
+        places += named
     return list(dict.fromkeys(places))
 
 
 def others_phrase(fit: Fit) -> str:
-    return "the other regressors" + " and the fixed effects" * bool(fit.spec.formula.effects)
+    return "the other regressors" + (" and the fixed effects" if fit.spec.formula.effects else "")
 
 
 def own_variation(fit: Fit) -> Array:
-    """For each coefficient, the sum of squares that the other columns leave of its own.
+    """Return, for each coefficient, the sum of squares that the other columns leave of its own.
 
     It is SSTⱼ·(1 − R²ⱼ), or 1/[(X'WX)⁻¹]ⱼⱼ, with the weights scaled to a mean of one.
     """
@@ -43,19 +43,19 @@ def own_variation(fit: Fit) -> Array:
 
 
 def total_variation(fit: Fit) -> Array:
-    """SSTⱼ for each coefficient: about the weighted mean, or about zero with no intercept.
+    """Return SSTⱼ for each coefficient: about the weighted mean, or about zero with no intercept.
 
     Fixed effects count among the other regressors, so their share is in it. That takes a pass.
     """
-    triangle = fit.r_factor[int(fit.design.intercept) :]
+    r_factor = fit.r_factor[int(fit.design.intercept) :]
     if fit.solution.absorbed:
         problem, reading = fit.solution.problem, fit.design.reparameterization()
-        triangle = (problem.matrix.r_factor() @ reading[:, fit.kept])[1:]
-    return fit.n / fit.solution.total_weight * np.square(triangle).sum(axis=0)
+        r_factor = (problem.matrix.r_factor() @ reading[:, fit.kept])[1:]
+    return fit.n / fit.solution.total_weight * np.square(r_factor).sum(axis=0)
 
 
 def left_over(fit: Fit, place: int, rows: Rows) -> Array:
-    """x̃ and ỹ, as two columns: the residuals of one regressor and of the outcome on the others.
+    """Return x̃ and ỹ, the residuals of one regressor and of the outcome on the others.
 
     In the basis Q, x̃ is the coefficient's row g of R⁻¹ over g'g, and ỹ = β·x̃ + û.
     """

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Plot(Answer):
-    """A picture with its caption. `tidy()` has the numbers of its curve, intervals or bin means."""
+    """A plot is a picture with a caption. `tidy()` has its curve, intervals or bin means."""
 
     def __init__(
         self,
@@ -24,7 +24,7 @@ class Plot(Answer):
         caption: Sequence[str] = (),
     ) -> None:
         self._draw, self._alt = draw, alt
-        self._caption = [Paragraph(text) for text in [" ".join(filter(None, caption))] if text]
+        self._caption = [Paragraph(" ".join(filter(None, caption)))] if any(caption) else []
         super().__init__(frame, lambda: Report([]))
 
     @cached_property

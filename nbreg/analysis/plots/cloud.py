@@ -16,7 +16,7 @@ _FOR_EDGES = 20_000
 
 
 class Cloud:
-    """It keeps only what is drawn, however many rows there are.
+    """A cloud keeps only what its scatter draws, however many rows there are.
 
     `means` has the mean of x and y, by `weights`, in up to 20 bins of x with about as many rows.
     """
@@ -39,7 +39,7 @@ class Cloud:
         return len(self.means) > 1
 
     def draw(self, panel: Any, colours: Any = GREY) -> None:
-        """`colours`, one or one for each row, apply to points."""
+        """Draw the points in `colours`, which is one or one for each row, or else shade cells."""
         from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
         panel.locator_params(nbins=6)
@@ -57,6 +57,7 @@ class Cloud:
 
 
 def _cells(values: Array, count: int) -> tuple[Array, Array]:
+    """Return the cell that each value falls in, of `count` equal ones, and their edges."""
     edges = np.histogram_bin_edges(np.array([values.min(), values.max()]), count)
     places = ((values - edges[0]) * (count / (edges[-1] - edges[0]))).astype(np.intp)
     return np.minimum(places, count - 1), edges
@@ -67,5 +68,7 @@ def _bin_means(x: Array, y: Array, weights: Array) -> pd.DataFrame:
     some = x if len(x) <= _FOR_EDGES else np.random.default_rng(0).choice(x, _FOR_EDGES)
     bins = np.searchsorted(np.quantile(some, np.arange(1, count) / count), x)
     rows = np.bincount(bins)
-    total, *sums = (np.bincount(bins, own)[rows > 0] for own in (weights, weights * x, weights * y))
+    total, *sums = (
+        np.bincount(bins, terms)[rows > 0] for terms in (weights, weights * x, weights * y)
+    )
     return pd.DataFrame({"x": sums[0] / total, "y": sums[1] / total, "rows": rows[rows > 0]})

@@ -14,24 +14,28 @@ from nbreg.tables.naming import Naming, identity, shared_style
 
 
 class CoefficientPlot(Plot):
-    """The plot that a comparison draws once for all its columns."""
+    """A comparison draws this kind of plot once for all its columns."""
 
 
 def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> CoefficientPlot:
-    """By `keep`, `drop` and `labels`. The intercept is left out unless it is kept or alone."""
+    """Plot coefficients by `keep`, `drop` and `labels`.
+
+    A row that is no slope, such as the intercept, is left out unless it is kept or alone.
+    """
     style = shared_style([fit.spec for fit in fits])
     naming = Naming(style, [fit.sample.source for fit in fits])
     shown = [_shown(fit, naming) for fit in fits]
     if not any(shown):
         raise NbregError("keep and drop leave no coefficient to draw.")
-    columns = [own for own in zip(names, fits, shown, strict=True) if own[2]]
+    columns = [column for column in zip(names, fits, shown, strict=True) if column[2]]
     levels = listing(dict.fromkeys(numbers.percent(fit.spec.level) for fit in fits), "or")
     caption = [f"Lines are {levels} intervals."]
     outcomes = listing(dict.fromkeys(naming.of(fit.design.outcome) for fit in fits), "or", most=3)
     if events := event_study(columns, naming):
         intervals = events.intervals
         caption.append(f"The base period, {events.base}, is zero by definition.")
-        caption.append("To see other coefficients, name them in keep." * (not style.keep))
+        if not style.keep:
+            caption.append("To see other coefficients, name them in keep.")
         alt = f"Event study of {events.label} over {events.time}: {intervals.summary}."
         return CoefficientPlot(_tidy(intervals), lambda: draw_events(events), alt, caption)
     intervals = _rows(columns, naming)
@@ -45,31 +49,32 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
 
 
 def _shown(fit: Fit, naming: Naming) -> dict[int, int]:
-    """The rank of each coefficient that is drawn, by its place."""
-    ranks = {at: naming.rank(column, fit.design) for at, column in enumerate(fit.columns)}
-    if fit.design.intercept and not naming.style.keep and len(ranks) > 1:
-        del ranks[0]
-    return {at: rank for at, rank in ranks.items() if rank is not None}
+    """Map the place of each coefficient that is drawn to its rank in the table's order."""
+    ranks = {place: naming.rank(column, fit.design) for place, column in enumerate(fit.columns)}
+    slopes = {place: rank for place, rank in ranks.items() if fit.columns[place].term.factors}
+    if slopes and not naming.style.keep:
+        ranks = slopes
+    return {place: rank for place, rank in ranks.items() if rank is not None}
 
 
 def _rows(columns: Sequence[tuple[str, Fit, dict[int, int]]], naming: Naming) -> Intervals:
-    """A row shows a centre only if all models that have the row agree on it."""
-    found: dict[Hashable, list[tuple[Fit, int]]] = {}
-    entries = [(rank, fit, at) for _, fit, shown in columns for at, rank in shown.items()]
-    for _, fit, at in sorted(entries, key=lambda entry: entry[0]):
-        found.setdefault(identity(fit.columns[at], fit.design), []).append((fit, at))
-    labels, places = [], {key: place for place, key in enumerate(found)}
-    for (fit, at), *others in found.values():
+    """Line up the models' coefficients. A row shows a centre only if its models agree on it."""
+    by_row: dict[Hashable, list[tuple[Fit, int]]] = {}
+    entries = [(rank, fit, index) for _, fit, shown in columns for index, rank in shown.items()]
+    for _, fit, index in sorted(entries, key=lambda entry: entry[0]):
+        by_row.setdefault(identity(fit.columns[index], fit.design), []).append((fit, index))
+    labels, places = [], {key: place for place, key in enumerate(by_row)}
+    for (fit, index), *others in by_row.values():
         agreed = set(fit.design.centres.items())
         centres = dict(agreed.intersection(*(other.design.centres.items() for other, _ in others)))
-        labels.append(naming.coefficient(fit.columns[at], fit.design, centres).text)
+        labels.append(naming.coefficient(fit.columns[index], fit.design, centres).text)
     series = {}
     for name, fit, shown in columns:
-        own = sorted((places[identity(fit.columns[at], fit.design)], at) for at in shown)
-        series[name] = [row for row, _ in own], fit.estimates.take([at for _, at in own])
+        pairs = sorted((places[identity(fit.columns[index], fit.design)], index) for index in shown)
+        series[name] = [row for row, _ in pairs], fit.estimates.take([index for _, index in pairs])
     return Intervals(labels, series)
 
 
 def _tidy(intervals: Intervals) -> pd.DataFrame:
-    frames = {name: own.tidy() for name, (_, own) in intervals.series.items()}
+    frames = {name: estimates.tidy() for name, (_, estimates) in intervals.series.items()}
     return frames[""] if "" in frames else pd.concat(frames, names=["model", None])

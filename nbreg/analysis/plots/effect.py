@@ -30,7 +30,7 @@ _SWEPT_ROWS = 3_000_000
 
 
 def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
-    """By default over the variable itself if it is curved, else over one that multiplies it."""
+    """Plot an effect, by default over its variable if that is curved, else over a multiplier."""
     over = over or _default_axis(fit, variable)
     if over is None or not is_continuous(fit, over):
         return _by_group(fit, variable, over)
@@ -61,7 +61,7 @@ def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
 
 
 def _overlaps(fit: Fit, move: Move, over: Expr) -> dict[str, Array]:
-    """For each gap between groups that do not both reach all along the axis, where they both do."""
+    """Map each gap between groups to the stretch of the axis that both reach, if it is short."""
     if not move.end:
         return {}
     base, other = (
@@ -73,16 +73,17 @@ def _overlaps(fit: Fit, move: Move, over: Expr) -> dict[str, Array]:
 
 
 def _by_group(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
+    """Plot an effect as an interval for each group of `over`, or as a single one."""
     groups = groups_of(fit, over) if over else Cases()
     if not len(groups):
         raise NbregError(
             f"{over} holds dates. Name a number or a category to draw the effect over."
         )
-    found, label = effect_at(fit, variable, groups), _effect_label(fit, variable)
-    check_rows(len(found.names), f"Ask effect: {variable} for the numbers.")
-    intervals = Intervals(found.names, {"": (range(len(found.names)), found)})
+    effects, label = effect_at(fit, variable, groups), _effect_label(fit, variable)
+    check_rows(len(effects.names), f"Ask effect: {variable} for the numbers.")
+    intervals = Intervals(effects.names, {"": (range(len(effects.names)), effects)})
     return Plot(
-        found.tidy(),
+        effects.tidy(),
         lambda: draw_intervals(intervals, label),
         f"{label}: {intervals.summary}.",
         [f"Lines are {numbers.percent(fit.spec.level)} intervals."],
@@ -94,15 +95,16 @@ def _effect_label(fit: Fit, variable: Expr) -> str:
 
 
 def _partners(fit: Fit, node: Expr) -> list[Expr]:
-    """What the node is multiplied by, as far as that can move by itself."""
-    own, found = holders(fit, node), []
-    for at in touched(fit, [node]):
-        for other in factors(fit.design.columns[at]):
+    """List what the node is multiplied by, as far as that can move by itself."""
+    moving, partners = holders(fit, node), []
+    for place in touched(fit, [node]):
+        for other in factors(fit.design.columns[place]):
             inside = free_variables([other])
             alone = all(holders(fit, name) == [other] for name in inside)
-            found += [] if other in own else [without_c(other)] if alone else inside
+            if other not in moving:
+                partners += [without_c(other)] if alone else inside
     absorbed = {name for effect in fit.spec.formula.effects for name in effect.variables}
-    return sorted(dict.fromkeys(found), key=absorbed.__contains__)
+    return sorted(dict.fromkeys(partners), key=absorbed.__contains__)
 
 
 def _default_axis(fit: Fit, variable: Expr) -> Expr | None:
@@ -113,8 +115,8 @@ def _default_axis(fit: Fit, variable: Expr) -> Expr | None:
 
 
 def _degree(fit: Fit, variable: Expr, over: Expr) -> int | None:
-    """The highest power of `over` in the terms of `variable`, if it enters by powers alone."""
-    columns = [fit.design.columns[at] for at in touched(fit, [variable])]
+    """Return the highest power of `over` in `variable`'s terms, or None if it is no polynomial."""
+    columns = [fit.design.columns[place] for place in touched(fit, [variable])]
     moving = holders(fit, over)
     if any(base != over and base in moving for column in columns for base in factors(column)):
         return None
@@ -122,11 +124,13 @@ def _degree(fit: Fit, variable: Expr, over: Expr) -> int | None:
 
 
 def _sweeps(fit: Fit, variable: Expr, over: Expr) -> bool:
+    """Tell whether the effect at each point of the axis takes a pass over the rows."""
     move = move_of(fit, variable, Cases(values={over: np.zeros(1)}))
     return bool(averaged_over(fit, move, fit.response))
 
 
 def _affordable(fit: Fit, variable: Expr, over: Expr) -> int:
+    """Return the number of points on the axis that the sample's size allows."""
     polynomial = fit.is_linear and _degree(fit, variable, over) is not None
     if polynomial or not _sweeps(fit, variable, over):
         return _POINTS
@@ -134,7 +138,7 @@ def _affordable(fit: Fit, variable: Expr, over: Expr) -> int:
 
 
 def _along(fit: Fit, variable: Expr, over: Expr, grid: Array) -> Estimates:
-    """A polynomial is settled by a few of its points, which spares most sweeps over the rows."""
+    """Compute the effect on a grid. A polynomial is interpolated, which spares most passes."""
     cases = cases_of(fit, over, grid.tolist())
     degree = _degree(fit, variable, over) if fit.is_linear else None
     if degree is None or degree + 1 >= len(set(grid)) or not _sweeps(fit, variable, over):

@@ -32,16 +32,15 @@ class _Path(NamedTuple):
     time: Category
     times: dict[str, float]
     places: dict[str, int]
-    """Of each period's coefficient."""
+    """The place of each period's coefficient in the fit's estimates."""
     label: str
 
 
 def event_study(columns: Sequence[tuple[str, Fit, Any]], naming: Naming) -> Events | None:
-    """If every model has one, with the same base period."""
-    found = [_path(fit, shown, naming) for _, fit, shown in columns]
-    paths = [path for path in found if path]
+    """Return the models' event study, if every one has one and all share its base period."""
+    paths = [path for _, fit, shown in columns if (path := _path(fit, shown, naming))]
     bases = {(path.time.name, path.time.texts[path.time.base]) for path in paths}
-    if len(paths) < len(found) or len(bases) > 1:
+    if len(paths) < len(columns) or len(bases) > 1:
         return None
     times = {text: time for path in paths for text, time in path.times.items()}
     periods, series = sorted(times, key=times.__getitem__), {}
@@ -54,23 +53,28 @@ def event_study(columns: Sequence[tuple[str, Fit, Any]], naming: Naming) -> Even
 
 
 def _path(fit: Fit, shown: Collection[int], naming: Naming) -> _Path | None:
-    """Periods with a base: times a 0/1 variable, counted from an event, or all that is shown."""
-    terms = list(dict.fromkeys(fit.columns[at].term for at in shown))
+    """Find the term that has a coefficient for each period but a chosen base, or return None.
+
+    It is multiplied by a 0/1 variable, or counted from an event, or all that is shown.
+    """
+    terms = list(dict.fromkeys(fit.columns[place].term for place in shown))
     paths = []
     for term in terms:
         for time in filter(None, map(fit.design.categories.get, term.factors)):
-            own = [at for at in shown if fit.columns[at].term == term]
-            places = {levels(fit.columns[at], fit.design)[time.factor]: at for at in own}
+            in_term = [place for place in shown if fit.columns[place].term == term]
+            places = {
+                levels(fit.columns[place], fit.design)[time.factor]: place for place in in_term
+            }
             times = times_of(fit.sample.groups(time.factor)) if time.chosen else {}
-            if not times or len(places) < len(own) or time.texts[time.base] in places:
+            if not times or len(places) < len(in_term) or time.texts[time.base] in places:
                 continue
             rest = Term(tuple(factor for factor in term.factors if factor != time.factor))
             treated = all(f in fit.design.categories or is_dummy(fit, f) for f in rest.factors)
             wanted = treated and (rest.factors or min(times.values()) < 0)
             if len(terms) == 1 or (wanted and not naming.style.keep):
-                level = levels(fit.columns[own[0]], fit.design)
+                level = levels(fit.columns[in_term[0]], fit.design)
                 whose = naming.term(rest, level, fit.design.centres) if rest.factors else ""
-                label = f"{whose} × " * bool(whose) + naming.category(time.factor)
+                label = " × ".join(filter(None, [whose, naming.category(time.factor)]))
                 paths.append((len(rest.factors), _Path(time, times, places, label)))
     return max(paths, key=lambda path: path[0])[1] if paths else None
 
@@ -82,12 +86,10 @@ def draw_events(events: Events) -> Any:
     panel.axhline(0, color=GREY, linewidth=0.8)
     panel.axvline(base, color=GREY, linewidth=0.8, linestyle=":")
     keys = []
-    for at, ((places, own), offset) in enumerate(
-        zip(series.values(), offsets(len(series)), strict=True)
-    ):
-        x = times[list(places)] + 0.6 * offset * step
-        panel.vlines(x, *own.interval, color=colour(at), linewidth=1.5)
-        keys += panel.plot(x, own.values, **mark(at))
+    for model, (places, estimates) in enumerate(series.values()):
+        x = times[list(places)] + 0.6 * offsets(len(series))[model] * step
+        panel.vlines(x, *estimates.interval, color=colour(model), linewidth=1.5)
+        keys += panel.plot(x, estimates.values, **mark(model))
     panel.plot(base, 0, "o", markersize=6, markerfacecolor="white", markeredgecolor=INK)
     every = -(-len(periods) * max(5, *map(len, periods)) // (5 * _MOST_TICKS))
     ticks = slice(periods.index(events.base) % every, None, every)

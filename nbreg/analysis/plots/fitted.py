@@ -22,7 +22,10 @@ _GRID = 120
 
 
 def fit_plot(fit: Fit) -> Plot:
-    """A curve needs a model of one number and at most one set of groups, without fixed effects."""
+    """Plot the data with the fitted curve or, failing that, against the fitted values.
+
+    A curve needs a model of one number and at most one set of groups, without fixed effects.
+    """
     continuous = [node for node in inputs(fit) if is_continuous(fit, node)]
     others = [node for node in inputs(fit) if node not in continuous]
     if len(continuous) == 1 and len(others) <= 1 and not fit.spec.formula.effects:
@@ -38,14 +41,14 @@ def _cloud(fit: Fit, x: Array) -> Cloud:
 
 
 def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
+    """Plot the data over one variable, with a fitted curve for each group."""
     bases = holders(fit, variable)
     on_own_scale = len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
     node = bases[0] if on_own_scale else variable
     cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
     grids, lines, names = {}, {}, naming_of(fit)
-    for place, (name, ends) in enumerate(
-        zip(groups.names, group_spans(fit, node, groups), strict=True)
-    ):
+    for place, ends in enumerate(group_spans(fit, node, groups)):
+        name = groups.names[place]
         grids[name] = grid = np.linspace(ends[0], ends[1], _GRID)
         points = Cases([f"{node.label} = {numbers.text(x)}" for x in grid], {node: grid})
         lines[name] = mean_outcome(fit, points.by(Cases([name], groups.pick(np.array([place])))))
@@ -53,8 +56,8 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
     colours: Any = GREY
     if groups.values and not cloud.caption:
         (key,) = groups.values
-        rows, own = fit.sample.rows(_PURPOSE), groups.rows(fit).codes(key)
-        colours = np.array(COLOURS)[np.argsort(own)[rows.codes(key)]]
+        rows, codes = fit.sample.rows(_PURPOSE), groups.rows(fit).codes(key)
+        colours = np.array(COLOURS)[np.argsort(codes)[rows.codes(key)]]
     level = numbers.percent(fit.spec.level)
     with_means = cloud.has_means and not groups.values
 
@@ -72,7 +75,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         f"Scatter of {curve.y_label} against {curve.x_label}, with the fit. {curve.course}",
         [
             f"The band is the {level} interval of the mean, not of one row.",
-            "Diamonds are means in bins." * with_means,
+            "Diamonds are means in bins." if with_means else "",
             cloud.caption,
         ],
     )
@@ -92,13 +95,14 @@ def _against_fitted(fit: Fit) -> Plot:
 
     frame = cloud.means.rename(columns={"x": "fitted", "y": "observed"})
     low, high = map(numbers.text, cloud.span)
+    diamonds = "Diamonds are means in bins, and follow it if the form is right."
     return Plot(
         frame,
         draw,
         f"Scatter of {outcome} against its fitted values, which run from {low} to {high}.",
         [
             "On the line the outcome equals its fitted value.",
-            "Diamonds are means in bins, and follow it if the form is right." * cloud.has_means,
+            diamonds if cloud.has_means else "",
             cloud.caption,
         ],
     )

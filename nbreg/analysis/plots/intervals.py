@@ -14,7 +14,7 @@ MOST_ROWS = 100
 
 
 class Intervals(NamedTuple):
-    """For each model's name: the places among `labels` that it has estimates for, and those."""
+    """`series` maps each model's name to its places among `labels` and its estimates there."""
 
     labels: Sequence[str]
     series: Mapping[str, tuple[Sequence[int], Estimates]]
@@ -24,9 +24,10 @@ class Intervals(NamedTuple):
         return listing(self._phrases(), most=12)
 
     def _phrases(self) -> Iterator[str]:
-        for name, (places, own) in self.series.items():
-            for at, value in zip(places, own.values, strict=True):
-                yield f"{self.labels[at]}: {numbers.text(value, 3)}" + f" in {name}" * bool(name)
+        for name, (places, estimates) in self.series.items():
+            for place, value in zip(places, estimates.values, strict=True):
+                phrase = f"{self.labels[place]}: {numbers.text(value, 3)}"
+                yield f"{phrase} in {name}" if name else phrase
 
 
 def check_rows(count: int, fix: str) -> None:
@@ -35,14 +36,14 @@ def check_rows(count: int, fix: str) -> None:
 
 
 def offsets(count: int) -> Any:
-    """Where the models stand within a row of height one."""
+    """Return where each of so many models stands within a row of height one."""
     return (np.arange(count) - (count - 1) / 2) * min(0.22, 0.7 / count)
 
 
-def mark(at: int) -> dict[str, Any]:
-    """The style of a model's points, told apart by shape as well as by colour."""
-    shape = MARKERS[at % len(MARKERS)]
-    return {"color": colour(at), "marker": shape, "markersize": 5, "linestyle": "none"}
+def mark(model: int) -> dict[str, Any]:
+    """Return the style of a model's points, which differ by shape as well as by colour."""
+    shape = MARKERS[model % len(MARKERS)]
+    return {"color": colour(model), "marker": shape, "markersize": 5, "linestyle": "none"}
 
 
 def draw_intervals(intervals: Intervals, x_label: str) -> Any:
@@ -52,12 +53,10 @@ def draw_intervals(intervals: Intervals, x_label: str) -> Any:
     figure, panel = new_figure(width=max(6.4, 4 + 0.07 * longest), height=min(height, 30))
     panel.axvline(0, color=GREY, linewidth=0.8)
     keys = []
-    for at, ((places, own), offset) in enumerate(
-        zip(intervals.series.values(), offsets(count), strict=True)
-    ):
-        heights = np.array(places) + offset
-        panel.hlines(heights, *own.interval, color=colour(at), linewidth=1.5)
-        keys += panel.plot(own.values, heights, **mark(at))
+    for model, (places, estimates) in enumerate(intervals.series.values()):
+        heights = np.array(places) + offsets(count)[model]
+        panel.hlines(heights, *estimates.interval, color=colour(model), linewidth=1.5)
+        keys += panel.plot(estimates.values, heights, **mark(model))
     panel.set_yticks(range(rows), intervals.labels)
     panel.set(xlabel=x_label, ylim=(rows - 0.5, -0.5))
     panel.tick_params(axis="y", length=0)
@@ -68,7 +67,7 @@ def draw_intervals(intervals: Intervals, x_label: str) -> Any:
         legend(figure, keys, list(intervals.series))
     else:  # beside a wide interval, a small coefficient could not be read off the axis
         values = panel.secondary_yaxis("right")
-        values.set_yticks(places, [numbers.text(value, 3) for value in own.values])
+        values.set_yticks(places, [numbers.text(value, 3) for value in estimates.values])
         values.tick_params(length=0, labelsize=9, labelcolor=INK)
         values.spines["right"].set_visible(False)
     return figure

@@ -19,7 +19,7 @@ _PURPOSE = "plot: partial"
 
 
 def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
-    """A panel for each coefficient, whose line has that coefficient as its slope."""
+    """Draw a panel for each coefficient, whose line has that coefficient as its slope."""
     if len(places) > MOST_PANELS:
         raise NbregError(f"That makes {len(places)} panels. Name at most {MOST_PANELS} columns.")
     weights = fit.sample.collect(fit.weights, _PURPOSE) if fit.weighting else None
@@ -29,10 +29,8 @@ def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
         return Cloud(x, y, weights)
 
     clouds, slopes = list(map(cloud_of, places)), fit.estimates.values[list(places)]
-    labels, outcome = (
-        [c.text for c in row_labels(fit, places)],
-        naming_of(fit).of(fit.design.outcome),
-    )
+    labels = [c.text for c in row_labels(fit, places)]
+    outcome = naming_of(fit).of(fit.design.outcome)
 
     def draw() -> Any:
         figure, panels = new_panels(len(places))
@@ -44,17 +42,17 @@ def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
             panel.set_title(f"Slope {numbers.text(slope)}", fontsize=10, color=INK)
         return figure
 
-    each = (f"{x} (slope {numbers.text(b)})" for x, b in zip(labels, slopes, strict=True))
+    phrases = (f"{x} (slope {numbers.text(b)})" for x, b in zip(labels, slopes, strict=True))
     taken = f"once {others_phrase(fit)} are taken out of both"
-    names = [fit.columns[at].name for at in places]
+    names = [fit.columns[j].name for j in places]
     return Plot(
         pd.concat([cloud.means for cloud in clouds], keys=names),
         draw,
-        f"Scatter of {outcome} against {listing(each)}, {taken}.",
+        f"Scatter of {outcome} against {listing(phrases)}, {taken}.",
         [
             f"Both axes are residuals: {others_phrase(fit)} are taken out.",
             clouds[0].caption,
-            "The line is weighted." * bool(fit.weighting),
-            "Diamonds are means in bins." * clouds[0].has_means,
+            "The line is weighted." if fit.weighting else "",
+            "Diamonds are means in bins." if clouds[0].has_means else "",
         ],
     )

@@ -20,7 +20,7 @@ _QUANTILES = 1_000
 
 
 def residual_plot(fit: Fit) -> Plot:
-    """Under weights the residuals are times √w. The Q-Q plot divides them by sigma."""
+    """Plot the residuals, times √w under weights. The Q-Q plot divides them by sigma."""
     if fit.solution.is_perfect:
         raise NbregError("The fit is perfect, so the residuals are all zero. Try plot: fit.")
 
@@ -55,8 +55,8 @@ def residual_plot(fit: Fit) -> Plot:
         f"{ends} standard deviations.",
         [
             "Left: a curve suggests a missing term, and a fan unequal variance.",
-            "A slant is expected, as the regressors are not exogenous." * bool(slanted),
-            "Diamonds are means in bins." * cloud.has_means,
+            "A slant is expected, as the regressors are not exogenous." if slanted else "",
+            "Diamonds are means in bins." if cloud.has_means else "",
             cloud.caption,
             "Right: normal errors would follow the line.",
         ],
@@ -64,13 +64,13 @@ def residual_plot(fit: Fit) -> Plot:
 
 
 def rounded(fitted: Array) -> Array:
-    """Fitted values that are equal but for rounding, made equal, so that they share a bin."""
+    """Round the fitted values, so that those that differ by rounding alone share a bin."""
     step = 1e-12 * (np.abs(fitted).max() or 1)
     return np.round(fitted / step) * step
 
 
 def _quantiles(values: Array) -> tuple[Array, Array]:
-    """Φ⁻¹((i − ½)/n) and the ith smallest. Of many, some that are evenly spaced in Φ⁻¹."""
+    """Return Φ⁻¹((i − ½)/n) and the ith smallest value, thinned evenly in Φ⁻¹ if n is large."""
     n, ranks = len(values), np.arange(min(len(values), _QUANTILES))
     if n > _QUANTILES:
         reach = -special.ndtri(0.5 / n)

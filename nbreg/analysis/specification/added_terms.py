@@ -15,7 +15,7 @@ from nbreg.language.terms import Term
 
 @dataclass(frozen=True)
 class _Indicator:
-    """A function that compares by value, so that two models share a dummy."""
+    """An indicator is a function that compares by value, so that two models share a dummy."""
 
     key: Expr
     place: int
@@ -25,13 +25,13 @@ class _Indicator:
 
 
 def dummy(key: Expr, place: int, level: str | None = None) -> Expr:
-    """One for the rows in that place of `sample.groups(key)`."""
+    """Return a variable that is one for the rows in that place of `sample.groups(key)`."""
     level = f"level {place + 1}" if level is None else level
     return Computed(f"{key.label}[{level}]", _Indicator(key, place))
 
 
 def as_terms(columns: Sequence[Regressor]) -> tuple[Term, ...]:
-    """A term for each column. Unlike a category, it means the same whatever stands beside it."""
+    """Make a term of each column. Unlike a category, it means the same in any formula."""
 
     def factors(column: Regressor) -> tuple[Expr, ...]:
         places = dict(column.dummies)
@@ -41,13 +41,13 @@ def as_terms(columns: Sequence[Regressor]) -> tuple[Term, ...]:
 
 
 def with_terms(fit: Fit, terms: Iterable[Term], **options: Any) -> Fit:
-    """The model with more regressors, on the same rows. A centre would change no test of them."""
+    """Refit with more regressors on the same rows, uncentred since that changes no test of them."""
     formula = fit.spec.formula
     return fit.refit(replace(formula, terms=(*formula.terms, *terms)), center=(), **options)
 
 
 def joint_test(fit: Fit, terms: Iterable[Term]) -> Statistic | None:
-    """The Wald test that these terms have no part in the fit, or None if all are omitted."""
+    """Run the Wald test that these terms have no part in the fit. If all are omitted, give None."""
     wanted = set(terms)
-    places = [at for at, column in enumerate(fit.columns) if column.term in wanted]
+    places = [place for place, column in enumerate(fit.columns) if column.term in wanted]
     return fit.estimates.take(places).wald() if places else None

@@ -19,7 +19,7 @@ _FEW_UNITS = 30
 
 
 class Advice(NamedTuple):
-    """A paragraph, and the line for the cell that answers it, if there is one."""
+    """Advice is a paragraph, with the line for the cell that answers it if there is one."""
 
     topic: str
     text: str
@@ -27,7 +27,7 @@ class Advice(NamedTuple):
 
 
 def error_advice(fit: Fit, tests: Tests, rejected: set[str]) -> Iterator[Advice]:
-    """At most one `se` is offered: clusters before Newey-West, and that before robust errors."""
+    """Advise on the errors, with at most one `se`: clusters, else Newey-West, else robust."""
     unit = unit_of(fit)
     needs_clusters = unit is not None and not allows_for(fit, unit)
     if unit and needs_clusters:
@@ -40,7 +40,7 @@ def error_advice(fit: Fit, tests: Tests, rejected: set[str]) -> Iterator[Advice]
 
 
 def serial_advice(fit: Fit) -> tuple[str, str]:
-    """What to say of errors that are correlated over time, and the line that answers it."""
+    """Say what errors that are correlated over time mean here, and give the line that answers."""
     se, unit = fit.spec.se, unit_of(fit)
     text = "There is evidence that the errors are correlated over time."
     if lagged := lagged_outcomes(fit, unit):
@@ -78,6 +78,7 @@ def _clusters(fit: Fit, unit: Unit) -> Advice:
 
 
 def _nickell(fit: Fit, unit: Unit, lagged: list[Expr]) -> Advice:
+    """Warn of the bias from a lagged outcome beside the effects of the units."""
     assert unit.size
     name, periods = unit.term.label, numbers.text(fit.n / unit.size, 3)
     return Advice(
@@ -91,6 +92,7 @@ def _nickell(fit: Fit, unit: Unit, lagged: list[Expr]) -> Advice:
 
 
 def _variance(fit: Fit, tests: Tests, rejected: set[str], offers_robust: bool) -> Advice:
+    """Say what the tests find of the error variance, and whether robust errors would matter."""
     names = [name for key, name in _VARIANCE.items() if rejected & {f"{key}_f", f"{key}_lm"}]
     text = line = ""
     if names:
@@ -112,7 +114,7 @@ def _variance(fit: Fit, tests: Tests, rejected: set[str], offers_robust: bool) -
 
 
 def _changed_verdicts(fit: Fit, errors: VcovSpec) -> list[str]:
-    """The coefficients that are significant with only one of the model's errors and these."""
+    """List the coefficients that are significant with only one of the model's errors and these."""
     other = fit.with_errors(errors)
     pairs = zip(fit.estimates.names, fit.estimates.p_values, other.estimates.p_values, strict=True)
     return [

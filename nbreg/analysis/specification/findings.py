@@ -21,13 +21,16 @@ from nbreg.tables.idle_instruments import used_instruments
 from nbreg.tables.strength import strength
 
 _LARGE_SAMPLE = 100
-"""Residual degrees of freedom from which t and F are taken not to rest on normal errors."""
+"""From so many residual degrees of freedom on, t and F are taken not to rest on normal errors."""
 
 
 def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
+    """Yield a paragraph on each topic of the tests, with any line to add to the cell."""
     rejected = {key for key, test in tests.items() if rejects(fit, test)}
     if fit.design.endogenous:
-        yield from _said("Instruments", strength(fit), "first_stage" * bool(fit.first_stage.weak))
+        yield from _said(
+            "Instruments", strength(fit), "first_stage" if fit.first_stage.weak else ""
+        )
     for advice in error_advice(fit, tests, rejected):
         yield from _said(*advice)
     for key, (lead, passed, failed) in _TOPICS.items():
@@ -36,7 +39,7 @@ def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
 
 
 def _said(lead: str, text: str, line: str) -> list[Part]:
-    return [Paragraph(text, lead), *[Code(line)] * bool(line)]
+    return [Paragraph(text, lead), Code(line)] if line else [Paragraph(text, lead)]
 
 
 def _form(fit: Fit) -> tuple[str, str]:
@@ -47,7 +50,7 @@ def _form(fit: Fit) -> tuple[str, str]:
 
 
 def _best_square(fit: Fit) -> Term | None:
-    """Of the squares that the model lacks, added together, the most significant, if any is.
+    """Add all the squares that the model lacks, and return the most significant, if any is.
 
     One that a single row decides shows an outlier and no curve. It has no robust error.
     """
@@ -81,9 +84,10 @@ def _normality(fit: Fit) -> tuple[str, str]:
         if fit.df_resid >= _LARGE_SAMPLE
         else f"With {count(fit.n, 'row')}, p-values and intervals are only approximate."
     )
-    look = fit.sample.source.in_memory and not obstacle("influence", fit.spec)
     text = f"The residuals do not look normal. {matters}"
-    return text + " A few rows may be the cause:" * look, "influence" * look
+    if fit.sample.source.in_memory and not obstacle("influence", fit.spec):
+        return f"{text} A few rows may be the cause:", "influence"
+    return text, ""
 
 
 def _endogenous(fit: Fit) -> tuple[str, str]:
@@ -131,4 +135,4 @@ _TOPICS = {
         serial_advice,
     ),
 }
-"""For a test: its topic, what to say if it does not reject, and what if it does."""
+"""Each test has a topic, what to say if it does not reject, and a function for when it does."""

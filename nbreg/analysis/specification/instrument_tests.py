@@ -14,12 +14,12 @@ from nbreg.language.terms import Term
 
 
 def first_stage_f(fit: Fit) -> Tests:
-    """The Wald F of the excluded instruments, for each endogenous regressor."""
+    """Return the Wald F of the excluded instruments, for each endogenous regressor."""
     return _by_regressor("first_stage_f", fit.first_stage.f)
 
 
 def conditional_f(fit: Fit) -> Tests:
-    """Sanderson and Windmeijer's F for each endogenous regressor, given the others."""
+    """Return Sanderson and Windmeijer's F for each endogenous regressor, given the others."""
     return _by_regressor("conditional_f", fit.first_stage.conditional_f)
 
 
@@ -30,7 +30,7 @@ def _by_regressor(key: str, tests: Tests) -> Tests:
 
 
 def wu_hausman(fit: Fit) -> Tests:
-    """The Wald F, with the model's errors, of the first-stage residuals added to least squares."""
+    """Add the first-stage residuals to least squares, and test them with the model's errors."""
     formula, stage = fit.spec.formula, fit.first_stage
     added = [
         Term((Computed(f"v̂[{name}]", stage.regression(mix).residuals),))
@@ -44,7 +44,7 @@ def wu_hausman(fit: Fit) -> Tests:
 
 
 def sargan(fit: Fit) -> Tests:
-    """The residuals against the part of the instruments that the second stage did not use.
+    """Test the residuals against the part of the instruments that the second stage did not use.
 
     With classical errors this is Sargan's n·R². With others it is Hansen's J of two-step GMM.
     """

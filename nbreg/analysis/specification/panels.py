@@ -18,17 +18,17 @@ _PURPOSE = "Looking for a lagged outcome"
 
 
 class Unit(NamedTuple):
-    """What the rows are repeated observations of. Unless it is `stated`, effects suggest it."""
+    """A unit is what rows are repeated observations of. Unless `stated`, effects suggest it."""
 
     term: Term
     stated: bool
     has_effects: bool
     size: int | None
-    """How many there are. None for a level of the frame's index that the model does not read."""
+    """The number of units, or None for a level of the frame's index that the model ignores."""
 
 
 def unit_of(fit: Fit) -> Unit | None:
-    """The panel's unit. With no time index, it is taken to be the effect with the most levels."""
+    """Find the panel's unit, which without a time index is the effect with the most levels."""
     sample = fit.sample
     dummies = [Term((without_c(factor),)) for factor in fit.design.categories]
     effects = [*fit.spec.formula.effects, *(t for t in dummies if isinstance(t.key, Name))]
@@ -48,7 +48,7 @@ def unit_of(fit: Fit) -> Unit | None:
 
 
 def allows_for(fit: Fit, unit: Unit) -> bool:
-    """Whether the model's standard errors let the errors of a unit be correlated."""
+    """Tell whether the model's standard errors let the errors of a unit be correlated."""
     se = fit.spec.se
     if not se.clusters:
         return fit.variance.allows_serial_correlation
@@ -58,7 +58,7 @@ def allows_for(fit: Fit, unit: Unit) -> bool:
 
 
 def lagged_outcomes(fit: Fit, unit: Unit | None) -> list[Expr]:
-    """The regressors taken as exogenous that are the outcome's past, by their form or values."""
+    """List the exogenous regressors that are the outcome's past, by their form or their values."""
     variables = set(fit.design.outcome.variables)
     written = [
         base
@@ -69,7 +69,7 @@ def lagged_outcomes(fit: Fit, unit: Unit | None) -> list[Expr]:
 
 
 def next_lag(fit: Fit) -> int:
-    """The shortest lag of the outcome that a model with a time index lacks."""
+    """Return the shortest lag of the outcome that a model with a time index lacks."""
     return next(periods for periods in count(1) if not _repeating(fit, None, periods))
 
 
@@ -79,7 +79,7 @@ def _exogenous(fit: Fit) -> list[Expr]:
 
 
 def _repeating(fit: Fit, unit: Unit | None, periods: int) -> list[Expr]:
-    """The regressors that equal the outcome of so many periods before, wherever there is one."""
+    """List the regressors that equal the outcome of so many periods before, wherever it has one."""
     earlier = _earlier_rows(fit, unit, periods)
     later = np.flatnonzero(earlier >= 0)
     if len(later) < 2:
@@ -95,7 +95,7 @@ def _repeating(fit: Fit, unit: Unit | None, periods: int) -> list[Expr]:
 
 
 def _earlier_rows(fit: Fit, unit: Unit | None, periods: int) -> Array:
-    """Each row's earlier row, or -1. With no time index, a unit's rows are taken as they come."""
+    """Return each row's earlier row, or -1. Without a time index, a unit's rows go in order."""
     if fit.sample.source.in_memory and time_index(fit):
         try:
             return sample_timeline(fit).earlier(periods)

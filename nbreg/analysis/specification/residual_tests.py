@@ -19,30 +19,30 @@ from nbreg.language.options import VcovSpec
 from nbreg.language.terms import Term
 
 WHITE_MOST = 30
-"""Regressors. With their squares and products they make 495 columns."""
+"""White's test takes so many regressors, which with squares and products make 495 columns."""
 
 Tests = dict[str, Statistic]
 
 
 def breusch_pagan(fit: Fit) -> Tests:
-    """û² on the regressors. After two stages, on the instruments."""
-    products = [(at,) for at in _exogenous(fit)]
+    """Regress û² on the regressors or, after two stages, on the instruments."""
+    products = [(place,) for place in _exogenous(fit)]
     return _variance_tests("breusch_pagan", fit, *_products(fit, products))
 
 
 def white(fit: Fit) -> Tests:
-    """û² on the regressors, their squares and their products. Repeated columns count once."""
+    """Regress û² on the regressors, their squares and their products, each counted once."""
     columns = _exogenous(fit)
     if len(columns) > WHITE_MOST:
         raise NbregError(
             f"It takes at most {WHITE_MOST} regressors, and the model has {len(columns)}."
         )
-    products = [*((at,) for at in columns), *combinations_with_replacement(columns, 2)]
+    products = [*((place,) for place in columns), *combinations_with_replacement(columns, 2)]
     return _variance_tests("white", fit, *_products(fit, products))
 
 
 def white_fitted(fit: Fit) -> Tests:
-    """û² on ŷ and ŷ²."""
+    """Regress û² on ŷ and ŷ²."""
     fitted = _standard_index(fit, centred=True)
 
     def fill(rows: Rows, out: Array) -> None:
@@ -53,7 +53,7 @@ def white_fitted(fit: Fit) -> Tests:
 
 
 def reset(fit: Fit) -> Tests:
-    """The Wald test, with the model's errors, of ŷ² and ŷ³ added to the model."""
+    """Run the Wald test, with the model's errors, of ŷ² and ŷ³ added to the model."""
     fitted = _standard_index(fit, fit.solution.spans_constant)
     powers = [Term((Binary("^", fitted, Literal(power)),)) for power in (2.0, 3.0)]
     wider = with_terms(fit, powers)
@@ -63,7 +63,7 @@ def reset(fit: Fit) -> Tests:
 
 
 def jarque_bera(fit: Fit) -> Tests:
-    """n/6 · (skewness² + (kurtosis - 3)²/4), from moments over n."""
+    """Test normality by n/6 · (skewness² + (kurtosis - 3)²/4), from moments over n."""
 
     def sums(rows: Rows) -> Array:
         u = _standard_residuals(fit, rows)
@@ -79,7 +79,7 @@ def jarque_bera(fit: Fit) -> Tests:
 
 
 def time_index(fit: Fit) -> Sequence[Name]:
-    """The model's, or else the frame's own index where that holds dates or periods."""
+    """Return the model's time index, or else the frame's own if that holds dates or periods."""
     source = fit.sample.source
     if fit.sample.needs.index or not (names := source.time_index()):
         return fit.sample.needs.index
@@ -90,7 +90,7 @@ def time_index(fit: Fit) -> Sequence[Name]:
 
 
 def sample_timeline(fit: Fit) -> Timeline:
-    """The model's, or else that of the frame's index, with the period that all its rows show."""
+    """Return the model's timeline, or else that of the frame's index, judged by all its rows."""
     if fit.sample.timeline:
         return fit.sample.timeline
     names, sample = time_index(fit), fit.sample
@@ -98,13 +98,13 @@ def sample_timeline(fit: Fit) -> Timeline:
     columns = [chunk.columns[name.name] for name in names]
     line, rows = timeline(names, columns), sample.rows("A time index")
     assert isinstance(rows, SampleRows)
-    at = slice(None) if rows.selection.positions is None else rows.selection.positions
-    check_unique(line[at], names, [column[at] for column in columns])
-    return line[at]
+    used = slice(None) if rows.selection.positions is None else rows.selection.positions
+    check_unique(line[used], names, [column[used] for column in columns])
+    return line[used]
 
 
 def breusch_godfrey(fit: Fit) -> Tests:
-    """n·R² of û on the regressors and last period's û, which is zero where there is none."""
+    """Return n·R² of û on the regressors and last period's û, which is zero where there is none."""
     line = sample_timeline(fit)
     if line.doubt:
         raise NbregError(line.doubt)
@@ -120,35 +120,40 @@ def breusch_godfrey(fit: Fit) -> Tests:
 
 
 def _standard_residuals(fit: Fit, rows: Rows) -> Array:
-    """In units of sigma, so that their fourth powers cannot overflow."""
+    """Return the weighted residuals over sigma, so that their fourth powers cannot overflow."""
     return fit.residuals(rows) * np.sqrt(fit.weights(rows)) / fit.statistics["sigma"]
 
 
 def _standard_index(fit: Fit, centred: bool) -> Expr:
-    """ŷ in units of its spread. Less its mean, its powers span the same and keep their digits."""
+    """Return ŷ in units of its spread. Centred, its powers span the same and keep their digits."""
     summary = fit.sample.summary(Computed("ŷ", fit.index))
     if summary.sd <= 1e-12 * abs(summary.mean):
         raise NbregError("The fitted values do not vary.")
-    centre = summary.mean * centred
+    centre = summary.mean if centred else 0.0
     return Computed("ŷ", lambda rows: (fit.index(rows) - centre) / summary.sd)
 
 
 def _index_noise(fit: Fit) -> float:
+    """Return the size of the rounding errors in the standardized ŷ."""
     summary = fit.sample.summary(Computed("ŷ", fit.index))
     return 1e-14 * abs(summary.mean) / summary.sd
 
 
 def _exogenous(fit: Fit) -> list[int]:
-    """The working columns that the variance may follow."""
+    """List the places of the working columns that the variance may follow."""
     problem = fit.solution.problem
-    columns = problem.instruments or [problem.regressors[at] for at in fit.kept]
-    return [at for at in columns if at and fit.solution.lengths[at] > fit.solution.noise[at]]
+    columns = problem.instruments or [problem.regressors[place] for place in fit.kept]
+    return [
+        place
+        for place in columns
+        if place and fit.solution.lengths[place] > fit.solution.noise[place]
+    ]
 
 
 def _products(
     fit: Fit, products: Sequence[tuple[int, ...]]
 ) -> tuple[Callable[[Rows, Array], None], Array]:
-    """How to write products of the working columns, scaled to about one, and their rounding."""
+    """Return a function that writes products of the working columns, and their rounding errors."""
     solution = fit.solution
     sizes = np.where(solution.lengths > 0, solution.lengths, 1) / solution.lengths[0]
 
@@ -165,7 +170,7 @@ def _products(
 def _variance_tests(
     name: str, fit: Fit, write: Callable[[Rows, Array], None], rounding: Array
 ) -> Tests:
-    """F = (R²/q)/((1 - R²)/(n - q - 1)) and n·R², of û² on a constant and q columns, unweighted."""
+    """Regress û² on a constant and q columns, for F = (R²/q)/((1 - R²)/(n - q - 1)) and n·R²."""
 
     def fill(rows: Rows, out: Array) -> None:
         out[:, 0] = 1
@@ -173,8 +178,10 @@ def _variance_tests(
         np.square(_standard_residuals(fit, rows), out=out[:, -1])
 
     width = len(rounding) + 2
-    tall = BlockedMatrix(fit.sample, width, fill)
-    solution = least_squares(Problem(tall, np.zeros(width), np.pad(rounding, 1), range(width - 1)))
+    matrix = BlockedMatrix(fit.sample, width, fill)
+    solution = least_squares(
+        Problem(matrix, np.zeros(width), np.pad(rounding, 1), range(width - 1))
+    )
     q, df = solution.rank - 1, fit.n - solution.rank
     total = np.square(solution.r_factor[1:, -1]).sum()
     if not q:

@@ -21,10 +21,10 @@ from nbreg.language.terms import subject
 _PLAIN = OutcomeScale("")
 
 
-def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
-    """Higher powers, and products with a power, have no reading alone."""
+def power(reader: Reader, place: int, reading: Reading, estimate: Estimates) -> Iterator[str]:
+    """Yield the sentences for a square. A higher power, or a product with one, has no reading."""
     fit, focal = reader.fit, reading.focal[0]
-    node, label, square = focal.node, name(fit, focal.node), own.values[0]
+    node, label, square = focal.node, name(fit, focal.node), estimate.values[0]
     if reading.moderators:
         others = listing(piece_name(fit, piece, level=False) for piece in reading.moderators)
         yield f"This is how the curvature in {label} changes with {others}."
@@ -33,18 +33,20 @@ def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator
             f"This coefficient shapes the curve in {label} with the other powers, and has no "
             f"reading of its own. The line plot: effect {_variable(node)} draws the slope."
         )
-        yield certainty(fit, own, _PLAIN, [end[0] for end in own.interval], "coefficient")
+        yield certainty(fit, estimate, _PLAIN, [end[0] for end in estimate.interval], "coefficient")
         return
     outcome = name(fit, fit.design.outcome) if fit.is_linear else response(fit).noun
+    if fit.response.kind == "positive":
+        outcome = f"the log of {outcome}"
     claim = (
-        f"the slope of {'the log of ' * (fit.spec.family == 'poisson')}{outcome} on {label} "
+        f"the slope of {outcome} on {label} "
         f"{'falls' if square < 0 else 'rises'} by {numbers.text(abs(2 * square), DIGITS)}, twice "
         f"the coefficient, with each unit of {label}."
     )
     yield opening(qualifiers.setting(reader, reading), claim)
-    yield certainty(fit, own, _PLAIN, [2 * end[0] for end in own.interval])
+    yield certainty(fit, estimate, _PLAIN, [2 * end[0] for end in estimate.interval])
     linear = reader.places.get(frozenset({*reading.within, Piece(node)}))
-    if other := _shifter(reader, at, node):
+    if other := _shifter(reader, place, node):
         yield (
             f"The turning point depends on {name(fit, other)}. To find it, add the line "
             f"turning: {_variable(node)} at {other} = ..."
@@ -54,26 +56,26 @@ def power(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator
         yield from _turn(
             fit, node, fit.design.centres.get(node, 0.0) - slope / (2 * square), square
         )
-    yield from qualifiers.caveats(reader, at, reading)
+    yield from qualifiers.caveats(reader, place, reading)
 
 
 def _variable(node: Expr) -> Expr:
     return variables[0] if len(variables := free_variables([node])) == 1 else node
 
 
-def _shifter(reader: Reader, at: int, node: Expr) -> Expr | None:
-    """Something in a product with the variable, in the group that this square is for."""
-    own = {piece.node: piece.place for piece in reader.columns[at]}
+def _shifter(reader: Reader, place: int, node: Expr) -> Expr | None:
+    """Find something that multiplies the variable in this square's group, and so moves the turn."""
+    levels = {piece.node: piece.place for piece in reader.columns[place]}
     for other in reader.columns:
-        if Piece(node) in other and all(own.get(p.node, p.place) == p.place for p in other):
+        if Piece(node) in other and all(levels.get(p.node, p.place) == p.place for p in other):
             for piece in other:
-                if piece.node not in own:
+                if piece.node not in levels:
                     return subject(piece.node)
     return None
 
 
 def _turn(fit: Fit, node: Expr, place: float, square: float) -> Iterator[str]:
-    """Of the parabola square·(node − place)²."""
+    """Describe where the parabola square·(node − place)² turns, and how that lies to the data."""
     with np.errstate(all="ignore"):
         value = inverse(fit, node, variable := _variable(node), np.array([place]))[0]
     if not np.isfinite(value):

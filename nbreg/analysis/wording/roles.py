@@ -25,7 +25,7 @@ _MOST_NAMED = 4
 
 
 class Piece(NamedTuple):
-    """One factor of a column: a power of a number, or with a `place`, a level of a category."""
+    """A piece is a factor of a column: a number's power or, with a `place`, a category's level."""
 
     node: Expr
     power: int = 1
@@ -36,23 +36,23 @@ Pieces = tuple[Piece, ...]
 
 
 def pieces(column: Regressor) -> Pieces:
-    """In the order written."""
-    found = [Piece(node, power) for node, power in column.powers]
-    found += [Piece(node, 1, place) for node, place in column.dummies]
-    order = {factor: at for at, factor in enumerate(column.term.factors)}
-    return tuple(sorted(found, key=lambda piece: order.get(piece.node, len(order))))
+    """Split a column into its factors, in the order written."""
+    unordered = [Piece(node, power) for node, power in column.powers]
+    unordered += [Piece(node, 1, place) for node, place in column.dummies]
+    order = {factor: position for position, factor in enumerate(column.term.factors)}
+    return tuple(sorted(unordered, key=lambda piece: order.get(piece.node, len(order))))
 
 
 def sources(node: Expr) -> list[Expr]:
-    """What a factor is made of. A lag, a group's mean and a part of a date each vary by itself."""
-    own = (*SHIFTS, *DATE_PARTS, "mean")
-    found = (p for p in node.walk(own) if isinstance(p, Name) or is_call(p, own))
-    return list(dict.fromkeys(p for p in found if not is_call(p, ("mean",)) or p.children[1:]))
+    """List what a factor is made of. A lag, a group's mean and a date's part each vary alone."""
+    leaves = (*SHIFTS, *DATE_PARTS, "mean")
+    parts = (p for p in node.walk(leaves) if isinstance(p, Name) or is_call(p, leaves))
+    return list(dict.fromkeys(p for p in parts if not is_call(p, ("mean",)) or p.children[1:]))
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The effect of `focal` in the group `within`, or how the `moderators` change that effect.
+    """A reading is the effect of `focal` in the group `within`, or how `moderators` change it.
 
     With no `focal` it is that group's intercept. Several dummies may be one `focal` group.
     It holds where the factors in `held` are at their centre or base.
@@ -65,42 +65,42 @@ class Reading:
 
 
 class Reader:
-    """Reads one fit's columns. What it needs of the data, the sample learns once."""
+    """A reader works out what one fit's columns measure. A place is one in the design's columns."""
 
     def __init__(self, fit: Fit, advises: bool = True) -> None:
         self.fit, self.advises = fit, advises
         self.columns = [pieces(column) for column in fit.design.columns]
-        self.places = {frozenset(own): at for at, own in enumerate(self.columns)}
+        self.places = {frozenset(column): place for place, column in enumerate(self.columns)}
 
     def is_dummy(self, node: Expr) -> bool:
         return node in self.fit.design.categories or is_dummy(self.fit, node)
 
     def alone(self, node: Expr) -> int | None:
-        """The place of a number's own column."""
+        """Return the place of the column that is this number alone, if the model has it."""
         return self.places.get(frozenset({Piece(node)}))
 
     @cached_property
     def bases(self) -> dict[Expr, list[Expr]]:
         """The factors of the columns that are kept, each with what it is made of."""
-        return {p.node: sources(p.node) for at in self.fit.kept for p in self.columns[at]}
+        return {p.node: sources(p.node) for place in self.fit.kept for p in self.columns[place]}
 
     @cached_property
     def _pinned(self) -> dict[Expr, list[Expr]]:
-        """For each variable, its factors whose every variable is also a factor's only one."""
-        single = {own[0] for own in self.bases.values() if len(own) == 1}
-        found: dict[Expr, list[Expr]] = {}
-        for base, own in self.bases.items():
-            for variable in own if single.issuperset(own) else ():
-                found.setdefault(variable, []).append(base)
-        return found
+        """The factors of each variable whose every variable is also some factor's only one."""
+        single = {variables[0] for variables in self.bases.values() if len(variables) == 1}
+        pinned: dict[Expr, list[Expr]] = {}
+        for base, variables in self.bases.items():
+            for variable in variables if single.issuperset(variables) else ():
+                pinned.setdefault(variable, []).append(base)
+        return pinned
 
     def tied(self, node: Expr) -> list[Expr]:
-        """The factors that cannot stay as they are when this one moves, as log(x) with x."""
+        """List the factors that cannot stay as they are when this one moves, as log(x) with x."""
         groups = (self._pinned.get(variable, []) for variable in self.bases.get(node, ()))
         return [base for group in groups if node in group for base in group if base != node]
 
     def _excludes(self, one: Expr, other: Expr) -> bool:
-        """Whether two 0/1 numbers of one variable are never 1 together, as x and I(1 - x)."""
+        """Tell whether two dummies of one variable are never 1 together, as x and I(1 - x)."""
         sample, categories = self.fit.sample, self.fit.design.categories
         if other not in self.tied(one) or any(
             node in categories or not self.is_dummy(node) for node in (one, other)
@@ -111,48 +111,51 @@ class Reader:
             lambda: sample.reduce(lambda rows: rows.numbers(one) @ rows.numbers(other)),
         )
 
-    def without(self, own: Pieces, piece: Piece) -> int | None:
-        """The place of the column that lacks one of these pieces, if the model has it."""
-        return self.places.get(frozenset(own) - {piece})
+    def without(self, column: Pieces, piece: Piece) -> int | None:
+        """Return the place of the column that is this one less a piece, if the model has it."""
+        return self.places.get(frozenset(column) - {piece})
 
-    def reading(self, at: int) -> Reading:
-        own = self.columns[at]
-        within = [p for p in own if self._has_every_level(own, p)]
-        rest = [p for p in own if p not in within]
-        if not rest and own and self._has_constant:
-            return Reading(own, (), (), self._held(own, own))
-        if not rest or self._is_intercept(at):
-            return Reading((), own, (), self._held(own, ()))
+    def reading(self, place: int) -> Reading:
+        """Work out what the coefficient of the column in this place measures."""
+        column = self.columns[place]
+        within = [p for p in column if self._has_every_level(column, p)]
+        rest = [p for p in column if p not in within]
+        if not rest and column and self._has_constant:
+            return Reading(column, (), (), self._held(column, column))
+        if not rest or self._is_intercept(place):
+            return Reading((), column, (), self._held(column, ()))
         numbers = [p for p in rest if not self.is_dummy(p.node)]
-        relative = [p for p in rest if self.without(own, p) is not None]
+        relative = [p for p in rest if self.without(column, p) is not None]
         if not numbers and not relative:
-            return Reading(tuple(rest), tuple(within), (), self._held(own, own))
+            return Reading(tuple(rest), tuple(within), (), self._held(column, column))
         candidates = numbers or rest
         focal = max(candidates, key=lambda p: (p.power, p not in relative))
         within += [p for p in rest if p != focal and p not in numbers and p not in relative]
         moderators = tuple(p for p in rest if p != focal and p not in within)
-        return Reading((focal,), tuple(within), moderators, self._held(own, (focal, *moderators)))
+        return Reading(
+            (focal,), tuple(within), moderators, self._held(column, (focal, *moderators))
+        )
 
     @cached_property
     def _has_constant(self) -> bool:
         return self.fit.design.intercept or bool(self.fit.spec.formula.effects)
 
-    def _has_every_level(self, own: Pieces, piece: Piece) -> bool:
-        """Whether a category has a column for its base too, and so is measured against nothing."""
+    def _has_every_level(self, column: Pieces, piece: Piece) -> bool:
+        """Tell whether a category has a column for its base too, and so has nothing to contrast."""
         if piece.place is None:
             return False
         base = piece._replace(place=self.fit.design.categories[piece.node].base)
-        return frozenset(own) - {piece} | {base} in self.places
+        return frozenset(column) - {piece} | {base} in self.places
 
-    def _held(self, own: Pieces, moving: Pieces) -> list[Expr]:
-        """The further factors of the columns that hold all of `moving`, and can be non-zero."""
-        nodes = {piece.node: piece for piece in own}
+    def _held(self, column: Pieces, moving: Pieces) -> list[Expr]:
+        """List the further factors of the columns that hold all of `moving` and can be non-zero."""
+        nodes = {piece.node: piece for piece in column}
         held = []
         for other in self.columns:
             theirs = {piece.node: piece for piece in other}
             clash = any(p.place != nodes[p.node].place for p in other if p.node in nodes)
             clash |= any(
-                self._excludes(p.node, q.node) for p in own if p not in moving for q in other
+                self._excludes(p.node, q.node) for p in column if p not in moving for q in other
             )
             if clash or not all(
                 p.node in theirs and theirs[p.node].power >= p.power for p in moving
@@ -165,59 +168,63 @@ class Reader:
 
     @cached_property
     def _groups(self) -> dict[int, Array]:
-        """For each column that marks a group by 0/1 numbers, the rows that it shares with each."""
+        """The number of rows that each column of 0/1 numbers shares with each other such column."""
         places = [
-            at
-            for at, own in enumerate(self.columns)
-            if own and all(p.place is None and self.is_dummy(p.node) for p in own)
-            if len(own) == 1 or all(self.without(own, p) is None for p in own)
+            place
+            for place, column in enumerate(self.columns)
+            if column and all(p.place is None and self.is_dummy(p.node) for p in column)
+            if len(column) == 1 or all(self.without(column, p) is None for p in column)
         ]
         if len(places) < 2:
             return {}
-        columns = tuple(self.columns[at] for at in places)
+        columns = tuple(self.columns[place] for place in places)
         sample = self.fit.sample
         counts = sample.once(
             ("overlaps", columns), lambda: sample.reduce(lambda rows: gram(_marks(rows, columns)))
         )
         return dict(zip(places, counts, strict=True))
 
-    def rivals(self, at: int) -> list[int]:
-        """The dummies that are never 1 together with this one, as black and hispan."""
+    def rivals(self, place: int) -> list[int]:
+        """List the dummies that are never 1 together with this one, as black and hispan."""
         groups = self._groups
-        if at not in groups:
+        if place not in groups:
             return []
-        return [other for j, other in enumerate(groups) if not groups[at][j] and groups[other][j]]
+        return [
+            other for j, other in enumerate(groups) if not groups[place][j] and groups[other][j]
+        ]
 
-    def _is_intercept(self, at: int) -> bool:
-        """Whether the dummy and its rivals take the place of the intercept."""
-        if self._has_constant or not (rivals := self.rivals(at)):
+    def _is_intercept(self, place: int) -> bool:
+        """Tell whether the dummy and its rivals take the place of the intercept."""
+        if self._has_constant or not (rivals := self.rivals(place)):
             return False
-        family = [j for j, other in enumerate(self._groups) if other in (at, *rivals)]
-        return sum(self._groups[other][family].sum() for other in (at, *rivals)) == self.fit.n
+        family = [j for j, other in enumerate(self._groups) if other in (place, *rivals)]
+        return sum(self._groups[other][family].sum() for other in (place, *rivals)) == self.fit.n
 
     # Groups in words
 
-    def states(self, own: Pieces) -> list[str]:
-        """The group that these dummies mark."""
-        plain = all(p.place is not None or isinstance(p.node, Name) for p in own)
-        return (not plain and self._spelt([own], True)) or [self.state(p) for p in own]
+    def states(self, dummies: Pieces) -> list[str]:
+        """Word the group that these dummies mark."""
+        plain = all(p.place is not None or isinstance(p.node, Name) for p in dummies)
+        spelt = [] if plain else self._spelt([dummies], True)
+        return spelt or [self.state(p) for p in dummies]
 
     def state(self, piece: Piece, on: bool = True) -> str:
+        """Word the group in which one dummy is on, or else off."""
         if piece.place is None:
             return state(self.fit, piece.node, on)
         base = self.fit.design.categories[piece.node].base
         return level_state(self.fit, piece.node, piece.place if on else base)
 
-    def base(self, at: int, focal: Pieces) -> str:
-        """The group that a dummy's coefficient is measured against."""
-        fit, rivals = self.fit, self.rivals(at)
-        term = fit.design.columns[at].term
+    def base(self, place: int, focal: Pieces) -> str:
+        """Word the group that a dummy's coefficient is measured against."""
+        fit, rivals = self.fit, self.rivals(place)
+        term = fit.design.columns[place].term
         if len(focal) > 1 and not rivals:
             rivals = [
                 j for j, w in fit.aliases.items() if fit.design.columns[j].term == term and w.any()
             ]
         if omitted := [
-            j for j in rivals if j in fit.aliases and fit.aliases[j][fit.kept.index(at)]
+            j for j in rivals if j in fit.aliases and fit.aliases[j][fit.kept.index(place)]
         ]:
             return those(self.states(self.columns[omitted[0]]))
         family = [focal, *(self.columns[j] for j in rivals if j in fit.kept)]
@@ -227,12 +234,14 @@ class Reader:
             return those(spelt)
         if len(family) == 1:
             return "all other rows"
-        return f"those in none of {listing(fit.design.columns[j].name for j in (at, *rivals))}"
+        return f"those in none of {listing(fit.design.columns[j].name for j in (place, *rivals))}"
 
     def _spelt(self, columns: Sequence[Pieces], on: bool) -> list[str]:
-        """Where the columns are all 1, or all 0, by 0/1 variables, if that is one plain group."""
-        names = free_variables(piece.node for own in columns for piece in own)
-        if len(names) > _MOST_NAMED or any(p.place is not None for own in columns for p in own):
+        """Word the rows where the columns are all 1, or all 0, if that is one plain group."""
+        names = free_variables(piece.node for column in columns for piece in column)
+        if len(names) > _MOST_NAMED or any(
+            p.place is not None for column in columns for p in column
+        ):
             return []
         head = self.fit.sample.head
         if not all(is_kind(head.column(name), "biuf") and self.is_dummy(name) for name in names):
@@ -247,4 +256,7 @@ class Reader:
 
 
 def _marks(rows: Rows, columns: Sequence[Pieces]) -> Array:
-    return np.array([np.prod([rows.numbers(p.node) for p in own], axis=0) for own in columns]).T
+    """Return the values of these products of dummies, with a column for each."""
+    return np.array(
+        [np.prod([rows.numbers(p.node) for p in column], axis=0) for column in columns]
+    ).T

@@ -31,16 +31,16 @@ from nbreg.inference.estimates import Array, Estimates
 from nbreg.language.expressions import Expr, Name, is_call
 
 _STEEP = 10
-"""The percentage from which a slope at one point is told in log points."""
+"""From this percentage on, a slope at one point is told in log points."""
 _LOG_NAMES = {"log10": "the base-10 log", "100log": "100 times the log"}
 _MOST_LISTED = 3
 
 
-def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
-    """Of the whole sample, or of one group."""
+def intercept(reader: Reader, place: int, reading: Reading, estimate: Estimates) -> Iterator[str]:
+    """Yield the sentences for the intercept of the whole sample, or of one group."""
     fit, scale = reader.fit, response(reader.fit)
     outcome = meaning(fit, fit.design.outcome)
-    ends = _with_ends(own)
+    ends = _with_ends(estimate)
     if not fit.is_linear:
         scale = OutcomeScale(outcome.noun, outcome.unit) if scale.logs else probability(fit)
         with np.errstate(over="ignore"):
@@ -57,7 +57,7 @@ def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iter
     else:
         what = scale.noun.replace("the", "the predicted", 1)
         value, low, high = (f"{numbers.text(100 * end, DIGITS)}%" for end in ends)
-    yield opening(_origin(reader, at, reading), f"{what} is {value}.")
+    yield opening(_origin(reader, place, reading), f"{what} is {value}.")
     if is_probability and not 0 <= ends[0] <= 1:
         yield "No probability can be that: a straight line does not stop at 0% or at 100%."
     if not np.isnan(ends).any():
@@ -67,15 +67,15 @@ def intercept(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iter
         yield f"{qualifiers.distance(reader, remote)}, so this only anchors the equation."
 
 
-def _with_ends(own: Estimates) -> Array:
-    """One estimate, and the ends of its interval."""
-    return np.array([own.values[0], *np.ravel(own.interval)])
+def _with_ends(estimate: Estimates) -> Array:
+    """Return one estimate and the two ends of its interval."""
+    return np.array([estimate.values[0], *np.ravel(estimate.interval)])
 
 
-def _origin(reader: Reader, at: int, reading: Reading) -> list[str]:
-    """The clauses that say where an intercept is read."""
+def _origin(reader: Reader, place: int, reading: Reading) -> list[str]:
+    """Write the clauses that say where an intercept is read."""
     design = reader.fit.design
-    rivals = {piece.node for other in reader.rivals(at) for piece in reader.columns[other]}
+    rivals = {piece.node for other in reader.rivals(place) for piece in reader.columns[other]}
     omitted = {p.node for j in reader.fit.aliases for p in reader.columns[j]}
     omitted -= {p.node for j in reader.fit.kept for p in reader.columns[j]}
     held = [node for node in reading.held if node not in rivals | omitted]
@@ -88,61 +88,71 @@ def _origin(reader: Reader, at: int, reading: Reading) -> list[str]:
     clauses = qualifiers.setting(reader, replace(reading, held=named))
     zeros = [qualifiers.name(reader.fit, node) for node in held if node not in named]
     if len(zeros) > _MOST_LISTED:
-        zeros = [f"every {'other ' * bool(clauses)}regressor"]
-    return clauses + [f"with {listing(zeros)} at zero"] * bool(zeros)
+        zeros = ["every other regressor" if clauses else "every regressor"]
+    return [*clauses, f"with {listing(zeros)} at zero"] if zeros else clauses
 
 
-def slope_or_gap(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
-    """A logit or probit gives the average effect: in place of the coefficient, if that is all."""
+def slope_or_gap(
+    reader: Reader, place: int, reading: Reading, estimate: Estimates
+) -> Iterator[str]:
+    """Yield the sentences for the slope on a number, or for the gap between two groups.
+
+    A logit or probit gives the average effect too, or in its place if that says all.
+    """
     fit, scale, node = reader.fit, response(reader.fit), reading.focal[0].node
     clauses, by = qualifiers.setting(reader, reading), _step(reader, reading.focal)
     if reader.is_dummy(node):
-        clauses.append(f"compared with the base group ({reader.base(at, reading.focal)})")
+        clauses.append(f"compared with the base group ({reader.base(place, reading.focal)})")
     on_index = not fit.is_linear and not scale.logs
     average = _average(fit, reading.focal[0]) if on_index and len(reading.focal) == 1 else None
-    odds = _odds(own.values[0] * by.exact) if fit.response.index_name == LOGIT.index_name else ""
+    odds = (
+        _odds(estimate.values[0] * by.exact) if fit.response.index_name == LOGIT.index_name else ""
+    )
     if average and not reading.held and not reading.within:
-        clauses, scale, own, on_index = ["on average", *clauses], probability(fit), average, False
+        clauses = ["on average", *clauses]
+        scale = probability(fit)
+        estimate = average
+        on_index = False
     bends = node in reading.held
-    if (
-        bends
-        and scale.logs
-        and max(abs(scale.shown(x, by, False)) for x in _with_ends(own)) > _STEEP
-    ):
+    steepest = max(abs(scale.shown(x, by, False)) for x in _with_ends(estimate))
+    if bends and scale.logs and steepest > _STEEP:
         scale = scale.in_log_points
-    exact = scale.is_off(_with_ends(own), by) and not bends
-    change, fixed = scale.change(own.values[0], by, exact), qualifiers.fixed(reader, at, reading)
+    exact = scale.is_off(_with_ends(estimate), by) and not bends
+    change = scale.change(estimate.values[0], by, exact)
+    fixed = qualifiers.fixed(reader, place, reading)
     yield opening(clauses, f"{by.words} is associated with {change}{fixed}.")
     yield "That is the slope at that point only." if bends else odds
-    yield certainty(fit, own, scale, [scale.shown(end[0], by, exact) for end in own.interval])
+    yield certainty(
+        fit, estimate, scale, [scale.shown(end[0], by, exact) for end in estimate.interval]
+    )
     if ratio := growth_ratio(fit, node):
-        elasticity = numbers.text(ratio * own.values[0], DIGITS)
+        elasticity = numbers.text(ratio * estimate.values[0], DIGITS)
         yield f"Both are rates of growth, so that is an elasticity of {elasticity}."
     if on_index and average:
         change = probability(fit).change(average.values[0], by)
         yield f"On average over all rows, and through all its terms, {by.words} goes with {change}."
         yield _size(reader, node, average.values[0])
     elif not on_index and not bends:
-        yield _size(reader, node, own.values[0])
-    yield from qualifiers.caveats(reader, at, reading)
+        yield _size(reader, node, estimate.values[0])
+    yield from qualifiers.caveats(reader, place, reading)
 
 
-def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterator[str]:
-    """A change in a slope or in a gap."""
+def product(reader: Reader, place: int, reading: Reading, estimate: Estimates) -> Iterator[str]:
+    """Yield the sentences for a product, which is a change in a slope or in a gap."""
     fit, scale, focal = reader.fit, response(reader.fit), reading.focal[0]
     by, last = _step(reader, reading.focal), reading.moderators[-1]
     steps = [_step(reader, (piece,)) for piece in reading.moderators]
-    size, value = by.size * np.prod([other.size for other in steps]), own.values[0]
-    pair, exact = _both_groups(reader, at, reading, value, by)
+    size, value = by.size * np.prod([other.size for other in steps]), estimate.values[0]
+    pair, exact = _both_groups(reader, place, reading, value, by)
     whole = Increment("", size, size)
-    large = scale.is_off(_with_ends(own), whole) or any(exact)
+    large = scale.is_off(_with_ends(estimate), whole) or any(exact)
     gap = scale.in_log_points if scale.logs else scale
     if scale.logs and not large:
         gap = replace(gap, unit="percentage point")
 
     kind = "gap for" if reader.is_dummy(focal.node) else "slope on"
     names = [piece_name(fit, piece, level=False) for piece in reading.moderators]
-    moderators = listing(names) + " together" * (len(names) > 1)
+    moderators = f"{listing(names)} together" if len(names) > 1 else names[0]
     yield f"This is how the {kind} {piece_name(fit, focal)} changes with {moderators}."
     claim = f"the change in {scale.noun} associated with {by.words}"
     if len(steps) > 1:
@@ -155,30 +165,30 @@ def product(reader: Reader, at: int, reading: Reading, own: Estimates) -> Iterat
         claim += f" after {steps[-1].words}"
     if pair:
         on, off = (
-            scale.amount(scale.shown(x, by, own), bare=True)
-            for x, own in zip(pair, exact, strict=True)
+            scale.amount(scale.shown(slope, by, is_exact), bare=True)
+            for slope, is_exact in zip(pair, exact, strict=True)
         )
-        claim += f": {'about ' * bool(scale.logs and not any(exact))}{on} against {off}"
+        claim += f": {'about ' if scale.logs and not any(exact) else ''}{on} against {off}"
     yield opening(qualifiers.setting(reader, reading), f"{claim}.")
     told = scale if large else gap
-    shown, *ends = (told.shown(x, whole, large) for x in _with_ends(own))
+    shown, *ends = (told.shown(x, whole, large) for x in _with_ends(estimate))
     if large:
         yield f"As an exact percentage, those log points are {told.amount(shown)}."
-    yield certainty(fit, own, told, ends, "difference")
+    yield certainty(fit, estimate, told, ends, "difference")
     if not fit.is_linear and not scale.logs:
         yield "In percentage points the difference varies from row to row, even in sign."
-    yield from qualifiers.caveats(reader, at, reading)
+    yield from qualifiers.caveats(reader, place, reading)
 
 
 def _both_groups(
-    reader: Reader, at: int, reading: Reading, value: float, by: Increment
+    reader: Reader, place: int, reading: Reading, value: float, by: Increment
 ) -> tuple[list[float], list[bool]]:
-    """The slope with a lone moderating dummy on and off, if the model tells them.
+    """Return the slope with a lone moderating dummy on and off, if the model tells them.
 
-    Also whether each is an exact percentage: the second is as in its own sentence.
+    A second list says which are exact percentages. The slope with it off is as in its own sentence.
     """
     fit, (dummy, *others) = reader.fit, reading.moderators
-    lower, scale = reader.without(reader.columns[at], dummy), response(reader.fit)
+    lower, scale = reader.without(reader.columns[place], dummy), response(reader.fit)
     if others or not reader.is_dummy(dummy.node) or lower not in fit.kept:
         return [], []
     if scale.logs and reading.focal[0].node in reading.held:  # a tangent has no exact percentage
@@ -200,7 +210,7 @@ def _odds(change: float) -> str:
 
 
 def _average(fit: Fit, piece: Piece) -> Estimates | None:
-    """A factor's average effect on the probability, unless an omitted coefficient hides it."""
+    """Return a factor's average effect on the probability, or None if an omission hides it."""
 
     def learn() -> tuple[Array, Array]:
         try:
@@ -211,15 +221,15 @@ def _average(fit: Fit, piece: Piece) -> Estimates | None:
 
     values, jacobian = fit.once(("average effect", piece.node, fit.outcome_level), learn)
     levels = fit.design.categories.get(piece.node)
-    places = [*levels.places(full=False)] if levels else [None]
+    places: list[int | None] = [*levels.places(full=False)] if levels else [None]
     if piece.place not in places or len(places) != len(values):
         return None
-    row = [at for at, place in enumerate(places) if place == piece.place]
-    return replace(fit.estimates, names=[""], values=values[row], jacobian=jacobian[row])
+    row = [places.index(piece.place)]
+    return Estimates([""], values[row], jacobian[row], fit.covariance, fit.spec.level)
 
 
 def _size(reader: Reader, node: Expr, value: float) -> str:
-    """The effect against the outcome's spread. A Poisson slope is applied at the outcome's mean."""
+    """Set the effect against the outcome's spread. A Poisson slope is applied at its mean."""
     fit, dummy = reader.fit, reader.is_dummy(node)
     if fit.response.level:  # A probability is not in the units of such an outcome.
         return ""

@@ -14,23 +14,23 @@ from nbreg.language.functions import free_variables
 _NONE = "so this coefficient has no reading of its own."
 
 
-def unreadable(reader: Reader, at: int, reading: Reading) -> str:
-    """What to say in place of a reading, or "" where the reading holds."""
+def unreadable(reader: Reader, place: int, reading: Reading) -> str:
+    """Say why a coefficient has no reading of its own, or return "" if it has one."""
     fit = reader.fit
     for made in products(fit):
         # A square is zero where its variable is, and a log is not.
         at_zero = not reading.focal and len(made.factors) == 1 and made.column in reading.held
-        if at_zero or made.involves(factors(fit.design.columns[at])):
+        if at_zero or made.involves(factors(fit.design.columns[place])):
             return (
                 f"{made}, and one cannot move while the other stays fixed, {_NONE} The same fit "
                 f"can be explained when it is written {rewrite(fit)}"
             )
-    return _entangled(reader, at, reading) or _leaning(reader, at, reading)
+    return _entangled(reader, place, reading) or _leaning(reader, place, reading)
 
 
-def _entangled(reader: Reader, at: int, reading: Reading) -> str:
-    """A reading moves one factor and holds the rest, and sets others each to its own value."""
-    apart = {piece.node for other in reader.rivals(at) for piece in reader.columns[other]}
+def _entangled(reader: Reader, place: int, reading: Reading) -> str:
+    """Say so if the reading would move or set one factor apart from another that is tied to it."""
+    apart = {piece.node for other in reader.rivals(place) for piece in reader.columns[other]}
     moving = [piece.node for piece in (*reading.focal, *reading.moderators)]
     # A slope holds between the jumps of a step, and a jump is measured from the line.
     pairs = [
@@ -50,23 +50,25 @@ def _entangled(reader: Reader, at: int, reading: Reading) -> str:
     if not pairs:
         return ""
     first, second = pairs[0]
-    variable = next(own for own in sources(first) if own in sources(second))
+    variable = next(source for source in sources(first) if source in sources(second))
     terms = listing(base.label for base in reader.bases if variable in sources(base))
     line = _line(reader, reading, variable, moving)
     return f"The terms {terms} move together, {_NONE} {line}"
 
 
 def _are_rivals(reader: Reader, a: Expr, b: Expr) -> bool:
+    """Tell whether two dummies have columns that are never 1 in the same row."""
     places = [reader.alone(node) for node in (a, b)]
     return places[0] is not None and places[1] in reader.rivals(places[0])
 
 
 def _line(reader: Reader, reading: Reading, variable: Expr, moving: Sequence[Expr]) -> str:
+    """Suggest the request that answers in place of a coefficient's reading."""
     if not moving:
         return f"For the prediction at a point, add the line predict: {variable} = ..."
-    own = free_variables([reading.focal[0].node])
-    if variable not in own:
-        return f"For the whole effect, add the line effect: {own[0]} at {variable} = ..."
+    focal = free_variables([reading.focal[0].node])
+    if variable not in focal:
+        return f"For the whole effect, add the line effect: {focal[0]} at {variable} = ..."
     holders = [base for base in reader.bases if variable in sources(base)]
     if variable not in holders or not reader.is_dummy(variable):
         if all(map(is_step, holders)):
@@ -78,23 +80,25 @@ def _line(reader: Reader, reading: Reading, variable: Expr, moving: Sequence[Exp
     return f"For the whole effect, add the line effect: {variable}, or effect: {variable} at ..."
 
 
-def _leaning(reader: Reader, at: int, reading: Reading) -> str:
-    """Whether the reading would take an omitted coefficient for zero."""
+def _leaning(reader: Reader, place: int, reading: Reading) -> str:
+    """Say so if the reading would take an omitted coefficient for zero."""
     fit = reader.fit
-    place, term = fit.kept.index(at), fit.design.columns[at].term
+    among_kept, term = fit.kept.index(place), fit.design.columns[place].term
 
     def leans_on(other: int) -> bool:
         if not reading.focal:  # a factor that no kept column holds may take whatever value it must
             return all(piece.node in reader.bases for piece in reader.columns[other])
         is_base = len(reading.focal) > 1 and fit.design.columns[other].term == term
-        return not is_base and other not in reader.rivals(at)
+        return not is_base and other not in reader.rivals(place)
 
-    names = [fit.design.columns[j].name for j, w in fit.aliases.items() if w[place] and leans_on(j)]
+    twins = [other for other, weights in fit.aliases.items() if weights[among_kept]]
+    names = [fit.design.columns[other].name for other in twins if leans_on(other)]
     if not names:
         return ""
     text = f"It cannot be told apart from {listing(names)}, omitted as collinear, {_NONE}"
     pieces = (*reading.focal, *reading.moderators, *reading.within)
-    own = free_variables([*(piece.node for piece in pieces), *reading.held])
-    if not reading.focal or len(own) < 2:
+    nodes = free_variables([*(piece.node for piece in pieces), *reading.held])
+    if not reading.focal or len(nodes) < 2:
         return text
-    return f"{text} Where the data can tell, effect: {own[0]} at {own[1]} = ... gives the effect."
+    line = f"effect: {nodes[0]} at {nodes[1]} = ..."
+    return f"{text} Where the data can tell, {line} gives the effect."
