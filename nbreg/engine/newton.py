@@ -18,7 +18,7 @@ _FLAT = 1e-11  # the least curvature, as a share of that at the start
 
 
 class Derivatives(NamedTuple):
-    """Each row's log likelihood, with its derivatives in the indexes and further parameters."""
+    """This holds each row's log likelihood, and its derivatives in indexes and other parameters."""
 
     log_likelihood: Array
     scores: Array
@@ -35,7 +35,7 @@ class Divergence(Exception):
 
 
 class Point(NamedTuple):
-    """Parameters, with the weighted sums of the log likelihood and its derivatives there."""
+    """A Point has parameters, and the weighted log likelihood with its derivatives there."""
 
     parameters: Array
     log_likelihood: float
@@ -45,7 +45,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """A likelihood in which each of `indexes` is block · `basis` times a slice of the parameters.
+    """This is a likelihood whose `indexes` are each block · `basis` times some parameters.
 
     `derivatives` takes a block, its indexes as columns, and the parameters that are left over.
     """

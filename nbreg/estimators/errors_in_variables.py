@@ -21,7 +21,9 @@ _MARGIN = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Corrected(Solution):
-    """β solves Σ w [x u + (1 - r)(x - x̄)² β] = 0, the last product only for the noisy columns.
+    """This solution has slopes that are corrected for noise.
+
+    β solves Σ w [x u + (1 - r)(x - x̄)² β] = 0, the last product only for the noisy columns.
 
     The terms of that sum are the scores, so the sandwich allows for the error variances being
     estimated from the sample too. The reliabilities count as known.
@@ -41,7 +43,10 @@ class Corrected(Solution):
 
 
 class ErrorsInVariables(Estimator):
-    """(1 - r)·SST is taken from the diagonal of X'WX, which must stay positive definite."""
+    """This estimator corrects least squares for regressors of a known reliability r.
+
+    It takes (1 - r)·SST from the diagonal of X'WX, which must stay positive definite.
+    """
 
     title, noun = "Errors-in-variables", "reliability"
     provides = capabilities(
@@ -60,7 +65,10 @@ class ErrorsInVariables(Estimator):
 
     @property
     def se(self) -> VcovSpec:
-        """The errors share the noise with the regressors, so only a sandwich is valid."""
+        """Return the kind of errors, with robust in the place of classical.
+
+        The errors share the noise with the regressors, so only a sandwich is valid.
+        """
         return VcovSpec("robust") if self.spec.se == VcovSpec() else self.spec.se
 
     def notes(self, label: Label) -> Iterator[str]:

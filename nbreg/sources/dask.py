@@ -42,7 +42,7 @@ class DaskSource(Source):
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        """The functions of a fold may refer to their source. Workers get it without the graph."""
+        """Leave the graph out of what workers get, as a fold's functions may hold this source."""
         return {**self.__dict__, "_frame": None, "_graphs": {}, "_checksums": {}}
 
     def fold(
