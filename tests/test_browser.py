@@ -161,6 +161,58 @@ def test_a_drag_moves_nothing_but_numbers_and_the_keyboard_works(jupyter):
     assert_now(jupyter, female(12.5))
 
 
+def test_typing_and_clicking_in_haste_lose_nothing(jupyter):
+    slowly = """import time, nbreg.fitting
+fit = nbreg.fitting.Fitter.fit
+nbreg.fitting.Fitter.fit = lambda *arguments: time.sleep(0.3) or fit(*arguments)"""
+    page = jupyter.run("haste.ipynb", LOAD, WAGES + "explore", slowly)
+    field, keys = page.get_by_label("Add regressor"), page.keyboard
+    field.click()
+    keys.type("tenure\nmarr")
+    assert_now(jupyter, female(more=" + tenure"))
+    jupyter.wait_idle(0.1)
+    keys.type("ied\n")
+    both = female(more=" + tenure + married")
+    assert_now(jupyter, both)
+    expect(field).to_have_value("")
+    page.get_by_role("button", name="Pin", exact=True).dblclick()
+    expect(page.locator(".nbreg-saved")).to_contain_text("Pin 1")
+    field.press("Control+s")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+    saved = (jupyter.root / "haste.ipynb").read_text("utf-8")
+    assert "Pin 1" in saved and "Pin 2" not in saved
+    field.press("Escape")
+    expect(jupyter.notebook.locator(".jp-Cell").nth(1)).to_be_focused()
+    keys.press("Control+Enter")
+    assert_now(jupyter, female())
+    press(page, "Undo")
+    assert_now(jupyter, both)
+    press(page, "Pin 1 ×")
+    expect(tables(jupyter)).not_to_contain_text("Pin 1")
+
+
+def test_a_narrow_window_and_a_restarted_kernel_leave_the_table_readable(jupyter):
+    models = "%%regress wage1\n" + "log(wage) ~ female\n" * 5 + WAGES.partition("\n")[2]
+    page = jupyter.run("narrow.ipynb", LOAD, models + "explore")
+    live, size = page.locator(".nbreg-live"), page.viewport_size
+    row = tables(jupyter).locator("tr", has=page.get_by_text("female", exact=True))
+    for width in (1000, 1200):
+        page.set_viewport_size({**size, "width": width})
+        live.evaluate("box => box.scrollIntoView()")
+        row.locator("td").nth(4).scroll_into_view_if_needed()
+        for part in (page.locator(".noUi-handle").first, row.locator("th"), row.locator("td").last):
+            expect(part).to_be_in_viewport(ratio=0.95)
+    page.set_viewport_size(size)
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(live.locator(":is(input, select, button, .noUi-handle):visible")).to_have_text(
+        ["Copy cell"]
+    )
+    assert_now(jupyter, female())
+    before = "all => all.map(element => getComputedStyle(element, '::before').content)"
+    assert set(live.locator(".jupyter-widgets:visible").evaluate_all(before)) == {"none"}
+    assert "Run this cell" in live.evaluate_all(before)[0]
+
+
 def test_the_copied_cell_runs_to_the_same_table(jupyter):
     page = jupyter.run("copy.ipynb", LOAD, WAGES + "explore", "")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -200,7 +252,7 @@ def test_the_last_table_survives_saving_reloading_and_export(jupyter):
     jupyter.open("saved.ipynb", reload=True)  # with the kernel still running
     enter(page, "Exact centre of educ", "16")
     assert_now(jupyter, female(16, cov_type="HC1"))
-    expect(page.get_by_text("saving keeps the table as it was before")).to_be_visible()
+    expect(page.get_by_text("run the cell again and click Undo")).to_be_visible()
 
     shutil.copy(jupyter.root / "saved.ipynb", jupyter.root / "trusted.ipynb")
     (jupyter.root / "untrusted.ipynb").write_text(saved.replace("ext nbreg", "ext  nbreg"), "utf-8")

@@ -11,8 +11,7 @@ from nbreg.design.coding import Regressor
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
-from nbreg.language.options import read_keyword
-from nbreg.notebook import curve
+from nbreg.notebook import curve, edits
 from nbreg.notebook.controls import Control, Panel
 from nbreg.notebook.live import label, reveal
 from nbreg.tables.naming import Naming, centre_text
@@ -21,7 +20,7 @@ MAX_SLIDERS = 12
 
 
 def slidable(fit: Fit) -> list[Expr]:
-    """The continuous variables in a product or a power, and any that is centred."""
+    """Return the continuous variables in a product or a power, and any that is centred."""
     curved = {
         base
         for column in fit.design.slopes
@@ -36,7 +35,7 @@ def slidable(fit: Fit) -> list[Expr]:
 
 
 class Slider(Control):
-    """Widgets are slow to make, so it is made ahead of need and given a variable by `assign`."""
+    """A slider is slow to make, so it is made ahead of need and given a variable by `assign`."""
 
     def __init__(self, panel: Panel, owner: "Centres") -> None:
         super().__init__(panel)
@@ -44,7 +43,7 @@ class Slider(Control):
         self._slider = self._new_slider()
         self._exact = kit.make(
             widgets.Text,
-            "nbreg-number nbreg-unlabelled",
+            "nbreg-number nbreg-unlabelled nbreg-typed-over",
             continuous_update=False,
             **label(""),
         )
@@ -68,7 +67,7 @@ class Slider(Control):
         return slider
 
     def assign(self, base: Expr) -> None:
-        """Only while the slider is not yet in view."""
+        """Give the slider its variable, which must happen before it comes into view."""
         self.base, name, slider = base, f"Centre {base.label}", self._slider
         self.scale = scale = self._scale()
         with slider.hold_sync(), self._exact.hold_sync():
@@ -79,7 +78,7 @@ class Slider(Control):
             self.show()
 
     def _renew(self) -> None:
-        """Given other ends or steps, a slider in view rounds its value and reports a drag."""
+        """Replace the slider, since one in view reports a drag when its ends or steps change."""
         old, self._slider = self._slider, self._new_slider()
         self.assign(self.base)
         self._ruler.children = (self._ruler.children[0], self._slider)
@@ -99,8 +98,7 @@ class Slider(Control):
             self._centre(value, dragged=True)
 
     def _typed(self, text: str) -> None:
-        ((_, where), *_) = read_keyword("center", f"x = {text.strip() or 0}")
-        self._centre(where)
+        self._centre(edits.typed_centre(text))
 
     @property
     def _current(self) -> float:
@@ -121,7 +119,7 @@ class Slider(Control):
 
 
 class Centres(Control):
-    """The sliders, and under them the coefficient that the last one moved, drawn and in words."""
+    """This shows the sliders, then the coefficient that the last one moved, drawn and in words."""
 
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -19,7 +20,7 @@ Action = Callable[[], object]
 
 
 class Panel(ABC):
-    """What the controls of one explorer share."""
+    """A panel holds what the controls of one explorer share."""
 
     def __init__(self, state: Exploration, kit: WidgetFactory) -> None:
         self.state, self.kit = state, kit
@@ -31,7 +32,7 @@ class Panel(ABC):
 
 
 class Control(ABC):
-    """Some widgets, with room for a message under them."""
+    """A control is some widgets, with room for a message under them."""
 
     widget: widgets.Box
 
@@ -66,7 +67,7 @@ class Control(ABC):
         return button
 
     def field(self, text: str, example: str, action: Callable[[str], object]) -> Any:
-        """A line of text that offers the columns, and acts on Enter."""
+        """Return a line of text that offers the columns, and acts on Enter."""
         field = self.kit.make(
             widgets.Combobox,
             "nbreg-field",
@@ -79,11 +80,11 @@ class Control(ABC):
         return field
 
     def _spelled(self, text: str) -> str:
-        """A column's name needs no backticks here."""
+        """Put backticks around a column's name, so that the user need not."""
         return quote_name(text) if text in self.state.source.names else text
 
     def fill(self, field: widgets.Text, text: str) -> None:
-        """Text that was refused stays, to be mended."""
+        """Set a field's text, unless what it holds was refused and is still to be mended."""
         if not self.failed:
             field.value = text
 
@@ -127,12 +128,13 @@ class StandardErrors(Control):
 
 
 class Terms(Control):
-    """A field that adds terms to one of `edits.PARTS`, and a tick box for each."""
+    """This has a field that adds terms to one of `edits.PARTS`, and a tick box for each."""
 
     def __init__(self, panel: Panel, part: str, text: str, example: str) -> None:
         super().__init__(panel)
         self._part = part
         self.entry = self.field(text, example, self._add)
+        self.entry.add_class("nbreg-typed-over")
         self._boxes: dict[str, widgets.Checkbox] = {}
         self._ticks = self.kit.box("nbreg-ticks")
         self.widget = self.stack(self.entry, self._ticks)
@@ -161,7 +163,7 @@ class Terms(Control):
 
 
 class Setting(Control):
-    """An option, as the text of its line."""
+    """This sets an option from the text of its line."""
 
     def __init__(self, panel: Panel, key: str, text: str, example: str) -> None:
         super().__init__(panel)
@@ -198,7 +200,7 @@ class Outcome(Control):
 
 
 class Fold(Control):
-    """The controls that most visits do without. They are made when first wanted."""
+    """This folds away the controls that most visits do without. They are made when first wanted."""
 
     _TEXT = "Outcome, weights, fixed effects, filter"
 
@@ -248,11 +250,24 @@ class Toolbar(Control):
         copy = self.kit.make(widgets.HTML, "nbreg-copy", value=_COPY)
         self.status = self.kit.make(widgets.HTML, "nbreg-small")
         buttons = self._pin, self._undo, self._reset, copy
-        self.widget = self.stack(self.kit.box("nbreg-row", *buttons, self.status))
+        self._resumed = self.kit.make(widgets.HTML, "nbreg-resumed")
+        self._pins = self.kit.box("nbreg-row nbreg-pins")
+        self._removers: dict[str, widgets.Button] = {}
+        row = self.kit.box("nbreg-row nbreg-toolbar", *buttons, self.status)
+        self.widget = self.stack(row, self._resumed, self._pins)
+
+    def _remover(self, name: str) -> widgets.Button:
+        if name not in self._removers:
+            remove = partial(self.state.unpin, name)
+            self._removers[name] = self.button(f"{name} ×", remove, f"Remove {name}")
+        return self._removers[name]
 
     def show(self) -> None:
         state = self.state
         self._pin.disabled = not state.can_pin
         self._undo.disabled, self._reset.disabled = not state.can_undo, not state.can_reset
+        self._pins.children = [self._remover(pin.name) for pin in state.step.pins]
+        resumed = "Undo brings back the changes and pins from before this cell ran again."
+        self._resumed.value = banner(resumed if state.just_resumed else "", "status")
         why = "The more are tried, the likelier it is that one has a small p-value by chance."
         self.status.value = f'<span title="{why}">{state.tally}</span>'

@@ -8,12 +8,13 @@ from nbreg.design.centring import centring_obstacle
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Constant, Expr, is_call
 from nbreg.language.formulas import checked, read_terms
+from nbreg.language.options import read_keyword
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term
 
 PARTS = ("regressors", "effects", "instruments")
-"""The lists of terms in a formula."""
+"""These are the lists of terms in a formula."""
 
 
 def typed_terms(text: str) -> tuple[Term, ...]:
@@ -22,17 +23,28 @@ def typed_terms(text: str) -> tuple[Term, ...]:
     return terms
 
 
+def typed_centre(text: str) -> Constant:
+    """Read one number, "mean" or "median". No text is zero."""
+    if "," in text:
+        raise NbregError(
+            f"The comma in {text.strip()} could set off thousands or decimals. Type the number "
+            "without a comma, as in 2000 or 2.5."
+        )
+    ((_, centre),) = read_keyword("center", f"x = {text.strip() or 0}")
+    return centre
+
+
 def placed(terms: Sequence[Term], new: Sequence[Term]) -> tuple[Term, ...]:
-    """With new terms at the end, but ahead of their own products, so that centring is algebra."""
+    """Put new terms at the end, but ahead of their own products, so that centring is algebra."""
     order = list(terms)
     for term in (term for term in new if term not in order):
-        higher = (at for at, other in enumerate(order) if term.powers < other.powers)
+        higher = (place for place, other in enumerate(order) if term.powers < other.powers)
         order.insert(next(higher, len(order)), term)
     return tuple(order)
 
 
 def with_terms(spec: Spec, part: str, terms: Sequence[Term], written: Formula) -> Spec:
-    """With these terms as one of `PARTS`. What was `written` as endogenous stays so."""
+    """Make these terms one of `PARTS`. What was `written` as endogenous stays so."""
     changes: dict[str, Any] = {part: tuple(terms)}
     if part == "regressors":
         endogenous = tuple(term for term in terms if term in written.endogenous)
@@ -49,7 +61,7 @@ def is_logged(spec: Spec) -> bool:
 
 
 def logged(spec: Spec, on: bool) -> Spec:
-    """With the outcome in logs, or out of them."""
+    """Put the outcome in logs, or take it out of them."""
     if on == is_logged(spec):
         return spec
     outcome = spec.formula.outcome
@@ -58,26 +70,26 @@ def logged(spec: Spec, on: bool) -> Spec:
 
 
 def centred(spec: Spec, base: Expr, where: Constant) -> Spec:
-    """Centred at a number, "mean" or "median". Zero is no centre."""
+    """Centre a variable at a number, "mean" or "median". Zero is no centre."""
     centres = {**dict(spec.center), base: where}
     return replace(spec, center=tuple(pair for pair in centres.items() if pair != (base, 0)))
 
 
 def indexed(spec: Spec, text: str) -> Spec:
-    """With a time index: `year`, `firm, year`, or none."""
+    """Set the time index from text such as `year` or `firm, year`. No text removes it."""
     key = "panel" if "," in text else "time"
     return spec.with_options({"panel": None, "time": None, key: text or None})
 
 
 def applicable(spec: Spec, categories: Collection[Expr]) -> Spec:
-    """Without the centres and base groups that the formula has no place for at present."""
+    """Drop the centres and base groups that the formula has no place for at present."""
     spec = spec.pruned()
     free = (pair for pair in spec.center if not centring_obstacle(spec, pair[0], categories))
     return replace(spec, center=tuple(free))
 
 
 def identity(spec: Spec) -> object:
-    """What makes a specification another one. A centre does not, nor the order of terms."""
+    """Return what makes a specification another one, which is no centre or order of terms."""
     formula = spec.formula
     terms = (frozenset(getattr(formula, part)) for part in PARTS)
     core = replace(spec, formula=Formula(formula.outcome), base=(), sample="own")

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import monotonic
+from typing import NamedTuple
 
 from nbreg.comparison import AS_ROWS, Comparison
 from nbreg.display.table import Paragraph, Part, Table
@@ -16,16 +17,19 @@ from nbreg.language.expressions import Constant, Expr
 from nbreg.language.spec import CellSpec, Request, Spec
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
-from nbreg.notebook.columns import ExploredResult, fitted_columns, same_rows
+from nbreg.notebook.columns import ExploredResult, fitted_columns
+from nbreg.notebook.freshness import Freshness
+from nbreg.notebook.same_rows import common_rows_notice, gained_rows, lost_rows
 from nbreg.result import Result
 
 MAX_PINS = 20
 _DRAG_PAUSE = 2.0  # seconds. The kernel is not told when the mouse lets go
+_REFIT = "Run the model's cell again to use the new data. Undo then brings back your changes."
 
 
 @dataclass(frozen=True)
 class Step:
-    """What Undo goes back to.
+    """A step is what Undo goes back to.
 
     `spec` keeps the centre of a term that is out, for when it comes back. `offered` has the
     terms of each of `edits.PARTS` that have a tick box, in or out.
@@ -38,35 +42,45 @@ class Step:
 
 @dataclass(frozen=True)
 class Screen:
-    """The columns of a step. The last is the model as it stands."""
+    """A screen has the columns of a step. The last is the model as it stands."""
 
     columns: Sequence[ExploredResult]
     table: Table
     notice: str = ""
 
 
+class Trail(NamedTuple):
+    """A trail is the steps of an exploration and the models that it tried. It holds no data."""
+
+    steps: Sequence[Step]
+    tried: frozenset[object]
+
+
 class Exploration:
-    """A model that is being changed. An action that raises NbregError has changed nothing."""
+    """This holds the changing model. An action that raises NbregError has changed nothing."""
 
     def __init__(self, result: Result, among: Comparison | None = None) -> None:
         self.source = result.fit.sample.source
         self._start, fits = result.spec, _written_fits(result, among)
-        at = fits.index(result.fit)
-        own, shared = _asked(result.spec.requests), _asked(among.spec.requests if among else ())
-        self._shared = tuple(dict.fromkeys([*(r for r in own if r.verb in AS_ROWS), *shared]))
-        self._own = tuple(r for r in own if r.verb not in AS_ROWS)
+        self._freshness = Freshness(self.source)
+        self._explored = explored = fits.index(result.fit)
+        asked, shared = _asked(result.spec.requests), _asked(among.spec.requests if among else ())
+        self._shared = tuple(dict.fromkeys([*(r for r in asked if r.verb in AS_ROWS), *shared]))
+        self._below_table = tuple(r for r in asked if r.verb not in AS_ROWS)
         self._unanswered: set[Request] = set()
         self._answered: tuple[Screen, Sequence[Part]] | None = None
         specs = [replace(fit.spec, requests=_asked(fit.spec.requests)) for fit in fits]
-        start = replace(specs[at], requests=())
-        specs[at] = replace(start, name=start.name or ("As written" if len(fits) == 1 else ""))
+        start = replace(specs[explored], requests=())
+        specs[explored] = replace(
+            start, name=start.name or ("As written" if len(fits) == 1 else "")
+        )
         self._written = [
             ExploredResult(replace(f, spec=s)) for f, s in zip(fits, specs, strict=True)
         ]
-        self._at = at
         offered = {part: getattr(start.formula, part) for part in edits.PARTS}
         self._first = self.step = Step(replace(start, name=self._name("Now")), offered)
         self._history: list[Step] = []
+        self.just_resumed = False
         self._recent = deque[ExploredResult](maxlen=4)  # Going back to these fits nothing.
         self._dragged: Expr | None = None
         self._drag_ends = 0.0
@@ -77,7 +91,7 @@ class Exploration:
 
     @property
     def fit(self) -> Fit:
-        """The model as it stands."""
+        """Return the fit of the model as it stands."""
         return self.screen.columns[-1].fit
 
     @property
@@ -86,7 +100,7 @@ class Exploration:
 
     @property
     def result(self) -> Result:
-        """The model as it stands, with those of the written requests that still apply."""
+        """Return the model as it stands, with those of the written requests that still apply."""
         now, start = self.screen.columns[-1], self._start
         applying = now.asking(_asked(start.requests)).spec.requests
         spec = replace(now.spec, name=start.name, sample=start.sample, requests=applying)
@@ -94,36 +108,63 @@ class Exploration:
 
     @property
     def tally(self) -> str:
-        """How many specifications have been seen. Neither Undo nor Reset takes one back."""
+        """Say how many specifications have been seen. Neither Undo nor Reset takes one back."""
         return f"{count(len(self._tried), 'specification')} tried"
 
     @property
     def cell(self) -> str:
-        """The cell that gives what is on screen."""
+        """Return the cell that gives what is on screen."""
         *others, now = (column.spec for column in self.screen.columns)
-        now = replace(now, requests=tuple(r for r in self._own if r not in self._unanswered))
+        now = replace(
+            now, requests=tuple(r for r in self._below_table if r not in self._unanswered)
+        )
         return f"%%regress {self.source.reference}\n{CellSpec((*others, now), self._shared)}"
 
+    @property
+    def trail(self) -> Trail:
+        """Return the work so far, for another exploration of the same model to `resume`."""
+        steps = [*self._history, self.step] if self.can_reset else list(self._history)
+        return Trail(steps, frozenset(self._tried))
+
+    def data_notice(self) -> str:
+        """Say that the data has changed since the model was fitted, or return "" if it has not."""
+        names = {name.name for column in self.screen.columns for name in column.spec.variables}
+        if not self._freshness.has_changed(names):
+            return ""
+        return f"{self._data_changed} These numbers come from the data as it was. {_REFIT}"
+
+    @property
+    def _data_changed(self) -> str:
+        return f"The data {self.source.reference} has changed since the model was fitted."
+
     def answers(self) -> Sequence[Part]:
-        """What the requests that are no rows of the table give, and why any does not apply."""
+        """Answer the requests that are no rows of the table, or say why one does not apply."""
         if not self._answered or self._answered[0] is not self.screen:
             self._answered = self.screen, self._answer()
         return self._answered[1]
 
     def _answer(self) -> Sequence[Part]:
         *others, now = self.screen.columns
-        replies = {request: now.reply(request) for request in self._own}
+        replies = {request: now.reply(request) for request in self._below_table}
         errors = {r: reply for r, reply in replies.items() if isinstance(reply, NbregError)}
         self._unanswered = set(errors)
-        asked = [*self._own, *self._shared, *(r for c in others for r in c.spec.requests)]
+        asked = [*self._below_table, *self._shared, *(r for c in others for r in c.spec.requests)]
         if all(request.verb in AS_ROWS for request in asked):
             return []
-        parts = Comparison([*others, now.asking(self._own)], self._shared).report().parts[1:]
+        parts = (
+            Comparison([*others, now.asking(self._below_table)], self._shared).report().parts[1:]
+        )
         name = now.spec.name
         said = [f"{r} does not apply to {name}. {error.message}" for r, error in errors.items()]
         return [*parts, *map(Paragraph, said)]
 
     # Actions
+
+    def resume(self, trail: Trail) -> None:
+        """Put earlier work within Undo's reach, unless this exploration has work of its own."""
+        if not self._history:
+            self._history, self.just_resumed = list(trail.steps), True
+            self._tried |= trail.tried
 
     def add(self, text: str, part: str = "regressors") -> None:
         """Add the terms that `text` spells to one of `edits.PARTS`."""
@@ -163,15 +204,22 @@ class Exploration:
     def pin(self) -> None:
         """Keep the model as it stands as a column."""
         pins = self.step.pins
+        if not self.can_pin:  # The second half of a double click comes before the button is off.
+            return
         if len(pins) == MAX_PINS:
-            raise NbregError(f"The table holds {MAX_PINS} pins. Copy the cell, then Reset.")
-        name = self._name("Pin", numbered=True, taken=pins)
+            raise NbregError(f"The table holds {MAX_PINS} pins. Remove one first.")
+        numbers = [int(pin.name.removeprefix("Pin ")) for pin in pins]
+        name = self._name("Pin", first_number=max(numbers, default=0) + 1)
         spec = replace(self.fit.spec, name=name, sample=self.written.sample)
         self._go(replace(self.step, pins=(*pins, spec)))
 
+    def unpin(self, name: str) -> None:
+        """Remove the pinned column with this name."""
+        self._go(replace(self.step, pins=tuple(pin for pin in self.step.pins if pin.name != name)))
+
     @property
     def can_pin(self) -> bool:
-        """Whether the model as it stands is not a column already."""
+        """Tell whether the model as it stands is not a column already."""
         kept = [*(column.spec for column in self._written), *self.step.pins]
         now = self.fit.spec
         return all(replace(s, name=now.name, sample=now.sample, requests=()) != now for s in kept)
@@ -199,35 +247,54 @@ class Exploration:
     def _go(self, step: Step, remember: bool = True) -> None:
         if remember and step == self.step:
             return
+        self._check_columns(step.spec)
         shown = self.screen.columns
         self.screen = self._screen(step, [*self._recent, *shown])
         if self.fit.solution is not shown[-1].fit.solution:
             self._recent.append(shown[-1])
         if remember:
             self._history.append(self.step)
-        self.step, self._dragged = step, None
+        self.step, self._dragged, self.just_resumed = step, None, False
         self._tried.add(edits.identity(step.spec))
 
+    def _check_columns(self, spec: Spec) -> None:
+        """Refuse a column that the snapshot lacks without denying that the user's data has it."""
+        unknown = [name for name in spec.variables if not self.source.has(name.name)]
+        if unknown and self.data_notice():
+            raise NbregError(f"{self._data_changed} It had no column {unknown[0]} then. {_REFIT}")
+
     def _screen(self, step: Step, shown: Sequence[ExploredResult]) -> Screen:
-        written = self._written[self._at]
+        written = self._written[self._explored]
         known = [*reversed(shown), *self._written]
         fitter = written.fit.fitter
         now = edits.applicable(step.spec, [c for k in known for c in k.fit.design.categories])
-        specs, against = [*(column.spec for column in self._written), *step.pins], self._at
-        sample = fitter.sample(now)
-        if earlier := same_rows(written, now, sample, self._name("Same rows")):
-            specs, against = [*specs, earlier.spec], len(specs)
-            now = replace(now, sample="common")
-        columns = fitted_columns([*specs, now], fitter, known)
+        specs = [*(column.spec for column in self._written), *step.pins]
+        sample, name, added = fitter.sample(now), self._name("Same rows"), len(specs)
+        # Marks join two columns that have the same rows, so they show what the model changed.
+        if same_rows := lost_rows(written, now, sample, name):
+            specs += [same_rows.spec, replace(now, sample="common")]
+            against = {added + 1: added}
+        elif same_rows := gained_rows(written, now, sample, name):
+            specs[self._explored] = replace(written.spec, sample="common")
+            specs += [same_rows.spec, now]
+            against = {added: self._explored}
+        else:
+            specs.append(now)
+            against = {added: self._explored}
+        columns = fitted_columns(specs, fitter, known)
         rows = [request for request in self._shared if request.verb in AS_ROWS]
-        table = Comparison(columns, rows, True, {len(specs): against}).report().parts[0]
+        comparison = Comparison(columns, rows, True, against)
+        table = comparison.report().parts[0]
         assert isinstance(table, Table)
-        return Screen(columns, table, earlier.notice if earlier else "")
+        kept = dict(zip(comparison.names[:added], columns, strict=False))
+        notices = [same_rows.notice if same_rows else "", common_rows_notice(self._written, kept)]
+        return Screen(columns, table, " ".join(filter(None, notices)))
 
-    def _name(self, stem: str, numbered: bool = False, taken: Sequence[Spec] = ()) -> str:
-        """A name that no other column has."""
-        names = {spec.name for spec in (*(column.spec for column in self._written), *taken)}
-        tries = (f"{stem} {n}" if numbered or n > 1 else stem for n in range(1, len(names) + 2))
+    def _name(self, stem: str, first_number: int = 0) -> str:
+        """Return a name that no written column has, with a number if it needs or is given one."""
+        names = {column.spec.name for column in self._written}
+        numbers = range(first_number or 1, first_number + len(names) + 2)
+        tries = (f"{stem} {n}" if first_number or n > 1 else stem for n in numbers)
         return next(name for name in tries if name not in names)
 
 
@@ -236,7 +303,7 @@ def _asked(requests: Sequence[Request]) -> tuple[Request, ...]:
 
 
 def _written_fits(result: Result, among: Comparison | None) -> list[Fit]:
-    """The columns that stay. A common sample needs all the models that share it."""
+    """Return the columns that stay. A common sample needs all the models that share it."""
     fit, sample = result.fit, result.fit.sample
     if among is not None:
         fits = [other.fit for other in among]

@@ -1,6 +1,6 @@
 """The explorer: controls beside one table, which changes where it stands."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from html import escape
 from pathlib import Path
 
@@ -12,17 +12,24 @@ from nbreg.display.table import Code, Folded, Paragraph, Report
 from nbreg.language.spec import Spec
 from nbreg.notebook.centres import Centres
 from nbreg.notebook.controls import Action, Control, Fold, Panel, StandardErrors, Terms, Toolbar
-from nbreg.notebook.exploration import Exploration
-from nbreg.notebook.live import Live, WidgetFactory, attempt, banner
+from nbreg.notebook.exploration import Exploration, Trail
+from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, running_cell
 from nbreg.result import Result
+
+_trails: dict[tuple[Hashable, str], Trail] = {}
+"""This holds the work of closed explorers, by their notebook cell and the text they began with."""
 
 
 class Explorer(Live):
-    """A model beside what the controls have made of it. `result` and `spec` are the latter."""
+    """This sets a model beside what the controls have made of it, which is `result` and `spec`."""
+
+    _way_to_save = "To save this one, run the cell again and click Undo, which brings it back."
 
     def __init__(self, result: Result, among: Comparison | None = None) -> None:
         self.state = Exploration(result, among)
         self._view: _View | None = None
+        self._first_cell = self.state.cell
+        self._shown_in: Hashable = None
 
     @property
     def result(self) -> Result:
@@ -34,7 +41,7 @@ class Explorer(Live):
 
     @property
     def cell(self) -> str:
-        """The `%%regress` cell that gives what is on screen."""
+        """Return the `%%regress` cell that gives what is on screen."""
         self.state.answers()
         return self.state.cell
 
@@ -49,8 +56,17 @@ class Explorer(Live):
         return self.state.source.files()
 
     def build(self, kit: WidgetFactory) -> widgets.Widget:
+        self._shown_in = running_cell()
+        if trail := _trails.pop((self._shown_in, self._first_cell), None):
+            self.state.resume(trail)
         self._view = _View(self.state, kit, self.changed)
         return self._view.widget
+
+    def close(self) -> None:
+        """Let go of the widgets, and leave the work for the next run of the same cell."""
+        if self._shown_in and self.state.trail.steps:
+            _trails[self._shown_in, self._first_cell] = self.state.trail
+        super().close()
 
     def settle(self) -> None:
         if self._view:
@@ -68,9 +84,9 @@ class _View(Panel):
         self.centres, self._toolbar = Centres(self), Toolbar(self)
         errors, fold = StandardErrors(self), Fold(self)
         self._controls: Sequence[Control] = self.centres, errors, terms, fold, self._toolbar
-        self._table, self._notice, self._cell, self._answers = (
+        self._table, self._notice, self._outdated, self._cell, self._answers = (
             kit.make(widgets.HTML, f"nbreg-{name}")
-            for name in ("table", "notice", "cell", "answers")
+            for name in ("table", "notice", "outdated", "cell", "answers")
         )
         left = errors.widget, terms.widget, fold.widget, self._notice, self.centres.widget
         right = self._toolbar.widget, self._table, self._cell
@@ -78,7 +94,9 @@ class _View(Panel):
             kit.box("nbreg-stack nbreg-controls", *left),
             kit.box("nbreg-stack nbreg-results", *right),
         )
-        self.widget = kit.box("nbreg-stack", kit.box("nbreg-panes", *panes), self._answers)
+        self.widget = kit.box(
+            "nbreg-stack", self._outdated, kit.box("nbreg-panes", *panes), self._answers
+        )
         self._show()
         self.settle()
         self._busy = False
@@ -115,9 +133,13 @@ class _View(Panel):
         self._cell.value = f"<pre>{escape(self.state.cell)}</pre>"
 
     def settle(self) -> None:
+        self._attempt(self._toolbar, self._show_outdated)
         self._attempt(self._toolbar, self._show_answers)
         self._attempt(self.centres, self.centres.prepare)
         self._toolbar.show()
+
+    def _show_outdated(self) -> None:
+        self._outdated.value = banner(self.state.data_notice(), "status")
 
     def _show_answers(self) -> None:
         try:

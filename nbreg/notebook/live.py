@@ -30,14 +30,7 @@ PAUSE = 0.2
 """Slow work is done after this many seconds of quiet."""
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _NOTE = "Run this cell to use the controls."
-_RELOADED = (
-    "Since the page was reloaded, saving keeps the table as it was before. To save a later one, "
-    "run its cell."
-)
-# Jupyter takes a key on a tick box or a list as its own: ↓ leaves the cell, and d d deletes it.
-_KEEP_KEYS = """this.closest('.nbreg-live').onkeydown = e => {
-const jupyters = e.ctrlKey || e.metaKey || e.altKey || (e.shiftKey && e.key == 'Enter');
-if (!jupyters && e.key != 'Escape') e.stopPropagation() }"""
+_RELOADED = "Since the page was reloaded, saving keeps the table as it was before."
 _live_by_cell: dict[Hashable, list["Live"]] = {}
 
 
@@ -120,6 +113,7 @@ class Live(Displayable):
     when their cell runs again, and built anew if they are then asked for.
     """
 
+    _way_to_save = "To save this one, write its values into the cell and run it."
     _kit: WidgetFactory | None = None
     _copy: SavedCopy | None = None
     _page: str | None = None
@@ -137,7 +131,8 @@ class Live(Displayable):
         """Return the controls and what they show as one widget, built when first needed."""
         if self._kit is None:
             kit = WidgetFactory()
-            sheet = f'<style onload="{_KEEP_KEYS}">{_css("live.css")}</style>'
+            script = html.escape(_asset("live.js"))
+            sheet = f'<style onload="{script}">{_asset("live.css")}</style>'
             style = kit.make(ipywidgets.HTML, "nbreg-hidden", value=sheet)
             self._unsaved = kit.make(ipywidgets.HTML, "nbreg-unsaved")
             classes = "nbreg-live mathjax_ignore tex2jax_ignore"
@@ -149,7 +144,7 @@ class Live(Displayable):
     def changed(self) -> None:
         """Once the user pauses, `settle` and bring the saved copy up to date."""
         if self._page and _page(_kernel_request()) != self._page:
-            self._unsaved.value = banner(_RELOADED, "status")
+            self._unsaved.value = banner(f"{_RELOADED} {self._way_to_save}", "status")
         if self._timer:
             self._timer.cancel()
         try:
@@ -193,7 +188,7 @@ class Live(Displayable):
         self._copy.show(self.report())
 
 
-def _css(name: str) -> str:
+def _asset(name: str) -> str:
     return (files("nbreg_templates") / name).read_text("utf-8")
 
 
@@ -222,15 +217,16 @@ def _is_unattended(request: dict[str, Any]) -> bool:
     return request.get("content", {}).get("allow_stdin") is False
 
 
-def _running_cell(request: dict[str, Any]) -> Hashable:
+def running_cell() -> Hashable:
     """Return the id of the running cell, or its text where the host gives no id."""
+    request = _kernel_request()
     metadata = request.get("metadata", {})
     cell_id = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
     return cell_id or request.get("content", {}).get("code")
 
 
 def _close_with_cell(live: Live) -> None:
-    if cell := _running_cell(_kernel_request()):
+    if cell := running_cell():
         _live_by_cell.setdefault(cell, []).append(live)
         events = get_ipython().events
         if _close_stale not in events.callbacks["pre_run_cell"]:
@@ -240,6 +236,6 @@ def _close_with_cell(live: Live) -> None:
 def _close_stale(info: object) -> None:
     """Close what the cell about to run showed last time, and what deleted cells showed."""
     request = _kernel_request()
-    for cell in (_running_cell(request), *request.get("metadata", {}).get("deletedCells", ())):
+    for cell in (running_cell(), *request.get("metadata", {}).get("deletedCells", ())):
         for live in _live_by_cell.pop(cell, ()):
             live.close()

@@ -79,6 +79,10 @@ class FileSource(Source):
     def files(self) -> Iterable[Path]:
         return [path for path, *_ in self._stamp]
 
+    def has_changed(self) -> bool:
+        """Tell whether the file has been written to since it was opened."""
+        return self.address.stamp() != self._stamp
+
     def holds(self, other: Source, names: Collection[str]) -> bool:
         if self.in_memory and other.in_memory:
             return super().holds(other, names)
