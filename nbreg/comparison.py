@@ -204,6 +204,9 @@ class Comparison(Displayable):
     def _table(self) -> Table:
         return self._tabled(self._replies)
 
+    def _without_answers(self) -> Report:
+        return Report([self._table])
+
     def _data_files(self) -> Iterable[Path]:
         return (path for result in self for path in result._data_files())
 

@@ -217,6 +217,10 @@ class Result(Displayable):
         with working():
             return result_report(self.fit, [a.report() for a in (self.effects, *self.answers) if a])
 
+    def _without_answers(self) -> Report:
+        with working():
+            return result_report(self.fit, [self.effects.report()] if self.effects else [])
+
     def _data_files(self) -> Iterable[Path]:
         return self.fit.sample.source.files()
 

@@ -209,7 +209,7 @@ def test_changed_cells_are_marked_by_more_than_colour():
     fits = [written.fit, written.update(se="robust").fit]
     marked = html(Report([comparison_table(fits, ["as written", "now"], against={1: 0})]))
     error = f"({written.update(se='robust').se['educ']:.3f})"
-    assert f"<u>{error}</u>" in marked and "<u>526</u>" not in marked
+    assert f'underline">{error}<' in marked and 'underline">526<' not in marked
 
 
 def test_coefficients_are_drawn_together():

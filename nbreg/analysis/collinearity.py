@@ -70,7 +70,7 @@ def _verdict(fit: Fit, places: list[int], frame: pd.DataFrame) -> Paragraph:
     if vif.max() < 1.005:
         return Paragraph("No regressor overlaps with the others.")
     worst = places[int(vif.argmax())]
-    text = (
+    text = finding = (
         f"{row_labels(fit, [worst])[0].text} overlaps most with {others_phrase(fit)}: its standard "
         f"error is {numbers.text(np.sqrt(vif.max()), 3)} times what it would be with no overlap."
     )
@@ -88,4 +88,4 @@ def _verdict(fit: Fit, places: list[int], frame: pd.DataFrame) -> Paragraph:
         )
     elif high:
         text += " Overlap biases nothing. More data cures it; dropping a regressor risks bias."
-    return Paragraph(text)
+    return Paragraph(text, in_paper=finding)

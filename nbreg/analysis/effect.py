@@ -45,6 +45,7 @@ from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import SHIFTS, free_variables
 from nbreg.language.parser import Parser
 from nbreg.tables.estimates import estimates_table
+from nbreg.tables.naming import naming_of
 
 _DEFINITIONS = {
     ("percent", True): "Exact, as 100·(exp(effect) − 1) of the effect on the log. So are the ends "
@@ -91,7 +92,13 @@ def effect(fit: Fit, text: str = "") -> Answer:
         return (elasticity if form else _absolute)(one, move).tidy()
 
     frame = for_each_outcome(fit, tabulate)
-    return _answer(fit, frame, title, [*_notes(fit, move, form), *outside(fit, cases)])
+    return _answer(
+        fit,
+        frame,
+        title,
+        [*_notes(fit, move, form), *outside(fit, cases)],
+        hints=list(_hints(fit, form)),
+    )
 
 
 def average_effects(fit: Fit) -> Estimates:
@@ -177,9 +184,16 @@ def _read_form(parser: Parser) -> str:
 
 
 def _answer(
-    fit: Fit, frame: pd.DataFrame, title: str, notes: Sequence[str], rows: Estimates | None = None
+    fit: Fit,
+    frame: pd.DataFrame,
+    title: str,
+    notes: Sequence[str],
+    rows: Estimates | None = None,
+    hints: Sequence[str] = (),
 ) -> Answer:
-    return Answer(frame, lambda: Report([estimates_table(fit, frame, title, notes)]), rows)
+    return Answer(
+        frame, lambda: Report([estimates_table(fit, frame, title, notes, hints=hints)]), rows
+    )
 
 
 def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
@@ -187,17 +201,13 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
     if form == "elasticity":
         yield f"The percentage change for a 1% rise in {meaning(fit, move.moved[0]).noun}."
     elif move.along:
-        yield f"The slope per unit of {move.along.label}."
+        yield f"The slope per unit of {naming_of(fit).of(move.along)}."
     for node in move.end:
-        yield f"Against {base_name(fit, node)}."
+        yield f"Against {naming_of(fit).case(base_name(fit, node), fit.spec.variables).text}."
     if form == "elasticity" and move.steps:
         yield "Over the whole step: the change in the log of one, over that in the other."
     elif form:
         yield _DEFINITIONS[form, logged]
-    outcome = fit.design.outcome
-    described = outcome.label in fit.sample.source.labels or outcome in dict(fit.spec.labels)
-    if form and not logged and fit.is_linear and isinstance(outcome, Name) and not described:
-        yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'
     varying = averaged_over(fit, move, LINEAR if logged else fit.response)
     if varying:
         yield averaging_note(fit, varying)
@@ -213,3 +223,15 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
     ]
     if lags:
         yield f"This is the effect within the period, with {listing(lags)} held fixed."
+
+
+def _hints(fit: Fit, form: str) -> Iterator[str]:
+    outcome = fit.design.outcome
+    described = outcome.label in fit.sample.source.labels or outcome in dict(fit.spec.labels)
+    if (
+        form
+        and fit.is_linear
+        and isinstance(outcome, Name)
+        and not (described or on_log_scale(fit))
+    ):
+        yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'

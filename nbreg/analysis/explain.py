@@ -32,7 +32,7 @@ def explain(fit: Fit) -> Answer:
 def sentence(fit: Fit, name: str, advises: bool = True) -> str:
     """Return what `explain` says of one coefficient. At another centre it reads no more data.
 
-    Beside a slider, nobody needs the advice to add a `center` line.
+    Beside a slider, nobody needs advice on which lines to add to the cell.
     """
     names = [row.name for row in fit.rows]
     if name not in names:
@@ -63,10 +63,12 @@ def _sentence(reader: Reader, row: Regressor) -> str:
 def _report(fit: Fit, sentences: list[str]) -> Report:
     naming, design = naming_of(fit), fit.design
     said = dict(zip(fit.estimates.names, sentences, strict=True))
+    without_advice = Reader(fit, advises=False)
     parts: list[Part] = [
         Paragraph(
             said.get(column.name) or sentence(fit, column.name),
             naming.coefficient(column, design, design.centres).text,
+            _sentence(without_advice, column),
         )
         for column in fit.rows
         if naming.rank(column, design) is not None

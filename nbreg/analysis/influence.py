@@ -108,10 +108,10 @@ def _mover(fit: Fit, frame: pd.DataFrame, position: int) -> list[Part]:
     )
     if cooks < _LARGE and sizes[most] < 1:
         return [Paragraph(f"No single row moves the fit much. {text}", "Influence")]
-    text += " Check the row for a mistake. If there is none, report the fit with and without it"
+    advice = "Check the row for a mistake. If there is none, report the fit with and without it"
     if (condition := _without(fit, row, fit.columns[most].term.variables)) is None:
-        return [Paragraph(f"{text}.", "Influence")]
-    return [Paragraph(f"{text}:", "Influence"), Code(f"where: {condition}")]
+        return [Paragraph(f"{text} {advice}.", "Influence", text)]
+    return [Paragraph(f"{text} {advice}:", "Influence", text), Code(f"where: {condition}")]
 
 
 def _without(fit: Fit, row: Rows, suspects: list[Name]) -> Expr | None:

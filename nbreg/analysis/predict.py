@@ -1,6 +1,6 @@
 """`predict`: the mean outcome at given values, and where one outcome is likely to fall."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ from nbreg.language.parser import Parser
 from nbreg.sources.open import open_data
 from nbreg.sources.source import Source
 from nbreg.tables.estimates import digits_of
+from nbreg.tables.naming import naming_of
 
 _SHOWN = 20
 
@@ -97,9 +98,16 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     notes = outside(fit, cases)
     if unnamed:
         notes.append(averaging_note(fit, unnamed))
+    hints = []
     if fit.is_linear and (lacking := list(dict.fromkeys(unnamed + unweighed))):
-        notes.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
-    return Answer(frame, lambda: _report(fit, frame, logged, notes))
+        hints.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
+
+    def write() -> Report:
+        naming, variables = naming_of(fit), fit.spec.variables
+        labelled = frame.rename(index=lambda name: naming.case(name, variables).text)
+        return _report(fit, labelled, logged, notes, hints)
+
+    return Answer(frame, write)
 
 
 def _in_frame(fit: Fit, source: Source) -> Answer:
@@ -182,7 +190,13 @@ def _one_outcome(
     return ends | {f"level_{name}": end for name, end in levels.items()}
 
 
-def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[str]) -> Report:
+def _report(
+    fit: Fit,
+    frame: pd.DataFrame,
+    logged: _Logged | None,
+    notes: list[str],
+    hints: Sequence[str] = (),
+) -> Report:
     level, digits = numbers.percent(fit.spec.level), digits_of(fit)
     noun = meaning(fit, fit.design.outcome).noun
     columns = ["estimate", "std_error", "conf_low", "conf_high"]
@@ -202,7 +216,9 @@ def _report(fit: Fit, frame: pd.DataFrame, logged: _Logged | None, notes: list[s
         return Table([header], [rows], title, notes=notes, unabridged=unabridged)
 
     title = f"Prediction of {outcome_phrase(fit)}"
-    tables = [table(header, columns, title, [*notes, *_assumptions(fit, frame)])]
+    tables = [
+        replace(table(header, columns, title, [*notes, *_assumptions(fit, frame)]), hints=hints)
+    ]
     if logged:
         names = [name for name in frame if name.startswith("level")]
         header = [Cell(), Cell("Mean"), *header[4:]]

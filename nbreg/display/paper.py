@@ -7,14 +7,16 @@ from nbreg.display.table import Cell, Paragraph, Part, Picture, Report, Table
 
 
 def for_paper(report: Report) -> Report:
-    """Return the report without its folded parts, lines to copy, hints and marks of change."""
+    """Return the report without its folded parts, lines to copy, advice and marks of change."""
     parts: list[Part] = []
     for part in report.parts:
         match part:
             case Table():
                 parts.append(part.with_cells(_unmarked))
-            case Picture() | Paragraph(hint=False):
+            case Picture() | Paragraph(in_paper=None):
                 parts.append(part)
+            case Paragraph(in_paper=str(text)) if text:
+                parts.append(Paragraph(text, part.lead))
     return Report(parts, report.title)
 
 

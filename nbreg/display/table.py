@@ -80,12 +80,12 @@ class Table:
 class Paragraph:
     """A paragraph is running text, after a `lead` in bold such as "Null hypothesis".
 
-    A `hint` is advice for whoever sits at the notebook, and stays out of a paper.
+    One with advice for whoever sits at the notebook has other text `in_paper`, or "" to stay out.
     """
 
     text: str
     lead: str = ""
-    hint: bool = False
+    in_paper: str | None = None
 
     @property
     def heading(self) -> str:

@@ -26,6 +26,16 @@ def times_of(groups: Groups) -> dict[str, float]:
     return dict(zip(groups.texts, groups.numbers, strict=True)) if numbered else {}
 
 
+def is_event_path(fit: Fit, term: Term) -> bool:
+    """Return whether the model has this term, with a coefficient for each period of an event."""
+    categories = fit.design.categories
+    return term in fit.spec.formula.terms and any(
+        _is_path(fit, term, categories[factor], is_repeated=False)
+        for factor in term.factors
+        if factor in categories
+    )
+
+
 def check_paths(fit: Fit) -> None:
     """Refuse a path whose shape would depend on which collinear column is omitted.
 

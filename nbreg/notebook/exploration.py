@@ -156,7 +156,7 @@ class Exploration:
         )
         name = now.spec.name
         said = [f"{r} does not apply to {name}. {error.message}" for r, error in errors.items()]
-        return [*parts, *map(Paragraph, said)]
+        return [*parts, *(Paragraph(text, in_paper="") for text in said)]
 
     # Actions
 

@@ -49,8 +49,11 @@ class Explorer(Live):
         screen = self.state.screen
         said = [screen.notice, self._view.centres.sentence if self._view else ""]
         cell = Folded(f"The cell for this table ({self.state.tally})", [Code(self.cell)])
-        paragraphs = [Paragraph(text) for text in said if text]
+        paragraphs = [Paragraph(text, in_paper="") for text in said if text]
         return Report([screen.table, *paragraphs, *self.state.answers(), cell])
+
+    def _without_answers(self) -> Report:
+        return Report([self.state.screen.table])
 
     def _data_files(self) -> Iterable[Path]:
         return self.state.source.files()

@@ -8,6 +8,7 @@ import pandas as pd
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.fitting import Fit
+from nbreg.tables.naming import naming_of
 
 
 def digits_of(fit: Fit) -> int:
@@ -42,11 +43,17 @@ def estimate_cells(
 
 
 def estimates_table(
-    fit: Fit, frame: pd.DataFrame, title: str, notes: Sequence[str], tested: bool = True
+    fit: Fit,
+    frame: pd.DataFrame,
+    title: str,
+    notes: Sequence[str],
+    tested: bool = True,
+    hints: Sequence[str] = (),
 ) -> Table:
     """Lay out a tidy frame of estimates. What is not `tested` against zero has no t and p."""
+    naming, variables = naming_of(fit), fit.spec.variables
     rows = [
-        [Cell(name), *estimate_cells(fit, columns, tested=tested)]
+        [naming.case(name, variables), *estimate_cells(fit, columns, tested=tested)]
         for name, *columns in frame.itertuples()
     ]
-    return Table([estimate_header(fit, tested)], [rows], title, notes=notes)
+    return Table([estimate_header(fit, tested)], [rows], title, notes=notes, hints=hints)

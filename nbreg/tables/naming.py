@@ -169,6 +169,13 @@ class Naming:
         pattern = rf"(?<![\w.])(?:{names})(?![\w.(])|(?<!\bb)\[[^]]*]"
         return re.sub(pattern, lambda match: spelt.get(match[0], match[0]), text)
 
+    def case(self, name: str, variables: Sequence[Name]) -> Cell:
+        """Return the label of a row such as "educ at job = clerk". A value stays as it is."""
+        pieces = re.split(r"( = [^,]*)", name)
+        pieces[::2] = [self.within(piece, variables) for piece in pieces[::2]]
+        label = "".join(pieces)
+        return Cell(label, hover=self.hover(name, label, ()))
+
     def hover(self, name: str, label: str, variables: Sequence[Name]) -> str:
         """Return a row's tooltip, which says what to type for it and what its variables are."""
         lines = [] if name == label else [name]
@@ -189,6 +196,31 @@ class Naming:
         label = self.term(column.term, levels(column, design), centres)
         label = f"{column.equation}: {label}" if column.equation else label
         return Cell(label, hover=self.hover(column.name, label, column.term.variables))
+
+    def row_keys(
+        self, models: Sequence[Sequence[tuple[Regressor, Design]]]
+    ) -> dict[Hashable, Hashable]:
+        """Map the `identity` of each coefficient of these models to that of the row it stands in.
+
+        Coefficients with one label share a row, unless some model has both.
+        """
+        holders: dict[Hashable, set[int]] = {}
+        labels: dict[Hashable, Hashable] = {}
+        for number, coefficients in enumerate(models):
+            for column, design in coefficients:
+                key = identity(column, design)
+                holders.setdefault(key, set()).add(number)
+                if self._labels and key not in labels:
+                    label = self.coefficient(column, design, design.centres).text
+                    labels[key] = tuple(sorted(label.split(" × ")))
+        rows = {key: key for key in holders}
+        rows_by_label: dict[Hashable, list[Hashable]] = {}
+        for key, label_key in labels.items():
+            namesakes = rows_by_label.setdefault(label_key, [])
+            rows[key] = next((row for row in namesakes if not holders[row] & holders[key]), key)
+            holders[rows[key]] |= holders[key]
+            namesakes.append(rows[key])
+        return rows
 
     def term(self, term: Term, level: Mapping[Expr, str], centres: Mapping[Expr, float]) -> str:
         """Return the label of a term, with its categories at `level` and its numbers centred."""

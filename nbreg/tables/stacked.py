@@ -10,6 +10,7 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
 from nbreg.errors import listing
 from nbreg.fitting import Fit
+from nbreg.fitting.event_time import is_event_path
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name
@@ -124,6 +125,23 @@ def _grouping(term: Term) -> frozenset[Expr]:
     return frozenset(map(without_c, term.factors))
 
 
+def _folded_terms(
+    fits: Sequence[Fit], listed: Sequence[Listed], sizes: Mapping[Term, int]
+) -> set[Term]:
+    """Return the long blocks of dummies that stand as a row of Yes and No.
+
+    The path of an event study stays open, as does a block without which a column would be empty.
+    """
+    folded = {
+        term
+        for term, size in sizes.items()
+        if term.factors and size >= (_LONG_PRODUCT if term.factors[1:] else LONG_BLOCK)
+    }
+    folded -= {term for fit in fits for term in folded if is_event_path(fit, term)}
+    slopes = [{column.term for column, _ in rows if column.term.factors} for rows in listed]
+    return folded.difference(*(terms for terms in slopes if terms <= folded))
+
+
 class Body:
     """A Body sorts the coefficients of several fits into those that get a row and the others."""
 
@@ -136,13 +154,7 @@ class Body:
                 lines.setdefault(key, Line(column, fit.design)).entries[place] = entry
         terms = Counter(line.column.term for line in lines.values())
         order = {term: (not term.factors, place) for place, term in enumerate(terms)}
-        long = {
-            t
-            for t, n in terms.items()
-            if t.factors and n >= (_LONG_PRODUCT if t.factors[1:] else LONG_BLOCK)
-        }
-        if naming.style.keep or all(term in long or not term.factors for term in terms):
-            long = set()
+        long = set() if naming.style.keep else _folded_terms(fits, listed, terms)
         ranked, self.hidden = [], list[Line]()
         for line in lines.values():
             rank = None if line.column.term in long else naming.rank(line.column, line.design)
@@ -154,10 +166,23 @@ class Body:
 
     def rows(self, centres: Mapping[Expr, float]) -> Iterator[Row]:
         """Yield the rows of the coefficients that are shown, with the intercept last."""
+        models = range(len(self.fits))
+        keys = self.naming.row_keys(
+            [
+                [(line.column, line.design) for line in self.shown if model in line.entries]
+                for model in models
+            ]
+        )
+        sharing: dict[Hashable, list[Line]] = {}
         for line in self.shown:
-            label = self.naming.coefficient(line.column, line.design, centres)
-            entries = [line.entries.get(place, "") for place in range(len(self.fits))]
-            yield from estimate_rows(label, entries, self.naming.style)
+            sharing.setdefault(keys[identity(line.column, line.design)], []).append(line)
+        for lines in sharing.values():
+            labels = [self.naming.coefficient(line.column, line.design, centres) for line in lines]
+            label = replace(labels[0], hover="\n".join(cell.hover for cell in labels))
+            entries = {model: entry for line in lines for model, entry in line.entries.items()}
+            yield from estimate_rows(
+                label, [entries.get(model, "") for model in models], self.naming.style
+            )
 
     def indicators(self) -> tuple[list[Row], list[str]]:
         """Return rows of Yes and No for controls, dummies and fixed effects, and their notes."""

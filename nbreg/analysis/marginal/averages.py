@@ -17,6 +17,7 @@ from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, is_call
 from nbreg.language.functions import Dual, differentiate, free_variables, parts
 from nbreg.sources.columns import Array, Column
+from nbreg.tables.naming import naming_of
 
 Measure = Callable[[Rows, Array], Sequence[Array]]
 """A measure takes rows and the case that each is in, and returns arrays with a row for each."""
@@ -65,7 +66,8 @@ def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
 
 def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
     rows = f"{fit.n:,} rows{', unweighted' if fit.weighting else ''}"
-    names = listing((node.label for node in varying), most=5)
+    naming = naming_of(fit)
+    names = listing((naming.within(node.label, node.variables) for node in varying), most=5)
     return f"Averaged over the {rows}, each at its own {names}."
 
 

@@ -59,10 +59,13 @@ def _shown(fit: Fit, naming: Naming) -> dict[int, int]:
 
 def _rows(columns: Sequence[tuple[str, Fit, dict[int, int]]], naming: Naming) -> Intervals:
     """Line up the models' coefficients. A row shows a centre only if its models agree on it."""
+    keys = naming.row_keys(
+        [[(fit.columns[index], fit.design) for index in shown] for _, fit, shown in columns]
+    )
     by_row: dict[Hashable, list[tuple[Fit, int]]] = {}
     entries = [(rank, fit, index) for _, fit, shown in columns for index, rank in shown.items()]
     for _, fit, index in sorted(entries, key=lambda entry: entry[0]):
-        by_row.setdefault(identity(fit.columns[index], fit.design), []).append((fit, index))
+        by_row.setdefault(keys[identity(fit.columns[index], fit.design)], []).append((fit, index))
     labels, places = [], {key: place for place, key in enumerate(by_row)}
     for (fit, index), *others in by_row.values():
         agreed = set(fit.design.centres.items())
@@ -70,7 +73,9 @@ def _rows(columns: Sequence[tuple[str, Fit, dict[int, int]]], naming: Naming) ->
         labels.append(naming.coefficient(fit.columns[index], fit.design, centres).text)
     series = {}
     for name, fit, shown in columns:
-        pairs = sorted((places[identity(fit.columns[index], fit.design)], index) for index in shown)
+        pairs = sorted(
+            (places[keys[identity(fit.columns[index], fit.design)]], index) for index in shown
+        )
         series[name] = [row for row, _ in pairs], fit.estimates.take([index for _, index in pairs])
     return Intervals(labels, series)
 

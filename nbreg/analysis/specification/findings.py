@@ -39,7 +39,8 @@ def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
 
 
 def _said(lead: str, text: str, line: str) -> list[Part]:
-    return [Paragraph(text, lead), Code(line)] if line else [Paragraph(text, lead)]
+    advice = Paragraph(text, lead, in_paper="")
+    return [advice, Code(line)] if line else [advice]
 
 
 def _form(fit: Fit) -> tuple[str, str]:

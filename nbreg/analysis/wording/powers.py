@@ -47,10 +47,9 @@ def power(reader: Reader, place: int, reading: Reading, estimate: Estimates) -> 
     yield certainty(fit, estimate, _PLAIN, [2 * end[0] for end in estimate.interval])
     linear = reader.places.get(frozenset({*reading.within, Piece(node)}))
     if other := _shifter(reader, place, node):
-        yield (
-            f"The turning point depends on {name(fit, other)}. To find it, add the line "
-            f"turning: {_variable(node)} at {other} = ..."
-        )
+        yield f"The turning point depends on {name(fit, other)}."
+        if reader.advises:
+            yield f"To find it, add the line turning: {_variable(node)} at {other} = ..."
     elif square and (linear is None or linear in fit.kept):
         slope = 0.0 if linear is None else fit.beta[linear]
         yield from _turn(

@@ -52,8 +52,8 @@ def _entangled(reader: Reader, place: int, reading: Reading) -> str:
     first, second = pairs[0]
     variable = next(source for source in sources(first) if source in sources(second))
     terms = listing(base.label for base in reader.bases if variable in sources(base))
-    line = _line(reader, reading, variable, moving)
-    return f"The terms {terms} move together, {_NONE} {line}"
+    text = f"The terms {terms} move together, {_NONE}"
+    return f"{text} {_line(reader, reading, variable, moving)}" if reader.advises else text
 
 
 def _are_rivals(reader: Reader, a: Expr, b: Expr) -> bool:
