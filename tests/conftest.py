@@ -3,6 +3,8 @@
 import os
 from importlib.util import find_spec
 
+import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -34,3 +36,10 @@ def jupyter(tmp_path_factory):
         lacks("browser tests need Chromium: run `playwright install chromium`")
     with lab.lab(tmp_path_factory.mktemp("notebooks"), width=1366, height=768) as session:
         yield session
+
+
+@pytest.fixture
+def small():
+    """Sixty made-up rows."""
+    y, x, z = np.random.default_rng(0).normal(size=(3, 60))
+    return pd.DataFrame({"y": y, "x": x, "z": z, "g": np.arange(60) % 6, "t": np.arange(60) // 6})

@@ -77,7 +77,7 @@ def test_fit(name):
     result = fitted(name)
     assert_table(result.tidy(), expected.get("tidy", {}), rtol)
     assert_row(result.glance(), expected.get("glance", {}), rtol)
-    assert sorted(result.omitted) == sorted(expected.get("omitted", result.omitted))
+    assert sorted(result.omitted) == sorted(expected.get("omitted", []))
     assert all(word in " ".join(result.notes) for word in expected.get("notes", []))
     assert "<table" in result.to_html()
 

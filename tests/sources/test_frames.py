@@ -1,5 +1,6 @@
 """pandas, polars and Arrow frames."""
 
+import datetime
 import datetime as dt
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sources import assert_same, refusal, survey
+from same import assert_same, refusal, survey
 
 import nbreg
 
@@ -139,3 +140,29 @@ def test_arrow_text_is_cleaned_across_its_chunks():
     text = pa.chunked_array([["a", " a", "", None], ["b", "e\u0301", "é", "b ", "a"]])
     m = nbreg.regress("y ~ 0 + g", pa.table({"y": [1, 2, 0, 0, 4, 7, 9, 6, 3], "g": text}))
     assert dict(m.coef) == pytest.approx({"g[a]": 2, "g[b]": 5, "g[é]": 8})
+
+
+@pytest.mark.parametrize(("module", "maker"), [("pyarrow", "table"), ("polars", "DataFrame")])
+def test_edits_of_an_array_under_the_frame_do_not_reach_a_model(small, module, maker):
+    x = small.x.to_numpy().copy()
+    model = nbreg.Model(
+        "y ~ x", getattr(pytest.importorskip(module), maker)({"y": small.y.values, "x": x})
+    )
+    x *= 2
+    assert model.fit().coef.x == pytest.approx(np.polyfit(small.x, small.y, 1)[0])
+
+
+def test_odd_columns_are_read_or_refused_by_name(small):
+    halves = nbreg.regress("y ~ C(g)", small.astype({"g": "float16"}))
+    assert halves.coef.iloc[0] == pytest.approx(small.y[small.g == 0].mean())
+    zones = [datetime.timezone(datetime.timedelta(hours=g)) for g in small.g]
+    for odd in ([datetime.datetime(2020, 1, 1, tzinfo=z) for z in zones], [10**400] * 60):
+        with pytest.raises(nbreg.NbregError, match="column k cannot be read"):
+            nbreg.regress("y ~ C(k)", small.assign(k=pd.Series(odd, dtype=object)))
+
+
+def test_a_time_with_a_zone_is_not_shifted_against_a_column(small):
+    small["day"] = pd.to_datetime(small.g, unit="D").dt.tz_localize("-05:00")
+    assert nbreg.regress("y ~ x", small, where='day >= "1970-01-03"').glance()["n"] == 40
+    with pytest.raises(nbreg.NbregError, match="leave the zone off"):
+        nbreg.regress("y ~ x", small, where=f'day >= "{d.day[2]}"')

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from same import survey
 from scipy import special, stats
-from sources import survey
 
 import nbreg
 

@@ -9,7 +9,7 @@ import dask.dataframe as dd
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from sources import assert_same, refusal, survey
+from same import assert_same, refusal, survey
 
 import nbreg
 

@@ -15,7 +15,7 @@ import pyreadstat
 import pytest
 import rdata
 import xlsxwriter
-from sources import assert_same, refusal, survey
+from same import assert_same, refusal, survey
 
 import nbreg
 from nbreg.sources.open import open_data
@@ -427,3 +427,14 @@ def test_parquet_with_a_name_twice():
     pq.write_table(pa.table([pa.array(FRAME[name]) for name in names], names), "d.parquet")
     assert_same(nbreg.regress("wage ~ educ", "d.parquet"), nbreg.regress("wage ~ educ", FRAME))
     assert "2 columns of d.parquet are called size" in refusal("wage ~ size", "d.parquet")
+
+
+def test_dates_and_periods_survive_the_joining_of_parquet_files(small, tmp_path):
+    pytest.importorskip("pyarrow")
+    small["day"] = pd.to_datetime(400 * small.t.where(small.t >= 5), unit="D", utc=True)
+    small["q"] = pd.period_range("2000Q1", periods=60, freq="Q")
+    small[:30].to_parquet(tmp_path / "0.parquet")
+    small[30:].to_parquet(tmp_path / "1.parquet")
+    for name, rows in (("day", small[30:]), ("q", small)):
+        slope = np.polyfit(rows[name].dt.year, rows.y, 1)[0]
+        assert nbreg.regress(f"y ~ year({name})", tmp_path).coef.iloc[1] == pytest.approx(slope)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+import nbreg
 from nbreg import regress
 
 
@@ -79,3 +80,17 @@ def test_single_precision_is_known_in_a_text_file(style, tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(50, 5, (300, 3)), columns=[*"aby"])
     frame.astype("float32").eval("c = a + b").to_csv(tmp_path / "d.csv", float_format=style)
     assert list(regress("y ~ a + b + c", tmp_path / "d.csv").omitted) == ["c"]
+
+
+@pytest.mark.parametrize("stored", [np.float32, lambda x: x.astype("float32").astype(float)])
+def test_single_precision_noise_gets_no_coefficient(small, stored):
+    small["size"] = stored(np.log((small.g + 1.3) * (small.t + 10.1)))
+    assert list(nbreg.regress("y ~ x + size | g + t", small).omitted) == ["size"]
+    assert list(nbreg.regress("y ~ x + diff(size) | t", small, panel="g, t").omitted) == [
+        "diff(size)"
+    ]
+
+
+def test_a_small_spread_about_a_large_typed_value_is_kept(small):
+    far = nbreg.regress("y ~ x", small.assign(x=1e7 + small.x.round(1)))
+    assert far.coef["x"] == pytest.approx(np.polyfit(small.x.round(1), small.y, 1)[0], rel=1e-6)

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
+import nbreg
 from nbreg import NbregError, regress
 from nbreg.engine import crossed, semidefinite
 
@@ -260,3 +261,7 @@ def test_effects_that_are_not_unique_say_so(panel):
 def test_refusals(panel, cell, words):
     with pytest.raises(NbregError, match=words):
         regress(cell, panel)
+
+
+def test_a_slope_for_each_group_keeps_all_levels_beside_effects(small):
+    assert len(nbreg.regress("y ~ C(t):x | g", small).coef) == 10

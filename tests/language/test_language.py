@@ -1,5 +1,6 @@
 """The cell language: what it reads, what it prints back, and what it refuses."""
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -298,3 +299,81 @@ def test_update_gives_a_new_result():
     changed = m.update(". ~ . - exper + tenure", se=None)
     assert changed.tidy().equals(nbreg.regress("wage ~ educ + tenure", "wage1").tidy())
     assert m.tidy().equals(before)
+
+
+cutoff = 0
+
+
+def test_a_comprehension_sees_the_variable_of_its_function_and_not_a_global(small):
+    def fits(cutoff):
+        where = "g >= @cutoff"
+        listed = [nbreg.regress("y ~ x", small, where=where) for _ in range(1)]
+        return [*listed, *(nbreg.regress("y ~ x", small, where=w) for w in [where])]
+
+    assert [m.glance()["n"] for m in fits(3)] == [30, 30]
+
+
+def test_a_spec_keeps_its_values_however_long_they_are_to_write(small):
+    ids, slope = [*range(3), *range(100_000, 120_000)], 1
+    m = nbreg.regress("y ~ x\nwhere: g in @ids\ntest: x = @slope", small)
+    del ids, slope
+    again = nbreg.regress(m.spec, small)
+    assert again.glance()["n"] == 30
+    assert again.answers[0].tidy()["statistic"].iloc[0] == pytest.approx((m.coef.x - 1) / m.se.x)
+
+
+@pytest.mark.parametrize("line", ["where: g not in @nothing", "se: cluster I(g/2)"])
+def test_specs_print_back(small, line):
+    nothing = []  # noqa: F841
+    spec = nbreg.Model(f"y ~ x\n{line}", small).spec
+    assert nbreg.Model(str(spec), small).spec == spec
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("y ~ x\nwhere: " + "(0 < " * 12 + "x" + " < 2)" * 12, "150 operators"),
+        ("y ~ x\n" + "I(. + .) ~ x\n" * 12, "150 operators"),
+        ("y ~ x\ny ~ " + ". + " * 13 + "z", "12 times"),
+        ("y ~ cut(log(zscore(x)), 0)", "no value in some rows"),
+        ("y ~ x | log(zscore(z))", "no value in some rows"),
+    ],
+)
+def test_text_that_would_multiply_is_refused(small, cell, message):
+    with pytest.raises(nbreg.NbregError, match=message):
+        nbreg.regress(cell, small)
+
+
+def test_a_power_of_powers_past_thirty_is_a_plain_function(small):
+    small = small.assign(x=1 + small.x / 1e5)
+    m = nbreg.regress("y ~ ((x^30)^30)^30", small)
+    assert m.coef.iloc[1] == pytest.approx(np.polyfit(small.x**27000, small.y, 1)[0])
+    with pytest.raises(nbreg.NbregError, match="only as"):
+        m.update(center="x")
+
+
+def test_no_text_is_in_an_empty_list(small):
+    assert nbreg.regress("y ~ x", small.assign(k="a"), where="k not in []").glance()["n"] == 60
+
+
+@pytest.mark.parametrize(
+    "text", ["y ~ x | g^t", "y ~ x | g/t", "y ~ x\nse: cluster g^t", "y ~ mean(x, by=g + t)"]
+)
+def test_arithmetic_is_not_taken_for_groups(small, text):
+    with pytest.raises(nbreg.NbregError, match=r"two readings.*group\(g, t\)"):
+        nbreg.regress(text, small)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("y ~ x\nlevel: 0.05", "level: 0.95"),
+        ("y ~ I(x*1e-170)", "too small"),
+        ("y ~ x\nse: cluster g + t", "cluster firm, year"),
+        ("y ~ log x", r"log\(x\)"),
+        ("y ~ x\nwhere: ~g", "write not"),
+    ],
+)
+def test_slips_get_their_fix(small, text, words):
+    with pytest.raises(nbreg.NbregError, match=words):
+        nbreg.regress(text, small)

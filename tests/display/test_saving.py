@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from sources import survey
+from same import survey
 
 import nbreg
 from nbreg import NbregError
@@ -133,3 +133,10 @@ def test_more_rows_than_a_sheet_holds_are_refused(room, tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "_SHEET_ROWS", room)
     with pytest.raises(NbregError, match=r"Save it as \.csv"):
         nbreg.regress("wage ~ educ", FRAME).influence().save(tmp_path / "i.xlsx")
+
+
+@pytest.mark.parametrize("name", ["a\0.tex", "~no such user/a.tex", "a" * 5000 + "/b.tex"])
+def test_an_impossible_name_to_save_under_is_refused(small, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(nbreg.NbregError, match="Cannot save"):
+        nbreg.regress("y ~ x", small).save(name)

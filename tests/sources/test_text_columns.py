@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sources import refusal
+from same import refusal
 
 import nbreg
 from nbreg.sources.columns import Labels

@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from pytest import approx
 from scipy import stats
 
+import nbreg
 from nbreg import NbregError, compare, regress
 
 
@@ -198,3 +199,10 @@ def test_editing_a_tidy_frame_reaches_no_other():
     m = regress("wage ~ educ", "wage1")
     m.tidy().columns.name = "x"
     assert m.tidy().columns.name is None
+
+
+@pytest.mark.parametrize("se", ["cluster g", "driscoll-kraay 1"])
+def test_an_error_that_is_zero_by_construction_is_not_reported(small, se):
+    m = nbreg.regress("y ~ C(g)", small, se=se, panel="t, g")
+    assert m.tidy()[["std_error", "p_value"]].isna().all(axis=None)
+    assert "decides it" in " ".join(m.notes)

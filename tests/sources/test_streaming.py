@@ -14,7 +14,7 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from sources import assert_same, refusal, survey
+from same import assert_same, refusal, survey
 
 import nbreg
 from nbreg.sources.open import open_data

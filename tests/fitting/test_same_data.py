@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sources import assert_same, survey
+from same import assert_same, survey
 
 import nbreg
 from nbreg import NbregError

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sources import assert_same, refusal, survey
+from same import assert_same, refusal, survey
 
 import nbreg
 
@@ -519,3 +519,22 @@ def test_a_second_table_under_a_header_of_numbers(name):
     first, both = offered(refusal("wage ~ educ", name))
     assert_same(nbreg.regress("wage ~ educ", first), nbreg.regress("wage ~ educ", FRAME[:40]))
     assert nbreg.regress("wage ~ educ", both).glance()["n"] == 61
+
+
+def test_a_quoted_comma_does_not_hide_a_short_row(small, tmp_path):
+    path = tmp_path / "short.csv"
+    text = small.assign(name="a")[["name", "y", "x", "z"]].to_csv(index=False)
+    path.write_text(text + '"b,c",2.5,1.5\na,1.5,2.5,3.5\n')
+    with pytest.raises(nbreg.NbregError, match=r"Row 62 .* has 3 cells"):
+        nbreg.regress("y ~ x", path)
+
+
+def test_rows_keep_their_numbers_across_blocks(small, tmp_path, monkeypatch):
+    monkeypatch.setattr("nbreg.sources.files.delimited._BLOCK_BYTES", 1000)
+    path = tmp_path / "blocks.csv"
+    small.assign(note=np.where(small.index % 7 == 3, "two\nlines, quoted", "a")).to_csv(
+        path, index=False
+    )
+    m = nbreg.regress("y ~ x", f"{path}[rows=10-49]")
+    assert m.glance()["n"] == 40
+    assert m.coef.x == pytest.approx(np.polyfit(small.x[8:48], small.y[8:48], 1)[0])

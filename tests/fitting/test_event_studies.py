@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import nbreg
 from nbreg import NbregError, regress
 
 ADOPTED = "not missing(adopted) and year >= adopted"
@@ -158,3 +159,14 @@ def test_requests_can_set_a_variable_that_has_gaps(panel):
         m.predict('cohort = "early"').tidy().estimate, data.y[data.adopted == 2012].mean()
     )
     assert_allclose(m.effect("cohort").tidy().estimate, -m.coef.iloc[1])
+
+
+@pytest.mark.parametrize("treated", ["treated", "C(treated)"])
+@pytest.mark.parametrize(("base", "year"), [(None, 0), ("t = 4", 4)])
+def test_an_event_study_is_against_its_base_period(small, treated, base, year):
+    small["treated"] = 1 * (small.g < 3)
+    m = nbreg.regress(f"y ~ C(t):{treated} | g + t", small, base=base)
+    means = small.groupby(["treated", "t"]).y.mean()
+    gaps = means[1] - means[0]
+    np.testing.assert_allclose(m.coef, (gaps - gaps[year]).drop(year))
+    assert not m.omitted

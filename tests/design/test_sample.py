@@ -208,3 +208,61 @@ def test_groups_that_differ_in_case_alone_need_a_choice(d, cell):
     for key, same in (("lower(g)", d), ("C(g)", apart)):
         expected = nbreg.regress(cell.format("g"), same).tidy()
         np.testing.assert_allclose(nbreg.regress(cell.format(key), typed).tidy(), expected)
+
+
+def test_an_update_on_a_common_sample_follows_its_filter_and_keeps_the_shared_rows(small):
+    small = small.assign(z=small.z.where(small.t > 0), w=small.x**2)
+    m = nbreg.regress("y ~ x\ny ~ x + z\nsample: common\nwhere: g > 2", small)[0]
+    changes = [m, m.update(". ~ . + w"), m.update(where=None), m.update(where="g > 3")]
+    assert [each.glance()["n"] for each in changes] == [27, 27, 54, 18]
+    assert m.update(sample="own").glance()["n"] == 30
+
+
+def test_an_update_on_a_common_sample_lags_by_its_own_index(small):
+    m = nbreg.regress("y ~ lag(x)\ny ~ z\nsample: common\npanel: g, t", small)[0]
+    turned = m.update(panel="t, g")
+    rows = small.assign(before=small.groupby("t").x.shift()).dropna()
+    assert turned.coef.iloc[1] == pytest.approx(np.polyfit(rows.before, rows.y, 1)[0])
+
+
+def test_a_lag_inside_missing_has_its_time_index(small):
+    m = nbreg.regress("y ~ missing(lag(x))", small.set_index(["g", "t"]))
+    assert m.coef.iloc[1] == pytest.approx(
+        small.y[small.t == 0].mean() - small.y[small.t > 0].mean()
+    )
+    with pytest.raises(nbreg.NbregError, match="order of time"):
+        nbreg.regress("y ~ missing(lag(x))", small)
+
+
+def test_long_ids_are_not_taken_for_their_neighbours(small):
+    small = small.assign(id=10**17 + small.g, first=10**17)
+    assert nbreg.regress("y ~ x", small, where='id == "100000000000000001"').glance()["n"] == 10
+    assert nbreg.regress("y ~ x", small, where="id == first").glance()["n"] == 10
+    with pytest.raises(nbreg.NbregError, match="in quotes"):
+        nbreg.regress("y ~ x", small, where="id == 100000000000000001")
+
+
+@pytest.mark.parametrize("kind", [bool, str])
+def test_two_categories_of_different_kinds_are_compared_by_value(small, kind):
+    small = small.assign(a=pd.Categorical(small.g % 2), b=(small.g // 3).astype(kind))
+    assert nbreg.regress("y ~ x", small, where="a == b").glance()["n"] == 40
+    assert nbreg.regress("y ~ x", small, where="a != b").glance()["n"] == 20
+
+
+def test_a_number_among_words_has_one_spelling(small):
+    m = nbreg.regress("y ~ C(k)", small.assign(k=pd.Series([2.0, "a", 2, "2"] * 15, dtype=object)))
+    assert list(m.coef.index) == ["Intercept", "k[a]"]
+
+
+def test_a_columns_filter_adds_to_the_shared_one(small):
+    both = nbreg.regress("y ~ x\n  where: t > 4\ny ~ z\nwhere: g < 3", small)
+    assert [m.glance()["n"] for m in both] == [15, 30]
+
+
+def test_a_category_with_one_level_is_reported_as_omitted(small):
+    assert list(nbreg.regress("y ~ x + C(g)", small, where="g == 2").omitted) == ["g[2]"]
+
+
+def test_single_precision_levels_read_as_they_were_typed(small):
+    small["dose"] = (small.g % 2 / 10 + 0.1).astype("float32")
+    assert nbreg.regress("y ~ C(dose)", small).coef.index[1] == "dose[0.2]"

@@ -232,3 +232,23 @@ def test_models_with_the_same_estimates_take_turns_in_the_outline():
 def test_a_wide_spread_does_not_round_the_truth_away(truth, shown):
     text = f"x = normal()\ny = x + normal(0, 10000)\ny ~ x\ntruth: x = {truth}"
     assert shown in str(nbreg.simulate(text, repeats=20)).split()
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("u ~ normal(0, 1)", r"Write u = normal\(0, 1\)"),
+        ("u ~ x + normal()", r"Write u = x \+ normal\(\)"),
+        ("u = np.random.normal()", "The draws are normal"),
+        ("u = randn()", "The draws are normal"),
+        ("u = normal(mean=0, sd=2)", "without their names"),
+    ],
+)
+def test_a_draw_in_another_notation_gets_ours(line, fix):
+    with pytest.raises(nbreg.NbregError, match=fix):
+        nbreg.simulate(f"x = normal()\n{line}\nu ~ x", repeats=2)
+
+
+def test_a_simulation_says_what_it_omits():
+    found = nbreg.simulate("x=normal()\nc=3\ny=x+normal()\ny~x+c", repeats=3)
+    assert "omits c: it does not vary" in " ".join(str(found).split())

@@ -1,0 +1,62 @@
+"""Writes the table of support.md from the registry. Run it as `python docs/support.py`."""
+
+import re
+from pathlib import Path
+
+from nbreg.fitting.support import obstacle
+from nbreg.language.cells import parse
+from nbreg.language.spec import Spec
+from nbreg.registry import NEEDS, VARIANCES
+from nbreg.variance import variance_of
+
+PAGE = Path(__file__).with_name("support.md")
+RIGHT = "d*x + x^2 + v"
+MODELS = {
+    "least squares": f"y ~ {RIGHT}",
+    "fixed effects": f"y ~ {RIGHT} | firm",
+    "2SLS": f"y ~ {RIGHT} | e ~ z + z^2",
+    "logit": f"yes ~ {RIGHT}\nfamily: logit",
+    "probit": f"yes ~ {RIGHT}\nfamily: probit",
+    "Poisson": f"times ~ {RIGHT}\nfamily: poisson",
+    "ordered logit": f"grade ~ {RIGHT}\nfamily: ordered logit",
+    "ordered probit": f"grade ~ {RIGHT}\nfamily: ordered probit",
+    "reliability": f"y ~ {RIGHT}\nreliability: v = 0.9",
+}
+"""An example of each estimator. The tests run every pair of the table on these."""
+FEATURES = [
+    *(f"se: {kind}" for kind in VARIANCES),
+    *(name for name in NEEDS if re.fullmatch(r"\w+|(plot|weights): \w+|fixed effects", name)),
+]
+
+
+def se_line(kind: str) -> str:
+    """Return the line that asks for a kind of error of the registry."""
+    name, using, method = kind.partition(" using ")
+    return f"se: {name} {VARIANCES[kind].argument}{using}{method}"
+
+
+def allows(spec: Spec, feature: str) -> bool:
+    """Tell whether a model can have a feature."""
+    if feature.startswith("se: "):
+        se = parse(f"y ~ x\n{se_line(feature.removeprefix('se: '))}").specs[0].se
+        return not obstacle(feature, spec, variance_of(se, spec).needs)
+    return not obstacle(feature, spec)
+
+
+def table() -> str:
+    """Return the table. Estimators share a column, and features a row, if they go alike."""
+    columns: dict[tuple[bool, ...], list[str]] = {}
+    for name, cell in MODELS.items():
+        marks = tuple(allows(parse(cell).specs[0], feature) for feature in FEATURES)
+        columns.setdefault(marks, []).append(name)
+    rows: dict[tuple[bool, ...], list[str]] = {}
+    for feature, *marks in zip(FEATURES, *columns, strict=True):
+        rows.setdefault((feature.startswith("se: "), *marks), []).append(f"`{feature}`")
+    lines = [["", *map(", ".join, columns.values())], ["---"] * (len(columns) + 1)]
+    for (_, *marks), features in rows.items():
+        lines.append([", ".join(features), *("yes" if mark else "no" for mark in marks)])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(re.sub(r"(?m)(^\|.*\n)+", table(), PAGE.read_text("utf-8")), "utf-8")
