@@ -1,5 +1,6 @@
 """Data in memory."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 
@@ -16,11 +17,10 @@ SMALL_FRAME = 250_000
 """A frame of up to this many values is copied, which puts all its columns beyond later edits."""
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _UNNAMED_DATES = "index"
-_TIME_NAMES = {
-    *("year", "yr", "quarter", "qtr", "month", "week", "day", "hour"),
-    *("date", "time", "t", "period", "wave", "round", "row"),
-}
-"""A level of an index that is called exactly so, in any case, is its time."""
+_TIME_NAME = re.compile(
+    r"(?i)(.*year|(.*[ _])?(yr|quarter|qtr|month|week|day|hour|date|time|period|wave|round)|t|row)"
+)
+"""A level of an index whose whole name fits this is its time: year, fyear or survey_wave."""
 
 
 class MemorySource(Source):
@@ -131,4 +131,6 @@ class PandasSource(MemorySource):
         """Tell whether a level of the index holds dates, and whether it has a name for time."""
         index = self._frame.index
         level = index.levels[self._levels.index(name)] if index.nlevels > 1 else index
-        return isinstance(level, pd.DatetimeIndex | pd.PeriodIndex), name.lower() in _TIME_NAMES
+        return isinstance(level, pd.DatetimeIndex | pd.PeriodIndex), bool(
+            _TIME_NAME.fullmatch(name)
+        )

@@ -82,7 +82,7 @@ def test_centring_moves_only_the_intercept(wage2):
         ("lwage ~ educ\nreliability: IQ = 0.8", "IQ"),
         ("lwage ~ IQ\nreliability: IQ = 80", "at most at 1"),
         ("lwage ~ IQ | age\nreliability: IQ = 0.8", "fixed effects"),
-        ("married ~ IQ\nreliability: IQ = 0.8\nfamily: logit", "linear model only"),
+        ("married ~ IQ\nreliability: IQ = 0.8\nfamily: logit", "plain least squares only"),
         ("lwage ~ IQ\nreliability: IQ = 0.8\nse: hc3", "leverage"),
     ],
 )

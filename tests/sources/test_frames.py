@@ -165,4 +165,4 @@ def test_a_time_with_a_zone_is_not_shifted_against_a_column(small):
     small["day"] = pd.to_datetime(small.g, unit="D").dt.tz_localize("-05:00")
     assert nbreg.regress("y ~ x", small, where='day >= "1970-01-03"').glance()["n"] == 40
     with pytest.raises(nbreg.NbregError, match="leave the zone off"):
-        nbreg.regress("y ~ x", small, where=f'day >= "{d.day[2]}"')
+        nbreg.regress("y ~ x", small, where=f'day >= "{small.day[2]}"')
