@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -14,8 +14,11 @@ from nbreg.display.displayable import Displayable
 from nbreg.display.table import Part, Report, Table
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.fitting import Fit, Fitter
+from nbreg.keywords import Options, lists_options
 from nbreg.language.spec import PRESENTATION, CellSpec, Request, settled
-from nbreg.registry import REQUESTS
+from nbreg.picklable import Picklable
+from nbreg.public import Public
+from nbreg.requests import Requests
 from nbreg.result import Result
 from nbreg.sources.progress import working
 from nbreg.tables.comparison import Asked, comparison_table
@@ -23,15 +26,23 @@ from nbreg.tables.footer import columns_named
 from nbreg.tables.naming import check_changes
 from nbreg.tables.result import headed
 
+if TYPE_CHECKING:
+    from nbreg.notebook.explorer import Explorer
+
 AS_ROWS = ("test", "estimate")
 Replies = dict[int, Any]
-"""By column, the answer to one request, or the error of a column that it does not apply to."""
+"""For each column's position, the answer to one request, or the error if it does not apply."""
 
 
-class Comparison(Displayable):
-    """A column for each result. `m[0]` and `m["OLS"]` are the results.
+class Comparison(Requests, Displayable, Picklable, Public):
+    """Results side by side, as `compare` or a cell with several formulas returns them.
 
-    A request, such as `m.test("educ = 0")`, asks every column that it applies to.
+    `results` holds the columns and `names` their headings. An index or a heading picks one
+    result. A request asks every column that it applies to.
+
+    >>> both = nbreg.compare({"Short": m, "Long": m.update(". ~ . + tenure")})
+    >>> both["Long"].coef
+    >>> both.test("educ = 0")
     """
 
     def __init__(
@@ -45,15 +56,15 @@ class Comparison(Displayable):
         self.spec = CellSpec(tuple(result.spec for result in results), tuple(requests))
         given = [result.spec.name for result in results]
         self.names = [
-            name if name and given.count(name) == 1 else f"{name} ({at})".strip()
-            for at, name in enumerate(given, 1)
+            name if name and given.count(name) == 1 else f"{name} ({column})".strip()
+            for column, name in enumerate(given, 1)
         ]
         self._table_only, self._against = table_only, against
         wanted = any("effects" in result.spec.show for result in results)
         self._effects = self._each(lambda r: r.effects or r.effect()) if wanted else {}
         self._replies: list[tuple[Request, Replies]] = [
-            (request, {at: answer})
-            for at, result in enumerate(results)
+            (request, {column: answer})
+            for column, result in enumerate(results)
             for request, answer in zip(_answered(result.spec.requests), result.answers, strict=True)
         ]
         self._replies += [(r, self._each(methodcaller("ask", r))) for r in _answered(requests)]
@@ -74,44 +85,60 @@ class Comparison(Displayable):
             )
         return self.results[column]
 
-    def __getattr__(self, verb: str) -> Callable[..., Answer]:
-        if verb not in REQUESTS or verb == "explore":
-            if hasattr(Result, verb) and not verb.startswith("_"):
-                raise AttributeError(f"{verb} belongs to one column, as in m[0].{verb}")
-            raise AttributeError(f"A Comparison has no {verb}{suggest(verb, dir(self))}")
+    if not TYPE_CHECKING:  # A type checker that saw this method would accept any attribute.
 
-        def request(*args: Any, **keywords: Any) -> Answer:
-            replies = self._each(methodcaller(verb, *args, **keywords))
-            text = args[0] if args and isinstance(args[0], str) else ""
-            sources = [source for a in _answers(replies).values() for source in a._sources]
-            joined = self._joined(Request(verb, text), replies)
-            return joined.computed_from(*sources, *(r.fit.sample.source for r in self))
+        def __getattr__(self, name: str) -> Any:
+            if hasattr(Result, name) and not name.startswith("_"):
+                raise AttributeError(f"{name} belongs to one column, as in m[0].{name}")
+            raise AttributeError(f"A Comparison has no {name}{suggest(name, dir(self))}")
 
-        return request
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(verb for verb in REQUESTS if verb != "explore")]
+    def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:
+        replies = self._each(methodcaller(verb, *arguments, **keywords))
+        answers = list(_answers(replies).values())
+        question = answers[0]._question._replace(subject=self)
+        text = next((given for given in question.arguments if isinstance(given, str)), "")
+        sources = [source for answer in answers for source in answer._sources]
+        joined = self._joined(Request(verb, text), replies)
+        joined._question = question
+        return joined.computed_from(*sources, *(result.fit.sample.source for result in self))
 
     def tidy(self) -> pd.DataFrame:
-        """The estimate columns, by model and coefficient."""
+        """Return the estimates with their errors, tests and intervals, by model and coefficient.
+
+        >>> both.tidy().loc["Long"]
+        """
         return self._stacked(dict(enumerate(self.results)))
 
     def glance(self) -> pd.DataFrame:
-        """The statistics of fit, with a column for each model."""
+        """Return the statistics of fit, with a column for each model.
+
+        >>> both.glance().loc["r2"]
+        """
         return pd.concat([result.glance() for result in self], axis=1, keys=self.names)
 
     @property
     def notes(self) -> list[str]:
-        """The sentences under the table."""
+        """The sentences under the table.
+
+        >>> both.notes
+        """
         return [*self._table.notes, *self._table.hints]
 
+    @lists_options
     @working()
-    def update(self, **options: object) -> "Comparison":
-        """A new comparison with these options in every column: `m.update(show="t")`."""
+    def update(self, **options: Unpack[Options]) -> "Comparison":
+        """Return a new comparison with other options in every column.
+
+        Args:
+            **options: The options to change. None takes one back to its default.
+                `help(nbreg.Options)` describes each.
+
+        >>> both.update(se="robust", show="t")
+        """
         specs = settled(result.spec.with_options(options) for result in self)
         fits = [result.fit for result in self]
         check_changes(specs[0], fits)
-        sharing = [at for at, spec in enumerate(specs) if spec.sample == "common"]
+        sharing = [column for column, spec in enumerate(specs) if spec.sample == "common"]
         if options.keys() <= set(PRESENTATION):
             fits = [replace(fit, spec=spec) for fit, spec in zip(fits, specs, strict=True)]
         else:
@@ -127,8 +154,11 @@ class Comparison(Displayable):
         results = [Result(fit, alone=False) for fit in fits]
         return Comparison(results, self.spec.requests, self._table_only)
 
-    def explore(self) -> Any:
-        """The explorer, on the column that has `explore` indented under it, or else the last."""
+    def explore(self) -> "Explorer":
+        """Return the explorer of the column with `explore` indented under it, or else the last.
+
+        >>> explorer = both.explore()
+        """
         asking = (result for result in self if Request("explore") in result.spec.requests)
         return next(asking, self.results[-1]).explore(self)
 
@@ -136,25 +166,27 @@ class Comparison(Displayable):
     def _each(self, ask: Callable[[Result], Any]) -> Replies:
         """Ask every column. It is an error only if none can answer. Coefficients share a plot."""
         replies: Replies = {}
-        for at, result in enumerate(self):
+        for column, result in enumerate(self):
             try:
-                replies[at] = ask(result)
+                replies[column] = ask(result)
             except NbregError as error:
-                replies[at] = error
+                replies[column] = error
         if not _answers(replies):
             raise replies[len(self) - 1]
         if any(map(_is_joint_plot, replies.values())):
             from nbreg.analysis.plots.coefficients import coefficient_plot
 
-            return dict.fromkeys(replies, coefficient_plot([r.fit for r in self], self.names))
+            plot = coefficient_plot([result.fit for result in self], self.names)
+            plot._question = next(iter(_answers(replies).values()))._question
+            return dict.fromkeys(replies, plot)
         return replies
 
     def _stacked(self, answers: Replies) -> pd.DataFrame:
-        frames = {self.names[at]: answer.tidy() for at, answer in answers.items()}
+        frames = {self.names[column]: answer.tidy() for column, answer in answers.items()}
         return pd.concat(frames, names=["model", None])
 
     def _joined(self, request: Request, replies: Replies) -> Answer:
-        """The columns' answers as one."""
+        """Join the columns' answers into one."""
         if _is_joint_plot(replies[0]):
             return replies[0]
 
@@ -168,34 +200,34 @@ class Comparison(Displayable):
     def _tabled(self, asked: Sequence[tuple[Request, Replies]]) -> Table:
         rows = Asked(blanks=list(self._unanswered("show: effects", self._effects)))
         for request, replies in asked:
-            for at, answer in _answers(replies).items() if request.verb in AS_ROWS else ():
+            for column, answer in _answers(replies).items() if request.verb in AS_ROWS else ():
                 if request.verb == "test":
                     ((null, test),) = answer.tests.items()
                     as_typed = request.text and "@" not in request.text
-                    rows.tests.setdefault(request.text if as_typed else null, {})[at] = test
+                    rows.tests.setdefault(request.text if as_typed else null, {})[column] = test
                     continue
                 for place, name in enumerate(answer.estimates.names):
-                    rows.estimates.setdefault(name, {})[at] = (answer.estimates, place)
+                    rows.estimates.setdefault(name, {})[column] = (answer.estimates, place)
             rows.blanks += self._unanswered(str(request), replies)
         fits = [result.fit for result in self]
-        effects = {at: answer.estimates for at, answer in _answers(self._effects).items()}
+        effects = {column: answer.estimates for column, answer in _answers(self._effects).items()}
         return comparison_table(fits, self.names, self._against, rows, effects)
 
     def _unanswered(self, request: str, replies: Replies) -> Iterator[str]:
         reasons: dict[str, list[str]] = {}
-        for at, reply in replies.items():
+        for column, reply in replies.items():
             if isinstance(reply, NbregError):
                 # Another column knew the name, so it was not mistyped.
-                reasons.setdefault(reply.fact, []).append(self.names[at])
+                reasons.setdefault(reply.fact, []).append(self.names[column])
         for reason, names in reasons.items():
             yield f"{request} does not apply to {columns_named(names)}. {reason}"
 
     def _parts(self, replies: Replies) -> Iterator[Part]:
-        """Each answer under the names of the columns that give it."""
-        reports = {at: answer.report() for at, answer in _answers(replies).items()}
-        for at, report in reports.items():
+        """Yield each answer under the names of the columns that give it."""
+        reports = {column: answer.report() for column, answer in _answers(replies).items()}
+        for column, report in reports.items():
             same = [other for other in reports if reports[other] == report]
-            if at == same[0]:
+            if column == same[0]:
                 heading = columns_named([self.names[other] for other in same])
                 heading = heading.replace("column", "Column", heading.startswith("column"))
                 yield from headed(report, heading if len(same) < len(self) else "")
@@ -238,15 +270,21 @@ def _is_joint_plot(reply: object) -> bool:
 
 
 def _answers(replies: Replies) -> Replies:
-    return {at: reply for at, reply in replies.items() if not isinstance(reply, NbregError)}
+    return {column: reply for column, reply in replies.items() if not isinstance(reply, NbregError)}
 
 
+@lists_options
 def compare(
-    *results: Result | Comparison | Sequence[Result] | Mapping[str, Result], **options: object
+    *results: Result | Comparison | Sequence[Result] | Mapping[str, Result],
+    **options: Unpack[Options],
 ) -> Comparison:
-    """Set fitted results side by side. A dict names the columns, and options apply to them all.
+    """Set fitted results side by side.
 
-    >>> compare({"OLS": m1, "WLS": m2}, show="t", drop="Intercept")
+    Args:
+        *results: Results, comparisons or lists of results. A dict also names the columns.
+        **options: Options for every column. `help(nbreg.Options)` describes each.
+
+    >>> nbreg.compare({"Classical": m, "Robust": m.update(se="robust")}, show="t", drop="Intercept")
     """
     columns: list[Result] = []
     for given in results:

@@ -30,7 +30,13 @@ class Span(NamedTuple):
 
 
 class NbregError(ValueError):
-    """This error is one that the user can mend. Its message gives the cause and the likely fix."""
+    """This error is one that the user can mend. Its message gives the cause and the likely fix.
+
+    >>> try:
+    ...     nbreg.regress("wage ~ eudc", "wage1")
+    ... except nbreg.NbregError as error:
+    ...     print(error)
+    """
 
     def __init__(self, message: str, at: Span | None = None) -> None:
         super().__init__(message)

@@ -2,31 +2,49 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from nbreg.comparison import Comparison
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
 from nbreg.fitting import Fitter
+from nbreg.keywords import Options, lists_options
 from nbreg.language import variables
 from nbreg.language.cells import parse, with_options
 from nbreg.language.spec import CellSpec, Spec
+from nbreg.picklable import Picklable
+from nbreg.public import Public
 from nbreg.result import Result
 from nbreg.sources.open import open_data
 from nbreg.sources.progress import working
 from nbreg.tables.model import model_report
 from nbreg.tables.naming import check_entries, shared_style
 
+if TYPE_CHECKING:
+    Fitted = Result  # A type checker cannot count a text's formulas, and most texts have one.
+else:
+    Fitted = Result | Comparison
 
-class Model(Displayable):
-    """A model on its sample, not yet fitted. It takes what `regress` takes.
 
-    It keeps the data and the `@name` values as they are now: later edits do not reach it.
+class Model(Displayable, Picklable, Public):
+    """A model on its sample, not yet fitted. It shows its terms and the rows that it would use.
+
+    It keeps the data and the `@name` values as they are when it is made.
+
+    Args:
+        text: A formula, the whole body of a `%%regress` cell, or another model's `spec`.
+        data: A frame, a file's path or the name of a textbook data set.
+        **options: The cell's options as keywords. `help(nbreg.Options)` describes each.
+
+    >>> model = nbreg.Model("wage ~ educ + C(numdep)", "wage1", se="robust")
     """
 
+    @lists_options
     @working()
-    def __init__(self, text: str | Spec | CellSpec, data: Any = None, **options: object) -> None:
+    def __init__(
+        self, text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Options]
+    ) -> None:
         cell = (
             with_options(text, options)
             if isinstance(text, Spec | CellSpec)
@@ -43,15 +61,21 @@ class Model(Displayable):
 
     @property
     def spec(self) -> Spec | CellSpec:
-        """The model as a value. It prints as the cell that makes it."""
+        """The model as a value. It prints as the cell that makes it.
+
+        >>> print(nbreg.Model("wage ~ educ", "wage1").spec)
+        """
         return self._cell if len(self._plans) > 1 else self._cell.specs[0]
 
-    @working()
-    def fit(self) -> Any:
-        """The Result, or for several formulas the Comparison."""
+    def fit(self) -> Fitted:
+        """Fit the model, and return its Result, or for several formulas their Comparison.
+
+        >>> nbreg.Model("wage ~ educ", "wage1").fit()
+        """
         alone = len(self._plans) == 1
-        results = [Result(fit, alone) for fit in self._fitter.carry_out(self._plans)]
-        return Comparison(results, self._cell.requests) if len(results) > 1 else results[0]
+        with working():
+            results = [Result(fit, alone) for fit in self._fitter.carry_out(self._plans)]
+            return cast(Fitted, results[0] if alone else Comparison(results, self._cell.requests))
 
     def report(self) -> Report:
         return model_report(self._plans)
@@ -60,13 +84,20 @@ class Model(Displayable):
         return self._fitter.source.files()
 
 
-def regress(text: str | Spec | CellSpec, data: Any = None, **options: object) -> Any:
-    """Fit a formula, or the whole body of a `%%regress` cell.
+@lists_options
+def regress(text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Options]) -> Fitted:
+    """Fit a model, and return its Result, or for several formulas their Comparison.
 
-    `data` is a frame, a file's path or the name of a textbook data set. An option line
-    `key: text` is the keyword `key="text"`. Several formulas give a Comparison, else a Result.
+    Args:
+        text: A formula, the whole body of a `%%regress` cell, or another model's `spec`.
+        data: A frame, a file's path or the name of a textbook data set.
+        **options: The cell's options. The line `se: robust` is the keyword `se="robust"`.
+            `help(nbreg.Options)` describes each.
 
-    >>> regress("log(wage) ~ female*educ", "wage1", se="robust", center={"educ": 12})
+    A type checker expects a Result. For several formulas, tell it with `typing.cast`.
+
+    >>> nbreg.regress("log(wage) ~ female*educ", "wage1", se="robust", center={"educ": 12})
+    >>> both = nbreg.regress("wage ~ educ\\n. ~ . + exper", "wage1")
     """
     with working():
         return Model(text, data, **options).fit()

@@ -1,16 +1,17 @@
 """The Result: a fitted model, with each request as a method."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, wraps
+from functools import cached_property
 from importlib import import_module
 from inspect import signature
 from math import nan
 from pathlib import Path
-from types import MethodType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.question import Question
 from nbreg.design.rows import Rows
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
@@ -18,10 +19,14 @@ from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
+from nbreg.keywords import Options, lists_options
 from nbreg.language.cells import parse
 from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
+from nbreg.picklable import Picklable
+from nbreg.public import Public
+from nbreg.requests import Requests
 from nbreg.sources.progress import working
 from nbreg.tables.naming import check_changes
 from nbreg.tables.notes import notes
@@ -32,47 +37,8 @@ if TYPE_CHECKING:
     from nbreg.notebook.explorer import Explorer
 
 
-class _Request:
-    """The function of that name in its file of `analysis`, imported when it is first asked for."""
-
-    def __set_name__(self, owner: type, verb: str) -> None:
-        self.verb = verb
-
-    @cached_property
-    def method(self) -> Callable[..., Any]:
-        return _as_method(getattr(import_module(f"nbreg.analysis.{self.verb}"), self.verb))
-
-    def __get__(self, result: "Result | None", owner: type) -> Callable[..., Any]:
-        return self.method if result is None else MethodType(self.method, result)
-
-
-def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A function of a Fit as a method, refused where the support table says so."""
-
-    bind = signature(function).bind
-
-    @wraps(function)
-    def method(self: "Result", /, *args: Any, **keywords: Any) -> Any:
-        require_support(verb := function.__name__, self.spec)
-        try:
-            given = bind(self.fit, *args, **keywords)
-        except TypeError as error:
-            raise NbregError(
-                f'{verb} takes the text of its line in a cell, as in m.effect("educ at exper = 3")'
-                f": {error}. help(m.{verb}) shows what it reads."
-            ) from None
-        fits = [value.fit for value in (self, *given.args[1:2]) if isinstance(value, Result)]
-        with working():
-            for name, value in list(given.arguments.items())[1:2]:
-                given.arguments[name] = _as_text(value, self.fit)
-            answer = function(*given.args, **given.kwargs)
-        return answer.computed_from(*(fit.sample.source for fit in fits))
-
-    return method
-
-
 def _as_text(value: object, fit: Fit) -> object:
-    """A list of texts is one with commas between, and a result stands for its formula."""
+    """Join a list of texts with commas, and replace a result with its formula."""
     if isinstance(value, Result):
         from nbreg.analysis.versus import rival_formula
 
@@ -82,14 +48,22 @@ def _as_text(value: object, fit: Fit) -> object:
     return value
 
 
-class Result(Displayable):
-    """A fitted model. It never changes: `update` gives a new one."""
+class Result(Requests, Displayable, Picklable, Public):
+    """A fitted model, as `regress` returns it. It never changes: `update` gives a new one.
+
+    Each request of a cell is a method, and `answers` holds what the cell's own requests gave.
+
+    >>> m = nbreg.regress("log(wage) ~ female*educ + exper + exper^2", "wage1")
+    >>> m.test("female = female:educ = 0")
+    """
+
+    _internal = ("ask", "effects", "fit", "report")
 
     def __init__(self, fit: Fit, alone: bool = True) -> None:
         self.fit = fit
         self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
-        """What the cell's requests gave, in order."""
-        self.effects = None
+        """The answers to the cell's requests, in order."""
+        self.effects: Answer | None = None
         """The average effects, where `show` asks for them."""
         try:
             self.effects = self.effect() if "effects" in fit.spec.show else None
@@ -97,33 +71,24 @@ class Result(Displayable):
             if alone:  # A comparison shows the column's coefficients, and says why.
                 raise
 
-    test = _Request()
-    estimate = _Request()
-    chow = _Request()
-    versus = _Request()
-    diagnose = _Request()
-    influence = _Request()
-    first_stage = _Request()
-    effect = _Request()
-    turning = _Request()
-    crossing = _Request()
-    standardize = _Request()
-    predict = _Request()
-    partial = _Request()
-    omit = _Request()
-    sensitivity = _Request()
-    collinearity = _Request()
-    plot = _Request()
-    describe = _Request()
-    explain = _Request()
-    fixed_effects = _Request()
+    def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:
+        require_support(verb, self.spec)
+        function = getattr(import_module(f"nbreg.analysis.{verb}"), verb)
+        rivals = [value.fit for value in arguments if isinstance(value, Result)]
+        with working():
+            given = [_as_text(value, self.fit) for value in arguments[:1]] + list(arguments[1:])
+            answer: Answer = function(self.fit, *given, **keywords)
+        if new_rows := answer._sources:  # The request has opened its first argument as data.
+            given[0] = new_rows[0]
+        answer._question = Question.of(self.fit, verb, given, keywords)
+        return answer.computed_from(*(fit.sample.source for fit in (self.fit, *rivals)))
 
-    def ask(self, request: Request) -> Any:
+    def ask(self, request: Request) -> Answer:
         """Answer a request line. An error points into the cell that it came from."""
         method = getattr(self, request.verb)
         arguments = [request.text] if request.text else []
         try:
-            _check_arguments(request, method.__wrapped__)
+            _check_arguments(request, method)
             with namespace(request.values):
                 return method(*arguments)
         except NbregError as error:
@@ -132,47 +97,75 @@ class Result(Displayable):
 
     @property
     def spec(self) -> Spec:
-        """The model as a value. It prints as the cell that makes it."""
+        """The model as a value. It prints as the cell that makes it.
+
+        >>> print(m.spec)
+        """
         return self.fit.spec
 
     def tidy(self) -> pd.DataFrame:
-        """By coefficient: estimate, std_error, statistic, p_value, conf_low and conf_high."""
+        """Return each coefficient's estimate, std_error, statistic, p_value, conf_low, conf_high.
+
+        >>> m.tidy().loc["educ", "p_value"]
+        """
         return self.fit.estimates.tidy()
 
     def glance(self) -> pd.Series:
-        """n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies."""
-        found, test = dict(self.fit.statistics), self.fit.overall
+        """Return n, df_resid, r2, adj_r2, sigma, the sums of squares, f, and what else applies.
+
+        >>> m.glance()["r2"]
+        """
+        statistics, test = dict(self.fit.statistics), self.fit.overall
         name = "chi2" if self.fit.solution.asymptotic else "f"
-        found[name], found[f"{name}_p_value"] = (test.value, test.p_value) if test else (nan, nan)
-        if "within_r2" in found:  # what only some models have comes last
-            found["within_r2"] = found.pop("within_r2")
+        statistics[name] = test.value if test else nan
+        statistics[f"{name}_p_value"] = test.p_value if test else nan
+        if "within_r2" in statistics:  # What only some models have comes last.
+            statistics["within_r2"] = statistics.pop("within_r2")
         if clusters := self.fit.covariance.clusters:
-            found["clusters"] = clusters.size
+            statistics["clusters"] = clusters.size
         if self.fit.design.endogenous:
-            found |= self.fit.first_stage.statistics()
-        return pd.Series(found, dtype=float)
+            statistics |= self.fit.first_stage.statistics()
+        return pd.Series(statistics, dtype=float)
 
     @property
     def coef(self) -> pd.Series:
+        """The estimates, by coefficient.
+
+        >>> m.coef["educ"]
+        """
         return self.tidy()["estimate"]
 
     @property
     def se(self) -> pd.Series:
+        """The standard errors, by coefficient.
+
+        >>> m.se["educ"]
+        """
         return self.tidy()["std_error"]
 
     @property
     def vcov(self) -> pd.DataFrame:
+        """The covariance matrix of the estimates.
+
+        >>> m.vcov.loc["educ", "exper"]
+        """
         estimates = self.fit.estimates
         return pd.DataFrame(estimates.vcov, list(estimates.names), list(estimates.names))
 
     @property
     def residuals(self) -> pd.Series:
-        """The outcome less the fitted value, unweighted, for the rows of the sample."""
+        """The outcome less the fitted value, unweighted, for the rows of the sample.
+
+        >>> m.residuals.std()
+        """
         return self._by_row(self.fit.residuals, "residuals")
 
     @property
     def fitted(self) -> pd.Series:
-        """The fitted values, with any fixed effects, for the rows of the sample."""
+        """The fitted values, with any fixed effects, for the rows of the sample.
+
+        >>> m.fitted.head()
+        """
         return self._by_row(self.fit.fitted, "fitted")
 
     @working()
@@ -182,18 +175,31 @@ class Result(Displayable):
 
     @property
     def omitted(self) -> dict[str, str]:
-        """Each coefficient that cannot be estimated, and why."""
+        """The coefficients that cannot be estimated, each with the reason.
+
+        >>> m.omitted
+        """
         return {name: str(reason) for name, reason in self.fit.omitted.items()}
 
     @property
     def notes(self) -> list[str]:
-        """The sentences under the table."""
+        """The sentences under the table.
+
+        >>> m.notes
+        """
         return notes(self.fit)
 
-    def update(self, text: str | None = None, **options: object) -> "Result":
-        """A new result on the same data: `m.update(". ~ . + tenure", se="robust")`.
+    @lists_options
+    def update(self, text: str | None = None, **options: Unpack[Options]) -> "Result":
+        """Return a new result on the same data, with another formula or other options.
 
-        None takes an option back to its default. A new formula leaves the cell's requests behind.
+        Args:
+            text: A formula, in which a full stop stands for this one's side, or lines of a cell.
+                A new formula leaves the cell's requests behind.
+            **options: The options to change. None takes one back to its default.
+                `help(nbreg.Options)` describes each.
+
+        >>> m.update(". ~ . + tenure", se="robust")
         """
         specs = parse(text or "", options, self.spec).specs
         if len(specs) > 1:
@@ -203,10 +209,14 @@ class Result(Displayable):
         return Result(new)
 
     def explore(self, among: "Comparison | None" = None) -> "Explorer":
-        """Controls that turn this model over, and one table of it as written and as it stands.
+        """Return widgets that change the model, with its table as written and as it stands.
 
-        The explorer has a current `.result` and `.spec`. This result never changes. The other
-        columns of a comparison that it stands `among` stay in the table.
+        The explorer has a current `.result` and `.spec`. This result never changes.
+
+        Args:
+            among: A comparison that holds this result. Its other columns stay in the table.
+
+        >>> explorer = m.explore()
         """
         from nbreg.notebook.explorer import Explorer
 
@@ -228,10 +238,10 @@ class Result(Displayable):
         return self._report
 
 
-def _check_arguments(request: Request, function: Any) -> None:
-    """A request's text is its function's argument after the fit."""
-    takes = function.__code__.co_argcount - 1
-    if request.text and not takes:
+def _check_arguments(request: Request, method: Callable[..., Answer]) -> None:
+    """Refuse a request line that lacks the text that its method needs, or has text to spare."""
+    first = next(iter(signature(method).parameters.values()), None)
+    if request.text and not first:
         raise NbregError(f"{request.verb} stands alone on its line, with nothing after it.")
-    if not request.text and takes > len(function.__defaults__ or ()):
+    if not request.text and first and first.default is first.empty:
         raise NbregError(f"{request.verb} needs something after it. %%regress? shows examples.")

@@ -31,28 +31,40 @@ class Displayable(ABC):
         return self.report() if answers else self._without_answers()
 
     def to_html(self) -> str:
-        """Return the output as a fragment of HTML that carries its own styles."""
+        """Return the output as a fragment of HTML that carries its own styles.
+
+        >>> m.to_html()
+        """
         return render.html(self.report())
 
     def to_latex(self, floating: bool = True, label: str = "", *, answers: bool = False) -> str:
         """Return the table as LaTeX for booktabs. A `floating` one has a caption and `label`.
 
         With `answers`, those to the cell's requests follow it.
+
+        >>> m.to_latex(label="tab:wages")
         """
         return render.latex(for_paper(self._chosen(answers)), floating, label)
 
     def to_markdown(self, *, answers: bool = False) -> str:
-        """Return the table as Markdown. With `answers`, those to the cell's requests follow it."""
+        """Return the table as Markdown. With `answers`, those to the cell's requests follow it.
+
+        >>> m.to_markdown()
+        """
         return render.markdown(for_paper(self._chosen(answers)))
 
     def save(self, path: str | os.PathLike[str], *, answers: bool | None = None) -> None:
         """Write .tex, .docx, .md, .xlsx, .csv, .html or .txt; for a plot also .png, .pdf or .svg.
+
+        The ending of `path` chooses the format.
 
         `answers` says whether those to the cell's requests follow the table. By default they are
         left out of .tex, .docx and .md, which are for a paper, and go into the other formats.
 
         If saving fails, a file that was there is left as it was. A file that this was computed
         from is never replaced, and neither is a workbook with sheets of your own.
+
+        >>> m.save("wages.tex")
         """
         target = files.checked_path(path, self._data_files())
         if target.suffix.lower() in files.FOR_PAPER:

@@ -44,7 +44,10 @@ class Request:
 
 @dataclass(frozen=True, repr=False)
 class Spec:
-    """One model, as a value that prints as its cell. A field with no stage decides the solution."""
+    """One model, as a value that prints as its cell. A field with no stage decides the solution.
+
+    >>> nbreg.regress(m.spec, "wage1", where="married == 1")
+    """
 
     formula: Formula
     name: str = _decides("display", "")

@@ -10,6 +10,7 @@ from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
 from nbreg.language import variables
+from nbreg.public import Public
 from nbreg.simulation.pictures import Limits, picture
 from nbreg.simulation.repeats import FIELDS, run_all
 from nbreg.simulation.summary import summarise, summary_table
@@ -19,9 +20,16 @@ from nbreg.sources.columns import Labels, level_text
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from nbreg.notebook.sliders import SimulationExplorer
 
-class Simulation(Displayable):
-    """A simulation holds each model's estimates in each sample. `update` returns a new one."""
+
+class Simulation(Displayable, Public):
+    """A simulation holds each model's estimates in each sample. `update` returns a new one.
+
+    >>> s = nbreg.simulate("x = normal()\\ny = 2*x + normal()\\ny ~ x", repeats=100)
+    """
+
+    _internal = ("report", "report_within")
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -29,7 +37,10 @@ class Simulation(Displayable):
 
     @property
     def cell(self) -> str:
-        """Return the `%%simulate` cell that gives this simulation."""
+        """Return the `%%simulate` cell that gives this simulation.
+
+        >>> print(s.cell)
+        """
         return f"%%simulate {self.world.settings}\n{self.world.text.strip(chr(10))}"
 
     def tidy(self) -> pd.DataFrame:
@@ -37,12 +48,17 @@ class Simulation(Displayable):
 
         `coverage` is the share of intervals that hold the truth, `significant` the share that
         leave out zero, and `samples` the number in which the coefficient could be estimated.
+
+        >>> s.tidy()["coverage"]
         """
         return summarise(self.world, self._runs)
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """Return estimate, std_error, conf_low and conf_high by model, coefficient and repeat."""
+        """Return estimate, std_error, conf_low and conf_high by model, coefficient and repeat.
+
+        >>> s.estimates.head()
+        """
         frames = {
             (run.name, name): pd.DataFrame(values.T, columns=list(FIELDS), copy=True)
             for run in self._runs
@@ -51,7 +67,10 @@ class Simulation(Displayable):
         return pd.concat(frames, names=["model", "coefficient", "repeat"]).sort_index()
 
     def sample(self, repeat: int = 0) -> pd.DataFrame:
-        """Return the data of one repeat, counted from 0, with `row` as its index."""
+        """Return the data of one repeat, counted from 0, with `row` as its index.
+
+        >>> nbreg.regress("y ~ x", s.sample(3))
+        """
         repeats = self.world.settings.repeats
         if not isinstance(repeat, int | np.integer) or not 0 <= repeat < repeats:
             raise NbregError(f"There are {count(repeats, 'sample')}, from 0 to {repeats - 1:,}.")
@@ -62,7 +81,10 @@ class Simulation(Displayable):
         return pd.DataFrame(columns).set_index(source.time_index()[0])
 
     def update(self, **changes: float) -> "Simulation":
-        """Simulate again with another n, repeats, seed or constant: `s.update(n=50, overlap=0)`."""
+        """Simulate again with `changes` to n, repeats, seed or any constant of the world.
+
+        >>> s.update(n=50, seed=2)
+        """
         world = self.world
         knobs = {name: changes.pop(name) for name in world.knobs if name in changes}
         for name in changes.keys() - set(Settings._fields):
@@ -73,15 +95,21 @@ class Simulation(Displayable):
         with variables.namespace(world.frozen):
             return Simulation(read_world(world.rewritten(values), world.settings.changed(changes)))
 
-    def explore(self) -> Any:
-        """Return the simulation under sliders for n and for each constant."""
+    def explore(self) -> "SimulationExplorer":
+        """Return the simulation under sliders for n and for each constant.
+
+        >>> sliders = s.explore()
+        """
         from nbreg.notebook.sliders import SimulationExplorer
 
         return SimulationExplorer(self)
 
     @property
     def figure(self) -> "Figure":
-        """Return the matplotlib Figure of the sampling distributions and the samples' lines."""
+        """Return the matplotlib Figure of the sampling distributions and the samples' lines.
+
+        >>> s.figure.suptitle("Sampling")
+        """
         return picture(self.world, self._runs).draw()
 
     @cached_property
@@ -108,7 +136,7 @@ def simulate(text: str, n: int = 200, repeats: int = 1000, seed: int = 1) -> Sim
 
     `text` is the body of a `%%simulate` cell. The same seed gives the same samples.
 
-    >>> simulate('''
+    >>> nbreg.simulate('''
     ... x = normal()
     ... y = 1 + 2*x + normal()
     ... y ~ x

@@ -3,23 +3,29 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
+from nbreg.analysis.answers.question import Question
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
+from nbreg.picklable import Picklable
+from nbreg.public import Public
 from nbreg.sources.progress import working
 from nbreg.sources.source import Source
 
 
-class Answer(Displayable):
-    """Numbers for `tidy()`, and a report that is written when first shown.
+class Answer(Displayable, Picklable, Public):
+    """What a request returns. It shows itself in a notebook, and `tidy()` has its numbers.
 
-    `estimates` and `tests` are what a comparison sets in rows under its columns. It needs no
-    `frame`, which may therefore be a function that makes one.
+    >>> answer = m.test("educ = 0.1")
+    >>> answer.tidy()["p_value"]
     """
+
+    _internal = ("computed_from", "estimates", "report", "tests")
 
     def __init__(
         self,
@@ -28,12 +34,17 @@ class Answer(Displayable):
         estimates: Estimates | None = None,
         tests: dict[str, Statistic] | None = None,
     ) -> None:
+        """Hold the numbers, or a function that makes them, and one that writes the report.
+
+        `estimates` and `tests` are what a comparison sets in rows under its columns.
+        """
         self._frame, self._write = frame, write
         self.estimates, self.tests = estimates, tests or {}
         self._sources: list[Source] = []
+        self._question: Question | None = None
 
-    def computed_from(self, *sources: Source) -> "Answer":
-        """This answer, which will refuse to be saved over the files of these sources."""
+    def computed_from(self, *sources: Source) -> Self:
+        """Return this answer, which will refuse to be saved over the files of these sources."""
         self._sources += sources
         return self
 
@@ -41,7 +52,10 @@ class Answer(Displayable):
         return (path for source in self._sources for path in source.files())
 
     def tidy(self) -> pd.DataFrame:
-        """The numbers, as a frame of their own."""
+        """Return the numbers as a new frame.
+
+        >>> m.effect("educ").tidy()
+        """
         return self._frame.copy() if isinstance(self._frame, pd.DataFrame) else self._frame()
 
     @cached_property

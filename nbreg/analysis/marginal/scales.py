@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbreg.design.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name, number_of
@@ -88,7 +89,9 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
         case Name(name):
             if label := fit.sample.source.labels.get(name):
                 return _from_label(fit, label, name)
-            return Meaning(logged, "log") if (logged := _log_of(fit, name)) else Meaning(name)
+            return (
+                Meaning(logged, "log") if (logged := log_twin(fit.sample, name)) else Meaning(name)
+            )
         case Call("I", (inner,)):
             return meaning(fit, inner)
         case Call("log", (Binary("+", a, b),)) if Literal(1.0) in (a, b):
@@ -216,13 +219,13 @@ def _unit(text: str) -> str:
     return text[:-1] if text in ("ounces", "pounds", "euros", "miles", "cents", "grams") else ""
 
 
-def _log_of(fit: Fit, name: str) -> str:
+def log_twin(sample: Sample, name: str) -> str:
     """Return the column whose log this one is by its values, or "".
 
     Reading every column of the data would cost too much, so only those are tried whose names this
     one extends by some spelling of log, as lwage, LogWage and wage_ln extend wage.
     """
-    source, folded = fit.sample.source, name.casefold()
+    source, folded = sample.source, name.casefold()
 
     def is_extended(other: str) -> bool:
         before, stem, after = folded.partition(other.casefold())
@@ -240,7 +243,7 @@ def _log_of(fit: Fit, name: str) -> str:
         pairs = zip(twins, counts, strict=True)
         return next((twin for twin, (agree, differ) in pairs if agree and not differ), "")
 
-    return fit.sample.once(("log of", name), learn)
+    return sample.once(("log of", name), learn)
 
 
 def _agreement(log: Column, level: Column) -> tuple[int, int]:

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Plot(Answer):
-    """A plot is a picture with a caption. `tidy()` has its curve, intervals or bin means."""
+    """A plot is a picture with a caption. `tidy()` has its curve, intervals or bin means.
+
+    >>> m.plot("fit").tidy()
+    """
 
     def __init__(
         self,
@@ -29,7 +32,10 @@ class Plot(Answer):
 
     @cached_property
     def figure(self) -> "Figure":
-        """The matplotlib Figure. What you change in it is shown and saved from then on."""
+        """The matplotlib Figure. What you change in it is shown and saved from then on.
+
+        >>> m.plot("fit").figure.suptitle("Wages")
+        """
         return self._draw()
 
     @cached_property

@@ -1,0 +1,219 @@
+"""Models, results, comparisons and answers as records of plain data, and back.
+
+Users keep these records for years. A change to what one holds takes a new `FORMAT`, and `restore`
+goes on reading every earlier one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.answers.question import Matrix, Question
+from nbreg.comparison import Comparison
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit, Fitter
+from nbreg.fitting.fitter import Plan
+from nbreg.language.cells import parse
+from nbreg.language.expressions import Literal, Name
+from nbreg.language.spec import CellSpec, Request, Spec
+from nbreg.language.tokens import tokenize, unquote
+from nbreg.language.variables import namespace
+from nbreg.model import Model
+from nbreg.pickling.arrays import Record
+from nbreg.pickling.data import data_record, restore_data
+from nbreg.result import Result
+from nbreg.sources.progress import working
+from nbreg.sources.source import Source
+
+FORMAT = 1
+_LONGEST_LITERAL = 200  # A longer value stays a `@name`, because a cell's length has a limit.
+
+
+@working()
+def record_of(value: object) -> Record:
+    """Return the record from which `restore` makes this value again."""
+    writer = _Writer()
+    content = writer.value(value)
+    data = [data_record(source, names) for source, names in writer.columns.items()]
+    return {"format": FORMAT, "data": data, "value": content}
+
+
+def restore(record: Mapping[str, Any]) -> Model | Result | Comparison | Answer:
+    """Make a pickled model, result, comparison or answer again. `pickle.load` calls this.
+
+    It fits the cell's text to the data again, and stops if a file has changed or gone.
+
+    Args:
+        record: The plain data in the pickle: its format's number, the cell's text, and the
+            columns that are used, the file's path or the textbook data set's name.
+
+    >>> import pickle
+    >>> pickle.loads(pickle.dumps(m))
+    """
+    if record["format"] > FORMAT:
+        raise NbregError("A later release of nbreg made this pickle. Upgrade nbreg to open it.")
+    with working():
+        fitters = [Fitter(restore_data(data)) for data in record["data"]]
+        return _restore_value(record["value"], fitters)
+
+
+restore.__module__ = "nbreg"  # Pickles name the public function, so this file is free to move.
+
+
+class _Writer:
+    """Writes the record of one value, and gathers the columns that it needs from each source."""
+
+    def __init__(self) -> None:
+        self.columns: dict[Source, list[str]] = defaultdict(list)
+
+    def value(self, value: object, asked: Sequence[str] = ()) -> Record:
+        """Return a value's record. `asked` are the columns that requests from outside it name."""
+        if isinstance(value, Result):
+            return self.value(value.fit, asked)
+        if isinstance(value, Fit):
+            companions = [_cell_record(spec) for spec in value.companions]
+            model = self._model(Plan(value.spec, value.sample, value.companions), asked)
+            return {"kind": "result", **model, "companions": companions}
+        if isinstance(value, Model):
+            requests = value._cell.requests
+            models = [self._model(plan, _named_by(requests)) for plan in value._plans]
+            return {"kind": "model", "models": models, "requests": _request_records(requests)}
+        if isinstance(value, Comparison):
+            asked = [*asked, *_named_by(value.spec.requests)]
+            return {
+                "kind": "comparison",
+                "results": [self.value(result, asked) for result in value],
+                "requests": _request_records(value.spec.requests),
+                "table only": value._table_only,
+            }
+        assert isinstance(value, Answer) and value._question
+        return self._answer(value._question)
+
+    def _model(self, plan: Plan, asked: Sequence[str]) -> Record:
+        from nbreg.analysis.marginal.scales import log_twin
+
+        spec, sample = plan.spec, plan.sample
+        names = [name.name for model in (spec, *plan.companions) for name in model.variables]
+        # That lwage is the log of wage decides what its effects in percent are.
+        twins = [log_twin(sample, name) for name in names] if sample.source.in_memory else []
+        labelled = [name.name for node, _ in spec.labels for name in node.variables]
+        names += [*filter(None, twins), *labelled, *_named_by(spec.requests), *asked]
+        return {
+            "data": self._data(sample.source, names),
+            "cell": _cell_record(spec),
+            "requests": _request_records(spec.requests),
+        }
+
+    def _answer(self, question: Question) -> Record:
+        texts = [text for text in question.arguments if isinstance(text, str)]
+        asked = _named_by(Request(question.verb, text, question.values) for text in texts)
+        subject = question.subject
+        fits = [subject] if isinstance(subject, Fit) else [result.fit for result in subject]
+        return {
+            "kind": "answer",
+            "of": self.value(subject, asked),
+            "verb": question.verb,
+            "arguments": [self._argument(argument, fits) for argument in question.arguments],
+            "keywords": dict(question.keywords),
+            "values": dict(question.values),
+        }
+
+    def _argument(self, argument: object, fits: Sequence[Fit]) -> Record:
+        if isinstance(argument, Source):
+            names = [name for fit in fits for name in _read_from_new_rows(fit)]
+            return {"data": self._data(argument, names)}
+        if isinstance(argument, Matrix):
+            return {"rows": argument.rows, "columns": argument.columns}
+        return {"value": argument}
+
+    def _data(self, source: Source, names: Iterable[str]) -> int:
+        """Ask for columns of a source, and return its position among the record's data."""
+        self.columns[source] += names
+        return list(self.columns).index(source)
+
+
+def _cell_record(spec: Spec) -> Record:
+    """Return the cell of a model without its requests, and the `@name` values that it needs."""
+    spec = replace(spec, requests=())
+    text, values = str(spec), dict[str, object]()
+    expressions = [*spec.expressions, *([spec.where] if spec.where else [])]
+    for node in (node for expression in expressions for node in expression.walk()):
+        if isinstance(node, Literal) and len(written := str(node)) > _LONGEST_LITERAL:
+            name = f"value_{len(values)}"
+            text, values[name] = text.replace(written, f"@{name}"), node.value
+    record = {"text": text, "values": values}
+    if _restore_cell(record) != spec:
+        raise NbregError(
+            "This model cannot be pickled, because a cell cannot spell it exactly. Take any line "
+            "breaks out of the names and the values that it uses."
+        )
+    return record
+
+
+def _request_records(requests: Iterable[Request]) -> list[Record]:
+    return [{"verb": r.verb, "text": r.text, "values": dict(r.values)} for r in requests]
+
+
+def _named_by(requests: Iterable[Request]) -> list[str]:
+    """List the words of these requests, and of their `@name` values, that may name columns."""
+    names = []
+    for request in requests:
+        for token in tokenize(request.text.strip(), 0):
+            if token.kind in ("name", "quoted"):
+                names.append(unquote(token) if token.kind == "quoted" else token.text)
+        for value in request.values.values():
+            items = value if isinstance(value, tuple) else [value]
+            names += [item for item in items if isinstance(item, str)]
+    return names
+
+
+def _read_from_new_rows(fit: Fit) -> Iterator[str]:
+    """Yield the columns that a prediction may read. One may be called after a term: lag(x)."""
+    _, *inputs = fit.spec.expressions
+    for expression in (*inputs, *fit.sample.needs.index):
+        for node in expression.walk():
+            yield node.name if isinstance(node, Name) else node.label
+
+
+def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
+    match record["kind"]:
+        case "result":
+            fitter = fitters[record["data"]]
+            companions = tuple(map(_restore_cell, record["companions"]))
+            plan = Plan(_restore_spec(record), fitter.sample(*companions), companions)
+            return Result(fitter.carry_out([plan])[0], alone=False)
+        case "model":
+            specs = tuple(map(_restore_spec, record["models"]))
+            return Model(CellSpec(specs, _restore_requests(record)), fitters[0].source)
+        case "comparison":
+            results = [_restore_value(result, fitters) for result in record["results"]]
+            return Comparison(results, _restore_requests(record), record["table only"])
+    subject = _restore_value(record["of"], fitters)
+    arguments = [_restore_argument(argument, fitters) for argument in record["arguments"]]
+    with namespace(record["values"]):
+        return getattr(subject, record["verb"])(*arguments, **record["keywords"])
+
+
+def _restore_cell(record: Record) -> Spec:
+    with namespace(record["values"]):
+        return parse(record["text"]).specs[0]
+
+
+def _restore_spec(record: Record) -> Spec:
+    return replace(_restore_cell(record["cell"]), requests=_restore_requests(record))
+
+
+def _restore_requests(record: Record) -> tuple[Request, ...]:
+    return tuple(Request(r["verb"], r["text"], r["values"]) for r in record["requests"])
+
+
+def _restore_argument(record: Record, fitters: Sequence[Fitter]) -> object:
+    if "data" in record:
+        return fitters[record["data"]].source
+    if "rows" in record:
+        return pd.DataFrame(record["rows"], columns=record["columns"])
+    return record["value"]
