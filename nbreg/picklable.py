@@ -1,4 +1,4 @@
-"""What models, results, comparisons and answers share so that they can be pickled and copied."""
+"""What the objects that users hold share so that they can be pickled and copied."""
 
 from typing import Any, Self
 

@@ -212,6 +212,14 @@ def test_results_pass_to_and_from_another_process():
             pool.submit(m.test, "nothing = 0").result()
 
 
+def test_a_simulation_keeps_its_settings_and_variables():
+    slope = 3
+    s = nbreg.simulate("k = 1\nx = normal()\ny = @slope*x + k*normal()\ny ~ x", n=20, repeats=9)
+    changed = s.update(k=2, seed=5)
+    del slope
+    reopened(changed)
+
+
 def test_a_copy_keeps_all_columns():
     assert "z" in copy.deepcopy(regress("y ~ x", FRAME)).update(". ~ . + z").coef
 

@@ -1,4 +1,4 @@
-"""Models, results, comparisons and answers as records of plain data, and back.
+"""Models, results, comparisons, answers and simulations as records of plain data, and back.
 
 Users keep these records for years. A change to what one holds takes a new `FORMAT`, and `restore`
 goes on reading every earlier one.
@@ -26,6 +26,7 @@ from nbreg.model import Model
 from nbreg.pickling.arrays import Record
 from nbreg.pickling.data import data_record, restore_data
 from nbreg.result import Result
+from nbreg.simulation import Simulation, simulate
 from nbreg.sources.progress import working
 from nbreg.sources.source import Source
 
@@ -42,8 +43,8 @@ def record_of(value: object) -> Record:
     return {"format": FORMAT, "data": data, "value": content}
 
 
-def restore(record: Mapping[str, Any]) -> Model | Result | Comparison | Answer:
-    """Make a pickled model, result, comparison or answer again. `pickle.load` calls this.
+def restore(record: Mapping[str, Any]) -> Model | Result | Comparison | Answer | Simulation:
+    """Make a pickled model, result, comparison, answer or simulation again, for `pickle.load`.
 
     It fits the cell's text to the data again, and stops if a file has changed or gone.
 
@@ -90,6 +91,10 @@ class _Writer:
                 "requests": _request_records(value.spec.requests),
                 "table only": value._table_only,
             }
+        if isinstance(value, Simulation):
+            world = value.world
+            cell = {"text": world.text, "values": dict(world.frozen)}
+            return {"kind": "simulation", "settings": world.settings._asdict(), **cell}
         assert isinstance(value, Answer) and value._question
         return self._answer(value._question)
 
@@ -192,6 +197,9 @@ def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
         case "comparison":
             results = [_restore_value(result, fitters) for result in record["results"]]
             return Comparison(results, _restore_requests(record), record["table only"])
+        case "simulation":
+            with namespace(record["values"]):
+                return simulate(record["text"], **record["settings"])
     subject = _restore_value(record["of"], fitters)
     arguments = [_restore_argument(argument, fitters) for argument in record["arguments"]]
     with namespace(record["values"]):
