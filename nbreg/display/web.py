@@ -5,7 +5,7 @@ flush right in a box, with a figure space for each decimal that it lacks. Cells 
 and not in the template, which takes twice as long over them.
 
 A sanitised export of a notebook prints most tags as text, and drops all attributes but the class.
-So the `basic` form, which a notebook saves, has only div, span, b, pre, table, tr and td.
+So the `basic` form, which a notebook saves, has only div, span, b, pre, code, table, tr and td.
 """
 
 from functools import lru_cache
