@@ -141,7 +141,7 @@ class FirstStage:
         tests = {}
         for place, name in enumerate(self.mixes):
             others = np.arange(len(mixes)) != place
-            slopes = np.linalg.lstsq(explained[others].T, explained[place])[0]
+            slopes = np.linalg.lstsq(explained[others].T, explained[place], rcond=None)[0]
             wald = self._f(mixes[place] - slopes @ mixes[others])
             tests[name] = replace(wald, value=wald.value * width / df1, df1=df1)
         return tests

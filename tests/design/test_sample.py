@@ -27,7 +27,7 @@ def d():
 
 
 def ols(y, *columns):
-    return np.linalg.lstsq(np.column_stack([np.ones(len(y)), *columns]), y)[0]
+    return np.linalg.lstsq(np.column_stack([np.ones(len(y)), *columns]), y, rcond=None)[0]
 
 
 def test_the_note_counts_what_each_variable_cost(d):
@@ -180,7 +180,7 @@ def test_a_log_is_right_in_each_sample_that_is_drawn_from_the_same_data():
     for where in ("x > 1", None, "z < 2"):
         for result, names in zip(m.update(where=where), columns, strict=True):
             rows = (logs.query(where) if where else logs)[names].dropna().to_numpy()
-            expected = np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
+            expected = np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0]
             np.testing.assert_allclose(result.coef, expected, rtol=1e-10)
 
 

@@ -266,7 +266,7 @@ def _satisfying(restrictions: list[Restriction], start: Array, scales: Array) ->
         if (np.abs(values) <= 1e-13 * (np.abs(gradients) @ np.abs(start) + lengths)).all():
             return np.where(np.abs(point) < 1e-12 * np.abs(start), 0, point)
         units = gradients * scales / lengths[:, None]
-        point = point - scales * np.linalg.lstsq(units, values / lengths)[0]
+        point = point - scales * np.linalg.lstsq(units, values / lengths, rcond=None)[0]
     return start
 
 

@@ -63,7 +63,9 @@ class LabelledSource(FileSource):
         if period := _STATA_PERIODS.get((self._meta.original_variable_types[name] or "")[:3]):
             # It is a count of periods since 1960 as a regressor, and a date everywhere else.
             codes, values = pd.factorize(column, sort=True)
-            levels = pd.PeriodIndex([pd.Period("1960", period) + int(n) for n in values], period)
+            levels = pd.PeriodIndex(
+                [pd.Period("1960", period) + int(n) for n in values], freq=period
+            )
             return Labels(codes, levels, values=values.astype(float), spelt=True)
         if labels:
             codes, values = pd.factorize(column, sort=True)
