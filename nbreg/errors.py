@@ -1,7 +1,8 @@
 """The one exception that users meet, and the pieces its messages are made of."""
 
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from types import ModuleType
 from typing import NamedTuple
@@ -51,6 +52,17 @@ class NbregError(ValueError):
     def _render_traceback_(self) -> list[str]:
         """Return what IPython shows in place of a traceback."""
         return [f"\x1b[31mNbregError\x1b[0m: {self}"]
+
+
+@contextmanager
+def brief_interrupt() -> Iterator[None]:
+    """Have IPython show an interrupt of this work as one line. It stays a KeyboardInterrupt."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        lines = ["\x1b[31mKeyboardInterrupt\x1b[0m: nbreg was stopped before it had finished."]
+        vars(interrupt)["_render_traceback_"] = lambda: lines
+        raise
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from nbreg.fitting import Fitter
 from nbreg.keywords import Options, lists_options
 from nbreg.language import variables
 from nbreg.language.cells import parse, with_options
+from nbreg.language.column_names import matching_columns
 from nbreg.language.spec import CellSpec, Spec
 from nbreg.picklable import Picklable
 from nbreg.public import Public
@@ -45,19 +46,22 @@ class Model(Displayable, Picklable, Public):
     def __init__(
         self, text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Options]
     ) -> None:
-        cell = (
-            with_options(text, options)
-            if isinstance(text, Spec | CellSpec)
-            else parse(text, options)
-        )
+        with matching_columns(lambda: open_data(data, (), variables.lookup).names):
+            cell = (
+                with_options(text, options)
+                if isinstance(text, Spec | CellSpec)
+                else parse(text, options)
+            )
         self._cell = cell
         if data is None:
             raise NbregError('Name the data too: regress("wage ~ educ", "wage1").')
         wanted = dict.fromkeys(name.name for spec in cell.specs for name in spec.variables)
-        self._fitter = Fitter(open_data(data, list(wanted), variables.lookup))
-        self._plans = [plan.designed() for plan in self._fitter.plans(cell.specs)]
-        designs = [plan.design for plan in self._plans if plan.design]
-        check_entries(shared_style(cell.specs), designs, [self._fitter.source])
+        source = open_data(data, list(wanted), variables.lookup)
+        self._fitter = Fitter(source)
+        with matching_columns(lambda: source.names):
+            self._plans = [plan.designed() for plan in self._fitter.plans(cell.specs)]
+            designs = [plan.design for plan in self._plans if plan.design]
+            check_entries(shared_style(cell.specs), designs, [source])
 
     @property
     def spec(self) -> Spec | CellSpec:

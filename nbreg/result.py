@@ -21,6 +21,7 @@ from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.keywords import Options, lists_options
 from nbreg.language.cells import parse
+from nbreg.language.column_names import matching_columns
 from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
@@ -75,7 +76,7 @@ class Result(Requests, Displayable, Picklable, Public):
         require_support(verb, self.spec)
         function = getattr(import_module(f"nbreg.analysis.{verb}"), verb)
         rivals = [value.fit for value in arguments if isinstance(value, Result)]
-        with working():
+        with working(), matching_columns(lambda: self.fit.sample.source.names):
             given = [_as_text(value, self.fit) for value in arguments[:1]] + list(arguments[1:])
             answer: Answer = function(self.fit, *given, **keywords)
         if new_rows := answer._sources:  # The request has opened its first argument as data.
@@ -201,10 +202,11 @@ class Result(Requests, Displayable, Picklable, Public):
 
         >>> m.update(". ~ . + tenure", se="robust")
         """
-        specs = parse(text or "", options, self.spec).specs
-        if len(specs) > 1:
-            raise NbregError("update takes one formula. Set results side by side with compare.")
-        new = self.fit.updated(specs[0])
+        with working(), matching_columns(lambda: self.fit.sample.source.names):
+            specs = parse(text or "", options, self.spec).specs
+            if len(specs) > 1:
+                raise NbregError("update takes one formula. Set results side by side with compare.")
+            new = self.fit.updated(specs[0])
         check_changes(new.spec, [self.fit], [new])
         return Result(new)
 

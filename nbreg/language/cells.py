@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nbreg.errors import NbregError, Span, suggest
-from nbreg.language import variables
+from nbreg.language import stata, variables
 from nbreg.language.expressions import Binary
 from nbreg.language.formulas import read_formula
 from nbreg.language.options import OPTIONS, read_title
@@ -24,6 +24,10 @@ _LINE = re.compile(
     r"(?:[^\S\n]*:(?=\s|\Z)|(?=[^\S\n]*(?:\n|\Z)|[^\S\n]+#)))?"
 )
 _KEYS = (*OPTIONS, *REQUESTS)
+_KINDS_OF_LINE = (
+    "A formula has ~ after the outcome, as in wage ~ educ, and %%regress? lists the keys. Python "
+    'code, such as m.save("table.tex"), goes in a cell of its own.'
+)
 _OTHER_NAMES = {
     "cluster": "se: cluster firm",
     "robust": "se: robust",
@@ -92,7 +96,7 @@ def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _B
         if line["key"]:
             at = _read_key(text, line, columns[-1][2] if columns and indent > depth else shared)
             continue
-        parser = Parser(text, at)
+        parser = _formula_parser(text, at)
         name = _column_name(parser, [name for name, _, _ in columns])
         above = read_formula(parser, above)
         parser.finish()
@@ -103,15 +107,30 @@ def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _B
     return columns, shared
 
 
+def _formula_parser(text: str, start: int) -> Parser:
+    """Return a parser of the formula at `start`, or say what a line that has no ~ may be."""
+    line = text[start:].partition("\n")[0]
+    span = Span(text, start + len(line) - len(line.lstrip()), start + len(line))
+    try:
+        parser = Parser(text, start)
+        if any(token.text == "~" for token in parser.tokens) and "~=" not in line:
+            return parser
+    except NbregError:
+        if "~" in line.replace("~=", ""):
+            raise
+    if translation := stata.translate(line):
+        raise NbregError(translation, span)
+    if (key := re.split(r"\W", line.strip())[0].lower()) in _KEYS:
+        example = f"{key}: {OPTIONS[key].example if key in OPTIONS else '...'}"
+        raise NbregError(f"A colon and a space follow a key: {example}", span)
+    raise NbregError(f"This line is neither a formula nor an option. {_KINDS_OF_LINE}", span)
+
+
 def _column_name(parser: Parser, taken: list[str]) -> str:
-    """The `"OLS":` before a formula. Also catches lines that were meant as options."""
+    """Read the `"OLS":` before a formula, if it is there."""
     first = parser.token
     if len(taken) == MAX_FORMULAS:
         raise NbregError(f"A cell may hold {MAX_FORMULAS} formulas.", parser.span())
-    if first.text.lower() in _KEYS and all(token.text != "~" for token in parser.tokens):
-        key = first.text.lower()
-        example = f"{key}: {OPTIONS[key].example if key in OPTIONS else '...'}"
-        raise NbregError(f"A colon and a space follow a key: {example}", parser.span())
     if first.kind != "text" or parser.peek().text != ":":
         return ""
     parser.position += 2
@@ -159,5 +178,5 @@ def _unknown_key(key: str, rest: str) -> str:
     if "~" in rest and near == ".":
         return f'There is no key {key}. A column\'s name goes in quotes: "{key}": {rest.strip()}'
     if near == ".":
-        return f"There is no key {key}. A formula needs a ~, and %%regress? lists the keys."
+        return f"There is no key {key}. {_KINDS_OF_LINE}"
     return f"There is no key {key}{near}"

@@ -203,7 +203,12 @@ def quote_name(name: str) -> str:
     """Return a column's name as a formula needs it, in backticks unless it is a plain word."""
     if NAME.fullmatch(name) and name not in _RESERVED:
         return name
-    return f"`{name.replace('`', '``')}`"
+    return f"`{one_line(name).replace('`', '``')}`"
+
+
+def one_line(name: str) -> str:
+    """Return a column's name with a space for each line break, as a cell writes it."""
+    return re.sub(r"\r?\n", " ", name)
 
 
 def write_constant(value: Constant | tuple[Constant, ...]) -> str:

@@ -29,7 +29,7 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
     outcome = parser.expression()
     parser.dot = None
     if not parser.accept("~"):
-        raise NbregError("A formula has ~ after the outcome: wage ~ educ + exper.", parser.span())
+        raise parser.unexpected("~ after the outcome, as in wage ~ educ + exper")
     reader = _TermReader(parser, _Sum(above.terms, above.intercept) if above else None)
     terms, intercept = reader.sum()
     inherited = above if above and reader.repeated else Formula(outcome)

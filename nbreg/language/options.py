@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
-from nbreg.errors import NbregError, listing, suggest
+from nbreg.errors import NbregError, listing
 from nbreg.language.expressions import (
     COMPARISON,
     Constant,
@@ -81,8 +81,7 @@ def _word(parser: Parser, key: str, words: Collection[str]) -> str:
         word += f" {parser.advance().text.lower()}"
     if word not in words or first.kind != "name":
         raise NbregError(
-            f"{key} cannot be {word[:40] or 'empty'}{suggest(word, words)} "
-            f"It takes {listing(words, 'or', most=20)}.",
+            f"{key} cannot be {word[:40] or 'empty'}. It takes {listing(words, 'or', most=20)}.",
             parser.span(first),
         )
     return word
@@ -295,10 +294,10 @@ _QUOTED_TITLE = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:\s#.*)
 
 
 def read_title(line: str) -> str:
-    """A title is free text up to a comment, with or without quotes."""
+    """A title is free text, with or without quotes. Only a # between spaces starts a comment."""
     if quoted := _QUOTED_TITLE.fullmatch(line.strip()):
         return Parser.read(quoted[1], _title)
-    return re.sub(r"(?<!\S)#.*", "", line).strip()
+    return re.sub(r"\s#+(?!\S).*", "", line.strip()).strip()
 
 
 def read_keyword(key: str, value: object) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import TypeVar
 
 from nbreg.errors import NbregError, Span, suggest
@@ -22,6 +23,7 @@ from nbreg.language.expressions import (
     Name,
     Unary,
     number_of,
+    write_constant,
 )
 from nbreg.language.functions import ALIASES, ARITHMETIC, SHIFTS, USAGE, constant
 from nbreg.language.tokens import Token, tokenize, unquote
@@ -125,7 +127,7 @@ class Parser:
         if first.kind == "number" and first.end == second.start:
             return f" Write {first.text}*{second.text} to multiply, or `{joined}` for a column."
         if first.kind == "name" and first.text != "using":
-            return f" If that is one column's name, write it in backticks: `{joined}`."
+            return " A column's name of several words goes in backticks, and a label in quotes."
         return ""
 
     def separated(self, item: Callable[[], T]) -> list[T]:
@@ -141,12 +143,24 @@ class Parser:
 
     def value(self) -> Constant:
         """Read a number, or a label with or without its quotes."""
+        first = self.token
+        if first.kind == "name" and first.text.removeprefix("np.") not in (*USAGE, *ALIASES):
+            self._check_one_word()
         node = self.expression(COMPARISON)
         if isinstance(node, Name):
             return node.name
         if isinstance(node, Literal) and not isinstance(node.value, tuple):
             return node.value
         return constant(node)
+
+    def _check_one_word(self) -> None:
+        """Refuse a label without quotes that goes on past its first word."""
+        ahead = self.tokens[self.position : -1]
+        words = list(takewhile(lambda token: token.text not in (",", "]"), ahead))
+        if len(words) > 1 and all(token.text != "=" for token in words):
+            span = Span(self.text, words[0].start, words[-1].end)
+            label = write_constant(self.text[span.start : span.end])
+            raise NbregError(f"A label that is not one plain word goes in quotes: {label}.", span)
 
     def expression(self, above: int = 0) -> Expr:
         """Read an expression whose operators bind more tightly than the precedence `above`."""

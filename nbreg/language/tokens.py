@@ -124,6 +124,6 @@ def _stray_character(text: str, position: int) -> NbregError:
     else:
         message = (
             f"{character!r} has no meaning here. If it is part of a column's name, put the name "
-            "in backticks: `R&D $`. A notebook variable is written @name."
+            "in backticks: `R&D $`. A label goes in quotes, and a notebook variable after @."
         )
     return NbregError(message, Span(text, position, position + 1))

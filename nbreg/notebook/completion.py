@@ -1,23 +1,40 @@
 """Tab completion inside a `%%regress` cell: data, keys, values, columns and functions."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from IPython.core import completer
 
 from nbreg.errors import NbregError
-from nbreg.language.expressions import quote_name
+from nbreg.language.expressions import quote_name, write_constant
 from nbreg.language.functions import USAGE
 from nbreg.language.options import OPTIONS
+from nbreg.language.tokens import NAME
 from nbreg.notebook.magics import read_line
 from nbreg.registry import REQUESTS
+from nbreg.sources.columns import Labels, level_text
+from nbreg.sources.files import nearby_files
+from nbreg.sources.files.address import Address
 from nbreg.sources.open import open_data
+from nbreg.sources.source import Source
 from nbreg.sources.textbook import textbook_names
 
 _MAGIC = re.compile(r"\s*(?:\w+\s*=\s*)?%%?regress\s+(?P<line>.*)")
 _KEY = re.compile(r"\s*(?P<key>[A-Za-z_]+)\s*:\s+(?P<value>.*)")
 _WORD = re.compile(r"@?[\w.]*\Z")
+_DATA_AND_COLON = re.compile(r"""(?:"[^"]*"|'[^']*'|(?!["'])).*?:(?![\\/])""")
+_LABEL = re.compile(
+    rf"""(?P<column>`(?:[^`]|``)+`|{NAME.pattern})
+    (?:\s*[=!]?=\s*|\s+(?:not\s+)?in\s*\[\s*(?:(?:"[^"]*"|'[^']*')\s*,\s*)*)
+    (?P<typed>"[^"]*|'[^']*|\w*)\Z""",
+    re.VERBOSE,
+)
+_QUOTES = "`\"'"
+_MOST_LEVELS = 1_000
 _BARE = (
     *("describe", "explain", "explore", "diagnose", "influence"),
     *("collinearity", "standardize", "first_stage", "fixed_effects"),
@@ -41,6 +58,8 @@ def register(shell: Any) -> None:
         if found is None:
             return {"completions": []}
         fragment, offers = found
+        # Given nothing, IPython would offer Python's names, so the word itself is offered.
+        offers = offers or [(fragment, "text")]
         completions = [completer.SimpleCompletion(text, type=kind) for text, kind in offers]
         return {"completions": completions, "matched_fragment": fragment, "suppress": True}
 
@@ -49,24 +68,54 @@ def register(shell: Any) -> None:
 
 
 def complete(lines: list[str], variables: Mapping[str, Any]) -> tuple[str, list[Offer]] | None:
-    """The word at the end of `lines` and what it may become, or None outside nbreg's magics."""
+    """Return the word that ends `lines` and what it may become, or None outside nbreg's magics."""
     line = lines[-1]
-    first = next((text for text in lines if text.strip()), "")
+    first = next((text for text in lines if text.strip()[:1] not in ("", "#")), "")
     magic = _MAGIC.match(first if first.lstrip().startswith("%%regress") else line)
     if not magic:
         return None
+    if _MAGIC.match(line) and not _DATA_AND_COLON.match(magic["line"]):
+        word = magic["line"]
+        names = [(name, "data") for name in (*_frames(variables), *textbook_names())]
+        return word, [*_starting(word, names), *_paths(word)]
+    source = _source(magic["line"], variables)
+    label = None if line.lstrip().startswith("labels:") else _LABEL.search(line[-400:])
+    if label and (levels := _levels(source, label["column"])):
+        word = label["typed"]
+        return word, _starting(word, [(write_constant(level), "value") for level in levels])
     word = _last_word(line)
     before = line.removesuffix(word)
     if word.startswith("@"):
         offers = [(f"@{name}", "variable") for name in variables if not name.startswith("_")]
-    elif _MAGIC.match(line) and ":" not in magic["line"]:
-        if magic["line"] != word:
-            return None  # a path, which IPython completes
-        offers = [(name, "data") for name in (*_frames(variables), *textbook_names())]
-    else:
-        offers = list(_offers(before, _columns(magic["line"], variables)))
-    start = word.lstrip("`").casefold()
-    return word, [offer for offer in offers if offer[0].lstrip("`").casefold().startswith(start)]
+        return word, _starting(word, offers)
+    columns = source.names if source else ()
+    if before.endswith(":") and before[:-1].strip().lower() in (*OPTIONS, *REQUESTS):
+        offers = _starting(word, _offers(f"{before} ", columns))
+        # The key is part of what is replaced, to put in the space that must follow it.
+        return line.lstrip(), [(f"{before.lstrip()} {text}", kind) for text, kind in offers]
+    return word, _starting(word, _offers(before, columns))
+
+
+def _starting(word: str, offers: Iterable[Offer]) -> list[Offer]:
+    start = word.lstrip(_QUOTES).casefold()
+    return [offer for offer in offers if offer[0].lstrip(_QUOTES).casefold().startswith(start)]
+
+
+def _paths(typed: str) -> Iterator[Offer]:
+    """Yield the folders and data files that begin so, written as the magic's line needs them."""
+    path = typed.lstrip(_QUOTES)
+    start = os.path.basename(path)
+    folder = path.removesuffix(start)
+    inside = Path(os.path.expanduser(folder))
+    files = nearby_files(inside / "any")
+    for name in (
+        sorted(os.listdir(inside)) if os.access(inside, os.R_OK) and inside.is_dir() else ()
+    ):
+        if name.casefold().startswith(start.casefold()) and not name.startswith("."):
+            if name in files:
+                yield Address(folder + name, inside / name, {}).quoted(), "path"
+            elif os.path.isdir(inside / name):
+                yield f"{typed.removesuffix(start)}{name}/", "path"
 
 
 def _last_word(line: str) -> str:
@@ -76,7 +125,7 @@ def _last_word(line: str) -> str:
     return word[0] if word else ""
 
 
-def _offers(before: str, columns: list[str]) -> Iterator[Offer]:
+def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
     keyed = _KEY.fullmatch(before)
     key, value = (keyed["key"].lower(), keyed["value"].strip()) if keyed else ("", "")
     if not before.strip():
@@ -87,6 +136,8 @@ def _offers(before: str, columns: list[str]) -> Iterator[Offer]:
         yield from ((word, "value") for word in words)
         if key in ("se", "plot", "center"):
             return
+    if key in ("keep", "drop", "labels", "test", "estimate"):
+        yield "Intercept", "value"
     if key not in _WITHOUT_COLUMNS:
         yield from ((quote_name(name), "column") for name in columns)
         if key not in ("se", "plot", "panel", "time"):
@@ -98,8 +149,19 @@ def _frames(variables: Mapping[str, Any]) -> list[str]:
     return [name for name, value in public if type(value).__name__.endswith(("Frame", "Table"))]
 
 
-def _columns(line: str, variables: Mapping[str, Any]) -> list[str]:
+def _source(line: str, variables: Mapping[str, Any]) -> Source | None:
     try:
-        return list(open_data(read_line(line).data, (), variables.get).names)
+        return open_data(read_line(line).data, (), variables.get)
     except NbregError:
-        return []  # running the cell will say what is wrong
+        return None  # Running the cell will say what is wrong.
+
+
+def _levels(source: Source | None, written: str) -> list[str]:
+    """Return the labels of a column. Data that is not in memory is not read for a key press."""
+    name = written[1:-1].replace("``", "`") if written.startswith("`") else written
+    if source and source.in_memory and source.has(name):
+        with suppress(NbregError):
+            column = source.whole([name], "Completion").columns[name]
+            if isinstance(column, Labels):
+                return [level_text(level) for level in column.levels[:_MOST_LEVELS]]
+    return []

@@ -2,11 +2,12 @@
 
 import keyword
 import re
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
-from nbreg.errors import NbregError, Span
+from nbreg.errors import NbregError, Span, brief_interrupt
 from nbreg.language import variables
 from nbreg.language.spec import CellSpec, Spec
 from nbreg.model import regress
@@ -46,6 +47,18 @@ def read_line(line: str) -> Line:
             message = f"The result would replace the data {name}. Give it another name, such as m."
             raise NbregError(message, at)
     return Line(data, name, (found["formula"] or "").strip())
+
+
+def lift_magic(lines: list[str]) -> list[str]:
+    """Move one of nbreg's cell magics above the comments and blank lines that precede it.
+
+    IPython knows a cell magic only on the first line. The lines below it keep their numbers.
+    """
+    above = list(takewhile(lambda line: line.strip()[:1] in ("", "#"), lines))
+    rest = lines[len(above) :]
+    if above and rest and re.match(r"%%(regress|simulate)\s", rest[0]):
+        return [rest[0], *above, *rest[1:]]
+    return lines
 
 
 def check_name(name: str, at: Span | None = None) -> None:
@@ -97,10 +110,12 @@ class RegressMagics(Magics):
                 "For a model on several lines, start the cell with %%regress."
             )
         assert self.shell is not None
-        with variables.namespace(self.shell.user_ns):
-            result = regress("\n".join(filter(None, [formula, cell])), data)
-        shown = result.explore() if asks_to_explore(result.spec) else result
-        shown.report()  # what cannot be shown must fail before a variable is set
+        with brief_interrupt():
+            with variables.namespace(self.shell.user_ns):
+                # The magic's own line is line 1, with or without a formula.
+                result = regress(formula if cell is None else f"{formula}\n{cell}", data)
+            shown = result.explore() if asks_to_explore(result.spec) else result
+            shown.to_html()  # What cannot be shown must fail before a variable is set.
         if name:
             self.shell.user_ns[name] = result
         return shown

@@ -4,7 +4,7 @@ from typing import Any
 
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 
-from nbreg.errors import NbregError
+from nbreg.errors import NbregError, brief_interrupt
 from nbreg.language import variables
 from nbreg.language.parser import Parser
 from nbreg.notebook.magics import asks_to_explore, check_name
@@ -62,11 +62,11 @@ class SimulateMagics(Magics):
         In Python   s.tidy()   s.estimates   s.sample()   s.figure   s.update(n=50, overlap=0)
         """
         assert self.shell is not None
-        with variables.namespace(self.shell.user_ns):
+        with variables.namespace(self.shell.user_ns), brief_interrupt():
             settings, name = Parser.read(line, _read_line)
-            result = simulate(cell, *settings)
-        shown = result.explore() if asks_to_explore(result.world.cell) else result
-        shown.report()  # what cannot be shown must fail before a variable is set
+            result = simulate(f"\n{cell}", *settings)  # The magic's own line is line 1.
+            shown = result.explore() if asks_to_explore(result.world.cell) else result
+            shown.to_html()  # What cannot be shown must fail before a variable is set.
         if name:
             self.shell.user_ns[name] = result
         return shown

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nbreg.errors import NbregError
+from nbreg.language.expressions import one_line
 from nbreg.sources.columns import Column, Labels, clean, from_pandas, unusable
 from nbreg.sources.frames import SMALL_FRAME, MemorySource
 from nbreg.sources.source import same_column
@@ -24,7 +25,8 @@ class NarwhalsSource(MemorySource):
         self._frame = frame if frame.implementation.is_pyarrow() else frame.clone()
         if len(frame) * len(frame.columns) <= SMALL_FRAME:
             self._frame = _copied(self._frame)
-        self.names = list(frame.columns)
+        self._frame = _named_on_one_line(self._frame)
+        self.names = list(self._frame.columns)
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -41,9 +43,10 @@ class QuerySource(MemorySource):
 
     def __init__(self, query: Any, name: str, wanted: Collection[str]) -> None:
         super().__init__()
-        self.name, self._query, self._rows = name, query, 0
+        self.name, self._rows = name, 0
         try:
-            self.names = query.collect_schema().names()
+            self._query = _named_on_one_line(query)
+            self.names = self._query.collect_schema().names()
         except Exception as error:  # each library has errors of its own
             raise self._failed(error) from error
         self._wanted = [name for name in wanted if name in self.names]
@@ -71,6 +74,14 @@ class QuerySource(MemorySource):
 
     def _failed(self, error: Exception) -> NbregError:
         return NbregError(f"The query of {self.title} failed: {error}")
+
+
+def _named_on_one_line(frame: Any) -> Any:
+    """Return the frame with names that a cell can write. A name that is taken is not given."""
+    names = frame.collect_schema().names()
+    taken = set(names)
+    old_names = {one_line(name): name for name in names if one_line(name) not in taken}
+    return frame.rename({old: new for new, old in old_names.items()}) if old_names else frame
 
 
 def _copied(frame: Any) -> Any:
@@ -112,6 +123,9 @@ def from_arrow(array: Any, name: str, schema: Any) -> Column:
         return _from_text(array)
     if pa.types.is_integer(array.type) and array.null_count:
         return from_pandas(array.to_pandas(types_mapper=pd.ArrowDtype), name)
+    if pa.types.is_dictionary(array.type) and pa.types.is_unsigned_integer(array.type.index_type):
+        # polars has such codes, which older pyarrow does not convert.
+        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type, array.type.ordered))
     try:
         column = from_pandas(array.to_pandas(date_as_object=False), name)
     except pa.ArrowException as error:

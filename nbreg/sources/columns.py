@@ -56,7 +56,7 @@ class Labels:
 
     def spread(self, per_level: Array, missing: float = np.nan) -> Array:
         """Return one value for each row, from one for each level."""
-        return np.append(per_level, missing).take(self.codes)
+        return np.concatenate([per_level, [missing]]).take(self.codes)
 
     def relabel(self, change: Callable[[Any], Any]) -> "Labels":
         """Change each level. Levels that become equal merge, and None is missing."""

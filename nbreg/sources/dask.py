@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.errors import NbregError
+from nbreg.language.expressions import one_line
 from nbreg.sources.columns import Column, Labels
 from nbreg.sources.frames import PandasSource
 from nbreg.sources.progress import Progress, one_pass
@@ -35,7 +36,7 @@ class DaskSource(Source):
         self._checksums: dict[str, list[tuple[int, int]]] = {}
         # Where each partition has categories of its own, they stand in no shared order.
         self._unordered = {
-            str(key)
+            one_line(str(key))
             for key, dtype in frame.dtypes.items()
             if isinstance(dtype, pd.CategoricalDtype)
             and not (dtype.ordered or frame[key].cat.known)
@@ -87,7 +88,7 @@ class DaskSource(Source):
     def _reading(self, names: frozenset[str]) -> tuple[Graph, list[Any]]:
         """Return the tasks that give only these columns, and the key of each partition."""
         if names not in self._graphs:
-            used = [key for key in self._frame.columns if str(key) in names]
+            used = [key for key in self._frame.columns if one_line(str(key)) in names]
             frame = self._frame[used].optimize()
             self._graphs[names] = dict(frame.__dask_graph__()), frame.__dask_keys__()
         return self._graphs[names]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nbreg.errors import NbregError
+from nbreg.language.expressions import one_line
 from nbreg.sources.columns import Column, from_pandas
 from nbreg.sources.fingerprints import Fingerprint, fingerprints
 from nbreg.sources.progress import working
@@ -66,7 +67,7 @@ class PandasSource(MemorySource):
         self._frame = frame.copy(deep=self._is_small or not _COPY_ON_WRITE)
         self._fingerprints: dict[str, Fingerprint] = {}
         self._keys = frame.columns.tolist()
-        self._headers = [str(key) for key in self._keys]
+        self._headers = [one_line(str(key)) for key in self._keys]
         self._levels = [None if name is None else str(name) for name in frame.index.names]
         if self._levels == [None] and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
             self._levels = [_UNNAMED_DATES]

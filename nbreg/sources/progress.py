@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from nbreg.errors import brief_interrupt
+
 _DELAY = 1.0  # seconds before the bar appears
 _REFRESH = 0.2
 _BAR_LENGTH = 20
@@ -100,7 +102,8 @@ def working(title: str = "") -> Iterator[Progress]:
     try:
         if title:
             progress.watch(title)
-        yield progress
+        with brief_interrupt():
+            yield progress
         if progress.failure:
             raise progress.failure
     finally:

@@ -1,4 +1,8 @@
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from IPython.core import completer
 
@@ -44,3 +48,74 @@ def test_tab(shell, text, lines):
     shell.user_ns.update(firms=firms, cutoff=12)
     shell.Completer.use_jedi = False
     assert completed(shell, text) == lines
+
+
+@pytest.fixture
+def survey(shell):
+    frame = pd.DataFrame(
+        {
+            "y": [1.0, 3, 2, 5, 4, 7],
+            "Final\nscore": [3, 4, 1, 5, 9, 2],
+            "Major": ["Econ", "Political Science"] * 3,
+        }
+    )
+    Path("my files").mkdir()
+    for path in ("survey.csv", "House prices.csv", "my files/2020.csv", "survey notes.docx"):
+        frame.to_csv(path, index=False)
+    shell.user_ns.update(frame=frame, zebra=1)
+    shell.Completer.use_jedi = False
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("%%regress surv", {"%%regress survey.csv"}),
+        ("%%regress House", {'%%regress "House prices.csv"'}),
+        ('%%regress "House p', {'%%regress "House prices.csv"'}),
+        ("%%regress my f", {"%%regress my files/"}),
+        ("%%regress my files/", {'%%regress "my files/2020.csv"'}),
+        ("%%regress frame as ze", {"%%regress frame as ze"}),
+        ("# why\n%%regress frame\ny ~ Maj", {"y ~ Major"}),
+        ('%regress "House prices.csv": y ~ Maj', {'%regress "House prices.csv": y ~ Major'}),
+        ('%%regress frame\nbase: Major = "E', {'base: Major = "Econ"'}),
+        ("%%regress survey.csv\nwhere: Major != P", {'where: Major != "Political Science"'}),
+        (
+            '%%regress survey.csv\nbase: Major = "',
+            {'base: Major = "Econ"', 'base: Major = "Political Science"'},
+        ),
+        ('%%regress frame\nwhere: Major in ["a", "E', {'where: Major in ["a", "Econ"'}),
+        ("%%regress frame\ndrop: I", {"drop: Intercept", "drop: I("}),
+        ("%%regress frame\ndrop: ze", {"drop: ze"}),
+        ("%%regress frame\nse: ze", {"se: ze"}),
+        ("%%regress frame\nse:rob", {"se: robust"}),
+        ("%%regress frame\nsample:", {"sample: own", "sample: common"}),
+    ],
+)
+def test_tab_offers_files_labels_and_nothing_of_python(shell, survey, text, lines):
+    assert completed(shell, text) == lines
+
+
+@pytest.mark.parametrize("data", ["frame", "survey.csv", "arrow"])
+def test_a_name_with_a_line_break_is_offered_in_a_form_that_runs(shell, survey, data):
+    frame = shell.user_ns["frame"]
+    shell.user_ns["arrow"] = pyarrow.Table.from_pandas(frame)
+    [formula] = completed(shell, f"%%regress {data}\ny ~ Fin")
+    slope = shell.run_cell(f"%%regress {data}\n{formula}").result.coef.iloc[1]
+    assert slope == pytest.approx(np.polyfit(frame["Final\nscore"], frame["y"], 1)[0])
+
+
+def test_tab_in_jupyterlab(jupyter):
+    pd.DataFrame({"Major": ["Econ", "Law"]}).to_csv(jupyter.root / "House prices.csv")
+    page = jupyter.run("tab.ipynb", "%load_ext nbreg", "")
+    editor = jupyter.notebook.locator(".cm-content").nth(1)
+    editor.click()
+    for typed, line in [
+        ("%%regress House", '%%regress "House prices.csv"'),
+        ('\nbase: Major = "E', 'base: Major = "Econ"'),
+        ("\nse:rob", "se: robust"),
+    ]:
+        page.keyboard.type(typed)
+        page.keyboard.press("Tab")
+        page.locator(".jp-Completer-item:visible").wait_for()
+        page.keyboard.press("Enter")
+        editor.get_by_text(line, exact=True).wait_for()

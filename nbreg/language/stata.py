@@ -1,0 +1,97 @@
+"""Translating a Stata estimation command, for the message that a cell with one gets."""
+
+import re
+from collections import Counter
+
+_COMMAND = re.compile(
+    r"""(?:\.\s+)?(?:qui(?:etly)?:?\s+)?
+    (?P<command>reg(?:r|re|res|ress)?|areg|reghdfe|xtreg|ivreg2?|ivregress\s+2sls|logit|probit|poisson)
+    \s(?P<variables>(?:[^,\[(~]|\([^()]*\))+?)
+    (?:\sif\s(?P<condition>(?:[^,\[(]|\([^()]*\))+))?
+    (?:\[(?P<weights>[^\]]*)\]\s*)?
+    (?:,(?P<options>.*))?""",
+    re.VERBOSE,
+)
+_INSTRUMENTED = re.compile(r"\(([^()=]+)=([^()=]+)\)")
+_OPTION = re.compile(r"(\w+)(?:\(([^()]*)\))?")
+_PREFIXES = {"": "{}", "c": "{}", "i": "C({})", "l": "lag({})", "f": "lead({})", "d": "diff({})"}
+_LONGEST = 2_000
+
+
+def translate(line: str) -> str:
+    """Return a message with the lines that stand for a Stata command, or "" for other text."""
+    line = " ".join(line.partition("//")[0].split())
+    match = _COMMAND.fullmatch(line) if len(line) <= _LONGEST else None
+    if not match or not (variables := _INSTRUMENTED.sub(" ", match["variables"]).split()):
+        return ""
+    outcome, *regressors = variables
+    terms, after_bars, lines, left_out = _terms(regressors) or "1", [], [], []
+    if match["command"] in ("logit", "probit", "poisson"):
+        lines.append(f"family: {match['command']}")
+    if match["condition"]:
+        lines.append(f"where: {match['condition'].replace('~=', '!=').strip()}")
+    if match["weights"]:
+        kind, _, weights = (part.strip() for part in match["weights"].partition("="))
+        if weights and "aweights".startswith(kind):
+            lines.append(f"weights: {weights}")
+        else:
+            left_out.append(f"[{match['weights']}]")
+    is_panel, errors = match["command"] == "xtreg", ""
+    for option in _OPTION.finditer(match["options"] or ""):
+        words = (option[2] or "").replace(",", " ").split()
+        name, *values = words if option[1] == "vce" and words else (option[1], *words)
+        if "robust".startswith(name):
+            errors = errors or ("cluster UNIT" if is_panel else "robust")
+        elif name in ("hc2", "hc3"):
+            errors = name
+        elif "cluster".startswith(name) and values:
+            errors = f"cluster {', '.join(values).replace('#', ':')}"
+        elif "absorb".startswith(name) and values:
+            after_bars.append(" + ".join(values).replace("i.", "").replace("#", ":"))
+        elif name == "fe" and is_panel:
+            after_bars.append("UNIT")
+        elif name.startswith("noc"):
+            terms += " - 1"
+        elif "level".startswith(name) and values:
+            lines.append(f"level: {values[0]}%")
+        elif name != "small":
+            left_out.append(option[0])
+    if is_panel and "UNIT" not in after_bars:
+        return "This is Stata's xtreg. nbreg has no random effects. Fixed effects are y ~ x | firm."
+    if instrumented := _INSTRUMENTED.search(match["variables"]):
+        after_bars.append(" ~ ".join(_terms(side.split()) for side in instrumented.groups()))
+    formula = " | ".join([f"{_factor(outcome)} ~ {terms}", *after_bars])
+    cell = [formula, *lines, f"se: {errors}"] if errors else [formula, *lines]
+    message = ["This is a Stata command. In nbreg, write:", *(f"    {line}" for line in cell)]
+    if is_panel:
+        message.append("For UNIT, put the column that you gave to xtset.")
+    if left_out:
+        message.append(f"This translation leaves out {' and '.join(left_out)}.")
+    return "\n".join(message)
+
+
+def _terms(words: list[str]) -> str:
+    return " + ".join(map(_term, words))
+
+
+def _term(word: str) -> str:
+    """Translate a product, in which Stata takes a variable with no prefix as categories."""
+    parts = re.split("#+", word)
+    if len(parts) == 1:
+        return _factor(word)
+    powers = Counter(_factor(part if "." in part else f"i.{part}") for part in parts)
+    if "##" not in word:
+        return ":".join(_power(factor, power) for factor, power in powers.items())
+    sums = [" + ".join(_power(x, p + 1) for p in range(power)) for x, power in powers.items()]
+    return "*".join(f"({text})" if "+" in text and len(sums) > 1 else text for text in sums)
+
+
+def _power(factor: str, power: int) -> str:
+    return f"{factor}^{power}" if power > 1 else factor
+
+
+def _factor(word: str) -> str:
+    prefix, _, name = word.rpartition(".")
+    if shift := re.fullmatch(r"([lf])(\d+)", prefix.lower()):
+        return _PREFIXES[shift[1]].format(f"{name}, {shift[2]}")
+    return _PREFIXES[prefix.lower()].format(name) if prefix.lower() in _PREFIXES else word
