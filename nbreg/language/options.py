@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError, listing, suggest
 from nbreg.language.expressions import (
     COMPARISON,
     Constant,
@@ -80,8 +80,11 @@ def _word(parser: Parser, key: str, words: Collection[str]) -> str:
     elif any(known.startswith(f"{word} ") for known in words) and not parser.done:
         word += f" {parser.advance().text.lower()}"
     if word not in words or first.kind != "name":
+        # Families with like names, such as tobit and probit, are different models.
+        hint = "." if key == "family" else suggest(word, words)
         raise NbregError(
-            f"{key} cannot be {word[:40] or 'empty'}. It takes {listing(words, 'or', most=20)}.",
+            f"{key} cannot be {word[:40] or 'empty'}{hint} "
+            f"It takes {listing(words, 'or', most=20)}.",
             parser.span(first),
         )
     return word
