@@ -88,7 +88,7 @@ class RegressMagics(Magics):
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
                     keep: educ            drop: Intercept          labels: educ = "Schooling"
-                    digits: 4             title: Returns to schooling
+                    digits: 4             title: Wages             draws: 999   seed: 1
                     notes: "Your sentence." | only "Your sentence." | none
 
         Requests    explore               explain                  describe

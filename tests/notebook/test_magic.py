@@ -65,7 +65,7 @@ def test_notebook_variables_come_first(shell):
     ("cell", "message"),
     [
         ("%%regress df as m\nwage ~ eudc", "did you mean educ?"),
-        ("%%regress df as m\nwage ~ educ\nsee: robust", "did you mean se?"),
+        ("%%regress df as m\nwage ~ educ\nwehre: educ > 9", "did you mean where?"),
         ("%%regress df as df\nwage ~ educ", "would replace the data"),
         ("%%regress df as 2m\nwage ~ educ", "cannot name a Python variable"),
         ("%%regress df as class\nwage ~ educ", "cannot name a Python variable"),
