@@ -70,7 +70,9 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
 
 def _weighers(fit: Fit) -> list[Expr]:
     """List the variables of the weights, on which the variance of one outcome depends."""
-    return free_variables([fit.spec.weights]) if isinstance(fit.spec.weights, Expr) else []
+    return (
+        free_variables([fit.spec.weight]) if fit.spec.weight and fit.is_precision_weighted else []
+    )
 
 
 def _at_cases(fit: Fit, cases: Cases) -> Answer:
@@ -165,13 +167,13 @@ def _logged(fit: Fit) -> _Logged | None:
     if not fit.is_linear or scale == "level":
         return None
     unit = LOGS.get(scale, 1.0)
-    total = fit.sample.reduce(lambda rows: np.exp(unit * fit.residuals(rows)).sum())
-    return _Logged(unit, float(scale == "log1p"), float(total) / fit.n)
+    smearing = fit.sample.mean(lambda rows: np.exp(unit * fit.residuals(rows)))
+    return _Logged(unit, float(scale == "log1p"), float(smearing))
 
 
 def _variances(fit: Fit, rows: Rows) -> Array:
     """Return the error variance σ²/w of each row, or NaN where its weight is not positive."""
-    weights = fit.weights(rows)
+    weights = fit.weights(rows) if fit.is_precision_weighted else np.ones(rows.n)
     return fit.statistics["sigma"] ** 2 / np.where(
         np.isfinite(weights) & (weights > 0), weights, np.nan
     )
@@ -237,7 +239,7 @@ def _shows_one_outcome(fit: Fit, frame: pd.DataFrame) -> bool:
 
 def _assumptions(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
     if _shows_one_outcome(fit, frame):
-        variance = "σ²/weight" if fit.weighting else "σ²"
+        variance = "σ²/weight" if fit.is_precision_weighted else "σ²"
         yield f"The interval for one outcome assumes normal errors of variance {variance}."
     if endogenous := fit.spec.formula.endogenous:
         yield (

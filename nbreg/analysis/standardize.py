@@ -27,7 +27,7 @@ def standardize(fit: Fit) -> Answer:
     columns, slopes = [fit.columns[place] for place in places], fit.estimates.take(places)
 
     def summaries(rows: Rows) -> list[Summary]:
-        return [Summary.of(values) for values in fit.design.matrix(rows, columns).T]
+        return [rows.summarise(values) for values in fit.design.matrix(rows, columns).T]
 
     by_column = fit.sample.reduce(summaries, lambda a, b: list(map(Summary.merge, a, b)))
     sds = np.array([summary.sd for summary in by_column])
@@ -59,7 +59,7 @@ def _table(fit: Fit, places: list[int], frame: pd.DataFrame, spread: float) -> T
         notes.append("A square or a product cannot move alone: effect: x += sd moves all of x.")
     if any(c.dummies or is_dummy(fit, c.powers[0][0]) for c in columns):
         notes.append("A dummy moves from 0 to 1, never by a standard deviation.")
-    if fit.weighting:
+    if fit.is_precision_weighted:
         notes.append("The standard deviations are unweighted.")
     header = [*map(Cell, ("", "Estimate", "Std. dev.", "Per std. dev.", "Beta"))]
     return Table([header], [rows], "Standardized coefficients", notes=notes)

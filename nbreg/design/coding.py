@@ -117,7 +117,7 @@ class Coding:
         numbers = [
             f for t in terms for f in t.factors if f not in self.categories or is_call(f, ("cut",))
         ]
-        weights = [spec.weights] if isinstance(spec.weights, Expr) else []
+        weights = [spec.weight] if spec.weight else []
         for node in (*numbers, *weights, *([] if ranks_outcome else [formula.outcome])):
             for name, amount in _amounts(node):
                 self._check_codes(name, amount)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from nbreg.design.evaluate import Scope, absent, as_numbers
-from nbreg.design.selection import Selection
+from nbreg.design.selection import Needs, Selection
 from nbreg.design.summary import Summary
 from nbreg.language.expressions import Call, Expr, Name
 from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
@@ -15,6 +15,8 @@ from nbreg.sources.groups import Groups
 
 class Learnt(Protocol):
     """This is what rows need to know of the whole sample."""
+
+    needs: Needs
 
     def groups(self, key: Expr) -> Groups: ...
     def summary(self, node: Expr) -> Summary: ...
@@ -60,6 +62,29 @@ class Rows(Scope):
         if node.function == "mean":
             return np.full(self.n, summary.mean)
         return (self.numbers(operand) - summary.mean) / summary.sd
+
+    @property
+    def weights(self) -> Array | None:
+        """Each row's weight in an average: its sampling weight or frequency, if it has one."""
+        counting = self.sample.needs.counting
+        return self._weight(counting.values if counting else None)
+
+    @property
+    def frequencies(self) -> Array | None:
+        """How many observations each row is, or None if each is one."""
+        return self._weight(self.sample.needs.frequency)
+
+    def _weight(self, node: Expr | None) -> Array | None:
+        return self.numbers(node) if node else None
+
+    def total(self, values: Array) -> Array:
+        """Add up values that have a row for each of these rows, by their `weights`."""
+        weights = self.weights
+        return values.sum(axis=0) if weights is None else np.tensordot(weights, values, 1)
+
+    def summarise(self, values: Array) -> Summary:
+        """Summarise a value for each of these rows, by their `weights`."""
+        return Summary.of(values, self.weights, bool(self.sample.needs.frequency))
 
     def codes(self, key: Expr) -> Array:
         """Return each row's place in `sample.groups(key).levels`, or -1. A new level is refused."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from nbreg.design.rows import Rows, SampleRows
 from nbreg.design.selection import Cause, Exclusion, Needs, Selection, select
-from nbreg.design.summary import Summary
+from nbreg.design.summary import Summary, weighted_median
 from nbreg.design.timeline import Timeline
 from nbreg.errors import NbregError, count, listing
 from nbreg.language.expressions import Call, Expr
@@ -46,7 +46,9 @@ class _Tally:
 class Sample:
     """A Sample is the rows of a source that meet all of `needs`.
 
-    `n` of `total` rows are in it; `where` left out `filtered`, and `causes` cost the rest.
+    `n_rows` of `total` rows are in it; `where` left out `filtered`, and `causes` cost the rest.
+    They are `n` observations, which is more only under frequency weights. Every count and every
+    average follows the sampling or frequency weights, so a formula takes `n` and an array `n_rows`.
     Whatever is learnt from it (levels, means) is learnt once, when first asked for.
     """
 
@@ -61,15 +63,26 @@ class Sample:
             chunk = source.whole(self._names, str(needs.whole or "A time or panel index"))
             self._selection = select(chunk, needs, exclusions)
         tally = self._fold_selections(self._tally, _Tally.merge)
-        self.total, self.n, self.filtered = tally.total, tally.n, tally.filtered
+        self.total, self.n_rows, self.filtered = tally.total, tally.n, tally.filtered
         self.causes, self._head = tally.causes, tally.head
         check_labels(source, needs.conditions)
-        if not self.n:
+        if not self.n_rows:
             raise NbregError(
                 f"No row is left to fit. {' '.join(self.losses) or 'The data has none.'}"
             )
         if needs.index:
             _ = self.timeline  # A time that cannot be read is refused at once.
+
+    @cached_property
+    def total_weight(self) -> float:
+        """The sum of the rows' weights in an average."""
+        if not self.needs.counting:
+            return self.n_rows
+        return float(self.reduce(lambda rows: rows.total(np.ones(rows.n))))
+
+    @property
+    def n(self) -> int:
+        return round(self.total_weight) if self.needs.frequency else self.n_rows
 
     def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
         """Return this sample less whole groups, which a mask of each key's levels marks."""
@@ -85,7 +98,7 @@ class Sample:
             sentences.append(
                 f"The filter {where} leaves out {self.filtered:,} of {self.total:,} rows."
             )
-        if lost := self.total - self.filtered - self.n:
+        if lost := self.total - self.filtered - self.n_rows:
             # Ties go by name: the order in which they were met depends on the chunks.
             ranked = sorted(self.causes.items(), key=lambda item: (-item[1], item[0]))
             causes = [f"{cause} in {n:,}" for cause, n in ranked]
@@ -118,6 +131,10 @@ class Sample:
             per_block(self.head)
         return self.fold(lambda blocks: reduce(merge, map(per_block, blocks)), merge)
 
+    def mean(self, per_row: Callable[[Rows], Array]) -> Array:
+        """Average over the sample whatever has a row for each of a block's rows."""
+        return self.reduce(lambda rows: rows.total(per_row(rows))) / self.total_weight
+
     def collect(self, per_block: Callable[[Rows], Array], purpose: str) -> Array:
         """Return `per_block` of all rows in one array. Data past memory refuses `purpose`."""
         self._in_memory(purpose)
@@ -135,7 +152,7 @@ class Sample:
     def head(self) -> Rows:
         """Return about a hundred rows, spread over the first chunk that has any."""
         if self._selection:
-            return SampleRows(self, self._selection, slice(0, None, 1 + self.n // _HEAD))
+            return SampleRows(self, self._selection, slice(0, None, 1 + self.n_rows // _HEAD))
         return Rows(self, len(next(iter(self._head.values()))), self._head.__getitem__)
 
     def index(self, purpose: str) -> pd.Index:
@@ -183,12 +200,12 @@ class Sample:
         ours, theirs = self._selection, other._selection
         if self.source is not other.source or self.needs.index != other.needs.index:
             return False
-        complete = self.n == other.n == self.total
+        complete = self.n_rows == other.n_rows == self.total
         return complete or bool(ours and theirs and np.array_equal(ours.keep, theirs.keep))  # type: ignore[arg-type]
 
     def learn_from(self, other: "Sample") -> None:
         """Take over the summaries and medians of another sample, if it has the very same rows."""
-        if self.has_rows_of(other):
+        if self.needs.counting == other.needs.counting and self.has_rows_of(other):
             for key, learnt in other._learnt.items():
                 if isinstance(key, tuple) and key[0] in ("summary", "median"):
                     self._learnt.setdefault(key, learnt)
@@ -197,13 +214,18 @@ class Sample:
         """Return the levels of any expression read as a category."""
 
         def per_chunk(blocks: Iterator[Any]) -> list[Groups]:
-            labels = next(blocks).labels(key)
+            block = next(blocks)
+            labels, frequencies = block.labels(key), None
+            if self.needs.frequency:
+                frequencies = np.concatenate([rows.frequencies for rows in (block, *blocks)])
             if labels.codes.min() < 0:
                 if key in self.needs.names:  # a column inside a condition may have gaps
-                    return [Groups.count(labels[labels.codes >= 0])]
+                    known = labels.codes >= 0
+                    frequencies = None if frequencies is None else frequencies[known]
+                    return [Groups.count(labels[known], frequencies)]
                 message = f"{key} has no value in some rows of the sample. Make it a column first."
                 raise NbregError(message, key.at)
-            return [Groups.count(labels)]
+            return [Groups.count(labels, frequencies)]
 
         def learn() -> Groups:
             if not self._selection:
@@ -254,12 +276,14 @@ class Sample:
     def summary(self, node: Expr) -> Summary:
         return self.once(
             ("summary", node),
-            lambda: self.reduce(lambda rows: Summary.of(rows.numbers(node)), Summary.merge),
+            lambda: self.reduce(lambda rows: rows.summarise(rows.numbers(node)), Summary.merge),
         )
 
     def median(self, node: Expr) -> float:
         def learn() -> float:
             values = self.collect(lambda rows: rows.numbers(node), f"The median of {node}")
+            if (weights := self.rows("A median").weights) is not None:
+                return weighted_median(values, weights)
             return float(np.nanmedian(values, overwrite_input=True))
 
         return self.once(("median", node), learn)
@@ -268,11 +292,20 @@ class Sample:
         """Return the mean of `node` in each group of `key`."""
 
         def learn() -> Array:
-            counts = self.groups(key).counts
-            sums = self.reduce(lambda r: np.bincount(r.codes(key), r.numbers(node), len(counts)))
-            return sums / counts
+            return self.group_totals(key, node) / self.group_totals(key)
 
         return self.once(("group means", node, key), learn)
+
+    def group_totals(self, key: Expr, node: Expr | None = None) -> Array:
+        """Return the weighted sum of `node` in each group of `key`, or else that of the weights."""
+        counts = self.groups(key).counts
+
+        def sums(rows: Rows) -> Array:
+            values, weights = rows.numbers(node) if node else 1.0, rows.weights
+            terms = values if weights is None else values * weights
+            return np.bincount(rows.codes(key), terms, len(counts))
+
+        return self.reduce(sums) if node or self.needs.counting else counts
 
     @cached_property
     def timeline(self) -> Timeline | None:

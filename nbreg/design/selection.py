@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from nbreg.design.evaluate import Scope, absent, is_single
+from nbreg.design.summary import Summary
 from nbreg.design.timeline import Timeline, timeline
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Call, Computed, Expr, Name, is_call, number_of
 from nbreg.language.functions import SHIFTS, STATISTICS
+from nbreg.language.options import Weights
 from nbreg.language.spec import Spec
 from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
 from nbreg.sources.source import Chunk, is_complete
@@ -59,6 +61,8 @@ class Needs:
     """The columns that are read as groups, whatever they hold."""
     states_index: bool
     """Whether `index` comes from a line of the cell, and not from the frame."""
+    counting: Weights | None = None
+    """The sampling or frequency weights, which say how many each row stands for."""
 
     @classmethod
     def of(
@@ -97,7 +101,7 @@ class Needs:
             conditions,
             _once([*(n for n in nodes if isinstance(n, Name) or is_call(n, SHIFTS)), *index]),
             _once(node for node in reversed(nodes) if _is_partial(node)),
-            _once(s.weights for s in specs if isinstance(s.weights, Expr) and _known(s.weights)),
+            _once(s.weight for s in specs if s.weight and _known(s.weight)),
             _once(tuple(e.key for e in s.formula.effects) for s in specs if s.formula.effects),
             index,
             _once([*(part for part in parts if isinstance(part, Name)), *index]),
@@ -106,6 +110,21 @@ class Needs:
             frozenset(key.name for key in keys if isinstance(key, Name)),
             bool(stated),
         )
+
+    def counted_by(self, weights: Weights | None) -> "Needs":
+        """Return these needs for a model with these sampling or frequency weights, or none."""
+        if weights and weights.values and not _known(weights.values):
+            raise NbregError(
+                f"The weight {weights.values} uses an average, and {weights.kind} weights decide "
+                "every average. Give the weight as it is in the data.",
+                weights.values.at,
+            )
+        return replace(self, counting=weights)
+
+    @property
+    def frequency(self) -> Expr | None:
+        """How many observations each row is, unless each is one."""
+        return self.counting.values if self.counting and self.counting.kind == "frequency" else None
 
     def within(self, other: "Needs") -> bool:
         """Tell whether every row of `other`'s sample has what this needs."""
@@ -153,9 +172,11 @@ def _is_partial(node: Expr) -> bool:
 class Unfiltered(Scope):
     """These are all rows of a chunk. Lags, and any statistic that `where` uses, are taken here."""
 
-    def __init__(self, chunk: Chunk, index: Sequence[Name]) -> None:
+    def __init__(
+        self, chunk: Chunk, index: Sequence[Name], counting: Weights | None = None
+    ) -> None:
         self.n = chunk.n
-        self.index = index
+        self.index, self.counting = index, counting
         self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
 
     @cached_property
@@ -185,13 +206,22 @@ class Unfiltered(Scope):
 
     def statistic(self, node: Call) -> Array:
         numbers = self.numbers(node.args[0])
-        values = pd.Series(np.where(np.isfinite(numbers), numbers, np.nan))
-        if node.function == "zscore":
-            return ((values - values.mean()) / values.std()).to_numpy()
+        kind, weight = self.counting or ("", None)
+        weights = self.numbers(weight) if weight else np.ones(self.n)
+        known = np.isfinite(numbers) & np.isfinite(weights) & (weights > 0)
         if len(node.args) == 1:
-            return np.full(self.n, values.mean())
-        codes = as_labels(self.column(node.args[1])).codes
-        return np.where(codes < 0, np.nan, values.groupby(codes).transform("mean"))
+            summary = Summary.of(numbers[known], weights[known], kind == "frequency")
+            if node.function == "zscore":
+                return (numbers - summary.mean) / summary.sd
+            return np.full(self.n, summary.mean)
+        labels = as_labels(self.column(node.args[1]))
+        known &= labels.codes >= 0
+        sums, totals = (
+            np.bincount(labels.codes[known], terms[known], len(labels.levels))
+            for terms in (weights * numbers, weights)
+        )
+        with np.errstate(invalid="ignore"):
+            return labels.spread(sums / totals, np.nan)
 
 
 class _Subset(Scope):
@@ -236,7 +266,7 @@ Exclusion = tuple[Expr, pd.Index, Cause]
 
 def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> Selection:
     """Apply `where`, then drop the rows that lack something. Each is counted for all it lacks."""
-    scope = Unfiltered(chunk, needs.index)
+    scope = Unfiltered(chunk, needs.index, needs.counting)
     causes: Counter[Cause] = Counter()
     truths = {condition: scope.truth(condition) for condition in needs.conditions}
     wanted = reduce(and_, (truth != 0 for truth in truths.values())) if truths else None
@@ -266,6 +296,12 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         if (weights < 0).any():
             message = f"The weight {node} is negative in some rows, such as {weights.min():g}."
             raise NbregError(f"{message} Mend them, or add where: {node} > 0.", node.at)
+        if node == needs.frequency and (fractions := weights[weights % 1 != 0]).size:
+            raise NbregError(
+                f"A frequency is a whole number, but {node} has values such as {fractions[0]:.10g}."
+                f" For a survey's weights write weights: sampling {node}.",
+                node.at,
+            )
         keep = _drop(
             keep, subset, weights == 0, Cause(f"the weight {node.label}", "is zero"), causes
         )

@@ -99,6 +99,11 @@ class Fit:
         return self.solved.weighting
 
     @property
+    def is_precision_weighted(self) -> bool:
+        """Whether the weights say how precise each row is, and so leave averages unweighted."""
+        return bool(self.weighting and not self.sample.needs.counting)
+
+    @property
     def n(self) -> int:
         return self.sample.n
 

@@ -78,18 +78,24 @@ class Fitter:
         """Draw the sample of each spec."""
         sharing = tuple(dict.fromkeys([*beside, *(s for s in specs if s.sample == "common")]))
         each = (sharing if spec.sample == "common" else (spec,) for spec in specs)
-        return [Plan(s, self.sample(*group), group) for s, group in zip(specs, each, strict=True)]
+        return [
+            Plan(spec, self.sample(*group, model=spec), group)
+            for spec, group in zip(specs, each, strict=True)
+        ]
 
     def needs(self, *specs: Spec) -> Needs:
         """Return what these specs ask of a row."""
         restrictions = (rule for spec in specs for rule in estimator_of(spec).restrictions())
         return Needs.of(specs, self.source.time_index(), restrictions)
 
-    def sample(self, *specs: Spec) -> Sample:
-        """Return the rows that serve all the specs, less those that their effects fit exactly."""
+    def sample(self, *specs: Spec, model: Spec | None = None) -> Sample:
+        """Return the rows that serve all the specs, less those that their effects fit exactly.
+
+        They count as the weights of `model` say, or else those of the first spec.
+        """
         for spec in specs:
             check_model(spec)
-        needs = self.needs(*specs)
+        needs = self.needs(*specs).counted_by((model or specs[0]).counting_weights)
         if (sample := self._samples.get(needs)) is None:
             sample = _drawn(Sample(self.source, needs))
             for other in list(self._samples.values()):

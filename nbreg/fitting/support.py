@@ -66,5 +66,5 @@ def check_model(spec: Spec) -> None:
     if spec.formula.effects:
         require_support("fixed effects", spec)
     if spec.weights:
-        require_support("weights: fgls" if isinstance(spec.weights, str) else "weights", spec)
+        require_support("weights" if spec.weight else "weights: fgls", spec)
     require_support(f"se: {se.key}", spec, variance_of(se, spec).needs)

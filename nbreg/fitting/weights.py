@@ -1,4 +1,4 @@
-"""Analytic weights: an expression, or feasible GLS."""
+"""The weights of a fit: an expression of any kind, or feasible GLS."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,8 @@ from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.estimators.base import Weighting
 from nbreg.fitting.fit import Fit
-from nbreg.language.expressions import Computed, Expr
+from nbreg.language.expressions import Computed
+from nbreg.language.options import Weights
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term
 
@@ -22,11 +23,10 @@ Pilot = Callable[[Formula, Weighting | None], Fit]
 
 def weighting_of(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting | None:
     """Return the weights that a spec asks for, or None if it has none."""
-    weights = spec.weights
-    if isinstance(weights, Expr):
+    if weights := spec.weight:
         sample.head.numbers(weights)
         return Weighting(lambda rows: rows.numbers(weights))
-    return _feasible(spec, sample, pilot) if weights else None
+    return _feasible(spec, sample, pilot) if spec.weights else None
 
 
 def _feasible(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting:
@@ -42,7 +42,7 @@ def _feasible(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting:
         return 2 * np.log(np.maximum(np.abs(rows.numbers(residuals)), floor) / sigma)
 
     formula = replace(spec.formula, outcome=Computed("log(û²)", log_square), intercept=True)
-    if spec.weights == "fgls fitted":
+    if spec.weights == Weights("fgls fitted"):
         fitted = Computed("ŷ", ols.index)
         formula = Formula(formula.outcome, (Term((fitted,)), Term((fitted, fitted))))
     usable = Weighting(lambda rows: (np.abs(rows.numbers(residuals)) > floor).astype(float))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from nbreg.errors import NbregError, listing, suggest
@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 SE_KINDS = tuple(dict.fromkeys(key.partition(" using ")[0] for key in VARIANCES))
 UNDER_COEFFICIENT = ("se", "t", "p", "ci")
+COUNTING = ("sampling", "frequency")
+"""The kinds of weights that say how many a row stands for, and so weight every average."""
 SHOWN = (*UNDER_COEFFICIENT, "mean", "effects")
 
 
@@ -36,6 +38,8 @@ class VcovSpec:
     lags: int | None = None
     method: str = ""
     """The word after "using"."""
+    is_implied: bool = field(default=False, compare=False)
+    """Whether the cell has no line for it, so that the weights decide."""
 
     @property
     def key(self) -> str:
@@ -45,6 +49,22 @@ class VcovSpec:
     def __str__(self) -> str:
         argument = _commas(self.clusters) if self.lags is None else str(self.lags)
         return " ".join(filter(None, [self.kind, argument, self.method and f"using {self.method}"]))
+
+
+class Weights(NamedTuple):
+    """The option `weights`: a kind, and each row's weight unless that is estimated.
+
+    The kind is "analytic", one of `COUNTING`, "fgls" or "fgls fitted".
+    """
+
+    kind: str
+    values: Expr | None = None
+
+    def __str__(self) -> str:
+        if self.kind != "analytic":
+            return f"{self.kind} {self.values or ''}".strip()
+        clashes = str(self.values).lower().partition(" ")[0] in ("fgls", *COUNTING)
+        return f"({self.values})" if clashes else str(self.values)
 
 
 class Notes(NamedTuple):
@@ -102,9 +122,7 @@ def _se(parser: Parser) -> VcovSpec:
     se, example, first = VcovSpec(kind), VARIANCES[kind].argument, parser.token
     if example.isdigit():
         se = VcovSpec(kind, lags=_whole(parser, 0, 10_000, f"Give the lags, as in {kind} 4"))
-    elif example:
-        if parser.done:
-            raise parser.unexpected("the column to cluster by, as in se: cluster firm")
+    elif example and not (parser.done or parser.sees("using")):
         se = VcovSpec(kind, tuple(dict.fromkeys(parser.separated(lambda: _cluster(parser)))))
         if len(se.clusters) > 2:
             raise NbregError("Errors can be clustered one way or two.", parser.span(first))
@@ -135,16 +153,15 @@ def _of_data(parser: Parser, above: int = 0) -> Expr:
     return node
 
 
-def _weights(parser: Parser) -> Expr | str:
+def _weights(parser: Parser) -> Weights:
     if parser.sees("fgls") and parser.peek().kind in ("end", "name"):
         parser.advance()
-        return "fgls fitted" if parser.accept("fitted") else "fgls"
-    return _of_data(parser)
-
-
-def _write_weights(weights: Expr | str) -> str:
-    clashes = isinstance(weights, Expr) and str(weights).lower().partition(" ")[0] == "fgls"
-    return f"({weights})" if clashes else str(weights)
+        return Weights("fgls fitted" if parser.accept("fitted") else "fgls")
+    following = parser.peek()  # A column may itself be called frequency.
+    names_kind = parser.sees("analytic", *COUNTING) and (
+        following.kind not in ("end", "op") or following.text == "("
+    )
+    return Weights(parser.advance().text.lower() if names_kind else "analytic", _of_data(parser))
 
 
 def _pairs(
@@ -260,7 +277,7 @@ def _choice(key: str, words: tuple[str, ...]) -> Option:
 OPTIONS = {
     "se": Option(_se, str, "robust", SE_KINDS),
     "where": Option(_of_data, str, "female == 1"),
-    "weights": Option(_weights, _write_weights, "1/inc", ("fgls", "fgls fitted")),
+    "weights": Option(_weights, str, "1/inc", (*COUNTING, "fgls", "fgls fitted")),
     "center": Option(
         _pairs(_centre, "center: educ = 12", "mean"),
         lambda pairs: _write_pairs(pairs, ("mean", "median")),

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from nbreg.errors import NbregError, Span, suggest
 from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
-from nbreg.language.options import OPTIONS, Notes, VcovSpec, read_keyword
+from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights, read_keyword
 from nbreg.language.terms import Formula, Term, subject, without_c
 from nbreg.registry import REQUESTS
 
@@ -51,9 +51,9 @@ class Spec:
 
     formula: Formula
     name: str = _decides("display", "")
-    se: VcovSpec = _decides("variance", VcovSpec())
+    se: VcovSpec = _decides("variance", VcovSpec(is_implied=True))
     where: Expr | None = _decides("sample", None)
-    weights: Expr | str | None = None
+    weights: Weights | None = None
     center: tuple[tuple[Expr, Constant], ...] = _decides("reading", ())
     base: tuple[tuple[Expr, Constant], ...] = ()
     reliability: tuple[tuple[Expr, float], ...] = ()
@@ -74,6 +74,15 @@ class Spec:
     notes: Notes = _decides("display", Notes())
     requests: tuple[Request, ...] = _decides("display", ())
 
+    def __post_init__(self) -> None:
+        """Fill in what the line `se` leaves to the weights or to the panel."""
+        se = self.se
+        if se.is_implied:
+            se = VcovSpec("robust" if self.has_sampling_weights else "classical", is_implied=True)
+        elif se.kind == "cluster" and not se.clusters and self.panel:
+            se = replace(se, clusters=(Term(self.panel[:1]),))
+        object.__setattr__(self, "se", se)
+
     def key(self, stage: Stage) -> tuple[object, ...]:
         """Return the values that decide a stage. The order of the formula's terms is one."""
         values = tuple(getattr(self, name) for name in _FIELDS[stage])
@@ -83,6 +92,20 @@ class Spec:
     def instruments(self) -> tuple[Term, ...]:
         """The excluded instruments, which call for two stages."""
         return self.formula.instruments
+
+    @property
+    def weight(self) -> Expr | None:
+        """Each row's weight, of whatever kind, unless there is none or it is estimated."""
+        return self.weights.values if self.weights else None
+
+    @property
+    def counting_weights(self) -> Weights | None:
+        """The sampling or frequency weights, by which every average is weighted."""
+        return self.weights if self.weights and self.weights.kind in COUNTING else None
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.weights is not None and self.weights.kind == "sampling"
 
     @property
     def time_index(self) -> tuple[Name, ...]:
@@ -95,7 +118,7 @@ class Spec:
         formula = self.formula
         terms = (*formula.regressors, *formula.instruments, *formula.effects, *self.se.clusters)
         factors = (factor for term in terms for factor in term.factors)
-        weights = [self.weights] if isinstance(self.weights, Expr) else []
+        weights = [self.weight] if self.weight else []
         return list(dict.fromkeys([formula.outcome, *factors, *weights, *self.time_index]))
 
     @property
@@ -134,10 +157,13 @@ class Spec:
 
     def option_lines(self) -> list[str]:
         """A line for each option that is not at its default."""
+        stated = {key for key in OPTIONS if getattr(self, key) != getattr(_DEFAULTS, key)}
+        if self.has_sampling_weights:
+            stated = stated - {"se"} if self.se.is_implied else stated | {"se"}
         return [
             f"{key}: {option.write(getattr(self, key))}"
             for key, option in OPTIONS.items()
-            if getattr(self, key) != getattr(_DEFAULTS, key)
+            if key in stated
         ]
 
     def formula_line(self) -> str:
@@ -189,6 +215,11 @@ def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
                 if target not in used:
                     raise NbregError(_not_a_regressor(key, target, spec), target.at)
     for spec in specs:
+        if spec.se.kind == "cluster" and not spec.se.clusters:
+            raise NbregError(
+                "se: cluster needs the column to cluster by, as in se: cluster firm, or a line "
+                "such as panel: firm, year."
+            )
         if spec.panel and spec.time:
             raise NbregError("panel already names the time column. Take out time.", spec.time.at)
     return pruned

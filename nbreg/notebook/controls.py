@@ -104,7 +104,7 @@ class StandardErrors(Control):
     def _toggle(self, on: bool) -> None:
         written = self.state.written.se
         robust = "robust" if written == VcovSpec() else str(written)
-        self.state.set("se", robust if on else "")
+        self.state.set("se", robust if on else "classical")
 
     def _clustered(self, text: str) -> None:
         if text or self.state.fit.spec.se.clusters:

@@ -189,7 +189,9 @@ def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
         case "result":
             fitter = fitters[record["data"]]
             companions = tuple(map(_restore_cell, record["companions"]))
-            plan = Plan(_restore_spec(record), fitter.sample(*companions), companions)
+            plan = Plan(
+                spec := _restore_spec(record), fitter.sample(*companions, model=spec), companions
+            )
             return Result(fitter.carry_out([plan])[0], alone=False)
         case "model":
             specs = tuple(map(_restore_spec, record["models"]))

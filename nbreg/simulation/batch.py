@@ -31,7 +31,8 @@ def is_plain(fit: Fit) -> bool:
         isinstance(sample.head.column(p), np.ndarray) for p in parts if isinstance(p, Name)
     )
     learns = any(is_call(part, (*STATISTICS, *CATEGORIES)) for part in parts)
-    learns |= any(isinstance(given, str) for given in (spec.weights, *dict(spec.center).values()))
+    learns |= any(isinstance(centre, str) for _, centre in spec.center)
+    learns |= bool(spec.weights and spec.weights.kind != "analytic")
     selects = spec.where or sample.needs.index or len(fit.companions) > 1
     is_simple = fit.provides(Capability.LEAST_SQUARES) and fit.design.intercept and not fit.omitted
     has_simple_errors = fit.variance.is_classical or type(fit.variance) is White

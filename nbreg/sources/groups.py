@@ -14,7 +14,7 @@ from nbreg.sources.columns import Array, Labels, level_text, read_number
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Groups are levels, in no particular order unless `ordered`, and their counts of rows."""
+    """Groups are levels, in no particular order unless `ordered`, and their observations."""
 
     levels: pd.Index
     counts: Array
@@ -22,9 +22,9 @@ class Groups:
     values: Array | None = None
 
     @classmethod
-    def count(cls, labels: Labels) -> "Groups":
-        """Count the rows that each level of a column has."""
-        counts = np.bincount(labels.codes, minlength=len(labels.levels))
+    def count(cls, labels: Labels, frequencies: Array | None = None) -> "Groups":
+        """Count the observations that each level of a column has."""
+        counts = np.bincount(labels.codes, frequencies, len(labels.levels)).astype(int, copy=False)
         groups = cls(labels.levels, counts, labels.ordered, labels.values)
         # Another chunk may have rows for a level whose place in the order only this one knows.
         return groups if labels.ordered else groups.present()

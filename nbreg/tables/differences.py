@@ -35,12 +35,14 @@ def shared_centres(fits: Sequence[Fit]) -> dict[Expr, float]:
 def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
     """Return how a model was fitted, as a text for each setting that may get a row."""
     spec, se = fit.spec, fit.variance.se
-    weights = naming.of(spec.weights) if isinstance(spec.weights, Expr) else "Estimated"
+    weights = "Estimated" if spec.weights else "None"
+    if spec.weights and spec.weight:
+        weights = f"{naming.of(spec.weight)} ({spec.weights.kind})"
     return {
         "Estimator": fit.estimator.title,
         "Data": fit.sample.source.name,
         "Sample": naming.conditions(fit.sample.needs.conditions) or "All",
-        "Weights": weights if spec.weights else "None",
+        "Weights": weights,
         "Standard errors": fit.variance.title,
         "Clustered by": ", ".join(naming.term(term, {}, {}) for term in se.clusters),
         "Lags": "" if se.lags is None else str(se.lags),

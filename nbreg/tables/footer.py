@@ -15,7 +15,7 @@ from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.tables.naming import Naming
-from nbreg.tables.notes import base_note, centre_phrases, fgls_notes, method_notes
+from nbreg.tables.notes import base_note, centre_phrases, fgls_notes, method_notes, weights_note
 
 OMITTED = "Omitted terms are collinear with the rest of the model."
 
@@ -46,8 +46,8 @@ def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:
 def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
     """Yield a note on the weights and one on the filter, if all columns have the same."""
     spec, conditions = fits[0].spec, fits[0].sample.needs.conditions
-    if isinstance(spec.weights, Expr) and all(fit.spec.weights == spec.weights for fit in fits):
-        yield f"Weighted by {naming.of(spec.weights)}."
+    if all(fit.spec.weights == spec.weights for fit in fits):
+        yield from weights_note(spec, naming.of)
     if conditions and all(fit.sample.needs.conditions == conditions for fit in fits):
         yield f"Sample: {naming.conditions(conditions)}."
 

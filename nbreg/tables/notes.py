@@ -22,21 +22,28 @@ _FEW_INFORMATIVE = 10
 
 def notes(fit: Fit) -> list[str]:
     """Return all that there is to say of a fit, in the names that the user types."""
-    weights, sizes = fit.spec.weights, {way.name: way.size for way in fit.covariance.groups}
+    sizes = {way.name: way.size for way in fit.covariance.groups}
     return [
         fit.variance.sentence(lambda name: f"{name} ({count(sizes[name], 'cluster')})"),
-        *([f"Weighted by {weights.label}."] if isinstance(weights, Expr) else fgls_notes(fit)),
+        *weights_note(fit.spec, lambda node: node.label),
+        *fgls_notes(fit),
         *design_notes(fit.spec, fit.design, fit.sample),
         *method_notes(fit),
         *_warnings(fit),
     ]
 
 
+def weights_note(spec: Spec, name: Callable[[Expr], str]) -> Iterator[str]:
+    """Name the weights that the data gives, and their kind."""
+    if spec.weights and spec.weight:
+        yield f"Weighted by {name(spec.weight)} ({spec.weights.kind} weights)."
+
+
 def fgls_notes(fit: Fit) -> Iterator[str]:
     """Describe weights that are estimated."""
     if fit.weighting and fit.weighting.range:
         low, high = (text(end, 3) for end in fit.weighting.range)
-        regressors = "ŷ and ŷ²" if fit.spec.weights == "fgls fitted" else "the regressors"
+        regressors = "ŷ and ŷ²" if str(fit.spec.weights) == "fgls fitted" else "the regressors"
         yield (
             f"Feasible GLS, with the variance fitted from log(û²) on {regressors}. The weights run "
             f"from {low} to {high} times their mean."
@@ -178,6 +185,12 @@ def _warnings(fit: Fit) -> Iterator[str]:
     if fit.spec.formula.endogenous and fit.first_stage.weak:
         yield strength(fit)
     yield from _few_groups(fit)
+    if (weight := fit.spec.weight) and not fit.spec.counting_weights and fit.variance.is_classical:
+        yield (
+            f"These errors take {weight} as analytic weights, which say how precise each row is. "
+            f"For a survey write weights: sampling {weight}, and for counts of identical rows "
+            f"weights: frequency {weight}."
+        )
     yield from fit.estimator.hints()
     if absorbed and absorbed.solver.components > 1:
         yield (

@@ -65,7 +65,9 @@ def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
 
 
 def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
-    rows = f"{fit.n:,} rows{', unweighted' if fit.weighting else ''}"
+    rows = f"{fit.n:,} rows"
+    if fit.weighting and not fit.sample.needs.frequency:
+        rows += ", unweighted" if fit.is_precision_weighted else ", weighted"
     naming = naming_of(fit)
     names = listing((naming.within(node.label, node.variables) for node in varying), most=5)
     return f"Averaged over the {rows}, each at its own {names}."
@@ -134,7 +136,7 @@ def _in_parameters(matrix: Array, gradient: Array, count: int) -> Array:
 
 
 def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Array]:
-    """Average a measure over the rows for each case, unweighted.
+    """Average a measure over the rows for each case, by any sampling or frequency weights.
 
     That takes one pass over the data, or none unless the measure `varies` from row to row.
     """
@@ -144,13 +146,13 @@ def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Arra
         for place in range(len(cases)):
             case = np.full(rows.n, place)
             at_case = rows.changed(cases.pick(case)) if cases.values else rows
-            by_case.append([part.sum(axis=0) for part in measure(at_case, case)])
+            by_case.append([rows.total(part) for part in measure(at_case, case)])
         return [np.array(part) for part in zip(*by_case, strict=True)]
 
     with np.errstate(all="ignore"):
         if varies:
             totals = fit.sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
-            averages = [total / fit.n for total in totals]
+            averages = [total / fit.sample.total_weight for total in totals]
         else:
             averages = list(measure(cases.rows(fit), np.arange(len(cases))))
     for part in averages:
