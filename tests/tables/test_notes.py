@@ -37,7 +37,7 @@ stars: none
         "Instruments for Union: Ill (column 3)."
     )
     rows, screen = by_label(table), " ".join(table.notes)
-    assert rows["Weights"][0] == "Hours" and rows["Sample"][1] == "Year > 1980"
+    assert rows["Weights"][0] == "Hours (analytic)" and rows["Sample"][1] == "Year > 1980"
     assert rows["Clusters"][1] == "99 / 7"
     assert "married is missing in" in screen and "nr or black:year is a singleton" in screen
 
