@@ -63,23 +63,35 @@ def decimal(value: float, decimals: int = 2) -> Cell:
     return _cell(fixed(value, decimals), value) if abs(value) < 1e7 else number(value)
 
 
-def same_decimals(values: Sequence[float], digits: int = 4, stars: str = "") -> list[Cell]:
-    """Return cells for an estimate, its standard error and the like, to one decimal place.
+def decimals_needed(values: Sequence[float], digits: int) -> int | None:
+    """Return the decimals for an estimate and its error, or None if no fixed number will do.
 
-    The larger of the first two has `digits` significant digits, and the smaller at least two.
-    A number too small for that place keeps two digits of its own. The first gets the `stars`.
+    The larger of the two has `digits` significant digits, and the smaller at least two.
     """
     fewest_digits = min(digits, 2)
     sizes = [abs(value) for value in values[:2] if value and math.isfinite(value)]
     top_power = _power(max(sizes), digits) if sizes else _LARGEST + 1
-    marks = [stars, *[""] * (len(values) - 1)]
     if not _SMALLEST <= top_power <= _LARGEST:
-        return [number(value, digits, mark) for value, mark in zip(values, marks, strict=True)]
+        return None
     decimals = digits - 1 - top_power
     decimals_of_smaller = fewest_digits - 1 - _power(min(sizes), fewest_digits)
     if decimals < decimals_of_smaller <= decimals + 2:
         decimals = decimals_of_smaller
-    smallest_in_place = 0.95 * 10.0 ** (fewest_digits - 1 - max(decimals, 0))
+    return max(decimals, 0)
+
+
+def same_decimals(
+    values: Sequence[float], digits: int = 4, stars: str = "", fewest_decimals: int = 0
+) -> list[Cell]:
+    """Return cells for an estimate, its standard error and the like, to one decimal place.
+
+    A number too small for that place keeps two digits of its own. The first gets the `stars`.
+    """
+    marks = [stars, *[""] * (len(values) - 1)]
+    if (needed := decimals_needed(values, digits)) is None:
+        return [number(value, digits, mark) for value, mark in zip(values, marks, strict=True)]
+    decimals, fewest_digits = max(needed, fewest_decimals), min(digits, 2)
+    smallest_in_place = 0.95 * 10.0 ** (fewest_digits - 1 - decimals)
     return [
         _cell(fixed(value, decimals), value, mark)
         if abs(value) >= smallest_in_place

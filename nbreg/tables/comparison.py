@@ -1,5 +1,6 @@
 """The table of several fits, as a paper prints it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -128,11 +129,18 @@ def _statistic_rows(fits: Sequence[Fit], style: Spec) -> list[Row]:
     return [[Cell(label), *(cells.get(label, Cell()) for cells in columns)] for label in labels]
 
 
+def _differs(new: Cell, old: Cell) -> bool:
+    """Tell whether a cell shows another value. Stars and rounding do not make it another."""
+    if new.value is not None and old.value is not None and math.isclose(new.value, old.value):
+        return False
+    return new.text != old.text
+
+
 def _marked(row: Row, against: Mapping[int, int]) -> Row:
     """Return the row with each cell marked that differs from the one it is set `against`."""
     cells = list(row)
     for column, reference in against.items():
         new, old = row[column + 1], row[reference + 1]
-        if (new.text, new.stars) != (old.text, old.stars):
+        if _differs(new, old):
             cells[column + 1] = replace(new, text=new.text or numbers.MISSING, changed=True)
     return cells

@@ -23,6 +23,7 @@ DIGITS = 3
 LONG_BLOCK = 7
 """From so many dummies on, a category folds into a row of Yes and No."""
 _LONG_PRODUCT = 25  # more for a product, whose coefficients are often what the table is for
+_MOST_ADDED_DECIMALS = 3
 _UNDER = {"se": "std. error", "t": "statistic", "p": "p-value", "ci": "interval"}
 Entry = tuple[Estimates, int] | str
 """What a column has in a row: one of some estimates, or a word such as "omitted"."""
@@ -45,7 +46,20 @@ def _enclosed(cell: Cell, pair: str) -> Cell:
     return Cell(f"{pair[0]}{cell.text}{pair[1]}", cell.value)
 
 
-def _stack(entry: Entry, style: Spec) -> list[Cell]:
+def _row_decimals(entries: Sequence[Entry], digits: int) -> int:
+    """Return the decimals that a row's columns share, which are the most that any of them needs.
+
+    Beside a column in far smaller units, a number gains no more than `_MOST_ADDED_DECIMALS`.
+    """
+    needed = []
+    for estimates, place in (entry for entry in entries if not isinstance(entry, str)):
+        pair = float(estimates.values[place]), float(estimates.std_errors[place])
+        if (decimals := numbers.decimals_needed(pair, digits)) is not None:
+            needed.append(decimals)
+    return min(max(needed), min(needed) + _MOST_ADDED_DECIMALS) if needed else 0
+
+
+def _stack(entry: Entry, style: Spec, decimals: int) -> list[Cell]:
     """Return one column's cells for an estimate and for all that stands under it."""
     if isinstance(entry, str):
         return [Cell(entry), *(Cell() for _ in under(style))]
@@ -56,7 +70,8 @@ def _stack(entry: Entry, style: Spec) -> list[Cell]:
     columns = estimates.values, estimates.std_errors, *(estimates.interval if "ci" in kinds else ())
     p, digits = estimates.p_values[place], style.digits or DIGITS
     values = [float(column[place]) for column in columns]
-    estimate, error, *ends = numbers.same_decimals(values, digits, numbers.stars(p, style.stars))
+    stars = numbers.stars(p, style.stars)
+    estimate, error, *ends = numbers.same_decimals(values, digits, stars, decimals)
     cells = {
         "se": lambda: error,
         "t": lambda: numbers.decimal(estimates.statistics[place]),
@@ -69,7 +84,8 @@ def _stack(entry: Entry, style: Spec) -> list[Cell]:
 def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Row]:
     """Return a row of estimates, and a row for each thing that `show` puts under them."""
     labels = [label, *(Cell(hover=f"{label.text}: {_UNDER[kind]}") for kind in under(style))]
-    return list(zip(labels, *(_stack(entry, style) for entry in entries), strict=True))
+    decimals = _row_decimals(entries, style.digits or DIGITS)
+    return list(zip(labels, *(_stack(entry, style, decimals) for entry in entries), strict=True))
 
 
 def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iterator[Row]:
