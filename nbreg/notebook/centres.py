@@ -43,7 +43,7 @@ class Slider(Control):
         self._slider = self._new_slider()
         self._exact = kit.make(
             widgets.Text,
-            "nbreg-number nbreg-unlabelled nbreg-typed-over",
+            "nbreg-number nbreg-unlabelled",
             continuous_update=False,
             **label(""),
         )

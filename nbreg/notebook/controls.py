@@ -134,7 +134,7 @@ class Terms(Control):
         super().__init__(panel)
         self._part = part
         self.entry = self.field(text, example, self._add)
-        self.entry.add_class("nbreg-typed-over")
+        self.entry.add_class("nbreg-terms")
         self._boxes: dict[str, widgets.Checkbox] = {}
         self._ticks = self.kit.box("nbreg-ticks")
         self.widget = self.stack(self.entry, self._ticks)
