@@ -32,7 +32,7 @@ FEATURES = [
 def se_line(kind: str) -> str:
     """Return the line that asks for a kind of error of the registry."""
     name, using, method = kind.partition(" using ")
-    return f"se: {name} {VARIANCES[kind].argument}{using}{method}"
+    return f"se: {name.split()[0]} {VARIANCES[kind].argument}{using}{method}"
 
 
 def allows(spec: Spec, feature: str) -> bool:

@@ -38,6 +38,7 @@ VARIANCES = {
     "hc2": VarianceEntry("robust.LeverageAdjusted"),
     "hc3": VarianceEntry("robust.LeverageAdjusted"),
     "cluster": VarianceEntry("cluster.Cluster", "firm"),
+    "cluster within": VarianceEntry("strata.Stratified", "firm within region"),
     "cluster using wild": VarianceEntry("wild.WildCluster", "firm"),
     "hac": VarianceEntry("hac.NeweyWest", "4"),
     "driscoll-kraay": VarianceEntry("hac.DriscollKraay", "2"),
@@ -56,6 +57,8 @@ class Capability(Enum):
     """Each row has a leverage."""
     WEIGHTS = auto()
     """Rows can be weighted."""
+    SINGLE_ROWS = auto()
+    """Each row is one observation, with its own place in time. Frequency weights take this away."""
     CAN_ABSORB = auto()
     """Its slopes stay consistent beside many fixed effects."""
     ABSORBS = auto()
@@ -141,6 +144,7 @@ NEEDS = REQUESTS | {
         "their estimates would bias the slopes. Use dummies, C(x), if the groups are large.",
     ),
     "weights": _needs("WEIGHTS"),
+    "lag, lead or diff": _needs("SINGLE_ROWS"),
     "weights: fgls": _needs("LEAST_SQUARES", "it models least-squares residuals. Use se: robust."),
     "plot: coefficients": _needs("COEFFICIENTS"),
     "plot: effect": _needs("ONE_MEAN", _NO_MEAN),
@@ -169,7 +173,7 @@ NEEDS = REQUESTS | {
     "diagnose: RESET": _needs("EXOGENOUS ONE_MEAN", "it needs one fitted value for each row."),
     "diagnose: Jarque-Bera": _needs("LINEAR", _SET_ERRORS),
     "diagnose: Breusch-Godfrey": _needs(
-        "LEAST_SQUARES FULL_COVARIANCE",
+        "LEAST_SQUARES FULL_COVARIANCE SINGLE_ROWS",
         "it is for least squares. se: hac allows for serial correlation.",
     ),
 }

@@ -58,7 +58,7 @@ def _notes(fit: Fit) -> Iterator[str]:
     )
     if not fit.design.intercept and not fit.solution.absorbed:
         yield "With no intercept, SSTⱼ and R²ⱼ are taken about zero."
-    if fit.weighting:
+    if fit.is_weighted:
         yield "All are weighted."
     if not fit.variance.is_classical:
         yield f"These are the classical standard errors; the model's own are {fit.spec.se}."

@@ -71,7 +71,7 @@ def diagnose(fit: Fit) -> Answer:
 
 
 def _cautions(fit: Fit) -> Iterator[str]:
-    if fit.weighting and fit.is_linear:
+    if fit.is_weighted and fit.is_linear:
         yield "The residuals are weighted."
     absorbed = fit.solution.rank - len(fit.kept)
     if absorbed > fit.n / 20 and fit.is_linear:

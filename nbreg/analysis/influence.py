@@ -8,7 +8,7 @@ from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Code, Paragraph, Part, Report, Table, Unabridged
-from nbreg.engine.blocked import Array
+from nbreg.engine.blocked import Array, per_observation
 from nbreg.engine.meats import LEVERAGE_ONE
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
@@ -26,7 +26,7 @@ def influence(fit: Fit) -> Answer:
 
     student = û/(s·√(1 - h)), with s from the fit without the row, and
     cooks = û²·h/(k·sigma²·(1 - h)²), where k counts any fixed effects. After weighting û is √w·û.
-    A row of leverage one has neither.
+    A row of leverage one has neither. Under frequency weights all three are of one observation.
     """
     solution, df = fit.solution, fit.df_resid
     if solution.is_perfect:
@@ -35,9 +35,9 @@ def influence(fit: Fit) -> Answer:
     def per_block(rows: Rows) -> Array:
         block = solution.matrix.block(rows)
         q, residuals = solution.factors(block)
-        leverage = np.minimum(solution.leverage(block, q), 1)
+        leverage = np.minimum(per_observation(solution.leverage(block, q), rows), 1)
         spare = np.where(leverage > LEVERAGE_ONE, np.nan, 1 - leverage)
-        share = residuals**2 / spare / solution.ss_resid
+        share = per_observation(residuals**2, rows) / spare / solution.ss_resid
         student = np.sign(residuals) * np.sqrt(share * (df - 1) / np.maximum(1 - share, 0))
         cooks = share * df * leverage / spare / solution.rank
         return np.column_stack([leverage, student if df > 1 else student * np.nan, cooks])
@@ -55,7 +55,7 @@ def _report(fit: Fit, frame: pd.DataFrame) -> Report:
     ]
     header = [*map(Cell, ("Row", "Leverage", "Studentized residual", "Cook's distance"))]
     notes = [
-        f"The {len(rows)} of {count(fit.n, 'row')} with the largest Cook's distance.",
+        f"The {len(rows)} of {count(len(frame), 'row')} with the largest Cook's distance.",
         f"The mean leverage is {numbers.text(fit.solution.rank / fit.n, 3)}.",
     ]
     if alone := int(frame["cooks"].isna().sum()):
@@ -80,7 +80,7 @@ def _outlier(fit: Fit, student: pd.Series) -> Paragraph:
     return Paragraph(
         f"The largest studentized residual, {numbers.fixed(student.iloc[row], 2)} in row "
         f"{_label(student.index, row)}, {verb} normal errors would give among "
-        f"{count(fit.n, 'row')}, at the {size_text(fit)} level "
+        f"{fit.sample.counted}, at the {size_text(fit)} level "
         f"(Bonferroni {numbers.p_clause(p)}).",
         "Outliers",
     )
@@ -92,7 +92,7 @@ def _mover(fit: Fit, frame: pd.DataFrame, position: int) -> list[Part]:
     q, residual = fit.solution.factors(fit.solution.matrix.block(row))
     leverage, _, cooks = frame.iloc[position]
     estimates, digits = fit.estimates, digits_of(fit)
-    moves = estimates.jacobian @ q[0] * residual[0] / (1 - leverage)
+    moves = estimates.jacobian @ q[0] * per_observation(residual, row)[0] / (1 - leverage)
     sizes = np.nan_to_num(
         np.abs(moves) / np.where(estimates.std_errors > 0, estimates.std_errors, np.nan)
     )
@@ -101,8 +101,9 @@ def _mover(fit: Fit, frame: pd.DataFrame, position: int) -> list[Part]:
     before, after = numbers.same_decimals(
         [estimates.values[most], estimates.values[most] - moves[most]], digits
     )
+    noun = "row" if row.frequencies is None else "one observation of row"
     text = (
-        f"Without row {_label(frame.index, position)}, the coefficient of "
+        f"Without {noun} {_label(frame.index, position)}, the coefficient of "
         f"{estimates.names[most]} would go from {before.text} to {after.text}, "
         f"a move of {numbers.text(sizes[most], 2)} standard errors."
     )

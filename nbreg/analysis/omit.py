@@ -136,8 +136,8 @@ def _table(
 
 
 def _notes(fit: Fit, gone: list[int], left_out: str) -> Iterator[str]:
-    same = "rows, with the same weights" if fit.weighting else "rows"
-    yield f"Only the long model has {left_out}. Both use the same {fit.n:,} {same}."
+    weights = ", with the same weights" if fit.is_weighted else ""
+    yield f"Only the long model has {left_out}. Both use the same {fit.sample.counted}{weights}."
     if gone:
         yield (
             "β is the long model's coefficient on what is left out, and δ is from regressing what "

@@ -84,6 +84,11 @@ class Sample:
     def n(self) -> int:
         return round(self.total_weight) if self.needs.frequency else self.n_rows
 
+    @property
+    def counted(self) -> str:
+        """The size of the sample in words, as in "526 rows"."""
+        return count(self.n, "observation" if self.needs.frequency else "row")
+
     def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
         """Return this sample less whole groups, which a mask of each key's levels marks."""
         more = [(key, self.groups(key).levels[mask], cause) for key, mask in groups if mask.any()]

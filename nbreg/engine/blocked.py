@@ -12,7 +12,8 @@ from nbreg.engine.qr import Array as Array
 from nbreg.engine.qr import stacked, upper
 
 Rows = Any
-"""A block of rows as the data layer gives it: the engine uses its `n` and `codes(key)`."""
+"""A block of rows as the data layer gives it: the engine uses its `n`, `codes(key)` and
+`frequencies`."""
 T = TypeVar("T")
 
 _NARROW = 14
@@ -23,11 +24,14 @@ to spin on a core that the notebook needs."""
 class ChunkSource(Protocol):
     """A ChunkSource makes a pass over its rows, chunk by chunk and block by block."""
 
+    @property
+    def n_rows(self) -> int: ...
+
     def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T: ...
 
 
 class Grouping(NamedTuple):
-    """`rows.codes(key)` puts each row in one of the groups, which have `counts` rows."""
+    """`rows.codes(key)` puts each row in one of the groups, of `counts` observations."""
 
     key: Any
     counts: Array
@@ -59,6 +63,10 @@ class _OneBlock(NamedTuple):
     """This ChunkSource is its own only block."""
 
     n: int
+
+    @property
+    def n_rows(self) -> int:
+        return self.n
 
     def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T:
         with np.errstate(all="ignore"):
@@ -153,6 +161,16 @@ class BlockedMatrix:
             return stacked(*parts)
 
         return self.fold(per_chunk, stacked)
+
+
+def per_observation(values: Array, rows: Rows, power: float = 1) -> Array:
+    """Divide each row's values by a power of its frequency, if it has one.
+
+    A row of f observations has f times the score and the leverage of one, and √f times its row of
+    Q and its residual. Their f squared scores add up to the square of the row's score over √f.
+    """
+    frequencies = rows.frequencies
+    return values if frequencies is None else (values.T / frequencies**power).T
 
 
 def times(block: Array, matrix: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from nbreg.engine.blocked import Array, Block, Grouping, add_by_group, gram, times
+from nbreg.engine.blocked import Array, Block, Grouping, add_by_group, gram, per_observation, times
 from nbreg.engine.least_squares import Regression
 
 DECISIVE = 0.99
@@ -129,7 +129,7 @@ def decisive_rows(solution: Regression, preview: Preview, n: int) -> Array:
         suspects = np.flatnonzero(leverages > _SUSPECT)
         if solution.absorbed and len(suspects):
             leverages[suspects] += solution.absorbed.leverage_of_few(block, suspects)
-        return [q[leverages > DECISIVE]]
+        return [q[per_observation(leverages, block.rows) > DECISIVE]]
 
     return np.concatenate(solution.matrix.reduce(per_block, list.__add__))
 
@@ -140,7 +140,7 @@ def notable_directions(
     """Find the directions in which one group has much leverage, from a scaled preview if it can."""
     if q is not None:
         notable = Directions(q, codes).principal(_NOTABLE)
-        if len(q) == grouping.counts.sum() or notable.leverages.max(initial=0) < _SUSPECT:
+        if len(q) == solution.matrix.sample.n_rows or notable.leverages.max(initial=0) < _SUSPECT:
             return notable
 
     def leverage_by_group(blocks: Iterator[Block]) -> Array:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from nbreg.engine.blocked import Array, Block, Grouping, Rows, add_by_group, gram
+from nbreg.engine.blocked import Array, Block, Grouping, Rows, add_by_group, gram, per_observation
 from nbreg.engine.least_squares import Regression
 from nbreg.engine.leverage import Preview
 
@@ -36,10 +36,10 @@ def fold_scores(
 
 
 def heteroskedastic(solution: Regression, n: int) -> tuple[Array, Preview]:
-    """Return Σ sᵢsᵢ', the sum of the rows' squared scores."""
+    """Return Σ sᵢsᵢ', the sum of the observations' squared scores."""
 
     def per_chunk(blocks: Iterator[tuple[Array, Rows]]) -> Array:
-        return sum((gram(scores) for scores, _ in blocks), np.zeros(()))
+        return sum((gram(per_observation(*block, 0.5)) for block in blocks), np.zeros(()))
 
     return fold_scores(solution, n, [], per_chunk, np.add)
 
@@ -57,12 +57,12 @@ def leverage_adjusted(solution: Regression, power: int) -> tuple[Array, Array]:
 
     def per_block(block: Block) -> tuple[Array, Array]:
         q, residuals = solution.factors(block)
-        leverage = solution.leverage(block, q)
+        leverage = per_observation(solution.leverage(block, q), block.rows)
         alone = leverage > LEVERAGE_ONE
         decisive = q[alone]
         spare = 1 - leverage if power == 2 else np.sqrt(1 - leverage)
         q *= np.where(alone, 0, residuals / spare)[:, None]
-        return gram(q), decisive
+        return gram(per_observation(q, block.rows, 0.5)), decisive
 
     return solution.matrix.reduce(per_block, lambda a, b: (a[0] + b[0], np.vstack([a[1], b[1]])))
 
@@ -77,7 +77,7 @@ def cluster_sums(solution: Regression, groupings: list[Grouping]) -> tuple[list[
                 add_by_group(total, rows.codes(grouping.key), scores)
         return sums
 
-    n = int(groupings[0].counts.sum())
+    n = solution.matrix.sample.n_rows
     sums, preview = fold_scores(
         solution, n, groupings, per_chunk, lambda a, b: list(map(np.add, a, b))
     )

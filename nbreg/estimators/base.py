@@ -151,7 +151,7 @@ class Task:
     def regress(self, problem: Problem | None = None) -> Regression:
         """Run least squares on the problem, or on a variant of it, and check the result."""
         saves = self.scores_follow and self.sample.source.in_memory
-        rows = self.sample.n if saves else 0
+        rows = self.sample.n_rows if saves else 0
         return self.checked(least_squares(problem or self.problem, self.known_r_factor, rows))
 
     def checked(self, regression: Regression) -> Regression:

@@ -88,7 +88,7 @@ class _GeneralisedLinear(Estimator):
 
             total, total_weight = sample.reduce(sums)
             mean = total / total_weight
-        glm = Glm(task.problem, self.likelihood, sample.n, mean, total_weight)
+        glm = Glm(task.problem, self.likelihood, sample.n_rows, mean, total_weight)
         start = task.checked(glm.start())
         try:
             last, index = glm.maximise(start)

@@ -13,4 +13,5 @@ class LeastSquares(Estimator):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self.title = "FGLS" if isinstance(spec.weights, str) else "WLS" if spec.weights else "OLS"
+        is_ordinary = not spec.weights or spec.has_frequency_weights
+        self.title = "OLS" if is_ordinary else "WLS" if spec.weight else "FGLS"

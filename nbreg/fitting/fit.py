@@ -99,6 +99,11 @@ class Fit:
         return self.solved.weighting
 
     @property
+    def is_weighted(self) -> bool:
+        """Whether observations differ in weight, which they do not under frequency weights."""
+        return bool(self.weighting and not self.sample.needs.frequency)
+
+    @property
     def is_precision_weighted(self) -> bool:
         """Whether the weights say how precise each row is, and so leave averages unweighted."""
         return bool(self.weighting and not self.sample.needs.counting)
@@ -379,6 +384,7 @@ class Fit:
         return -self.residuals(rows) + rows.numbers(self.design.outcome)
 
     def weights(self, rows: Rows) -> Array:
-        """Return the rows' weights, scaled to a mean of one in the sample."""
-        mean = self.solution.total_weight / self.n
-        return self.weighting.of(rows) / mean if self.weighting else np.ones(rows.n)
+        """Return the weight of one observation of each row, scaled to a mean of one."""
+        if not self.weighting or not self.is_weighted:
+            return np.ones(rows.n)
+        return self.weighting.of(rows) * (self.n / self.solution.total_weight)

@@ -218,7 +218,10 @@ def _without_singletons(sample: Sample) -> Sample:
             continue
         stay: Any = [sample.groups(keys[0]).counts > 1]
         if len(keys) > 1:
-            codes = [sample.rows(_SEVERAL).codes(key) for key in keys]
+            rows = sample.rows(_SEVERAL)
+            codes = [rows.codes(key) for key in keys]
+            if (frequencies := rows.frequencies) is not None:  # Two copies are as safe as more.
+                codes = [np.append(code, code[frequencies > 1]) for code in codes]
             stay = surviving(codes, [len(sample.groups(key)) for key in keys])
         cause = Cause(listing(map(key_label, keys), "or"), "is a singleton", "singletons")
         return sample.without([(key, ~kept) for key, kept in zip(keys, stay, strict=True)], cause)

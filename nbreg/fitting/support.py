@@ -3,6 +3,8 @@
 from nbreg.errors import NbregError
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Estimator
+from nbreg.language.expressions import is_call
+from nbreg.language.functions import SHIFTS
 from nbreg.language.spec import Spec
 from nbreg.registry import NEEDS, Capability, Need, capabilities
 from nbreg.variance import variance_of
@@ -15,6 +17,10 @@ _KEPT_BY_EFFECTS = capabilities(
 _ON_REGRESSORS = (
     "the fixed effects would explain the squared residuals even if the variance were constant. "
     "White on ŷ asks the same question."
+)
+_REPEATED_ROWS = (
+    "it needs a row for each observation, with its own place in the data. If the rows are "
+    "averages of so many observations, take out the word frequency."
 )
 _LOST_TO_EFFECTS = {
     "effect of an absorbed variable": "its levels have no coefficients. Move it left of the |, as "
@@ -37,15 +43,18 @@ _LOST_TO_EFFECTS = {
 
 def provided(estimator: Estimator) -> frozenset[Capability]:
     """Return the capabilities of a model: its estimator's, as far as fixed effects leave them."""
-    if estimator.spec.formula.effects:
-        return estimator.provides & _KEPT_BY_EFFECTS | {Capability.ABSORBS}
-    return estimator.provides
+    spec, provides = estimator.spec, estimator.provides
+    if spec.formula.effects:
+        provides = provides & _KEPT_BY_EFFECTS | {Capability.ABSORBS}
+    return provides if spec.has_frequency_weights else provides | {Capability.SINGLE_ROWS}
 
 
 def obstacle(feature: str, spec: Spec, need: Need | None = None) -> tuple[str, str] | None:
     """Return what rules a feature of `registry.NEEDS` out and why, or None if nothing does."""
     estimator, need = estimator_of(spec), need or NEEDS[feature]
     for lacking in (c for c in need.capabilities if c not in provided(estimator)):
+        if lacking is Capability.SINGLE_ROWS:
+            return "frequency weights", _REPEATED_ROWS
         if lacking in estimator.provides:
             return "absorbed fixed effects", _LOST_TO_EFFECTS.get(feature, need.reason)
         return estimator.noun, estimator.reasons.get(
@@ -67,4 +76,7 @@ def check_model(spec: Spec) -> None:
         require_support("fixed effects", spec)
     if spec.weights:
         require_support("weights" if spec.weight else "weights: fgls", spec)
+    nodes = [*spec.expressions, *filter(None, [spec.where])] if spec.has_frequency_weights else []
+    if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
+        require_support("lag, lead or diff", spec)
     require_support(f"se: {se.key}", spec, variance_of(se, spec).needs)

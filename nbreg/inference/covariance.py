@@ -32,6 +32,8 @@ class IndependentUnits(NamedTuple):
     size: int = 0
     notable: Directions | None = None
     """The directions in which one of them has much of the leverage."""
+    strata: int = 1
+    """The number of strata in which they were drawn, each of which costs a degree of freedom."""
 
     def __str__(self) -> str:
         return f"one {self.noun} of {self.name}" if self.name else f"one {self.noun}"
@@ -116,10 +118,10 @@ class Covariance:
         m = len(estimates.values)
         if np.isnan(self.matrix).any():
             raise NbregError("The fit is perfect, so there is no sampling error to test against.")
-        if (clusters := self.clusters) and m >= clusters.size:
+        if (clusters := self.clusters) and m > clusters.size - clusters.strata:
             raise NbregError(
                 f"{count(clusters.size, 'cluster')} of {clusters.name} can test at most "
-                f"{count(clusters.size - 1, 'restriction')} at once, not {m}."
+                f"{count(clusters.size - clusters.strata, 'restriction')} at once, not {m}."
             )
         lengths, units = estimates.directions
         q, r = householder(units.T)

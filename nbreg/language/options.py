@@ -22,7 +22,7 @@ from nbreg.registry import FAMILIES, VARIANCES
 
 T = TypeVar("T")
 
-SE_KINDS = tuple(dict.fromkeys(key.partition(" using ")[0] for key in VARIANCES))
+SE_KINDS = tuple(dict.fromkeys(key.split()[0] for key in VARIANCES))
 UNDER_COEFFICIENT = ("se", "t", "p", "ci")
 COUNTING = ("sampling", "frequency")
 """The kinds of weights that say how many a row stands for, and so weight every average."""
@@ -38,16 +38,26 @@ class VcovSpec:
     lags: int | None = None
     method: str = ""
     """The word after "using"."""
+    strata: Term | None = None
+    """The term after "within". The one term of `clusters` starts with its factors."""
     is_implied: bool = field(default=False, compare=False)
     """Whether the cell has no line for it, so that the weights decide."""
 
     @property
     def key(self) -> str:
         """Its name in the registry."""
-        return f"{self.kind} using {self.method}" if self.method else self.kind
+        kind = f"{self.kind} within" if self.strata else self.kind
+        return f"{kind} using {self.method}" if self.method else kind
+
+    @property
+    def units(self) -> Term:
+        """The first term to cluster by as it was written, without any strata."""
+        return Term(self.clusters[0].factors[len(self.strata.factors) if self.strata else 0 :])
 
     def __str__(self) -> str:
         argument = _commas(self.clusters) if self.lags is None else str(self.lags)
+        if self.strata:
+            argument = f"{self.units} within {self.strata}"
         return " ".join(filter(None, [self.kind, argument, self.method and f"using {self.method}"]))
 
 
@@ -126,6 +136,12 @@ def _se(parser: Parser) -> VcovSpec:
         se = VcovSpec(kind, tuple(dict.fromkeys(parser.separated(lambda: _cluster(parser)))))
         if len(se.clusters) > 2:
             raise NbregError("Errors can be clustered one way or two.", parser.span(first))
+        if parser.accept("within"):
+            strata = _cluster(parser)
+            if se.clusters[1:] or parser.sees(","):
+                message = "A survey has one kind of unit, as in se: cluster psu within stratum."
+                raise NbregError(message, parser.span(first))
+            se = VcovSpec(kind, (Term(strata.factors + se.units.factors),), strata=strata)
     if methods_of(kind) and parser.accept("using"):
         return replace(se, method=_word(parser, f"The method of {kind}", methods_of(kind)))
     return se
@@ -138,7 +154,9 @@ def methods_of(kind: str) -> list[str]:
 
 def _cluster(parser: Parser) -> Term:
     term = read_term(parser)
-    if parser.sees("+", "*") or (parser.token.kind == "name" and not parser.sees("using")):
+    if parser.sees("+", "*") or (
+        parser.token.kind == "name" and not parser.sees("using", "within")
+    ):
         raise parser.unexpected("a comma, as in cluster firm, year; or firm:year for each pair")
     for factor in term.factors:
         check_groups(factor)

@@ -108,6 +108,10 @@ class Spec:
         return self.weights is not None and self.weights.kind == "sampling"
 
     @property
+    def has_frequency_weights(self) -> bool:
+        return self.weights is not None and self.weights.kind == "frequency"
+
+    @property
     def time_index(self) -> tuple[Name, ...]:
         """(unit, time), (time,) or nothing."""
         return self.panel or ((self.time,) if self.time else ())

@@ -124,7 +124,7 @@ class StandardErrors(Control):
         if tuple(kinds) != self._kind.options:
             self._kind.options = tuple(kinds)
         self._robust.value, self._kind.value = se != VcovSpec(), str(se)
-        self.fill(self._cluster, ", ".join(map(str, se.clusters)))
+        self.fill(self._cluster, str(replace(se, kind="", method="", lags=None)))
 
 
 class Terms(Control):

@@ -35,7 +35,7 @@ def model_report(plans: Sequence[Plan]) -> Report:
         name = spec.name or (f"({number})" if len(plans) > 1 else "")
         outcome = naming.of(design.outcome)
         rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
-        used = f"{sample.n:,} of {count(sample.total, 'row')} of {sample.source.title}"
+        used = f"{sample.n_rows:,} of {count(sample.total, 'row')} of {sample.source.title}"
         parts += [
             Paragraph(
                 "", f"{name} {estimator_of(spec).title} model of {outcome}, not yet fitted".strip()

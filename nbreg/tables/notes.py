@@ -22,9 +22,9 @@ _FEW_INFORMATIVE = 10
 
 def notes(fit: Fit) -> list[str]:
     """Return all that there is to say of a fit, in the names that the user types."""
-    sizes = {way.name: way.size for way in fit.covariance.groups}
+    counted = {w.name: f"{w.name} ({count(w.size, 'cluster')})" for w in fit.covariance.groups}
     return [
-        fit.variance.sentence(lambda name: f"{name} ({count(sizes[name], 'cluster')})"),
+        fit.variance.sentence(lambda name: counted.get(name, name)),
         *weights_note(fit.spec, lambda node: node.label),
         *fgls_notes(fit),
         *design_notes(fit.spec, fit.design, fit.sample),

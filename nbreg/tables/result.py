@@ -136,5 +136,5 @@ def _sums_of_squares(fit: Fit) -> Table:
         )
     ]
     header = [*map(Cell, ("", "Sum of squares", "df", "Mean square"))]
-    notes = ["The weights are scaled to a mean of one."] if fit.weighting else []
+    notes = ["The weights are scaled to a mean of one."] if fit.is_weighted else []
     return Table([header], [rows[:2], rows[2:]], notes=notes)

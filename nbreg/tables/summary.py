@@ -33,9 +33,8 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     if mean:
         cells[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
     cells["N"] = numbers.count_cell(fit.n)
-    if sizes := [
-        numbers.count_cell(len(fit.sample.groups(way.key))) for way in fit.spec.se.clusters
-    ]:
+    clusters = (way for way in fit.covariance.groups if way.noun == "cluster")
+    if sizes := [numbers.count_cell(way.size) for way in clusters]:
         cells["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
     for key, label in _SHARES.items():
         if key in known:

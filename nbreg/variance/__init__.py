@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from nbreg.errors import NbregError
 from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
 from nbreg.registry import VARIANCES
@@ -10,5 +11,7 @@ from nbreg.variance.base import Variance
 
 def variance_of(se: VcovSpec, spec: Spec) -> Variance:
     """Return the kind of error that `se` names, with the model's other options."""
+    if se.key not in VARIANCES:
+        raise NbregError(f"using {se.method} cannot go with strata: it ignores them. Take one out.")
     module, name = VARIANCES[se.key].path.split(".")
     return getattr(import_module(f"{__name__}.{module}"), name)(se, spec)

@@ -39,7 +39,7 @@ class Cluster(Variance):
             meat = meat + others[0] - others[1]
         scale = cluster_scale(solution, sample, size, ways)
         groups = [
-            groups_of(solution, "cluster", term.label, way, preview.scaled(sample.n), codes)
+            groups_of(solution, "cluster", term.label, way, preview.scaled(sample.n_rows), codes)
             for term, way, codes in zip(terms, ways, preview.codes, strict=False)
         ]
         return Covariance(meat * scale, size - 1, groups, one_way, scale=scale)

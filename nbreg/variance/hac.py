@@ -9,6 +9,7 @@ from nbreg.errors import NbregError, count
 from nbreg.estimators.base import Label, Solution
 from nbreg.inference.covariance import Covariance, IndependentUnits
 from nbreg.language.expressions import Computed
+from nbreg.registry import Capability, Need
 from nbreg.variance.base import Variance
 from nbreg.variance.cluster import cluster_scale, grouping, groups_of
 
@@ -17,6 +18,7 @@ class NeweyWest(Variance):
     """Each row's scores are paired with those of its unit's earlier rows."""
 
     title, allows_serial_correlation = "Newey-West", True
+    needs = Need((Capability.SCORES, Capability.SINGLE_ROWS))
 
     @property
     def lags(self) -> int:

@@ -43,6 +43,7 @@ def panel(seed=0, firms=20, years=12):
     return pd.DataFrame(
         {
             **{"firm": firm, "year": year, "x": x, "v": v, "z": z, "d": d, "e": z + u / 2},
+            "region": firm % 4,
             "w": rng.integers(1, 4, len(firm)),
             "y": index + u + rng.normal(size=len(firm)) + firm / firms,
             "yes": 1 * (index + u > 0),

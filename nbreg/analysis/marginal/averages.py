@@ -65,8 +65,8 @@ def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
 
 
 def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
-    rows = f"{fit.n:,} rows"
-    if fit.weighting and not fit.sample.needs.frequency:
+    rows = fit.sample.counted
+    if fit.is_weighted:
         rows += ", unweighted" if fit.is_precision_weighted else ", weighted"
     naming = naming_of(fit)
     names = listing((naming.within(node.label, node.variables) for node in varying), most=5)

@@ -111,9 +111,9 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
             places = places.each(values, 1 / slope)
         else:
             variable = base
-    past = fit.sample.reduce(lambda rows: (rows.numbers(variable) > places.values[:, None]).sum(1))
+    past = fit.sample.mean(lambda rows: rows.numbers(variable)[:, None] > places.values)
     return Roots(
-        variable, places, b, past / fit.n, b.values * slope > 0, averaged_over(fit, placed, LINEAR)
+        variable, places, b, past, b.values * slope > 0, averaged_over(fit, placed, LINEAR)
     )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nbreg.display.figures import COLOURS, GREY
 from nbreg.engine.blocked import Array
+from nbreg.fitting import Fit
 
 MOST_POINTS = 5_000
 _CELLS = (110, 70)
@@ -18,16 +19,22 @@ _FOR_EDGES = 20_000
 class Cloud:
     """A cloud keeps only what its scatter draws, however many rows there are.
 
-    `means` has the mean of x and y, by `weights`, in up to 20 bins of x with about as many rows.
+    `means` has the mean of x and y, `weighted` as the fit is, in up to 20 equally full bins of x.
+    A row counts as often as its frequency, and its point is larger for it.
     """
 
-    def __init__(self, x: Array, y: Array, weights: Array | None = None) -> None:
+    def __init__(self, x: Array, y: Array, fit: Fit, weighted: bool = True) -> None:
+        frequencies = fit.sample.rows("A plot").frequencies
+        weights = np.ones(len(x)) if frequencies is None else frequencies
+        if weighted and fit.is_weighted:
+            weights = fit.sample.collect(fit.weights, "A plot")
+        self._areas = 1 if frequencies is None else np.sqrt(frequencies / frequencies.mean())
         self.n, self.span = len(x), np.array([x.min(), x.max()])
-        self.means = _bin_means(x, y, np.ones(self.n) if weights is None else weights)
+        self.means = _bin_means(x, y, weights, frequencies)
         self._points = (x, y) if self.n <= MOST_POINTS else None
         if self._points is None:
             (across, x_edges), (up, y_edges) = _cells(x, _CELLS[0]), _cells(y, _CELLS[1])
-            counts = np.bincount(up * _CELLS[0] + across, minlength=_CELLS[0] * _CELLS[1])
+            counts = np.bincount(up * _CELLS[0] + across, frequencies, _CELLS[0] * _CELLS[1])
             self._cells = x_edges, y_edges, np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0)
 
     @property
@@ -45,7 +52,9 @@ class Cloud:
         panel.locator_params(nbins=6)
         if self._points:
             size, alpha = (22, 0.7) if self.n <= 150 else (10, 0.45 if self.n <= 1500 else 0.25)
-            panel.scatter(*self._points, s=size, color=colours, alpha=alpha, linewidths=0)
+            panel.scatter(
+                *self._points, s=size * self._areas, color=colours, alpha=alpha, linewidths=0
+            )
             return
         shades = LinearSegmentedColormap.from_list("rows", ["#d0d0d0", "#505050"])
         panel.pcolormesh(*self._cells, cmap=shades, norm=LogNorm(1), rasterized=True)
@@ -63,11 +72,21 @@ def _cells(values: Array, count: int) -> tuple[Array, Array]:
     return np.minimum(places, count - 1), edges
 
 
-def _bin_means(x: Array, y: Array, weights: Array) -> pd.DataFrame:
-    count = int(np.clip(len(x) // _PER_BIN, 1, _BINS))
-    some = x if len(x) <= _FOR_EDGES else np.random.default_rng(0).choice(x, _FOR_EDGES)
-    bins = np.searchsorted(np.quantile(some, np.arange(1, count) / count), x)
-    rows = np.bincount(bins)
+def ranked(values: Array, ranks: Array, frequencies: Array | None) -> Array:
+    """Return the values at these places from zero, once all observations are in rising order."""
+    if frequencies is None:
+        return np.sort(values)[ranks]
+    order = np.argsort(values)
+    return values[order[np.searchsorted(np.cumsum(frequencies[order]), ranks, "right")]]
+
+
+def _bin_means(x: Array, y: Array, weights: Array, frequencies: Array | None) -> pd.DataFrame:
+    n, some = len(x) if frequencies is None else int(frequencies.sum()), x
+    count = int(np.clip(n // _PER_BIN, 1, _BINS))
+    if frequencies is None and n > _FOR_EDGES:
+        n, some = _FOR_EDGES, np.random.default_rng(0).choice(x, _FOR_EDGES)
+    bins = np.searchsorted(ranked(some, np.arange(1, count) * (n - 1) // count, frequencies), x)
+    rows = np.bincount(bins, frequencies).astype(int)
     total, *sums = (
         np.bincount(bins, terms)[rows > 0] for terms in (weights, weights * x, weights * y)
     )

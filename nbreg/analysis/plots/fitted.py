@@ -37,7 +37,7 @@ def fit_plot(fit: Fit) -> Plot:
 
 def _cloud(fit: Fit, x: Array) -> Cloud:
     y = fit.sample.collect(lambda rows: rows.numbers(fit.design.outcome), _PURPOSE)
-    return Cloud(x, y, fit.sample.collect(fit.weights, _PURPOSE) if fit.weighting else None)
+    return Cloud(x, y, fit)
 
 
 def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:

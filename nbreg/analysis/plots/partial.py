@@ -22,11 +22,10 @@ def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
     """Draw a panel for each coefficient, whose line has that coefficient as its slope."""
     if len(places) > MOST_PANELS:
         raise NbregError(f"That makes {len(places)} panels. Name at most {MOST_PANELS} columns.")
-    weights = fit.sample.collect(fit.weights, _PURPOSE) if fit.weighting else None
 
     def cloud_of(place: int) -> Cloud:
         x, y = fit.sample.collect(lambda rows: left_over(fit, place, rows), _PURPOSE).T
-        return Cloud(x, y, weights)
+        return Cloud(x, y, fit)
 
     clouds, slopes = list(map(cloud_of, places)), fit.estimates.values[list(places)]
     labels = [c.text for c in row_labels(fit, places)]
@@ -52,7 +51,7 @@ def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
         [
             f"Both axes are residuals: {others_phrase(fit)} are taken out.",
             clouds[0].caption,
-            "The line is weighted." if fit.weighting else "",
+            "The line is weighted." if fit.is_weighted else "",
             "Diamonds are means in bins." if clouds[0].has_means else "",
         ],
     )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from nbreg.analysis.plots.base import Plot
-from nbreg.analysis.plots.cloud import Cloud
+from nbreg.analysis.plots.cloud import Cloud, ranked
 from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, GREY, new_panels
@@ -30,10 +30,10 @@ def residual_plot(fit: Fit) -> Plot:
         return np.column_stack([fitted, residuals * np.sqrt(fit.weights(rows))])
 
     fitted, residuals = fit.sample.collect(pairs, "plot: residuals").T
-    cloud = Cloud(rounded(fitted), residuals)
-    normal, ordered = _quantiles(residuals / fit.statistics["sigma"])
+    cloud = Cloud(rounded(fitted), residuals, fit, weighted=False)
+    normal, ordered = _quantiles(fit, residuals / fit.statistics["sigma"])
     outcome = naming_of(fit).of(fit.design.outcome)
-    kind = "Weighted residual" if fit.weighting else "Residual"
+    kind = "Weighted residual" if fit.is_weighted else "Residual"
 
     def draw() -> Any:
         figure, (left, right) = new_panels(2)
@@ -69,10 +69,12 @@ def rounded(fitted: Array) -> Array:
     return np.round(fitted / step) * step
 
 
-def _quantiles(values: Array) -> tuple[Array, Array]:
+def _quantiles(fit: Fit, values: Array) -> tuple[Array, Array]:
     """Return Φ⁻¹((i − ½)/n) and the ith smallest value, thinned evenly in Φ⁻¹ if n is large."""
-    n, ranks = len(values), np.arange(min(len(values), _QUANTILES))
+    n, ranks = fit.n, np.arange(min(fit.n, _QUANTILES))
     if n > _QUANTILES:
         reach = -special.ndtri(0.5 / n)
         ranks = np.unique((n * special.ndtr(np.linspace(-reach, reach, _QUANTILES))).astype(int))
-    return special.ndtri((ranks + 0.5) / n), np.sort(values)[ranks]
+    return special.ndtri((ranks + 0.5) / n), ranked(
+        values, ranks, fit.sample.rows("A plot").frequencies
+    )

@@ -10,6 +10,7 @@ from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.terms import Term, without_c
+from nbreg.registry import Capability
 from nbreg.sources.columns import Array
 
 _MANY_GROUPS = 30
@@ -96,6 +97,8 @@ def _repeating(fit: Fit, unit: Unit | None, periods: int) -> list[Expr]:
 
 def _earlier_rows(fit: Fit, unit: Unit | None, periods: int) -> Array:
     """Return each row's earlier row, or -1. Without a time index, a unit's rows go in order."""
+    if not fit.provides(Capability.SINGLE_ROWS):
+        return np.zeros(0, int)
     if fit.sample.source.in_memory and time_index(fit):
         try:
             return sample_timeline(fit).earlier(periods)

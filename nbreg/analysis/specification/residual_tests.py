@@ -68,7 +68,8 @@ def jarque_bera(fit: Fit) -> Tests:
     def sums(rows: Rows) -> Array:
         u = _standard_residuals(fit, rows)
         square = u * u
-        return np.array([u.sum(), square.sum(), (square * u).sum(), (square * square).sum()])
+        powers, frequencies = np.array([u, square, square * u, square * square]), rows.frequencies
+        return powers.sum(axis=1) if frequencies is None else powers @ frequencies
 
     mean, m2, m3, m4 = fit.sample.reduce(sums) / fit.n
     variance = m2 - mean**2
@@ -172,10 +173,11 @@ def _variance_tests(
 ) -> Tests:
     """Regress û² on a constant and q columns, for F = (R²/q)/((1 - R²)/(n - q - 1)) and n·R²."""
 
-    def fill(rows: Rows, out: Array) -> None:
+    def fill(rows: Rows, out: Array) -> Array | None:
         out[:, 0] = 1
         write(rows, out[:, 1:-1])
         np.square(_standard_residuals(fit, rows), out=out[:, -1])
+        return rows.frequencies
 
     width = len(rounding) + 2
     matrix = BlockedMatrix(fit.sample, width, fill)

@@ -198,7 +198,10 @@ class Reader:
         if self._has_constant or not (rivals := self.rivals(place)):
             return False
         family = [j for j, other in enumerate(self._groups) if other in (place, *rivals)]
-        return sum(self._groups[other][family].sum() for other in (place, *rivals)) == self.fit.n
+        return (
+            sum(self._groups[other][family].sum() for other in (place, *rivals))
+            == self.fit.sample.n_rows
+        )
 
     # Groups in words
 
