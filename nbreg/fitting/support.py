@@ -46,7 +46,8 @@ def provided(estimator: Estimator) -> frozenset[Capability]:
     spec, provides = estimator.spec, estimator.provides
     if spec.formula.effects:
         provides = provides & _KEPT_BY_EFFECTS | {Capability.ABSORBS}
-    return provides if spec.has_frequency_weights else provides | {Capability.SINGLE_ROWS}
+    single = {Capability.SINGLE_ROWS}
+    return provides - single if spec.has_frequency_weights else provides | single
 
 
 def obstacle(feature: str, spec: Spec, need: Need | None = None) -> tuple[str, str] | None:

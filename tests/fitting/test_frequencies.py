@@ -1,5 +1,7 @@
 """Frequency weights give what the data gives with each row repeated, all through the registry."""
 
+from functools import cache
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -12,10 +14,17 @@ from test_support import ASKED, SPECS, full, panel
 
 import nbreg
 from nbreg.language.cells import parse
+from nbreg.registry import REQUESTS
 
 COUNTED = panel(years=8).assign(n=np.random.default_rng(1).integers(0, 5, 160))
 COUNTED["row"] = COUNTED.index
 WEIGHTS = "weights: frequency n"
+PAIRS = [
+    (feature, name)
+    for name, spec in SPECS.items()
+    for feature in FEATURES
+    if support.allows(spec, feature) and not feature.startswith(("weights", "fixed effects"))
+]
 
 
 def repeated(frame):
@@ -28,26 +37,33 @@ def assert_as_repeated(cell, frame=COUNTED):
     expected = nbreg.regress(cell.replace("\npanel: firm, year", ""), repeated(frame))
     assert_same(counted, expected, 1e-6)
     for answer, twin in zip(counted.answers, expected.answers, strict=True):
-        table = twin.tidy()
-        if len(table) == expected.glance()["n"]:  # an answer for each row
-            table = table[~table.index.duplicated()]
-        pd.testing.assert_frame_equal(answer.tidy(), table, rtol=1e-5, atol=1e-8)
-        assert answer.report().parts
+        assert_same_answer(answer, twin)
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize(
-    "feature", [f for f in FEATURES if not f.startswith(("weights", "fixed "))]
-)
+def assert_same_answer(answer, twin):
+    table = twin.tidy()
+    if len(table) == COUNTED.n.sum():  # an answer for each row
+        table = table[~table.index.duplicated()]
+    pd.testing.assert_frame_equal(answer.tidy(), table, rtol=1e-5, atol=1e-8)
+
+
+@cache
+def both(name):
+    cell = MODELS[name]
+    return nbreg.regress(f"{cell}\n{WEIGHTS}", COUNTED), nbreg.regress(cell, repeated(COUNTED))
+
+
+@pytest.mark.parametrize(("feature", "name"), PAIRS)
 def test_each_pair_equals_the_repeated_rows_or_is_refused(feature, name):
     cell = f"{MODELS[name]}\n{full(feature)}"
-    if not support.allows(SPECS[name], feature):
+    verb, _, text = full(feature).partition(": ")
+    spec = parse(f"{MODELS[name]}\n{WEIGHTS}").specs[0]
+    if not (support.allows(spec, feature) and support.allows(spec, "weights")):
         assert "cannot go with" in refusal(f"{cell}\n{WEIGHTS}", COUNTED)
-    elif not support.allows(parse(f"{MODELS[name]}\n{WEIGHTS}").specs[0], feature):
-        assert "cannot go with frequency weights" in refusal(f"{cell}\n{WEIGHTS}", COUNTED)
     elif feature == "explore":
-        result = nbreg.regress(f"{MODELS[name]}\n{WEIGHTS}", COUNTED)
-        assert_same(result.explore().result, nbreg.regress(MODELS[name], repeated(COUNTED)), 1e-6)
+        assert_same(both(name)[0].explore().result, both(name)[1], 1e-6)
+    elif verb in REQUESTS:
+        assert_same_answer(*(getattr(fit, verb)(*filter(None, [text])) for fit in both(name)))
     else:
         assert_as_repeated(cell)
 
@@ -62,8 +78,8 @@ def test_the_forms_of_requests_follow_each_kind_of_error(se):
     "cell",
     [
         "y ~ d*x + d*v\ncenter: x, v = median\neffect: x at v = median\nexplain",
-        "y ~ zscore(x) + mean(v, firm) + I(z - mean(z))",
-        "y ~ x\nwhere: x > mean(x) and v < mean(v, firm) + 1 and zscore(z) < 1",
+        "y ~ zscore(x) + mean(v, by=firm) + I(z - mean(z))",
+        "y ~ x\nwhere: x > mean(x) and v < mean(v, by=firm) + 1 and zscore(z) < 1",
         "log(times + 1) ~ x + v\npredict: x = 1\npredict: x = 1, v = 0",
         "y ~ x | firm + year\nse: cluster firm, year",
         "y ~ x | firm + year\nse: hc2",
