@@ -46,7 +46,12 @@ stars: none
 def test_settings_that_no_row_gives_are_noted_once_in_the_users_labels(columns, panel):
     cell = "lwage ~ union*exper + educ | nr\n" * columns + LABELS
     text = paper(nbreg.regress(cell, panel, weights="hours", where="black == 0", center="exper"))
-    for phrase in ("Weighted by Hours (analytic weights).", "Sample: Black = 0.", "Experience at its mean", "Omitted"):
+    for phrase in (
+        "Weighted by Hours (analytic weights).",
+        "Sample: Black = 0.",
+        "Experience at its mean",
+        "Omitted",
+    ):
         assert text.count(phrase) == 1
     assert not any(word in text for word in ("hours", "black", "exper ", "nr", "dropped"))
 
