@@ -63,7 +63,7 @@ def test_a_cell_gives_its_table_completes_and_stops_at_a_mistake(jupyter):
     cell = WAGES + "se: robust\ncenter: educ = 12"
     page = jupyter.run("cell.ipynb", LOAD, cell, "%%regress wage1\nwage ~ eudc", "print(6 * 7)")
     row = tables(jupyter).first.locator("tr", has=page.get_by_text("female", exact=True))
-    shown = [re.sub(r"[^\d.]", "", text) for text in row.locator("td").all_text_contents()[:2]]
+    shown = [re.sub(r"[^\d.]", "", text) for text in row.locator("> *").all_text_contents()[1:3]]
     assert list(map(float, shown)) == pytest.approx(np.abs(female(12, cov_type="HC1")), abs=5e-5)
     outputs = jupyter.notebook.locator(".jp-OutputArea")
     expect(outputs.nth(2)).to_contain_text("did you mean educ?")
