@@ -15,7 +15,8 @@ class Options(TypedDict, total=False):
     Args:
         se: The standard errors: "classical", "robust", "hc3", "cluster firm", "hac 4" and others.
         where: The condition that rows must meet: "age < 65".
-        weights: An expression such as "1/inc", or "fgls" to estimate the weights.
+        weights: An expression such as "1/inc"; "sampling w" for a survey; "frequency n" for
+            counts of identical rows; or "fgls" to estimate the weights.
         center: The values at which other coefficients are read: {"educ": 12, "exper": "mean"}.
         base: The base group of each category: {"job": "clerk"}.
         reliability: The share of a regressor's variance that is not noise: {"educ": 0.8}.

@@ -117,7 +117,7 @@ def _sizes(fit: Fit, key: Expr) -> str:
     groups, condition = fit.sample.groups(key), key.precedence <= COMPARISON
     sizes = (
         f"{('false', 'true')[int(groups.numbers[level])] if condition else groups.texts[level]} "
-        f"({count(groups.counts[level], 'row')})"
+        f"({count(groups.counts[level], fit.sample.noun)})"
         for level in fit.sample.order(key)
     )
     return f"Groups: {listing(sizes)}."

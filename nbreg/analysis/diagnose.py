@@ -72,7 +72,7 @@ def diagnose(fit: Fit) -> Answer:
 
 def _cautions(fit: Fit) -> Iterator[str]:
     if fit.is_weighted and fit.is_linear:
-        yield "The residuals are weighted."
+        yield f"The residuals are {'weighted' if fit.is_precision_weighted else 'unweighted'}."
     absorbed = fit.solution.rank - len(fit.kept)
     if absorbed > fit.n / 20 and fit.is_linear:
         yield (

@@ -70,8 +70,9 @@ def effect(fit: Fit, text: str = "") -> Answer:
                                    100·effect / the mean prediction
     "nox as elasticity"            the mean of x·∂ŷ/∂x, over the mean prediction unless ŷ is a log
 
-    ŷ is on the scale of the left-hand side, or of a family's mean. Averages are unweighted, and
-    standard errors are by the delta method. An exponential's interval has its ends transformed.
+    ŷ is on the scale of the left-hand side, or of a family's mean. Averages follow any sampling or
+    frequency weights, and standard errors are by the delta method. An exponential's interval has
+    its ends transformed.
     """
     if isinstance(text, str) and not text.strip():
         effects = average_effects(fit)

@@ -173,7 +173,7 @@ def _logged(fit: Fit) -> _Logged | None:
 
 def _variances(fit: Fit, rows: Rows) -> Array:
     """Return the error variance σ²/w of each row, or NaN where its weight is not positive."""
-    weights = fit.weights(rows) if fit.is_precision_weighted else np.ones(rows.n)
+    weights = fit.precisions(rows)
     return fit.statistics["sigma"] ** 2 / np.where(
         np.isfinite(weights) & (weights > 0), weights, np.nan
     )

@@ -18,7 +18,7 @@ from nbreg.tables.naming import naming_of, row_labels
 def standardize(fit: Fit) -> Answer:
     """Give `per_sd` = β·sd(x), in the outcome's units, and the coefficient `beta` = per_sd/sd(y).
 
-    Each column has its own standard deviation, after centring: unweighted, over n − 1, and of all
+    Each column has its own standard deviation, after centring: as `describe` has it, and of all
     its variation, also under fixed effects.
     """
     places = [place for place, column in enumerate(fit.columns) if column.term.factors]

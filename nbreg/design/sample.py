@@ -85,9 +85,14 @@ class Sample:
         return round(self.total_weight) if self.needs.frequency else self.n_rows
 
     @property
+    def noun(self) -> str:
+        """What `n` counts."""
+        return "observation" if self.needs.frequency else "row"
+
+    @property
     def counted(self) -> str:
         """The size of the sample in words, as in "526 rows"."""
-        return count(self.n, "observation" if self.needs.frequency else "row")
+        return count(self.n, self.noun)
 
     def without(self, groups: Sequence[tuple[Expr, Array]], cause: Cause) -> "Sample":
         """Return this sample less whole groups, which a mask of each key's levels marks."""

@@ -383,6 +383,10 @@ class Fit:
         """Return the fitted mean, for rows of the sample."""
         return -self.residuals(rows) + rows.numbers(self.design.outcome)
 
+    def precisions(self, rows: Rows) -> Array:
+        """Return σ² over each row's error variance, as analytic weights or FGLS have it."""
+        return self.weights(rows) if self.is_precision_weighted else np.ones(rows.n)
+
     def weights(self, rows: Rows) -> Array:
         """Return the weight of one observation of each row, scaled to a mean of one."""
         if not self.weighting or not self.is_weighted:

@@ -84,6 +84,7 @@ class RegressMagics(Magics):
 
         Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2
                     where: age < 65       weights: 1/inc | fgls    center: educ = 12, exper
+                    weights: sampling w | frequency n              se: cluster psu within stratum
                     base: job = "clerk"   panel: firm, year        time: year
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci

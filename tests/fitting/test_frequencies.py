@@ -1,5 +1,6 @@
 """Frequency weights give what the data gives with each row repeated, all through the registry."""
 
+import re
 from functools import cache
 
 import dask.dataframe as dd
@@ -45,6 +46,9 @@ def assert_same_answer(answer, twin):
     if len(table) == COUNTED.n.sum():  # an answer for each row
         table = table[~table.index.duplicated()]
     pd.testing.assert_frame_equal(answer.tidy(), table, rtol=1e-5, atol=1e-8)
+    if len(table) == len(twin.tidy()):  # The sentences and any further tables have numbers too.
+        printed = (re.findall(r"\d[\d,.]*\d", str(each)) for each in (answer, twin))
+        assert next(printed) == next(printed)
 
 
 @cache

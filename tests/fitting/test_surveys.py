@@ -95,3 +95,13 @@ def test_a_bare_cluster_is_the_panels_unit():
     bare = nbreg.regress("y ~ x\nse: cluster\npanel: unit, time", frame)
     assert_same(bare, nbreg.regress("y ~ x\nse: cluster unit", frame))
     assert "panel: firm, year" in refusal("y ~ x\nse: cluster", frame)
+
+
+def test_sampling_weights_say_nothing_of_a_rows_variance():
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame({"x": rng.normal(size=500), "u": rng.normal(size=500)})
+    frame = frame.assign(y=frame.x + frame.u, w=np.where(frame.x > 0, 6, 1))
+    survey = nbreg.regress("y ~ x\nweights: sampling w", frame)
+    assert survey.diagnose().tidy().p_value["breusch_pagan_f"] > 0.05
+    assert survey.update(weights="w").diagnose().tidy().p_value["breusch_pagan_f"] < 1e-6
+    assert "pred_low" in survey.predict("x = 1").tidy()

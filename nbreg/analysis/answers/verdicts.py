@@ -26,7 +26,8 @@ def lost_rows(fit: Fit, narrower: Fit) -> str:
     if narrower.n >= fit.n:
         return ""
     return (
-        f"The test uses the {narrower.n:,} of the model's {fit.n:,} rows that have every variable."
+        f"The test uses the {narrower.n:,} of the model's {fit.sample.counted} that have every "
+        "variable."
     )
 
 

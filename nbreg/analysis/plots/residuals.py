@@ -20,20 +20,20 @@ _QUANTILES = 1_000
 
 
 def residual_plot(fit: Fit) -> Plot:
-    """Plot the residuals, times √w under weights. The Q-Q plot divides them by sigma."""
+    """Plot the residuals, times √w under analytic weights. The Q-Q plot divides them by sigma."""
     if fit.solution.is_perfect:
         raise NbregError("The fit is perfect, so the residuals are all zero. Try plot: fit.")
 
     def pairs(rows: Rows) -> Array:
         residuals = fit.residuals(rows)
         fitted = rows.numbers(fit.design.outcome) - residuals
-        return np.column_stack([fitted, residuals * np.sqrt(fit.weights(rows))])
+        return np.column_stack([fitted, residuals * np.sqrt(fit.precisions(rows))])
 
     fitted, residuals = fit.sample.collect(pairs, "plot: residuals").T
     cloud = Cloud(rounded(fitted), residuals, fit, weighted=False)
     normal, ordered = _quantiles(fit, residuals / fit.statistics["sigma"])
     outcome = naming_of(fit).of(fit.design.outcome)
-    kind = "Weighted residual" if fit.is_weighted else "Residual"
+    kind = "Weighted residual" if fit.is_precision_weighted else "Residual"
 
     def draw() -> Any:
         figure, (left, right) = new_panels(2)

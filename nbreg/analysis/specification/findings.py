@@ -83,7 +83,7 @@ def _normality(fit: Fit) -> tuple[str, str]:
     matters = (
         "With so many rows t and F tests are still about right, but prediction intervals are not."
         if fit.df_resid >= _LARGE_SAMPLE
-        else f"With {count(fit.n, 'row')}, p-values and intervals are only approximate."
+        else f"With {fit.sample.counted}, p-values and intervals are only approximate."
     )
     text = f"The residuals do not look normal. {matters}"
     if fit.sample.source.in_memory and not obstacle("influence", fit.spec):

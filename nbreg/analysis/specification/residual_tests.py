@@ -1,4 +1,4 @@
-"""Tests of what least squares assumes of the errors. After weighting they see √w·û."""
+"""Tests of what least squares assumes of the errors. With analytic weights they see √w·û."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
@@ -106,6 +106,8 @@ def sample_timeline(fit: Fit) -> Timeline:
 
 def breusch_godfrey(fit: Fit) -> Tests:
     """Return n·R² of û on the regressors and last period's û, which is zero where there is none."""
+    if fit.spec.has_sampling_weights:
+        raise NbregError("Under sampling weights n·R² would reject too often.")
     line = sample_timeline(fit)
     if line.doubt:
         raise NbregError(line.doubt)
@@ -122,7 +124,7 @@ def breusch_godfrey(fit: Fit) -> Tests:
 
 def _standard_residuals(fit: Fit, rows: Rows) -> Array:
     """Return the weighted residuals over sigma, so that their fourth powers cannot overflow."""
-    return fit.residuals(rows) * np.sqrt(fit.weights(rows)) / fit.statistics["sigma"]
+    return fit.residuals(rows) * np.sqrt(fit.precisions(rows)) / fit.statistics["sigma"]
 
 
 def _standard_index(fit: Fit, centred: bool) -> Expr:
