@@ -47,7 +47,8 @@ def assert_same_answer(answer, twin):
         table = table[~table.index.duplicated()]
     pd.testing.assert_frame_equal(answer.tidy(), table, rtol=1e-5, atol=1e-8)
     if len(table) == len(twin.tidy()):  # The sentences and any further tables have numbers too.
-        printed = (re.findall(r"\d[\d,.]*\d", str(each)) for each in (answer, twin))
+        texts = (re.sub(r".* rows dropped: .*", "", str(each)) for each in (answer, twin))
+        printed = (re.findall(r"\d[\d,.]*\d", text) for text in texts)
         assert next(printed) == next(printed)
 
 

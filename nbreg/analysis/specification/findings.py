@@ -11,7 +11,7 @@ from nbreg.analysis.specification.added_terms import with_terms
 from nbreg.analysis.specification.error_advice import error_advice, serial_advice
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
-from nbreg.errors import NbregError, count, listing
+from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import obstacle
 from nbreg.language.expressions import Binary, Literal
