@@ -31,7 +31,8 @@ def describe(fit: Fit) -> Answer:
     """Summarise the formula's variables over the rows that the model uses, and correlate them.
 
     Variables are raw: wage, not log(wage). A category has a 0/1 row for each level, whose mean
-    is its share. Nothing is weighted, and sd divides by n - 1. Data past memory has no median.
+    is its share. Sampling and frequency weights count, and sd divides by n - 1. Data past memory
+    has no median.
     """
     sample, variables = fit.sample, _variables(fit)
     summaries = [sample.summary(node) for node in variables]
@@ -73,9 +74,10 @@ def _variables(fit: Fit) -> list[Expr]:
 def _correlations(fit: Fit, variables: list[Expr]) -> Array:
     means = [fit.sample.summary(node).mean for node in variables]
 
-    def fill(rows: Rows, out: Array) -> None:
+    def fill(rows: Rows, out: Array) -> Array | None:
         for node, mean, column in zip(variables, means, out.T, strict=True):
             np.subtract(rows.numbers(node), mean, out=column)
+        return rows.weights
 
     r_factor = BlockedMatrix(fit.sample, len(variables), fill).r_factor()
     units = r_factor / np.hypot.reduce(r_factor, axis=0)
@@ -94,7 +96,7 @@ def _summary_table(fit: Fit, frame: pd.DataFrame) -> Table:
         for name, n, mean, sd, *order in frame.itertuples()
     ]
     header = [Cell(), *map(Cell, _HEADINGS.values())]
-    notes = ["Unweighted."] if fit.weighting else []
+    notes = ["Unweighted."] if fit.is_precision_weighted else []
     return Table([header], [rows], "The estimation sample", fit.sample.source.title, notes)
 
 
