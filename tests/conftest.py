@@ -1,5 +1,6 @@
 """Fixtures: an IPython shell in this process, and JupyterLab in a browser."""
 
+import atexit
 import os
 from importlib.util import find_spec
 
@@ -20,6 +21,7 @@ def shell(tmp_path, monkeypatch):
     shell = InteractiveShell.instance(config=config, user_ns={})
     shell.run_line_magic("load_ext", "nbreg")
     yield shell
+    atexit.unregister(shell.atexit_operations)  # Each would collect all garbage again at exit.
     shell.restore_sys_module_state()
     InteractiveShell.clear_instance()
 

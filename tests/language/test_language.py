@@ -229,7 +229,7 @@ def test_coefficients_are_named_in_the_order_written(right, expected):
         ("wage ~ educ > 12", ["I(x > 5)"]),
         ("wage ~ educ\nwhere: female = 1", ["=="]),
         ("wage ~ educ\nwhere: educ", ["educ > 0"]),
-        ("wage ~ educ\nwhere: educ > @cutoff", ["no variable cutoff"]),
+        ("wage ~ educ\nwhere: educ > @unset", ["no variable unset"]),
         ("wage ~ educ\nwhere: educ > 99", ["No row", "526"]),
         ("wage ~ educ + educ:female\ncenter: educ", ["change the fit", "Add the term female"]),
         ("wage ~ educ - 1\ncenter: educ", ["intercept"]),
