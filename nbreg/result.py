@@ -25,6 +25,7 @@ from nbreg.language.column_names import matching_columns
 from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
+from nbreg.language.vocabulary import defining
 from nbreg.picklable import Picklable
 from nbreg.public import Public
 from nbreg.requests import Requests
@@ -76,7 +77,8 @@ class Result(Requests, Displayable, Picklable, Public):
         require_support(verb, self.spec)
         function = getattr(import_module(f"nbreg.analysis.{verb}"), verb)
         rivals = [value.fit for value in arguments if isinstance(value, Result)]
-        with working(), matching_columns(lambda: self.fit.sample.source.names):
+        source = self.fit.sample.source
+        with working(), matching_columns(lambda: source.names), defining(self.spec.definitions):
             given = [_as_text(value, self.fit) for value in arguments[:1]] + list(arguments[1:])
             answer: Answer = function(self.fit, *given, **keywords)
         if new_rows := answer._sources:  # The request has opened its first argument as data.

@@ -107,6 +107,7 @@ def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]
         intercept,
         endogenous=unique(endogenous + products(endogenous)),
         instruments=unique(instruments + products(instruments)),
+        offsets=fit.spec.formula.offsets,
     )
     free = {*terms, *(shifts if slopes else ())}
     return formula, [term for term in formula.regressors if term not in free]

@@ -12,6 +12,7 @@ from nbreg.analysis.marginal.averages import (
     averaged_over,
     averaging_note,
     mean_effect,
+    moved_offsets,
     touched,
 )
 from nbreg.analysis.marginal.contrasts import (
@@ -104,12 +105,14 @@ def effect(fit: Fit, text: str = "") -> Answer:
 
 def average_effects(fit: Fit) -> Estimates:
     """Return the average effect on the mean of every variable that has a coefficient left."""
-    absorbed = {name for term in fit.spec.formula.effects for name in term.variables}
+    formula = fit.spec.formula
+    absorbed = {name for term in formula.effects for name in term.variables}
     means = [base for base in fit.spec.formula.bases if is_call(base, ("mean",))]
     variables = [
         node
-        for node in (*free_variables(fit.spec.formula.factors, means), *means)
-        if node not in absorbed and set(touched(fit, [node])) & set(fit.kept)
+        for node in (*free_variables([*formula.factors, *formula.offsets], means), *means)
+        if node not in absorbed
+        and (set(touched(fit, [node])) & set(fit.kept) or moved_offsets(fit, [node]))
     ]
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")

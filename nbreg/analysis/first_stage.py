@@ -37,7 +37,9 @@ def _stage(fit: Fit, name: str) -> Fit:
     place = [column.name for column in design.columns].index(name)
     outcome = Computed(name, lambda rows: design.matrix(rows)[:, place])
     terms = formula.terms + formula.instruments
-    formula = replace(formula, outcome=outcome, terms=terms, endogenous=(), instruments=())
+    formula = replace(
+        formula, outcome=outcome, terms=terms, endogenous=(), instruments=(), offsets=()
+    )
     spec = replace(fit.spec, formula=formula)
     obstacles = centring_obstacles(spec, fit.sample, design.categories) if spec.center else {}
     center = tuple(pair for pair in spec.center if pair[0] not in obstacles)

@@ -10,7 +10,7 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.averages import average, averaging_note, indexes, mean_outcome, means
 from nbreg.analysis.marginal.contrasts import is_dummy
-from nbreg.analysis.marginal.new_rows import available, cases_in, each_block
+from nbreg.analysis.marginal.new_rows import available, cases_in, each_block, frame_inputs
 from nbreg.analysis.marginal.predictions import for_each_outcome, from_index, within_range
 from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
@@ -80,7 +80,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     rows, logged = cases.rows(fit), _logged(fit)
     check_moves(fit, list(cases.values), rows)
     predicted = mean_outcome(fit, cases)
-    unnamed = free_variables(fit.spec.formula.bases, cases.values)
+    unnamed = free_variables(fit.spec.formula.predictors, cases.values)
     unweighed = free_variables(_weighers(fit), cases.values)
     frame = for_each_outcome(
         fit, lambda one: (predicted if one is fit else mean_outcome(one, cases)).tidy()
@@ -133,7 +133,8 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
 
 def _each_row(fit: Fit, source: Source, logged: _Logged | None, single: bool) -> pd.DataFrame:
     """Return the estimate columns, and with `single` the interval of one outcome."""
-    variables, link = inputs(fit), fit.response if isinstance(fit.response, Link) else None
+    variables = frame_inputs(fit, source)
+    link = fit.response if isinstance(fit.response, Link) else None
     categories = list({factor: 0 for column in fit.design.columns for factor, _ in column.dummies})
 
     def block(rows: Rows) -> dict[str, Array]:

@@ -13,6 +13,7 @@ from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic, tidy_tests
+from nbreg.language.definitions import definition_line
 from nbreg.language.expressions import Computed, is_call
 from nbreg.language.formulas import read_formula
 from nbreg.language.functions import SHIFTS
@@ -44,6 +45,11 @@ def versus(fit: Fit, text: str) -> Answer:
             "different outcomes cannot be tested against each other. Give both the same one.",
             formula.outcome.at,
         )
+    if set(formula.offsets) != set(current.offsets):
+        raise NbregError(
+            "The two models differ in their offsets. Give both the same. To test an offset, add "
+            "it as a plain term too, and test that its coefficient is zero."
+        )
     require_support("versus", replace(fit.spec, formula=formula))
     this = fit.widened(formula)
     rival = this.refit(formula, center=(), base=())
@@ -66,13 +72,17 @@ def rival_formula(fit: Fit, rival: Fit) -> str:
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
     spec, source = replace(rival.spec, se=VcovSpec()), fit.sample.source
+    for name in (part for node in spec.expressions for part in node.walk() if part.alias):
+        if (name.alias, name) not in fit.spec.definitions:
+            line = definition_line(name.alias, name)
+            raise NbregError(f"Only the rival has the line {line}. Give both models the same.")
     names = [name.name for name in replace(spec, panel=(), time=None).variables]
     nodes = [*spec.expressions, *([spec.where] if spec.where else [])]
     if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
-        index = [name.name for name in rival.sample.needs.index]
-        if index != ([name.name for name in fit.spec.time_index] or [*source.time_index()]):
+        index = [node.label for node in rival.sample.needs.index]
+        if index != ([node.label for node in fit.spec.time_index] or [*source.time_index()]):
             raise NbregError("The two models differ in panel or time. Give both the same.")
-        names += index
+        names += [name for name in index if rival.sample.source.has(name)]
     if lacking := [name for name in names if not source.has(name)]:
         raise NbregError(
             f"The two models have different data: this model's has no {listing(lacking, 'or')}. "
@@ -95,7 +105,8 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
     first = as_terms(small.design.slopes)
     constant = [_CONSTANT] if outer.intercept and not inner.intercept else []
     terms = unique([*first, *constant, *as_terms(large.design.slopes)])
-    both = large.refit(Formula(inner.outcome, terms, inner.intercept, more), center=(), base=())
+    joint = Formula(inner.outcome, terms, inner.intercept, more, offsets=inner.offsets)
+    both = large.refit(joint, center=(), base=())
     if both.solution.rank > large.solution.rank:
         return None
     if not (added := large.solution.rank - small.solution.rank):

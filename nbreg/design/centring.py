@@ -13,7 +13,7 @@ from nbreg.design.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Expr, Literal
 from nbreg.language.spec import Spec
-from nbreg.language.terms import Term, without_c
+from nbreg.language.terms import Term, is_named_product, without_c
 from nbreg.sources.columns import Array
 
 
@@ -57,7 +57,13 @@ def _obstacles(spec: Spec, categories: Collection[Expr]) -> dict[Expr, str]:
     dummies = any(term.unordered <= categorical for term in formula.terms)
     has_constant = formula.intercept or formula.effects or dummies
     absorbed = [Counter(map(without_c, effect.factors)) for effect in formula.effects]
-    reasons: dict[Expr, str] = {}
+    reasons = {
+        base: f"Centring {base} would not reach inside {product}, which is "
+        f"{product.spell(str)}. Write that product in the formula, with * or a colon."
+        for product in filter(is_named_product, formula.bases)
+        for base in formula.bases
+        if base != product and base in product.walk()
+    }
     for terms in (formula.terms, formula.regressors) if formula.endogenous else (formula.terms,):
         present = {frozenset(term.powers.items()) for term in terms}
         for term in terms:

@@ -14,7 +14,7 @@ from nbreg.design.evaluate import category_in_arithmetic, is_condition
 from nbreg.design.sample import Sample
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import MINUS, Binary, Call, Expr, Literal, Name, is_call
-from nbreg.language.functions import CATEGORIES, DATE_PARTS, SHIFTS
+from nbreg.language.functions import CATEGORIES, CHOICES, DATE_PARTS, SHIFTS
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term, subject, without_c
 from nbreg.sources.checks import check_levels, spells_numbers
@@ -112,13 +112,16 @@ class Coding:
                 self.categories[factor] = self._category(factor)
             else:
                 self._check_number(factor)
+        for offset in formula.offsets:
+            self._check_number(offset, outcome=True)
         if not ranks_outcome:
             self._check_number(formula.outcome, outcome=True)
         numbers = [
             f for t in terms for f in t.factors if f not in self.categories or is_call(f, ("cut",))
         ]
         weights = [spec.weight] if spec.weight else []
-        for node in (*numbers, *weights, *([] if ranks_outcome else [formula.outcome])):
+        outcomes = [] if ranks_outcome else [formula.outcome]
+        for node in (*numbers, *formula.offsets, *weights, *outcomes):
             for name, amount in _amounts(node):
                 self._check_codes(name, amount)
         for target, _ in spec.base:
@@ -183,7 +186,7 @@ class Coding:
         )
 
     def _is_category(self, node: Expr) -> bool:
-        if not isinstance(node, Name) and not is_call(node, SHIFTS):
+        if not isinstance(node, Name) and not is_call(node, (*SHIFTS, *CHOICES)):
             return is_call(node, CATEGORIES)
         column = self.head.column(node)
         if not isinstance(column, Labels) or column.spelt:
@@ -192,7 +195,7 @@ class Coding:
 
     def _check_number(self, factor: Expr, outcome: bool = False) -> None:
         """Refuse a factor that is no number, and record any text that is read as one."""
-        if isinstance(factor, Binary) and not outcome:
+        if isinstance(factor, Binary) and not outcome and not factor.alias:
             for operand in factor.children:
                 if self._is_category(operand):
                     raise category_in_arithmetic(factor, operand)

@@ -51,6 +51,7 @@ class Design:
     """How far a typical value of each working column may be off by its rounding."""
     outcome_ranks: Array | None = None
     """For an outcome that is read as levels, the place of each in their order."""
+    offset: Expr | None = None
 
     @cached_property
     def columns(self) -> list[Regressor]:
@@ -68,6 +69,10 @@ class Design:
         out = np.empty((rows.n, len(columns)), order="F")
         _write(columns, rows, self.centres, out, np.zeros(len(columns)))
         return out
+
+    def offsets(self, rows: Rows) -> Array:
+        """Return what the offset adds to x'β in each of these rows."""
+        return rows.numbers(self.offset) if self.offset else np.zeros(rows.n)
 
     def fill(self, rows: Rows, out: Array) -> None:
         """Write the working block of these rows into `out`."""
@@ -130,6 +135,7 @@ def learn_design(spec: Spec, sample: Sample, ranks_outcome: bool = False) -> Des
         shift=np.zeros(width),
         rounding=np.zeros(width),
         outcome_ranks=np.argsort(sample.order(formula.outcome)) if ranks_outcome else None,
+        offset=formula.offset,
     )
     return _shifted(design, head)
 

@@ -23,7 +23,17 @@ from nbreg.language.expressions import (
     number_of,
     write_constant,
 )
-from nbreg.language.functions import ARITHMETIC, CATEGORIES, DATE_PARTS, SHIFTS, SMOOTH
+from nbreg.language.functions import (
+    ARITHMETIC,
+    CATEGORIES,
+    CHOICES,
+    DATE_PARTS,
+    EXTREMES,
+    SAME,
+    SHIFTS,
+    SMOOTH,
+    extreme,
+)
 from nbreg.sources.checks import why_not_numbers
 from nbreg.sources.columns import Array, Column, Labels, as_labels, clean, level_text, read_number
 
@@ -52,7 +62,7 @@ class Scope(ABC):
 
     @abstractmethod
     def statistic(self, node: Call) -> Array:
-        """Return the values of a call to `zscore` or `mean`."""
+        """Return the values of a call to `zscore`, `mean` or `winsor`."""
 
     def column(self, node: Expr) -> Column:
         """Evaluate any expression, to numbers, dates or labels."""
@@ -60,6 +70,8 @@ class Scope(ABC):
             return self.stored(node)
         if isinstance(node, Call) and node.function in CATEGORIES:
             return _categories(self, node)
+        if isinstance(node, Call) and node.function in CHOICES:
+            return self.column(node.args[0]) if node.function == SAME else _chosen(self, node)
         with np.errstate(all="ignore"):
             values = self._compute(node)
         return values if np.ndim(values) else np.full(self.n, values)
@@ -77,7 +89,7 @@ class Scope(ABC):
         precision. The sample's type counts too, for the values that a request gives the column.
         """
         column, inner = self.column(node), node
-        while is_call(inner, ("I", "abs")) or (isinstance(inner, Unary) and inner.op == "-"):
+        while is_call(inner, ("I", "abs", SAME)) or (isinstance(inner, Unary) and inner.op == "-"):
             inner = inner.children[0]
         if is_kind(column, "f") and (isinstance(inner, Name) or is_call(inner, SHIFTS)):
             scopes = [self, self.sample.head] if self.sample else [self]
@@ -131,11 +143,49 @@ class Scope(ABC):
                 return absent(self.column(operand)).astype(float)
             case Call(function, (operand,)) if function in SMOOTH:
                 return SMOOTH[function].value(self._operand(operand))
+            case Call(function, args) if function in EXTREMES:
+                values = [self._operand(arg) for arg in args]
+                if function == "clip" and np.any(values[1] > values[2]):
+                    message = f"In {node} the lower bound, {args[1]}, lies above {args[2]}."
+                    raise NbregError(message, node.at)
+                return extreme(function, [(value, 0.0) for value in values])[0]
             case Call(function, (operand,)) if function in DATE_PARTS:
                 return getattr(as_dates(self.column(operand), operand), function).to_numpy(float)
             case Call():
                 return self.statistic(node)
         raise NbregError(f"{node} stands where a number is needed.", node.at)
+
+
+def _chosen(scope: Scope, node: Call) -> Column:
+    """Evaluate if or fill. Words give labels, unless the other branch is a typed number."""
+    branches = node.args[-2:]
+    columns = [
+        Labels(np.zeros(scope.n, int), pd.Index([clean(branch.value) or ""], dtype=object))
+        if isinstance(branch, Literal) and isinstance(branch.value, str)
+        else scope.column(branch)
+        for branch in branches
+    ]
+    condition = scope.truth(node.args[0]) if node.function == "if" else 1.0 - absent(columns[0])
+    is_number = any(number_of(branch) is not None for branch in branches)
+    if is_number or not any(isinstance(c, Labels) and np.isnan(c.numbers).any() for c in columns):
+        numbers = map(as_numbers, columns, branches)
+        return np.where(np.isfinite(condition), np.where(condition == 1, *numbers), np.nan)
+    a, b = (as_labels(column).relabel(level_text) for column in columns)
+    levels = a.levels.append(b.levels).unique()
+    codes = np.where(condition == 1, a.codes, b.spread(levels.get_indexer(b.levels), -1))
+    return Labels(np.where(np.isfinite(condition), codes, -1), levels, ordered=a.ordered)
+
+
+def winsor_bounds(values: Array, weights: Array | None, node: Call) -> tuple[float, float]:
+    """Return the values that lie next inward of the share that `winsor` takes from each tail."""
+    weights = np.ones(len(values)) if weights is None else weights
+    known = np.flatnonzero(np.isfinite(values) & (weights > 0))
+    if not len(known):
+        return np.nan, np.nan
+    order = known[np.argsort(values[known])]
+    tail = (number_of(node.args[1]) or 0) * weights[order].sum() * (1 + 1e-12)
+    low, high = (rows[np.argmax(weights[rows].cumsum() > tail)] for rows in (order, order[::-1]))
+    return values[low], values[high]
 
 
 def category_in_arithmetic(node: Expr, category: Expr) -> NbregError:
@@ -150,7 +200,8 @@ def category_in_arithmetic(node: Expr, category: Expr) -> NbregError:
 def is_condition(node: Expr) -> bool:
     """Tell whether the node is 0 or 1 by its form."""
     if isinstance(node, Call):
-        return node.function == "missing" or (node.function == "I" and is_condition(node.args[0]))
+        wraps = node.function in ("I", SAME)
+        return node.function == "missing" or (wraps and is_condition(node.args[0]))
     return isinstance(node, Unary | Binary) and node.op not in ARITHMETIC
 
 

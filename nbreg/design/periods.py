@@ -9,14 +9,14 @@ import pandas as pd
 
 from nbreg.design.evaluate import as_dates, as_numbers
 from nbreg.errors import NbregError, count
-from nbreg.language.expressions import Name
+from nbreg.language.expressions import Expr
 from nbreg.sources.columns import Array, Column, Labels
 
 FEW = 0.2
 """A period that is the gap between less than this share of consecutive rows is not the data's."""
 HOW_TO_STATE = (
-    'To state the period, number the periods in a column, or convert dates with .dt.to_period("M") '
-    '("Y", "Q", "W", "D").'
+    "To state the period, take as the time a line such as period = 12*year(date) + month(date), "
+    'or convert dates with .dt.to_period("M") ("Y", "Q", "W", "D").'
 )
 _SPELT = re.compile(r"(\d{4})[- ]?([hqmw])(\d\d?)", re.IGNORECASE)
 _YEAR_AND_TERM = re.compile(r"\d{4}-[1-4]")
@@ -42,7 +42,7 @@ class Periods(NamedTuple):
     """Why the length of a period is not known, which matters only to what counts periods."""
 
 
-def periods(column: Column, units: Array, name: Name) -> Periods:
+def periods(column: Column, units: Array, name: Expr) -> Periods:
     """Count each row's period. Unless stated, a period is the largest step that fits all gaps."""
     if isinstance(column, Labels):
         if (ordinals := _stated(column.levels)) is not None:
@@ -62,7 +62,7 @@ def periods(column: Column, units: Array, name: Name) -> Periods:
     return _from_numbers(as_numbers(column, name), units, name)
 
 
-def _times(column: Column, name: Name) -> pd.DatetimeIndex:
+def _times(column: Column, name: Expr) -> pd.DatetimeIndex:
     """Return times as they elapse across a change of the clock, unless the rows keep to it.
 
     They do if a longer step fits the clock, as for 00:00, 06:00, 12:00 and 18:00 each day, and if
@@ -108,7 +108,7 @@ def _exact(counts: Array, unit: str, units: Array) -> Periods:
     return Periods(counts // step, str(step) if step > 1 else "")
 
 
-def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
+def _from_numbers(values: Array, units: Array, name: Expr) -> Periods:
     """Count periods from whole numbers, which may be codes such as 202412."""
     if (values % 1).any() or np.abs(values).max() > 2**53:
         raise NbregError(f"{name} must hold whole numbers, dates or periods.", name.at)
@@ -143,23 +143,23 @@ def _from_numbers(values: Array, units: Array, name: Name) -> Periods:
     return _exact(whole, "", units)
 
 
-def _two_readings(name: Name, code: int, scale: int) -> str:
+def _two_readings(name: Expr, code: int, scale: int) -> str:
     """Spell out both readings of period codes. `code` is the last period that any year has."""
-    (year, last), column = divmod(code, scale), f"data[{name.name!r}]"
+    (year, last), years = divmod(code, scale), f"floor({name}/{scale})"
     return (
         f"The codes in {name} have two readings: {(year + 1) * scale + 1} follows {code} directly, "
-        "or the year has later periods that the data lacks. To state the period, number the "
-        f"periods in a column: {column} // {scale} * k + {column} % {scale}, where k is {last} for "
-        "the first reading, or else the periods in a whole year, such as 12 for months."
+        "or the year has later periods that the data lacks. To state the period, take as the "
+        f"time the line period = {name} - ({scale} - k)*{years}, where k is {last} for the first "
+        "reading, or else the periods in a whole year, such as 12 for months."
     )
 
 
-def _uneven_codes(name: Name, year: str, term: str, in_year: int) -> str:
+def _uneven_codes(name: Expr, year: str, term: str, in_year: int) -> str:
     """Spell out both readings of codes for terms that are unevenly spaced in the year.
 
     `year` and `term` are the pandas code that takes each from the column.
     """
-    column = f"data[{name.name!r}]"
+    column = f"data[{name.label!r}]"
     return (
         f"The codes in {name} have two readings: a year has only these {in_year} terms, or there "
         "are periods between them that the data lacks. To state the period, number the periods in "

@@ -21,6 +21,7 @@ class Learnt(Protocol):
     def groups(self, key: Expr) -> Groups: ...
     def summary(self, node: Expr) -> Summary: ...
     def group_means(self, node: Expr, key: Expr) -> Array: ...
+    def bounds(self, node: Call) -> tuple[float, float]: ...
 
 
 class Rows(Scope):
@@ -55,6 +56,8 @@ class Rows(Scope):
 
     def statistic(self, node: Call) -> Array:
         operand = node.args[0]
+        if node.function == "winsor":
+            return np.clip(self.numbers(operand), *self.sample.bounds(node))
         if len(node.args) == 2:
             codes = self.codes(node.args[1])
             return np.where(codes < 0, np.nan, self.sample.group_means(*node.args)[codes])

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from nbreg.design.evaluate import winsor_bounds
 from nbreg.design.rows import Rows, SampleRows
-from nbreg.design.selection import Cause, Exclusion, Needs, Selection, select
+from nbreg.design.selection import Cause, Exclusion, Needs, Selection, columns_to_read, select
 from nbreg.design.summary import Summary, weighted_median
 from nbreg.design.timeline import Timeline
 from nbreg.errors import NbregError, count, listing
-from nbreg.language.expressions import Call, Expr
-from nbreg.sources.checks import check_labels, check_names
+from nbreg.language.expressions import Call, Expr, Unary
+from nbreg.sources.checks import check_labels
 from nbreg.sources.columns import Array, Column, Labels
 from nbreg.sources.groups import Groups
 from nbreg.sources.progress import working
@@ -54,9 +55,8 @@ class Sample:
 
     def __init__(self, source: Source, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> None:
         self.source, self.needs, self.exclusions = source, needs, tuple(exclusions)
-        check_names(source, needs.names)
+        self._names = columns_to_read(source, needs.names, needs.index)
         source.group_by(needs.keys)
-        self._names = [name.name for name in needs.names]
         self._learnt: dict[Hashable, Any] = {}
         self._selection: Selection | None = None
         if source.in_memory or needs.whole or needs.index:
@@ -233,7 +233,8 @@ class Sample:
                     known = labels.codes >= 0
                     frequencies = None if frequencies is None else frequencies[known]
                     return [Groups.count(labels[known], frequencies)]
-                message = f"{key} has no value in some rows of the sample. Make it a column first."
+                message = f"{key} has no value in some rows of the sample."
+                message += f" Leave them out with where: not missing({key})."
                 raise NbregError(message, key.at)
             return [Groups.count(labels, frequencies)]
 
@@ -298,11 +299,22 @@ class Sample:
 
         return self.once(("median", node), learn)
 
-    def group_means(self, node: Expr, key: Expr) -> Array:
-        """Return the mean of `node` in each group of `key`."""
+    def bounds(self, node: Call) -> tuple[float, float]:
+        """Return the values at which a call to `winsor` clips."""
 
+        def learn() -> tuple[float, float]:
+            values = self.collect(lambda rows: rows.numbers(node.args[0]), str(node))
+            return winsor_bounds(values, self.rows(str(node)).weights, node)
+
+        return self.once(("bounds", node), learn)
+
+    def group_means(self, node: Expr, key: Expr) -> Array:
+        """Return the mean of `node` in each group of `key`, over the rows that have both."""
+
+        @np.errstate(invalid="ignore")
         def learn() -> Array:
-            return self.group_totals(key, node) / self.group_totals(key)
+            has_value = Unary("not", Call("missing", (node,)))
+            return self.group_totals(key, node) / self.group_totals(key, has_value)
 
         return self.once(("group means", node, key), learn)
 
@@ -313,7 +325,8 @@ class Sample:
         def sums(rows: Rows) -> Array:
             values, weights = rows.numbers(node) if node else 1.0, rows.weights
             terms = values if weights is None else values * weights
-            return np.bincount(rows.codes(key), terms, len(counts))
+            terms = np.where(np.isfinite(terms), terms, 0)
+            return np.bincount(rows.codes(key).astype(np.intp) + 1, terms, len(counts) + 1)[1:]
 
         return self.reduce(sums) if node or self.needs.counting else counts
 

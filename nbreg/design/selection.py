@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.design.evaluate import Scope, absent, is_single
+from nbreg.design.evaluate import Scope, absent, is_single, winsor_bounds
 from nbreg.design.summary import Summary
 from nbreg.design.timeline import Timeline, timeline
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Call, Computed, Expr, Name, is_call, number_of
 from nbreg.language.functions import SHIFTS, STATISTICS
 from nbreg.language.options import Weights
-from nbreg.language.spec import Spec
+from nbreg.language.spec import ROWS, Spec
+from nbreg.sources.checks import check_names
 from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
-from nbreg.sources.source import Chunk, is_complete
+from nbreg.sources.source import Chunk, Source, is_complete
 
 _PARTIAL = ("log", "log1p", "log10", "sqrt", "exp")
 
@@ -51,7 +52,7 @@ class Needs:
     """Arithmetic with a limited domain, and conditions that a missing value may leave open."""
     weights: tuple[Expr, ...]
     effects: tuple[tuple[Expr, ...], ...]
-    index: tuple[Name, ...]
+    index: tuple[Expr, ...]
     names: tuple[Name, ...]
     """Every column that is read."""
     whole: Expr | None
@@ -74,7 +75,6 @@ class Needs:
         """Gather the needs of these specs. `default_index` is the data's own time index."""
         values = _once(node for spec in specs for node in spec.expressions)
         conditions = _once(spec.where for spec in specs if spec.where)
-        nodes = [part for node in values for part in _needed(node)]
         filters = [part for node in conditions for part in node.walk()]
         parts = [*(part for node in values for part in node.walk()), *filters]
         lags = [part for part in parts if is_call(part, SHIFTS)]
@@ -87,10 +87,13 @@ class Needs:
             what = lags[0] if lags else f"se: {specs[0].se}"
             raise NbregError(
                 f"{what} needs to know the order of time. Add the line time: year, or for a "
-                "panel the line panel: firm, year.",
+                "panel the line panel: firm, year. If the rows are in order, time: rows will do.",
                 lags[0].at if lags else None,
             )
-        statistics = [node for node in filters if is_call(node, STATISTICS)]
+        nodes = [part for node in (*values, *index) for part in _needed(node)]
+        partial = _once(node for node in reversed(nodes) if _is_partial(node))
+        deciding = [*filters, *(part for node in partial for part in node.walk())]
+        statistics = [node for node in deciding if is_call(node, STATISTICS)]
         keys = [
             *index[:-1],
             *(f for s in specs for t in (*s.formula.effects, *s.se.clusters) for f in t.factors),
@@ -99,12 +102,12 @@ class Needs:
         ]
         return cls(
             conditions,
-            _once([*(n for n in nodes if isinstance(n, Name) or is_call(n, SHIFTS)), *index]),
-            _once(node for node in reversed(nodes) if _is_partial(node)),
+            _once(node for node in nodes if isinstance(node, Name) or is_call(node, SHIFTS)),
+            tuple(sorted(partial, key=lambda node: not _known(node))),
             _once(s.weight for s in specs if s.weight and _known(s.weight)),
             _once(tuple(e.key for e in s.formula.effects) for s in specs if s.formula.effects),
             index,
-            _once([*(part for part in parts if isinstance(part, Name)), *index]),
+            _once(part for part in (*parts, *index) if isinstance(part, Name)),
             next(iter(lags + statistics), None),
             _once(restrictions),
             frozenset(key.name for key in keys if isinstance(key, Name)),
@@ -136,6 +139,14 @@ class Needs:
         return covered and all(set(getattr(self, p)) <= set(getattr(other, p)) for p in parts)
 
 
+def columns_to_read(source: Source, names: Sequence[Name], index: Sequence[Expr]) -> list[str]:
+    """List the columns of these names, and refuse a name that the source lacks."""
+    is_counted = ROWS in index[-1:] and not source.has(ROWS.name)
+    columns = [name for name in names if not (is_counted and name == ROWS)]
+    check_names(source, columns)
+    return list(dict.fromkeys(name.name for name in columns))
+
+
 def _once(items: Iterable) -> tuple:
     """Return the items in order, without repeats."""
     return tuple(dict.fromkeys(items))
@@ -157,6 +168,8 @@ def _needed(node: Expr) -> Iterator[Expr]:
 
 def _may_settle(node: Expr) -> bool:
     """Tell whether one side of the node can give the answer where the other side is missing."""
+    if is_call(node, ("if", "fill")):
+        return True
     return isinstance(node, Binary) and node.op in ("and", "or") and _known(node)
 
 
@@ -169,19 +182,49 @@ def _is_partial(node: Expr) -> bool:
     return _may_settle(node) or (is_call(node, _PARTIAL) and _known(node))
 
 
-class Unfiltered(Scope):
+class _SelfContained(Scope):
+    """These rows take their statistics from themselves, as no sample has been drawn yet."""
+
+    counting: Weights | None = None
+
+    def statistic(self, node: Call) -> Array:
+        numbers = self.numbers(node.args[0])
+        kind, weight = self.counting or ("", None)
+        weights = self.numbers(weight) if weight else np.ones(self.n)
+        if node.function == "winsor":
+            return np.clip(numbers, *winsor_bounds(numbers, weights, node))
+        known = np.isfinite(numbers) & np.isfinite(weights) & (weights > 0)
+        if len(node.args) == 1:
+            summary = Summary.of(numbers[known], weights[known], kind == "frequency")
+            if node.function == "zscore":
+                return (numbers - summary.mean) / summary.sd
+            return np.full(self.n, summary.mean)
+        labels = as_labels(self.column(node.args[1]))
+        known &= labels.codes >= 0
+        sums, totals = (
+            np.bincount(labels.codes[known], terms[known], len(labels.levels))
+            for terms in (weights * numbers, weights)
+        )
+        with np.errstate(invalid="ignore"):
+            return labels.spread(sums / totals, np.nan)
+
+
+class Unfiltered(_SelfContained):
     """These are all rows of a chunk. Lags, and any statistic that `where` uses, are taken here."""
 
     def __init__(
-        self, chunk: Chunk, index: Sequence[Name], counting: Weights | None = None
+        self, chunk: Chunk, index: Sequence[Expr], counting: Weights | None = None
     ) -> None:
         self.n = chunk.n
         self.index, self.counting = index, counting
         self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
+        if ROWS in index[-1:] and ROWS not in self.columns:
+            units = as_labels(self.column(index[0])).codes if index[1:] else np.zeros(self.n)
+            self.columns[ROWS] = pd.Series(units).groupby(units).cumcount().to_numpy() + 1
 
     @cached_property
     def timeline(self) -> Timeline:
-        return timeline(self.index, [self.columns[name] for name in self.index])
+        return timeline(self.index, [self.column(node) for node in self.index])
 
     def stored(self, node: Expr) -> Column:
         if (column := self.columns.get(node)) is None:
@@ -204,36 +247,21 @@ class Unfiltered(Scope):
                 return values - other
         return other.astype(np.float32) if is_single(column) else other
 
-    def statistic(self, node: Call) -> Array:
-        numbers = self.numbers(node.args[0])
-        kind, weight = self.counting or ("", None)
-        weights = self.numbers(weight) if weight else np.ones(self.n)
-        known = np.isfinite(numbers) & np.isfinite(weights) & (weights > 0)
-        if len(node.args) == 1:
-            summary = Summary.of(numbers[known], weights[known], kind == "frequency")
-            if node.function == "zscore":
-                return (numbers - summary.mean) / summary.sd
-            return np.full(self.n, summary.mean)
-        labels = as_labels(self.column(node.args[1]))
-        known &= labels.codes >= 0
-        sums, totals = (
-            np.bincount(labels.codes[known], terms[known], len(labels.levels))
-            for terms in (weights * numbers, weights)
-        )
-        with np.errstate(invalid="ignore"):
-            return labels.spread(sums / totals, np.nan)
 
-
-class _Subset(Scope):
+class _Subset(_SelfContained):
     """These are some rows of a chunk. Text in the others, which `where` left out, is never read."""
 
     def __init__(self, scope: Unfiltered, keep: Array | None) -> None:
-        self.scope = scope
+        self.scope, self.counting = scope, scope.counting
         self.rows = slice(None) if keep is None else np.flatnonzero(keep)
         self.n = scope.n if isinstance(self.rows, slice) else len(self.rows)
 
     def stored(self, node: Expr) -> Column:
         return picked(self.scope.stored(node), self.rows)
+
+
+class _Grouped(_Subset):
+    """Whole groups of these rows are dropped, so the groups must not depend on which rows stay."""
 
     def statistic(self, node: Call) -> Array:
         raise NbregError(f"{node} comes from the sample, and cannot also define it.", node.at)
@@ -287,7 +315,7 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
         keep = ~lost if keep is None else keep & ~lost
     for node in needs.partial:
         subset = _Subset(scope, keep)
-        lost = ~np.isfinite(subset.numbers(node))
+        lost = absent(subset.column(node))
         problem = "meets a missing value" if _may_settle(node) else "is undefined"
         keep = _drop(keep, subset, lost, Cause(node.label, problem), causes)
     for node in needs.weights:
@@ -306,7 +334,7 @@ def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> 
             keep, subset, weights == 0, Cause(f"the weight {node.label}", "is zero"), causes
         )
     for key, levels, cause in exclusions:
-        subset = _Subset(scope, keep)
+        subset = _Grouped(scope, keep)
         labels = as_labels(subset.column(key))
         keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
     return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)

@@ -33,7 +33,7 @@ class Summary(NamedTuple):
         cls, values: Array, weights: Array | None = None, are_frequencies: bool = False
     ) -> "Summary":
         """Summarise the values that are known, as a variable inside a condition may have gaps."""
-        if np.isnan(total := float(values.sum())):
+        if not np.isfinite(total := float(values.sum())):
             known = np.isfinite(values)
             values, weights = values[known], None if weights is None else weights[known]
             total = float(values.sum())

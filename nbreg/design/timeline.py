@@ -9,7 +9,7 @@ import numpy as np
 from nbreg.design.evaluate import absent
 from nbreg.design.periods import FEW, HOW_TO_STATE, Periods, periods
 from nbreg.errors import NbregError, count
-from nbreg.language.expressions import Name
+from nbreg.language.expressions import Expr
 from nbreg.sources.columns import Array, Column, as_labels, level_text
 
 
@@ -26,7 +26,7 @@ class Timeline:
     """Why the length of a period is not known, if it is not."""
     origin: str = ""
     """Where the time comes from, if the model does not say."""
-    names: Sequence[Name] = ()
+    names: Sequence[Expr] = ()
     columns: Sequence[Column] = ()
     """The data's columns of these `names`, by which a message points to a repeated period."""
 
@@ -60,7 +60,7 @@ class Timeline:
         before[rows[exists]] = rows[places[exists]]
         return before
 
-    def check_reach(self, reach: int, what: object, time: Name) -> None:
+    def check_reach(self, reach: int, what: object, time: Expr) -> None:
         """Refuse lags of up to `reach` periods that pair no rows, or few on a guessed period."""
         if reach and self.doubt:
             raise NbregError(f"{what} counts periods of {time}. {self.doubt}", time.at)
@@ -84,7 +84,7 @@ class Timeline:
         return int(rows[twins[0]]) if len(twins) else None
 
 
-def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
+def timeline(names: Sequence[Expr], columns: Sequence[Column]) -> Timeline:
     """Build the timeline from the columns of `panel: unit, time` or `time: time`."""
     present = ~absent(columns[-1])
     ticks = np.full(len(present), -1)
@@ -99,7 +99,7 @@ def timeline(names: Sequence[Name], columns: Sequence[Column]) -> Timeline:
     return Timeline(units, ticks, note, counted.stated, counted.doubt, names=names, columns=columns)
 
 
-def check_unique(line: Timeline, names: Sequence[Name], columns: Sequence[Column]) -> None:
+def check_unique(line: Timeline, names: Sequence[Expr], columns: Sequence[Column]) -> None:
     """Refuse two rows of one unit in the same period, and name their values in `columns`."""
     if (row := line.repeated()) is None:
         return

@@ -75,6 +75,8 @@ class Glm:
     n: int
     mean: float
     total_weight: float
+    offset: Callable[[Rows], Array] | None = None
+    """It gives what each row's η has beside that of an Index."""
 
     def outcome(self, values: Array) -> Array:
         """Return the outcome of a block, with its shift put back."""
@@ -82,6 +84,13 @@ class Glm:
 
     def linear_predictor(self, index: Index, values: Array, rows: Rows) -> Array:
         """Return η for each row of a block."""
+        return self._plus_offset(self._change(index, values, rows), rows)
+
+    def _plus_offset(self, index: Array, rows: Rows, sign: int = 1) -> Array:
+        return index + sign * self.offset(rows) if self.offset else index
+
+    def _change(self, index: Index, values: Array, rows: Rows) -> Array:
+        """Return η without the offset, which for a step is the change that it makes."""
         result = times(values, index.slopes)
         for effect, levels in zip(self.problem.effects, index.effects, strict=True):
             result += levels.take(rows.codes(effect.key))
@@ -95,7 +104,7 @@ class Glm:
         def working(values: Array, rows: Rows) -> tuple[Array, Array]:
             index = self.likelihood.link.inverse((self.outcome(values) + self.mean) / 2)
             residual, information = self._working(values, index)
-            return index + residual, information
+            return self._plus_offset(index + residual, rows, -1), information
 
         return self._regress(working)
 
@@ -170,7 +179,7 @@ class Glm:
         It is the fit to a few of the rows, moved by the scores of all and the information of
         those few. Such a step costs a third of a regression.
         """
-        if self.problem.effects or self.n < 4 * PILOT_ROWS:
+        if self.problem.effects or self.offset or self.n < 4 * PILOT_ROWS:
             return None
         matrix, values, weights = self.problem.matrix.thinned(self.n // PILOT_ROWS | 1)
         y = self.outcome(values)
@@ -267,7 +276,7 @@ class Glm:
 
         def per_block(block: Block) -> _Trial:
             values, weights, rows = block
-            y, change = self.outcome(values), share * self.linear_predictor(step, values, rows)
+            y, change = self.outcome(values), share * self._change(step, values, rows)
             before, size = self.linear_predictor(index, values, rows), np.abs(change)
             after, side = before + change, self.likelihood.side(y)
             return _Trial(
@@ -275,7 +284,7 @@ class Glm:
                 size.max(),
                 (size / (1 + np.abs(before))).max(),
                 (size * (side * change <= 0)).max(),
-                -(side * after).min(),
+                -(side * self._plus_offset(after, rows, -1)).min(),
             )
 
         return self.problem.matrix.reduce(per_block, _Trial.merge)
@@ -291,7 +300,18 @@ class Glm:
         return null
 
     def log_likelihoods(self, index: Index) -> Array:
-        """Return the weighted log likelihood at `index`, and that of a constant alone."""
+        """Return the weighted log likelihood at `index`, and that of a constant and any offset."""
+        kernel, constant = self._log_likelihood(index)
+        if not self.offset:
+            baseline = self.total_weight * self.likelihood.null(self.mean)
+            return np.array([kernel, baseline]) + constant
+        problem = replace(self.problem, regressors=[0], effects=(), all_rows=None)
+        null = replace(self, problem=problem)
+        baseline = null._log_likelihood(null.maximise(null.start())[1])[0]
+        return np.array([kernel, baseline]) + constant
+
+    def _log_likelihood(self, index: Index) -> Array:
+        """Return the weighted sums of the kernel at `index`, and of the rest of ℓ."""
         likelihood = self.likelihood
 
         def per_block(block: Block) -> Array:
@@ -302,8 +322,7 @@ class Glm:
             parts = likelihood.kernel(y, predictor), likelihood.constant(y)
             return np.array([_total(part, block.weights) for part in parts])
 
-        kernel, constant = self.problem.matrix.total(per_block)
-        return np.array([kernel, self.total_weight * likelihood.null(self.mean)]) + constant
+        return self.problem.matrix.total(per_block)
 
 
 def _total(values: Array, weights: Array | None) -> Any:

@@ -1,7 +1,7 @@
 """What every estimator supplies. The defaults are those of least squares."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -147,6 +147,12 @@ class Task:
     """The R factor of the problem's columns, if an earlier fit has it."""
     scores_follow: bool = False
     """Whether the kind of error will make a pass over the scores."""
+    with_offset_in_index: Problem | None = None
+    """Where `problem` has taken an offset off the outcome, the problem that leaves it as it is."""
+
+    def for_likelihood(self) -> "Task":
+        """Return the task with the outcome as it is, for a model that adds the offset to x'β."""
+        return replace(self, problem=self.with_offset_in_index or self.problem)
 
     def regress(self, problem: Problem | None = None) -> Regression:
         """Run least squares on the problem, or on a variant of it, and check the result."""
@@ -164,6 +170,8 @@ class Task:
                 + (" ".join(sample.losses) or "Take out some terms.")
             )
         if np.sqrt(regression.ss_about_mean) <= regression.noise[-1]:
+            if design.offset and self.problem is not self.with_offset_in_index:
+                raise NbregError(f"{design.outcome} less its offset is the same in every row.")
             raise self.constant_outcome()
         if not regression.kept and not regression.unidentified:
             effects = listing(key_label(effect.key) for effect in self.problem.effects)

@@ -75,6 +75,7 @@ class _GeneralisedLinear(Estimator):
         raise NotImplementedError
 
     def solve(self, task: Task) -> Solution:
+        task = task.for_likelihood()
         outcome, sample, weighting = task.design.outcome, task.sample, task.weighting
         self.check_outcome(outcome, summary := sample.summary(outcome))
         if summary.min == summary.max:
@@ -88,7 +89,8 @@ class _GeneralisedLinear(Estimator):
 
             total, total_weight = sample.reduce(sums)
             mean = total / total_weight
-        glm = Glm(task.problem, self.likelihood, sample.n_rows, mean, total_weight)
+        offset = task.design.offsets if task.design.offset else None
+        glm = Glm(task.problem, self.likelihood, sample.n_rows, mean, total_weight, offset)
         start = task.checked(glm.start())
         try:
             last, index = glm.maximise(start)

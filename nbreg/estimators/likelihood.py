@@ -54,6 +54,7 @@ class JointSolution(LikelihoodSolution):
     objective: Objective
     maximum: Point
     null_log_likelihood: float
+    design: Design
 
     @cached_property
     def _root(self) -> Array:
@@ -109,16 +110,25 @@ class JointSolution(LikelihoodSolution):
                 "fitted value or residual. Ask predict."
             )
         values, (slopes, ancillary, _) = self.matrix.block(rows).values, self.parameters
-        mean = self.responses[0].evaluate(times(values, self.r_inverse @ slopes.T), ancillary)[0]
+        indexes = times(values, self.r_inverse @ slopes.T) + self.design.offsets(rows)[:, None]
+        mean = self.responses[0].evaluate(indexes, ancillary)[0]
         return values[:, -1] + self.problem.shift[-1] - mean
 
 
 def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution:
     """Fit constants alone and then, from there, the whole model. Errors call it by `name`."""
+    task, design = task.for_likelihood(), task.design
     regression, shift = task.regress(), task.problem.shift[-1]
     constants, weight = distribution.start[0], regression.total_weight
+    if design.offset:
+        if len(constants) > 1:
+            message = f"The {name} model has several equations, and an offset belongs to one."
+            raise NbregError(f"{message} Write {design.offset} as a plain term.", design.offset.at)
+        constants = constants - task.sample.summary(design.offset).mean
 
     def derivatives(block: Block, indexes: Array, ancillary: Array) -> Derivatives:
+        if design.offset:
+            indexes = indexes + design.offsets(block.rows)[:, None]
         return distribution.derivatives(block.values[:, -1] + shift, indexes, ancillary, block.rows)
 
     def objective(basis: Array) -> Objective:
@@ -126,7 +136,7 @@ def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution
 
     null, whole = objective(np.eye(task.design.width)[:, :1]), objective(regression.r_inverse)
     try:
-        baseline = null.maximise(np.concatenate(distribution.start), weight)
+        baseline = null.maximise(np.append(constants, distribution.start[1]), weight)
     except Divergence:
         outcome = task.design.outcome
         message = f"The {name} model of {outcome} has no maximum, even without regressors."
@@ -145,6 +155,7 @@ def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution
         objective=whole,
         maximum=maximum,
         null_log_likelihood=baseline.log_likelihood,
+        design=design,
     )
 
 

@@ -362,10 +362,10 @@ class Fit:
     # Row by row
 
     def index(self, rows: Rows) -> Array:
-        """Return x'β, with any fixed effects, for rows of the sample or new ones."""
+        """Return x'β, with any fixed effects and offset, for rows of the sample or new ones."""
         pairs = zip(self.solution.problem.effects, self.fixed_effects, strict=True)
         absorbed = sum(values.take(rows.codes(effect.key)) for effect, values in pairs)
-        return times(self.design.matrix(rows), self.beta) + absorbed
+        return times(self.design.matrix(rows), self.beta) + absorbed + self.design.offsets(rows)
 
     @cached_property
     def fixed_effects(self) -> list[Array]:

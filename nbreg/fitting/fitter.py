@@ -11,12 +11,12 @@ from nbreg.design.derived_columns import check_stored_exogenous
 from nbreg.design.design import Design, learn_design
 from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
-from nbreg.design.selection import Cause, Needs
+from nbreg.design.selection import Cause, Needs, columns_to_read
 from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.engine.least_squares import Problem
 from nbreg.engine.qr import upper
 from nbreg.engine.singletons import surviving
-from nbreg.errors import listing
+from nbreg.errors import NbregError, listing, suggest
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Task, Weighting
 from nbreg.fitting.event_time import check_paths
@@ -95,6 +95,7 @@ class Fitter:
         """
         for spec in specs:
             check_model(spec)
+            _check_definitions(spec, self.source)
         needs = self.needs(*specs).counted_by((model or specs[0]).counting_weights)
         if (sample := self._samples.get(needs)) is None:
             sample = _drawn(Sample(self.source, needs))
@@ -138,6 +139,11 @@ class Fitter:
             design.fill(rows, out)
             return weighting.of(rows) if weighting else None
 
+        def fill_less_offset(rows: Rows, out: Array) -> Array | None:
+            weights = fill(rows, out)
+            out[:, -1] -= design.offsets(rows)
+            return weights
+
         effects = [grouping(sample, effect.key) for effect in spec.formula.effects]
         problem = Problem(
             BlockedMatrix(sample, design.width, fill),
@@ -150,9 +156,11 @@ class Fitter:
         estimator = estimator_of(spec)
         scores_follow = not variance_of(estimator.se, spec).is_classical
         r_factor = self._r_factor_within(spec, sample, design)
-        solution = estimator.solve(
-            Task(sample, design, problem, weighting, r_factor, scores_follow)
-        )
+        task = Task(sample, design, problem, weighting, r_factor, scores_follow)
+        if design.offset:
+            less_offset = replace(problem, matrix=replace(problem.matrix, fill=fill_less_offset))
+            task = replace(task, problem=less_offset, with_offset_in_index=problem)
+        solution = estimator.solve(task)
         return Fit(
             spec, design, Solved(spec, sample, design, weighting, solution), self, companions
         )
@@ -183,7 +191,8 @@ class Fitter:
                 continue
             other = wider.design
             places = {column.shape: place for place, column in enumerate(other.slopes, 1)}
-            if design.outcome == other.outcome and all(c.shape in places for c in design.slopes):
+            is_same_outcome = (design.outcome, design.offset) == (other.outcome, other.offset)
+            if is_same_outcome and all(c.shape in places for c in design.slopes):
                 chosen = [0, *(places[column.shape] for column in design.slopes), -1]
                 alike = all(design.pivots.get(b) == other.pivots.get(b) for b in spec.formula.bases)
                 if alike and np.array_equal(design.shift, other.shift[chosen]):
@@ -193,6 +202,20 @@ class Fitter:
 
 def _is_plain(spec: Spec) -> bool:
     return Capability.LEAST_SQUARES in estimator_of(spec).provides and not spec.weights
+
+
+def _check_definitions(spec: Spec, source: Source) -> None:
+    """Refuse a named variable that would hide a column, or that needs one which is not there."""
+    for name, node in spec.definitions:
+        if source.has(name):
+            message = f"{source.title} has a column {name} already. Give the variable another name."
+            raise NbregError(message, node.at)
+        columns_to_read(source, node.variables, spec.time_index)
+    for column in spec.variables if spec.definitions else ():
+        if not source.has(column.name):
+            near = suggest(column.name, [*dict(spec.definitions), *source.names])
+            message = f"{column} is neither a column of {source.title} nor a named variable{near}"
+            raise NbregError(message, column.at)
 
 
 def _check_groups(sample: Sample, factors: list[Any]) -> None:

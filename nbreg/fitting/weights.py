@@ -41,7 +41,8 @@ def _feasible(spec: Spec, sample: Sample, pilot: Pilot) -> Weighting:
     def log_square(rows: Rows) -> Array:
         return 2 * np.log(np.maximum(np.abs(rows.numbers(residuals)), floor) / sigma)
 
-    formula = replace(spec.formula, outcome=Computed("log(û²)", log_square), intercept=True)
+    outcome = Computed("log(û²)", log_square)
+    formula = replace(spec.formula, outcome=outcome, intercept=True, offsets=())
     if spec.weights == Weights("fgls fitted"):
         fitted = Computed("ŷ", ols.index)
         formula = Formula(formula.outcome, (Term((fitted,)), Term((fitted, fitted))))

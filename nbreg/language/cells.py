@@ -7,6 +7,7 @@ from typing import Any
 
 from nbreg.errors import NbregError, Span, suggest
 from nbreg.language import stata, variables
+from nbreg.language.definitions import take_definitions
 from nbreg.language.expressions import Binary
 from nbreg.language.formulas import read_formula
 from nbreg.language.options import OPTIONS, read_title
@@ -14,6 +15,7 @@ from nbreg.language.parser import Parser
 from nbreg.language.spec import CellSpec, Request, Spec, settled
 from nbreg.language.terms import Formula
 from nbreg.language.tokens import unquote
+from nbreg.language.vocabulary import Definitions, defining
 from nbreg.registry import REQUESTS
 
 MAX_FORMULAS = 100
@@ -56,14 +58,21 @@ def parse(
         raise NbregError(
             f'The model comes first, as text: regress("y ~ x", data). Got {type(text).__name__}.'
         )
-    columns, shared = _read(text, old.formula if old else None)
+    definitions, text = take_definitions(text, old.definitions if old else ())
+    old = old and _redefined(old, definitions)
+    with defining(definitions):
+        columns, shared = _read(text, old.formula if old else None)
     if not columns:
         if old is None:
             raise NbregError("There is no formula. Write one such as wage ~ educ + exper.")
         columns = [(old.name, old.formula, _Block())]
     specs = []
     for name, formula, own in columns:
-        spec = replace(old, formula=formula).pruned() if old else Spec(formula)
+        spec = (
+            replace(old, formula=formula).pruned()
+            if old
+            else Spec(formula, definitions=definitions)
+        )
         # Requests about the old formula may mean nothing under a new one.
         requests = spec.requests if old and formula == old.formula else ()
         changes = {**shared.options, **own.options, "name": name or spec.name}
@@ -74,6 +83,14 @@ def parse(
     if len(specs) > 1:
         return CellSpec(settled(specs), tuple(shared.requests))
     return CellSpec(settled([replace(specs[0], requests=(*specs[0].requests, *shared.requests))]))
+
+
+def _redefined(spec: Spec, definitions: Definitions) -> Spec:
+    """Return the spec with these named variables, read again if one of its own has changed."""
+    renamed = replace(spec, definitions=definitions)
+    if set(spec.definitions) <= set(definitions):
+        return renamed
+    return replace(parse(str(replace(renamed, requests=()))).specs[0], requests=spec.requests)
 
 
 def with_options(model: Spec | CellSpec, options: Mapping[str, object]) -> CellSpec:

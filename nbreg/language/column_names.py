@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from nbreg.errors import NbregError, Span
 from nbreg.language.expressions import quote_name
 from nbreg.language.tokens import NAME
+from nbreg.language.vocabulary import ranging_over
 
 _QUOTED = r"`[^`]*`|\"[^\"]*\""
 
@@ -16,10 +17,12 @@ _QUOTED = r"`[^`]*`|\"[^\"]*\""
 def matching_columns(columns: Callable[[], Collection[str]]) -> Iterator[None]:
     """Turn an error that points at a bare column's name into one that shows the mended line.
 
-    `columns` is called only after an error, so it may open the data.
+    Ranges such as a..z are taken from the same columns. `columns` is called only for a range or
+    after an error, so it may open the data.
     """
     try:
-        yield
+        with ranging_over(columns):
+            yield
     except NbregError as error:
         names: Collection[str] = ()
         with suppress(NbregError):  # The first error is the one to tell.

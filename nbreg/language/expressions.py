@@ -2,6 +2,9 @@
 
 Nodes compare by meaning, not by where they were typed. `str(node)` is text that parses
 back to the node, and `node.label` is the same without backticks: a coefficient's name.
+
+A named variable is its own definition with an `alias`. So all that reads the tree sees through
+it, and only its text differs.
 """
 
 import re
@@ -32,6 +35,8 @@ _RESERVED = {"and", "or", "not", "in", *TRUTHS}
 @dataclass(frozen=True)
 class Expr:
     at: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
+    alias: str = field(default="", kw_only=True)
+    """The name that a line `name = ...` gave the expression, and that it is written as."""
 
     @property
     def children(self) -> tuple["Expr", ...]:
@@ -41,14 +46,18 @@ class Expr:
     def precedence(self) -> int:
         return ATOM
 
-    def write(self, name: Callable[[str], str]) -> str:
-        """Return the node as text, with `name` spelling each column's name."""
+    def spell(self, name: Callable[[str], str]) -> str:
+        """Return the node as text, without regard to an alias of its own."""
         raise NotImplementedError
+
+    def write(self, name: Callable[[str], str]) -> str:
+        """Return the node as text, with `name` spelling each variable's name."""
+        return name(self.alias) if self.alias else self.spell(name)
 
     def within(self, precedence: int, name: Callable[[str], str]) -> str:
         """Return the node as text, in brackets if it binds less tightly than `precedence`."""
         text = self.write(name)
-        return f"({text})" if self.precedence < precedence else text
+        return f"({text})" if self.precedence < precedence and not self.alias else text
 
     def __str__(self) -> str:
         return self.write(quote_name)
@@ -76,12 +85,19 @@ class Expr:
         """Return the columns that the expression names, each once."""
         return list(dict.fromkeys(node for node in self.walk() if isinstance(node, Name)))
 
+    @property
+    def written_variables(self) -> list["Expr"]:
+        """Return the columns and named variables that stand in the expression's own text."""
+        if self.alias or isinstance(self, Name):
+            return [self]
+        return list(dict.fromkeys(v for child in self.children for v in child.written_variables))
+
 
 @dataclass(frozen=True)
 class Name(Expr):
     name: str
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         return name(self.name)
 
 
@@ -96,7 +112,7 @@ class Literal(Expr):
     def precedence(self) -> int:
         return MINUS if isinstance(self.value, float) and self.value < 0 else ATOM
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         return write_constant(self.value)
 
 
@@ -113,7 +129,7 @@ class Unary(Expr):
     def precedence(self) -> int:
         return NOT if self.op == "not" else MINUS
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         lead = "not " if self.op == "not" else "-"
         return lead + self.operand.within(self.precedence, name)
 
@@ -132,7 +148,7 @@ class Binary(Expr):
     def precedence(self) -> int:
         return PRECEDENCE[self.op]
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         precedence = self.precedence
         left = self.left.within(precedence + (precedence in (POWER, COMPARISON)), name)
         right = self.right.within(precedence + (precedence != POWER), name)
@@ -150,11 +166,27 @@ class Call(Expr):
     def children(self) -> tuple[Expr, ...]:
         return self.args
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         args = [arg.write(name) for arg in self.args]
         if self.function == "mean" and len(args) > 1:
             args[1] = f"by={args[1]}"
-        return f"{self.function}({', '.join(args)})"
+        return f"{self.function}({', '.join(args)})" if self.function else args[0]
+
+
+@dataclass(frozen=True)
+class Several(Expr):
+    """This is a range of columns or of lags, which stands for each of its `items` in turn."""
+
+    items: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.items
+
+    def spell(self, name: Callable[[str], str]) -> str:
+        if self.at:
+            return self.at.text[self.at.start : self.at.end]
+        return "..".join(item.write(name) for item in (self.items[0], self.items[-1]))
 
 
 @dataclass(frozen=True)
@@ -168,7 +200,7 @@ class Level(Expr):
     def children(self) -> tuple[Expr, ...]:
         return (self.owner,)
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         return f"{self.owner.write(name)}[{self.text}]"
 
 
@@ -179,7 +211,7 @@ class Computed(Expr):
     name: str
     function: Callable[[Any], Any]
 
-    def write(self, name: Callable[[str], str]) -> str:
+    def spell(self, name: Callable[[str], str]) -> str:
         return self.name
 
 
@@ -187,8 +219,15 @@ def is_call(node: Expr, functions: Collection[str]) -> bool:
     return isinstance(node, Call) and node.function in functions
 
 
+def members(node: Expr) -> tuple[Expr, ...]:
+    """Return the items of a range, or else the node alone."""
+    return node.items if isinstance(node, Several) else (node,)
+
+
 def operands(node: Expr, op: str) -> list[Expr]:
     """Return the operands of a chain of one operator: a, b and c for a:b:c or for -a*b*c."""
+    if node.alias:
+        return [node]
     if isinstance(node, Binary) and node.op == op:
         return operands(node.left, op) + operands(node.right, op)
     return operands(node.operand, op) if isinstance(node, Unary) and op == "*" else [node]
@@ -201,7 +240,7 @@ def number_of(node: Expr) -> float | None:
 
 def quote_name(name: str) -> str:
     """Return a column's name as a formula needs it, in backticks unless it is a plain word."""
-    if NAME.fullmatch(name) and name not in _RESERVED:
+    if NAME.fullmatch(name) and name not in _RESERVED and ".." not in name:
         return name
     return f"`{one_line(name).replace('`', '``')}`"
 

@@ -1,10 +1,23 @@
 """Reading a formula. Text with two readings is refused, and the message spells both."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from nbreg.errors import NbregError, Span, listing
-from nbreg.language.expressions import POWER, Binary, Expr, Level, Literal, Name, number_of
+from nbreg.language import vocabulary
+from nbreg.language.expressions import (
+    POWER,
+    Binary,
+    Expr,
+    Level,
+    Literal,
+    Name,
+    Several,
+    is_call,
+    members,
+    number_of,
+)
 from nbreg.language.functions import measurements
 from nbreg.language.parser import MAX_OPERATORS, Parser, check_groups
 from nbreg.language.terms import Formula, Term, unique, without_c
@@ -12,6 +25,8 @@ from nbreg.language.tokens import Token
 
 MAX_TERMS = 2_000
 MAX_FACTORS = 12
+
+_OFFSET_ALONE = "An offset is a term of its own, left of any |: y ~ x + offset(log(pop))."
 
 Terms = tuple[Term, ...]
 
@@ -30,7 +45,7 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
     parser.dot = None
     if not parser.accept("~"):
         raise parser.unexpected("~ after the outcome, as in wage ~ educ + exper")
-    reader = _TermReader(parser, _Sum(above.terms, above.intercept) if above else None)
+    reader = _TermReader(parser, _Sum(above.summands, above.intercept) if above else None)
     terms, intercept = reader.sum()
     inherited = above if above and reader.repeated else Formula(outcome)
     endogenous, instruments = inherited.endogenous, inherited.instruments
@@ -78,7 +93,7 @@ def read_term(parser: Parser) -> Term:
 
 def checked(formula: Formula) -> Formula:
     """Return the formula, or refuse it if its parts do not make sense together."""
-    outcome = formula.outcome
+    formula, outcome = _with_offsets_apart(formula), formula.outcome
     check_plain(outcome)
     if not outcome.variables:
         raise NbregError("The outcome, left of ~, must name a column.", outcome.at)
@@ -104,9 +119,29 @@ def checked(formula: Formula) -> Formula:
     return formula
 
 
+def _with_offsets_apart(formula: Formula) -> Formula:
+    """Move each offset(x) from the terms to the offsets, and refuse one that stands elsewhere."""
+    moved = [t for t in formula.terms if len(t.factors) == 1 and is_call(t.factors[0], ["offset"])]
+    offsets = dict.fromkeys([*formula.offsets, *(term.factors[0].children[0] for term in moved)])
+    terms = tuple(term for term in formula.terms if term not in moved)
+    for term in (*terms, *formula.effects, *formula.endogenous, *formula.instruments):
+        for factor in term.factors:
+            if is_call(factor, ["offset"]):
+                raise NbregError(_OFFSET_ALONE, factor.at)
+    return replace(formula, terms=terms, offsets=tuple(offsets))
+
+
 def check_plain(node: Expr) -> None:
     """Refuse the notation for coefficients where data is meant."""
     for part in node.walk():
+        if is_call(part, ["offset"]):
+            raise NbregError(_OFFSET_ALONE, part.at)
+        if isinstance(part, Several):
+            raise NbregError(
+                f"{part} stands for several terms, and one value is needed here. A range goes "
+                "right of ~, alone or as the first argument of a function.",
+                part.at,
+            )
         if isinstance(part, Level):
             raise NbregError(
                 f'{part} names a coefficient. For its dummy write I({part.owner} == "{part.text}"),'
@@ -278,11 +313,13 @@ class _TermReader:
             raise parser.unexpected("a term")
         else:
             node = parser.expression(POWER - 1)
-        check_plain(node)
+        for member in members(node):
+            check_plain(member.children[0] if is_call(member, ["offset"]) else member)
         if isinstance(node, Literal) and node.variable and number_of(node) is None:
             names = node.value if isinstance(node.value, tuple) else (node.value,)
-            return unique(Term((Name(str(name), at=node.at),)) for name in names)
-        return (Term((node,)),)
+            factors = (vocabulary.defined(str(n)) or Name(str(n), at=node.at) for n in names)
+            node = Several(tuple(factors))
+        return unique(Term((member,)) for member in members(node))
 
 
 def _single_factor(terms: Terms, op: str, span: Span) -> Expr:

@@ -1,6 +1,7 @@
 """The functions of the language, and arithmetic with its derivative."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,13 +23,19 @@ SMOOTH = {
     "exp": Smooth(np.exp, np.exp),
     "sqrt": Smooth(np.sqrt, lambda x: 0.5 / np.sqrt(x)),
     "abs": Smooth(np.abs, np.sign),
+    "floor": Smooth(np.floor, np.zeros_like),
     "asinh": Smooth(np.arcsinh, lambda x: 1 / np.hypot(1, x)),
 }
-STATISTICS = ("zscore", "mean")
+STATISTICS = ("zscore", "mean", "winsor")
 """These functions learn from the sample, and what they learn is then frozen."""
 SHIFTS = ("lag", "lead", "diff")
 """These functions are taken along the time index before any row is dropped."""
 CATEGORIES = ("C", "cut", "group", "lower")
+SAME = ""
+"""This function gives its argument as it is. It carries the name in a line `school = educ`."""
+CHOICES = ("if", "fill", SAME)
+"""These functions give one of their arguments in each row, and the others may be missing."""
+EXTREMES = ("min", "max", "clip")
 DATE_PARTS = ("year", "quarter", "month")
 ALIASES = {"ln": "log", "arcsinh": "asinh", "factor": "C", "as.factor": "C"}
 
@@ -37,6 +44,13 @@ USAGE: dict[str, tuple[int, int, str]] = {
     **{name: (1, 2, f"{name}(x) or {name}(x, 2)") for name in SHIFTS},
     "missing": (1, 1, "missing(x)"),
     "mean": (1, 2, "mean(x, by=industry)"),
+    **{name: (2, 100, f"{name}(a, b), for each row") for name in ("min", "max")},
+    "clip": (3, 3, "clip(x, 0, 100)"),
+    "fill": (2, 2, "fill(x, 0)"),
+    "winsor": (2, 2, "winsor(x, 0.01)"),
+    "if": (3, 3, "if(x > 0, a, b)"),
+    "offset": (1, 1, "offset(log(pop))"),
+    "starts_with": (1, 1, 'starts_with("reg")'),
     "cut": (2, 1000, "cut(x, 10, 25)"),
     "group": (1, 10, "group(female, married)"),
 }
@@ -87,12 +101,35 @@ def differentiate(node: Expr, known: Callable[[Expr], Dual | None]) -> Dual:
             case Call(function, (operand,)) if function in SMOOTH:
                 value, slope = differentiate(operand, known)
                 return SMOOTH[function].value(value), _chain(SMOOTH[function].slope(value), slope)
+            case Call(function, args) if function in EXTREMES:
+                return extreme(function, [differentiate(arg, known) for arg in args])
+            case Call(function, args) if function in CHOICES:
+                values, slopes = zip(*(differentiate(arg, known) for arg in args), strict=True)
+                if function == "if":
+                    return np.where(values[0], *values[1:]), np.where(values[0], *slopes[1:])
+                has_value = np.isfinite(values[0])
+                value = np.where(has_value, values[0], values[-1])
+                return value, np.where(has_value, slopes[0], slopes[-1])
             case Binary(op, left, right) if op in ARITHMETIC:
                 (a, da), (b, db) = differentiate(left, known), differentiate(right, known)
                 value = ARITHMETIC[op](a, b)
                 by_a, by_b = _PARTIALS[op](a, b, value)
                 return value, _chain(by_a, da) + _chain(by_b, db)
     raise NbregError(f"{node} stands where a number is needed.", node.at)
+
+
+def extreme(function: str, duals: list[Dual]) -> Dual:
+    """Return the min, max or clip of values that have slopes. At a kink the slope is of a rise."""
+    if function == "clip":
+        return extreme("min", [extreme("max", duals[:2]), duals[2]])
+    pick = np.minimum if function == "min" else np.maximum
+
+    def of_two(first: Dual, second: Dual) -> Dual:
+        (a, da), (b, db) = first, second
+        value = pick(a, b)
+        return value, np.where(a == b, pick(da, db), np.where(value == a, da, db))
+
+    return reduce(of_two, duals)
 
 
 _PARTIALS: dict[str, Callable[[Any, Any, Any], Dual]] = {

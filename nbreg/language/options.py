@@ -11,10 +11,12 @@ from nbreg.language.expressions import (
     Constant,
     Expr,
     Name,
+    is_call,
     quote_name,
     write_constant,
 )
 from nbreg.language.formulas import check_plain, read_term
+from nbreg.language.functions import SHIFTS, STATISTICS
 from nbreg.language.parser import Parser, check_groups
 from nbreg.language.terms import Term
 from nbreg.language.tokens import NAME, unquote
@@ -229,14 +231,17 @@ def _label(parser: Parser) -> str:
     return value if isinstance(value, str) else write_constant(value)
 
 
-def _column(parser: Parser) -> Name:
+def _column(parser: Parser) -> Expr:
     node = parser.expression()
-    if not isinstance(node, Name):
-        raise NbregError("Expected a column's name.", node.at)
+    if not (isinstance(node, Name) or node.alias):
+        message = f"Expected a column's name. Name this first, in a line such as period = {node}."
+        raise NbregError(message, node.at)
+    if any(is_call(part, (*SHIFTS, *STATISTICS)) for part in node.walk()):
+        raise NbregError(f"{node} depends on other rows, so it cannot index a row.", node.at)
     return node
 
 
-def _panel(parser: Parser) -> tuple[Name, Name]:
+def _panel(parser: Parser) -> tuple[Expr, Expr]:
     unit = _column(parser)
     parser.expect(",", "panel: firm, year")
     return unit, _column(parser)
@@ -285,7 +290,7 @@ def _notes(parser: Parser) -> Notes:
 
 
 def _names(parser: Parser) -> tuple[Expr, ...]:
-    return tuple(parser.separated(parser.expression))
+    return tuple(parser.listed())
 
 
 def _choice(key: str, words: tuple[str, ...]) -> Option:
@@ -307,7 +312,7 @@ OPTIONS = {
         _pairs(_reliability, "reliability: educ = 0.8"), _write_pairs, "educ = 0.8"
     ),
     "panel": Option(_panel, _commas, "firm, year"),
-    "time": Option(_column, str, "year"),
+    "time": Option(_column, str, "year", ("rows",)),
     "family": _choice("family", tuple(FAMILIES)),
     "sample": _choice("sample", ("own", "common")),
     "draws": Option(lambda parser: _whole(parser, 99, 100_000, "Give the draws"), str, "9999"),

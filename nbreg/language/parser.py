@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import takewhile
 from typing import TypeVar
 
 from nbreg.errors import NbregError, Span, suggest
-from nbreg.language import variables
+from nbreg.language import variables, vocabulary
 from nbreg.language.expressions import (
     COMPARISON,
     MINUS,
@@ -21,7 +22,9 @@ from nbreg.language.expressions import (
     Level,
     Literal,
     Name,
+    Several,
     Unary,
+    members,
     number_of,
     write_constant,
 )
@@ -31,12 +34,16 @@ from nbreg.language.tokens import Token, tokenize, unquote
 MAX_OPERATORS = 150
 """This limit on one expression bounds the depth of its tree. Terms of a formula count apart."""
 
+MAX_LAGS = 500
+
 T = TypeVar("T")
 _WORDS = {"&": "and", "|": "or"}
 _FOREIGN_FUNCTIONS = {
     "Q": "There is no function Q. Put an unusual name in backticks: `net sales`.",
     "poly": "There is no function poly. Write out the powers: x + x^2.",
-    "offset": "There is no offset. For a Poisson rate write count/years ~ x, with weights: years.",
+    **dict.fromkeys(["ifelse", "np.where", "cond"], "Write if(condition, a, b)."),
+    **dict.fromkeys(["pmin", "np.minimum"], "Write min(a, b), which is taken in each row."),
+    **dict.fromkeys(["pmax", "np.maximum"], "Write max(a, b), which is taken in each row."),
     "c": 'There is no function c. Write C(x) for categories, and ["a", "b"] for a list.',
 }
 
@@ -137,6 +144,11 @@ class Parser:
             items.append(item())
         return items
 
+    def listed(self, above: int = 0) -> list[Expr]:
+        """Read expressions with commas between them, and list each member of any range."""
+        nodes = self.separated(lambda: self.expression(above))
+        return [member for node in nodes for member in members(node)]
+
     def number(self) -> float:
         """Read arithmetic on numbers and `@name` values, and return its value."""
         return constant(self.expression(COMPARISON))
@@ -147,8 +159,8 @@ class Parser:
         if first.kind == "name" and first.text.removeprefix("np.") not in (*USAGE, *ALIASES):
             self._check_one_word()
         node = self.expression(COMPARISON)
-        if isinstance(node, Name):
-            return node.name
+        if isinstance(node, Name) or node.alias:
+            return node.label
         if isinstance(node, Literal) and not isinstance(node.value, tuple):
             return node.value
         return constant(node)
@@ -191,7 +203,8 @@ class Parser:
     def _count_operators(self, token: Token, operators: int = 1) -> None:
         self._operators += operators
         if self._operators > MAX_OPERATORS:
-            message = f"One expression may hold {MAX_OPERATORS} operators. Make it a column first."
+            message = f"One expression may hold {MAX_OPERATORS} operators, with those of its "
+            message += "named variables. Make a part of it a column of the data."
             raise NbregError(message, self.span(token))
 
     def _comparison(self, left: Expr, first: Token) -> Expr:
@@ -254,12 +267,33 @@ class Parser:
         if token.kind == "variable":
             return Literal(variables.value_of(token.text[1:], span), token.text[1:], at=span)
         if token.kind == "quoted":
-            return Name(unquote(token), at=span)
+            return self._named(token, unquote(token))
         if self.accept("("):
             return self._call(token)
         if token.text in TRUTHS:
             return Literal(TRUTHS[token.text], at=span)
-        return Name(token.text, at=span)
+        return self._named(token, token.text)
+
+    def _named(self, token: Token, name: str) -> Expr:
+        """Return the column or named variable of this name, or the range that it begins."""
+        if self.accept(".."):
+            return vocabulary.column_range(name, self._last_column(), self.span(token))
+        if node := vocabulary.defined(name):
+            self._count_operators(token, node.operators)
+            return replace(node, at=self.span(token))
+        # A name may have full stops in it, so the data tells whether a..b is one.
+        if token.kind == "name" and ".." in name and not vocabulary.is_column(name):
+            stops = [place for place in range(len(name)) if name.startswith("..", place)]
+            stop = next((s for s in stops[::-1] if vocabulary.is_column(name[:s])), stops[0])
+            last = name[stop + 2 :] or self._last_column()
+            return vocabulary.column_range(name[:stop], last, self.span(token))
+        return Name(name, at=self.span(token))
+
+    def _last_column(self) -> str:
+        if self.token.kind not in ("name", "quoted"):
+            raise self.unexpected("the last column of the range, as in reg662..reg669")
+        token = self.advance()
+        return unquote(token) if token.kind == "quoted" else token.text
 
     def _call(self, name: Token) -> Expr:
         function = name.text.removeprefix("np.")
@@ -287,14 +321,42 @@ class Parser:
             raise NbregError(f"{function} is written {usage}.", span)
         if function == "mean" and len(args) > 1:
             check_groups(args[1])
-        if function in (*SHIFTS, "cut"):
+        if function == "starts_with":
+            if not (isinstance(args[0], Literal) and isinstance(args[0].value, str)):
+                raise NbregError(f"starts_with takes text in quotes: {usage}.", span)
+            return vocabulary.columns_starting(args[0].value, span)
+        if function in SHIFTS and isinstance(args[-1], Binary) and args[-1].op == ":":
+            return _each_shift(function, args[0], args[-1], span)
+        if function in (*SHIFTS, "cut", "winsor"):
             args[1:] = _numeric_arguments(function, args[1:], span)
+        if args and isinstance(args[0], Several):
+            calls = (Call(function, (item, *args[1:]), at=span) for item in args[0].items)
+            return Several(tuple(calls), at=span)
         return Call(function, tuple(args), at=span)
+
+
+def _each_shift(function: str, operand: Expr, periods: Binary, span: Span) -> Several:
+    """Return the terms of lag(x, 0:4), in which a lag of no periods is x itself."""
+    first, last = (number_of(end) for end in periods.children)
+    lowest = int(function == "diff")
+    if first is None or last is None or first % 1 or last % 1 or not lowest <= first <= last:
+        example = f"{function}(x, {lowest}:4)"
+        raise NbregError(f"A range of periods rises in whole numbers, as in {example}.", span)
+    if (last - first + 1) * len(members(operand)) > MAX_LAGS:
+        raise NbregError(f"A range may hold {MAX_LAGS} lags.", span)
+    shifts = (
+        Call(function, (x, *_numeric_arguments(function, [Literal(float(n))], span)), at=span)
+        if n
+        else x
+        for x in members(operand)
+        for n in range(int(first), int(last) + 1)
+    )
+    return Several(tuple(shifts), at=span)
 
 
 def check_groups(node: Expr) -> None:
     """Refuse arithmetic where groups are meant, as it is often another package's way to cross."""
-    if isinstance(node, Binary) and node.op in ARITHMETIC:
+    if isinstance(node, Binary) and node.op in ARITHMETIC and not node.alias:
         raise NbregError(
             f"{node} has two readings here: a group for each combination, written group("
             f"{node.left}, {node.right}), or for each value of one number, written I({node}).",
@@ -303,13 +365,17 @@ def check_groups(node: Expr) -> None:
 
 
 def _numeric_arguments(function: str, args: list[Expr], span: Span) -> list[Expr]:
-    """Return the cut points of `cut`, or the periods of a lag, as plain numbers."""
+    """Return the points of `cut`, the share of `winsor` or a lag's periods, as plain numbers."""
     if len(args) == 1 and isinstance(args[0], Literal) and isinstance(args[0].value, tuple):
         args = [Literal(value, at=span) for value in args[0].value]
     numbers = [constant(arg) for arg in args]
     if function == "cut":
         if not numbers or numbers != sorted(set(numbers)):
             raise NbregError("The cut points must rise from left to right: cut(x, 10, 25).", span)
+    elif function == "winsor":
+        if len(numbers) != 1 or not 0 <= numbers[0] < 0.5:
+            message = "winsor takes the share in each tail, below 0.5: winsor(x, 0.01) for 1%."
+            raise NbregError(message, span)
     elif len(numbers) > 1 or any(n < 1 or n > 1e6 or n % 1 for n in numbers):
         raise NbregError(f"{function} takes one whole number of periods, from 1 up.", span)
     elif numbers == [1]:

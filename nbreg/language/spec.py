@@ -5,14 +5,18 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from nbreg.errors import NbregError, Span, suggest
+from nbreg.language.definitions import definition_line
 from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
 from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights, read_keyword
 from nbreg.language.terms import Formula, Term, subject, without_c
+from nbreg.language.vocabulary import Definitions, defining
 from nbreg.registry import REQUESTS
 
 PER_VARIABLE = ("center", "base", "reliability")
 """Options whose entries each belong to one regressor."""
+ROWS = Name("rows")
+"""As the time index, this counts the rows in their order, unless the data has such a column."""
 Stage = Literal["sample", "solve", "variance", "reading", "display"]
 """The step of a fit that a field of a Spec decides. The steps before it need not be redone."""
 
@@ -57,8 +61,8 @@ class Spec:
     center: tuple[tuple[Expr, Constant], ...] = _decides("reading", ())
     base: tuple[tuple[Expr, Constant], ...] = ()
     reliability: tuple[tuple[Expr, float], ...] = ()
-    panel: tuple[Name, ...] = _decides("sample", ())
-    time: Name | None = _decides("sample", None)
+    panel: tuple[Expr, ...] = _decides("sample", ())
+    time: Expr | None = _decides("sample", None)
     family: str = "linear"
     sample: str = _decides("sample", "own")
     draws: int = _decides("variance", 9_999)
@@ -73,6 +77,8 @@ class Spec:
     title: str = _decides("display", "")
     notes: Notes = _decides("display", Notes())
     requests: tuple[Request, ...] = _decides("display", ())
+    definitions: Definitions = _decides("display", ())
+    """The named variables. The fields above hold their meanings, so these decide no number."""
 
     def __post_init__(self) -> None:
         """Fill in what the line `se` leaves to the weights or to the panel."""
@@ -112,7 +118,7 @@ class Spec:
         return self.weights is not None and self.weights.kind == "frequency"
 
     @property
-    def time_index(self) -> tuple[Name, ...]:
+    def time_index(self) -> tuple[Expr, ...]:
         """(unit, time), (time,) or nothing."""
         return self.panel or ((self.time,) if self.time else ())
 
@@ -123,13 +129,15 @@ class Spec:
         terms = (*formula.regressors, *formula.instruments, *formula.effects, *self.se.clusters)
         factors = (factor for term in terms for factor in term.factors)
         weights = [self.weight] if self.weight else []
-        return list(dict.fromkeys([formula.outcome, *factors, *weights, *self.time_index]))
+        nodes = [formula.outcome, *factors, *formula.offsets, *weights, *self.time_index]
+        return list(dict.fromkeys(nodes))
 
     @property
     def variables(self) -> list[Name]:
         """Every column that the model reads."""
         nodes = self.expressions + ([self.where] if self.where else [])
-        return list(dict.fromkeys(name for node in nodes for name in node.variables))
+        names = dict.fromkeys(name for node in nodes for name in node.variables)
+        return [name for name in names if name != ROWS or ROWS not in self.time_index]
 
     def targets(self, key: str) -> Sequence[Expr]:
         """What an option in `PER_VARIABLE` may name in this formula."""
@@ -156,7 +164,8 @@ class Spec:
                 raise NbregError(f"There is no option {key}{suggest(key, OPTIONS)}")
             empty = key != "stars" and isinstance(value, list | tuple | Mapping) and not value
             unset = value is None or empty
-            changes[key] = getattr(_DEFAULTS, key) if unset else read_keyword(key, value)
+            with defining(self.definitions):
+                changes[key] = getattr(_DEFAULTS, key) if unset else read_keyword(key, value)
         return replace(self, **changes) if changes else self
 
     def option_lines(self) -> list[str]:
@@ -170,11 +179,16 @@ class Spec:
             if key in stated
         ]
 
+    def definition_lines(self) -> list[str]:
+        """Write a line for each named variable."""
+        return [definition_line(name, node) for name, node in self.definitions]
+
     def formula_line(self) -> str:
         return f"{write_constant(self.name)}: {self.formula}" if self.name else str(self.formula)
 
     def __repr__(self) -> str:
-        return "\n".join([self.formula_line(), *self.option_lines(), *map(str, self.requests)])
+        lines = [*self.definition_lines(), self.formula_line(), *self.option_lines()]
+        return "\n".join([*lines, *map(str, self.requests)])
 
 
 _DEFAULTS = Spec(Formula(Name("y")))
@@ -198,7 +212,7 @@ class CellSpec:
             return "\n".join([str(self.specs[0]), *map(str, self.requests)])
         options = [spec.option_lines() for spec in self.specs]
         shared = [line for line in options[0] if all(line in own for own in options)]
-        lines = []
+        lines = list(dict.fromkeys(line for s in self.specs for line in s.definition_lines()))
         for spec, own in zip(self.specs, options, strict=True):
             indented = [line for line in own if line not in shared] + list(map(str, spec.requests))
             lines += [spec.formula_line(), *(f"    {line}" for line in indented)]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 from nbreg.language.expressions import (
     MINUS,
@@ -74,6 +74,18 @@ class Formula:
     effects: tuple[Term, ...] = ()
     endogenous: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
+    offsets: tuple[Expr, ...] = ()
+    """The x of each term offset(x), which enters x'β with a coefficient of one."""
+
+    @cached_property
+    def offset(self) -> Expr | None:
+        """Return the sum of the offsets, or None if there are none."""
+        return reduce(partial(Binary, "+"), self.offsets) if self.offsets else None
+
+    @property
+    def summands(self) -> tuple[Term, ...]:
+        """Return what stands between ~ and the first |, which is the terms and the offsets."""
+        return (*self.terms, *(Term((Call("offset", (x,), at=x.at),)) for x in self.offsets))
 
     @property
     def regressors(self) -> tuple[Term, ...]:
@@ -90,8 +102,13 @@ class Formula:
         """Return what the regressors are powers and products of, which `center` can name."""
         return tuple(dict.fromkeys(base for factor in self.factors for base in powers(factor)))
 
+    @property
+    def predictors(self) -> Sequence[Expr]:
+        """Return all that a prediction moves with, which is the bases and the offsets."""
+        return (*self.bases, *self.offsets)
+
     def __str__(self) -> str:
-        right = _write_terms(self.terms)
+        right = _write_terms(self.summands)
         if not self.intercept:
             right = f"{right} - 1" if right else "0"
         parts = [f"{self.outcome} ~ {right or 1}"]
@@ -104,20 +121,37 @@ class Formula:
 
 def without_c(factor: Expr) -> Expr:
     """Return the factor without any C() around it: `year` for `C(year)`."""
-    while isinstance(factor, Call) and factor.function == "C":
+    while isinstance(factor, Call) and factor.function == "C" and not factor.alias:
         factor = factor.args[0]
     return factor
 
 
 def subject(factor: Expr) -> Expr:
     """Return what a category's coefficients are named after: `exper` for `cut(exper, 10)`."""
-    while is_call(factor, ("C", "cut", "lower")):
+    while is_call(factor, ("C", "cut", "lower")) and not factor.alias:
         factor = factor.children[0]
     return factor
 
 
 def powers(factor: Expr) -> Counter[Expr]:
-    """Return a factor as a product of whole powers: {x: 2} for `x^2` and for `I(x*x)`."""
+    """Return a factor as a product of whole powers: {x: 2} for `x^2` and for `I(x*x)`.
+
+    A named variable is a number in its own right, unless it is a power of one other.
+    """
+    expanded = _expanded(factor)
+    return Counter({factor: 1}) if factor.alias and not _is_one_power(expanded) else expanded
+
+
+def is_named_product(factor: Expr) -> bool:
+    """Tell whether the factor is a named variable that multiplies several others."""
+    return bool(factor.alias) and len(_expanded(factor)) > 1
+
+
+def _is_one_power(product: Counter[Expr]) -> bool:
+    return len(product) == 1 and product.total() > 1
+
+
+def _expanded(factor: Expr) -> Counter[Expr]:
     match factor:
         case Binary("^", base, exponent) if number_of(exponent) in range(1, MAX_POWER + 1):
             times = int(number_of(exponent) or 1)
@@ -133,10 +167,14 @@ def powers(factor: Expr) -> Counter[Expr]:
 
 def _is_product(node: Expr) -> bool:
     if isinstance(node, Binary) and node.op == "^":
-        return number_of(node.right) in range(1, MAX_POWER + 1) and _is_product(node.left)
+        return number_of(node.right) in range(1, MAX_POWER + 1) and _is_factor(node.left)
     if isinstance(node, Binary):
-        return node.op == "*" and _is_product(node.left) and _is_product(node.right)
+        return node.op == "*" and _is_factor(node.left) and _is_factor(node.right)
     return isinstance(node, Name | Call)
+
+
+def _is_factor(node: Expr) -> bool:
+    return bool(node.alias) or _is_product(node)
 
 
 def unique(terms: Iterable[Term]) -> tuple[Term, ...]:
@@ -161,4 +199,4 @@ def _write_terms(terms: Sequence[Term]) -> str:
 
 def key_label(key: Expr) -> str:
     """Return a term's `key` as the term is written: ind:year for group(ind, year)."""
-    return Term(key.args).label if isinstance(key, Call) and key.function == "group" else key.label
+    return Term(key.children).label if is_call(key, ("group",)) and not key.alias else key.label

@@ -10,6 +10,7 @@ from typing import Any
 from IPython.core import completer
 
 from nbreg.errors import NbregError
+from nbreg.language.definitions import DEFINITION
 from nbreg.language.expressions import quote_name, write_constant
 from nbreg.language.functions import USAGE
 from nbreg.language.options import OPTIONS
@@ -88,7 +89,8 @@ def complete(lines: list[str], variables: Mapping[str, Any]) -> tuple[str, list[
     if word.startswith("@"):
         offers = [(f"@{name}", "variable") for name in variables if not name.startswith("_")]
         return word, _starting(word, offers)
-    columns = source.names if source else ()
+    named = [name.strip("`") for name in DEFINITION.findall("\n".join(lines[:-1]))]
+    columns = [*named, *(source.names if source else ())]
     if before.endswith(":") and before[:-1].strip().lower() in (*OPTIONS, *REQUESTS):
         offers = _starting(word, _offers(f"{before} ", columns))
         # The key is part of what is replaced, to put in the space that must follow it.

@@ -92,5 +92,7 @@ def identity(spec: Spec) -> object:
     """Return what makes a specification another one, which is no centre or order of terms."""
     formula = spec.formula
     terms = (frozenset(getattr(formula, part)) for part in PARTS)
-    core = replace(spec, formula=Formula(formula.outcome), base=(), sample="own")
+    core = replace(
+        spec, formula=Formula(formula.outcome, offsets=formula.offsets), base=(), sample="own"
+    )
     return formula.intercept, *terms, core.key("sample"), core.key("solve"), core.key("variance")

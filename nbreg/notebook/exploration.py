@@ -16,6 +16,7 @@ from nbreg.fitting import Fit
 from nbreg.language.expressions import Constant, Expr
 from nbreg.language.spec import CellSpec, Request, Spec
 from nbreg.language.terms import Term
+from nbreg.language.vocabulary import defining, ranging_over
 from nbreg.notebook import edits
 from nbreg.notebook.columns import ExploredResult, fitted_columns
 from nbreg.notebook.freshness import Freshness
@@ -168,7 +169,8 @@ class Exploration:
 
     def add(self, text: str, part: str = "regressors") -> None:
         """Add the terms that `text` spells to one of `edits.PARTS`."""
-        terms, present = edits.typed_terms(text), getattr(self.step.spec.formula, part)
+        with defining(self.step.spec.definitions), ranging_over(lambda: self.source.names):
+            terms, present = edits.typed_terms(text), getattr(self.step.spec.formula, part)
         if all(term in present for term in terms):
             raise NbregError(f"The model has {text.strip()} already.")
         self._set_terms(part, {*present, *terms}, edits.placed(self.step.offered[part], terms))

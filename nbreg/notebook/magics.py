@@ -80,6 +80,9 @@ class RegressMagics(Magics):
 
         Formulas    a + b   a:b   a*b   x^2   log(x)   C(x)   cut(x, 10, 25)   I(a + b)   - 1
                     `net sales`   @variable   lag(x)   y ~ x | firm + year   y ~ x | educ ~ z
+                    min(a, b)   max   clip(x, 0, 9)   fill(x, 0)   winsor(x, 0.01)   if(a > 0, a, b)
+                    lag(x, 0:4)   d81..d87   starts_with("d8")   offset(log(pop))
+                    A line of its own names a variable:  young = age < 30
                     Several formulas give a column each:  "OLS": y ~ x   and   . ~ . + tenure
 
         Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2

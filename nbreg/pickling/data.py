@@ -48,6 +48,8 @@ def data_record(source: Source, wanted: Collection[str]) -> Record:
     if source.kind == "textbook data":
         return {"kind": "textbook", "name": source.name}
     names = [name for name in dict.fromkeys([*wanted, *source.time_index()]) if source.has(name)]
+    places = {name: place for place, name in enumerate(source.names)}
+    names.sort(key=lambda name: places.get(name, -1))  # A range such as a..z follows this order.
     if isinstance(source, FileSource):
         address = source.address
         digest = _digest(address)

@@ -106,6 +106,8 @@ class _Writer:
         # That lwage is the log of wage decides what its effects in percent are.
         twins = [log_twin(sample, name) for name in names] if sample.source.in_memory else []
         labelled = [name.name for node, _ in spec.labels for name in node.variables]
+        names += [name.name for _, node in spec.definitions for name in node.variables]
+        names += [node.label for node in spec.time_index]
         names += [*filter(None, twins), *labelled, *_named_by(spec.requests), *asked]
         return {
             "data": self._data(sample.source, names),

@@ -39,6 +39,7 @@ def is_plain(fit: Fit) -> bool:
     return (
         numbers
         and is_simple
+        and not spec.formula.offsets
         and has_simple_errors
         and not (learns or selects)
         and fit.n == sample.total

@@ -13,7 +13,7 @@ from nbreg.language import variables
 from nbreg.language.cells import parse
 from nbreg.language.expressions import COMPARISON, Expr, Name, is_call, number_of, write_constant
 from nbreg.language.formulas import check_plain
-from nbreg.language.functions import ALIASES, SMOOTH, USAGE
+from nbreg.language.functions import ALIASES, CHOICES, EXTREMES, SMOOTH, USAGE
 from nbreg.language.parser import Parser
 from nbreg.language.spec import CellSpec
 from nbreg.language.tokens import Token
@@ -27,7 +27,7 @@ MAX_FITS = 1_000_000
 MAX_LINES = 200
 
 _TITLE = re.compile(r"[^\S\n]*title[^\S\n]*:[^\n]*\n?", re.IGNORECASE)
-_NOT_CONSTANT = {*USAGE, *DISTRIBUTIONS} - set(SMOOTH)
+_NOT_CONSTANT = {*USAGE, *DISTRIBUTIONS} - {*SMOOTH, *EXTREMES, *CHOICES}
 
 
 class Settings(NamedTuple):

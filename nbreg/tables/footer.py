@@ -15,7 +15,14 @@ from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.tables.naming import Naming
-from nbreg.tables.notes import base_note, centre_phrases, fgls_notes, method_notes, weights_note
+from nbreg.tables.notes import (
+    base_note,
+    centre_phrases,
+    fgls_notes,
+    method_notes,
+    offset_note,
+    weights_note,
+)
 
 OMITTED = "Omitted terms are collinear with the rest of the model."
 
@@ -58,6 +65,7 @@ def column_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> It
     label = partial(_labelled, fit, naming)
     yield from fgls_notes(fit)
     yield from fit.estimator.notes(label)
+    yield from offset_note(spec, label)
     yield base_note(fit.design, categories)
     # Rows give a centre's value, but not that it is a mean or a median.
     if any(isinstance(where, str) for _, where in spec.center):

@@ -64,6 +64,7 @@ def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Namin
     for block in blocks:
         written = [summand(*pair) for pair in block]
         summands += written if len(written) <= _WRITTEN_OUT else [written[0], "…", written[-1]]
+    summands += [naming.of(offset) for offset in spec.formula.offsets]
     summands += [f"α[{naming.term(effect, {}, {})}]" for effect in spec.formula.effects]
     return estimator_of(spec).equation.format(naming.of(design.outcome), " + ".join(summands))
 

@@ -74,7 +74,7 @@ def _names(piece: Expr, factor: Expr, level: str | None, loosely: bool) -> bool:
     if isinstance(piece, Level):
         return piece.text.strip("\"' ") == level and _names(piece.owner, factor, level, False)
     is_named = piece in (factor, without_c(factor), subject(factor))
-    return is_named or (loosely and factor.variables == [piece])
+    return is_named or (loosely and factor.written_variables == [piece])
 
 
 def picks(entry: Expr, term: Term, level: Mapping[Expr, str], loosely: bool = True) -> bool:
@@ -127,6 +127,7 @@ class Naming:
     def __init__(self, style: Spec, sources: Iterable[Source]) -> None:
         self.style = style
         self._labels = dict(reversed(style.labels))
+        self._labels |= {Name(n.alias): label for n, label in self._labels.items() if n.alias}
         self._described = next(filter(None, (source.labels for source in sources)), {})
 
     def rank(self, column: Regressor, design: Design) -> int | None:
@@ -245,7 +246,7 @@ class Naming:
             if isinstance(entry, Level) and _names(entry, factor, level, False):
                 return label
         name = self.category(factor)
-        if is_call(factor, ["cut"]):
+        if is_call(factor, ["cut"]) and not factor.alias:
             low, high = level[1:-1].replace("-", "−").split(", ")
             band = f"{name} > {low}" if high == "inf" else f"{low} < {name} ≤ {high}"
             band = band.removeprefix("−inf < ")
@@ -265,6 +266,8 @@ class Naming:
         bases = {factor: 1} if isinstance(factor, Name) else powers(factor)
         if factor in self._labels and factor not in bases:
             return self._labels[factor]
+        if factor.alias and factor not in bases and not any(map(centres.get, bases)):
+            return factor.alias
         parts = []
         for base, power in bases.items():
             bare = alone and power == 1 and len(bases) == 1

@@ -12,6 +12,7 @@ from nbreg.estimators import estimator_of
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
+from nbreg.registry import Capability
 from nbreg.sources.columns import Labels
 from nbreg.tables.idle_instruments import instrument_notes
 from nbreg.tables.strength import strength
@@ -53,11 +54,20 @@ def fgls_notes(fit: Fit) -> Iterator[str]:
 def design_notes(spec: Spec, design: Design, sample: Sample) -> Iterator[str]:
     """Yield what is known before fitting."""
     yield from estimator_of(spec).notes(str)
+    yield from offset_note(spec)
     if bases := base_note(design, {c.factor: c.name for c in design.contrasted}):
         yield bases
     if centres := listing(centre_phrases(spec, design), most=30):
         yield f"Centred: {centres}."
     yield from _bookkeeping(design, sample)
+
+
+def offset_note(spec: Spec, label: Callable[[str], str] = str) -> Iterator[str]:
+    """Name the offset, which has no row, and say what a linear model's R² is then about."""
+    if offset := spec.formula.offset:
+        is_linear = Capability.LINEAR in estimator_of(spec).provides
+        measures = " R² is that of the outcome less the offset." if is_linear else ""
+        yield f"Offset: {label(offset.label)}, with a coefficient of one.{measures}"
 
 
 def base_note(design: Design, shown: Mapping[Expr, str]) -> str:

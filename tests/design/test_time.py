@@ -310,9 +310,8 @@ def test_codes_with_two_readings_are_refused_with_advice_that_works(scale, in_ye
     with pytest.raises(NbregError, match=f"two readings.*where k is {in_year} ") as refusal:
         regress("y ~ lag(x)", frame, time="t")
     assert_same(regress("y ~ x", frame, time="t"), regress("y ~ x", frame))
-    advice = re.search(r"column: (.*), where k", str(refusal.value))[1]
-    frame["t"] = eval(advice, {"data": frame, "k": in_year})
-    got = regress("y ~ lag(x)", frame, time="t")
+    advice = re.search(r"the line (.*), where k", str(refusal.value))[1]
+    got = regress(f"k = {in_year}\n{advice}\ny ~ lag(x)", frame, time="period")
     assert_same(got, regress("y ~ back", frame.assign(back=shifted(frame, "x", 1))))
 
 

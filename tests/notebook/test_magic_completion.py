@@ -84,7 +84,7 @@ def survey(shell):
             {'base: Major = "Econ"', 'base: Major = "Political Science"'},
         ),
         ('%%regress frame\nwhere: Major in ["a", "E', {'where: Major in ["a", "Econ"'}),
-        ("%%regress frame\ndrop: I", {"drop: Intercept", "drop: I("}),
+        ("%%regress frame\ndrop: I", {"drop: Intercept", "drop: I(", "drop: if("}),
         ("%%regress frame\ndrop: ze", {"drop: ze"}),
         ("%%regress frame\nse: ze", {"se: ze"}),
         ("%%regress frame\nse:rob", {"se: robust"}),

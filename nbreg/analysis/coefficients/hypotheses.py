@@ -14,7 +14,7 @@ from nbreg.display import numbers
 from nbreg.engine.blocked import Array
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, Span, count, listing
-from nbreg.language.expressions import COMPARISON, Expr, Literal, Name
+from nbreg.language.expressions import COMPARISON, Expr, Literal, Name, members
 from nbreg.language.functions import Dual
 from nbreg.language.options import methods_of
 from nbreg.language.parser import Parser
@@ -154,8 +154,9 @@ class _Reader:
             raise NbregError("A one-sided test takes one restriction.", parser.span())
         span = parser.span(first)
         if len(sides) == 1:
-            return self._all_zero(sides[0], span)
-        return [self._restriction(left, sides[-1], span) for left in sides[:-1]]
+            return [zero for node in members(sides[0]) for zero in self._all_zero(node, span)]
+        *lefts, right = (member for side in sides for member in members(side))
+        return [self._restriction(left, right, span) for left in lefts]
 
     def _all_zero(self, node: Expr, span: Span) -> list[Restriction]:
         """Set to zero every coefficient that involves a variable which stands alone."""

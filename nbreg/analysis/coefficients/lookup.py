@@ -179,15 +179,17 @@ class Coefficients:
 
     def _is_a_name(self, node: Expr) -> bool:
         """Tell whether the node is spelt as a term is, and so is never read as arithmetic."""
+        if node.alias:
+            return True
         match node:
             case Name() | Level() | Binary(":"):
                 return True
             case Binary("^", base, exponent) if number_of(exponent) is not None:
-                return isinstance(base, Name | Call) and self._is_a_name(base)
+                return bool(base.alias or isinstance(base, Name | Call)) and self._is_a_name(base)
             case Call(function, args):
                 if function == "I" or function not in SMOOTH:
                     return True
-                return function != "exp" and isinstance(args[0], Name)
+                return function != "exp" and bool(args[0].alias or isinstance(args[0], Name))
         return False
 
     def _check_product(self, node: Expr) -> None:

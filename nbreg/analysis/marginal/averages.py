@@ -14,8 +14,8 @@ from nbreg.engine.responses import LINEAR, Link, Response
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
-from nbreg.language.expressions import Expr, is_call
-from nbreg.language.functions import Dual, differentiate, free_variables, parts
+from nbreg.language.expressions import Call, Expr, is_call
+from nbreg.language.functions import Dual, differentiate, extreme, free_variables, parts
 from nbreg.sources.columns import Array, Column
 from nbreg.tables.naming import naming_of
 
@@ -54,13 +54,19 @@ def touched(fit: Fit, nodes: Collection[Expr]) -> list[int]:
     return [place for place, c in enumerate(fit.design.columns) if moving.intersection(factors(c))]
 
 
+def moved_offsets(fit: Fit, nodes: Collection[Expr]) -> list[Expr]:
+    """Return the offsets that move with any of the nodes."""
+    return [x for x in fit.spec.formula.offsets if any(part in nodes for part in parts(x))]
+
+
 def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
     """List the variables whose values in each row the effect depends on."""
-    nodes = fit.spec.formula.bases
+    nodes = fit.spec.formula.predictors
     if response is LINEAR:
         columns = [fit.design.columns[place] for place in touched(fit, move.moved)]
         alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
         nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
+        nodes = [*nodes, *(x for x in moved_offsets(fit, move.moved) if x != alone)]
     return free_variables(nodes, move.start.values)
 
 
@@ -79,35 +85,42 @@ def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
     columns, (width, count) = [fit.design.columns[place] for place in places], fit.betas.shape
 
     def on_index(rows: Rows, case: Array) -> list[Array]:
+        """Return how the columns move, and how the offset does."""
+        design, offsets = fit.design, moved_offsets(fit, move.moved)
         if move.along:
-            return [_slopes(fit, columns, rows, move.along, move.relative)]
-        matrix = fit.design.matrix
-        return [matrix(move.after(rows, case), columns) - matrix(rows, columns)]
+            seed = rows.numbers(move.along) if move.relative else 1.0
+            rate = sum((dual(rows, x, move.along, seed)[1] for x in offsets), np.zeros(rows.n))
+            return [_slopes(fit, columns, rows, move.along, move.relative), rate]
+        after = move.after(rows, case)
+        change = design.matrix(after, columns) - design.matrix(rows, columns)
+        return [change, design.offsets(after) - design.offsets(rows)]
 
     def on_mean(rows: Rows, case: Array) -> list[Array]:
         if not move.along:
             after, before = means(fit, move.after(rows, case)), means(fit, rows)
             return [a - b for a, b in zip(after, before, strict=True)]
-        (slopes,), matrix = on_index(rows, case), fit.design.matrix(rows)
+        (slopes, offset_rate), matrix = on_index(rows, case), fit.design.matrix(rows)
         slope, by_indexes, by_rates = response.along(
-            times(matrix, fit.betas), fit.ancillary, times(slopes, fit.betas[places])
+            times(matrix, fit.betas) + fit.design.offsets(rows)[:, None],
+            fit.ancillary,
+            times(slopes, fit.betas[places]) + offset_rate[:, None],
         )
         gradient = _in_parameters(matrix, by_indexes, count)
         for j in range(count):
-            gradient[:, np.add(places, j * width, dtype=int)] += by_rates[:, [j]] * slopes
+            gradient[:, np.array(places, int) + j * width] += by_rates[:, [j]] * slopes
         return [slope, gradient]
 
     varies = bool(averaged_over(fit, move, response))
     if response is not LINEAR:
         return fit.combine(move.start.names, *average(fit, move.start, on_mean, varies))
     gradient = np.zeros((len(move.start), width))
-    (gradient[:, places],) = average(fit, move.start, on_index, varies)
-    return fit.combine(move.start.names, gradient @ fit.beta, gradient)
+    gradient[:, places], of_offset = average(fit, move.start, on_index, varies)
+    return fit.combine(move.start.names, gradient @ fit.beta + of_offset, gradient)
 
 
 def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
     """Average the predictions. If all variables are given, the interval comes from x'β's."""
-    varies = bool(free_variables(fit.spec.formula.bases, cases.values))
+    varies = bool(free_variables(fit.spec.formula.predictors, cases.values))
     on_index = isinstance(fit.response, Link) and not varies
     measure = indexes if on_index else means
     totals = average(fit, cases, lambda rows, _: measure(fit, rows), varies)
@@ -117,7 +130,7 @@ def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
 def indexes(fit: Fit, rows: Rows) -> list[Array]:
     """Return x'β in each row, and its gradient."""
     matrix = fit.design.matrix(rows)
-    return [times(matrix, fit.beta), matrix]
+    return [times(matrix, fit.beta) + fit.design.offsets(rows), matrix]
 
 
 def means(fit: Fit, rows: Rows) -> list[Array]:
@@ -125,7 +138,8 @@ def means(fit: Fit, rows: Rows) -> list[Array]:
     if fit.is_linear:
         return indexes(fit, rows)
     matrix = fit.design.matrix(rows)
-    values, gradient = fit.response.evaluate(times(matrix, fit.betas), fit.ancillary)
+    predictors = times(matrix, fit.betas) + fit.design.offsets(rows)[:, None]
+    values, gradient = fit.response.evaluate(predictors, fit.ancillary)
     return [values, _in_parameters(matrix, gradient, fit.betas.shape[1])]
 
 
@@ -199,6 +213,9 @@ def dual(rows: Rows, node: Expr, along: Expr, seed: Array | float = 1.0) -> Dual
             operand = part.children[0]
             slope = differentiate(operand, known)[1] / rows.sample.summary(operand).sd
             return rows.numbers(part), slope
+        if isinstance(part, Call) and part.function == "winsor":
+            bounds = [(bound, 0.0) for bound in rows.sample.bounds(part)]
+            return extreme("clip", [differentiate(part.args[0], known), *bounds])
         return None
 
     return differentiate(node, known)

@@ -17,12 +17,12 @@ from nbreg.analysis.marginal.variables import (
 )
 from nbreg.design.rows import Rows
 from nbreg.design.sample import BLOCK
-from nbreg.design.selection import Unfiltered
+from nbreg.design.selection import Unfiltered, columns_to_read
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name
+from nbreg.language.functions import free_variables, parts
 from nbreg.language.variables import frozen
-from nbreg.sources.checks import check_names
 from nbreg.sources.columns import Column, Labels, as_labels
 from nbreg.sources.source import Chunk, Source
 
@@ -32,6 +32,14 @@ T = TypeVar("T")
 def available(source: Source, node: Expr) -> bool:
     """Tell whether the source has a column named after the node, or all that it is made of."""
     return source.has(node.label) or all(source.has(name.name) for name in node.variables)
+
+
+def frame_inputs(fit: Fit, source: Source) -> list[Expr]:
+    """List what a prediction reads from a frame, in which a column may be a named variable."""
+    named = [node for name, node in fit.spec.definitions if node.alias and source.has(name)]
+    given = [node for node in named if not all(source.has(x.name) for x in node.variables)]
+    used = {part for node in fit.spec.formula.predictors for part in parts(node, given)}
+    return [*free_variables(fit.spec.formula.predictors, given), *(n for n in given if n in used)]
 
 
 def each_block(
@@ -45,9 +53,8 @@ def each_block(
     derived = [node for node in nodes if node not in given]
     lags = [node for node in derived if not isinstance(node, Name)]
     index = fit.sample.needs.index if lags else ()
-    wanted = [*given.values(), *(name for node in derived for name in node.variables), *index]
-    check_names(source, wanted)
-    names = list(dict.fromkeys(name.name for name in wanted))
+    wanted = [*given.values(), *(name for node in (*derived, *index) for name in node.variables)]
+    names = columns_to_read(source, wanted, index)
     kinds = {node: fit.sample.head.column(node)[:0] for node in nodes}
 
     def per_chunk(chunk: Chunk) -> list[T]:
@@ -60,7 +67,9 @@ def each_block(
             stop = min(start + BLOCK, chunk.n)
             block = {node: column[start:stop] for node, column in columns.items()}
             with np.errstate(all="ignore"):
-                results.append(run(Rows(fit.sample, stop - start, block.__getitem__)))
+                results.append(
+                    run(Rows(fit.sample, stop - start, block.__getitem__).changed(block))
+                )
         return results
 
     if lags:
@@ -101,7 +110,8 @@ def _check_period(fit: Fit, scope: Unfiltered) -> None:
 
 def cases_in(fit: Fit, mapping: Mapping[Any, Any], others: Sequence[Expr]) -> Cases:
     """Read cases from a mapping of variables to values. Lists go side by side, as in a frame."""
-    known = {node.label: node for node in (*fit.spec.formula.bases, *inputs(fit), *others)}
+    known = {node.label: node for node in (*fit.spec.formula.predictors, *inputs(fit), *others)}
+    known |= dict(fit.spec.definitions)
     given = {}
     for key, value in mapping.items():
         node = known.get(str(key), Name(str(key)))

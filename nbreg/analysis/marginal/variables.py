@@ -21,7 +21,14 @@ from nbreg.language.expressions import (
     Name,
     is_call,
 )
-from nbreg.language.functions import CATEGORIES, DATE_PARTS, differentiate, free_variables, parts
+from nbreg.language.functions import (
+    CATEGORIES,
+    DATE_PARTS,
+    SAME,
+    differentiate,
+    free_variables,
+    parts,
+)
 from nbreg.language.parser import Parser
 from nbreg.language.terms import without_c
 from nbreg.sources.columns import Array, Column, Labels, level_text, read_number
@@ -31,8 +38,8 @@ MAX_CASES = 2_000
 
 
 def inputs(fit: Fit) -> list[Expr]:
-    """List the columns and lags that the regressors are made of, in the order written."""
-    return free_variables(fit.spec.formula.factors)
+    """List the columns and lags that a prediction is made of, in the order written."""
+    return free_variables([*fit.spec.formula.factors, *fit.spec.formula.offsets])
 
 
 def factors(column: Regressor) -> list[Expr]:
@@ -42,12 +49,14 @@ def factors(column: Regressor) -> list[Expr]:
 
 def holders(fit: Fit, node: Expr) -> list[Expr]:
     """List the numbers and categories of the model that move with `node`."""
-    return [base for base in fit.spec.formula.bases if node in parts(base)]
+    return [base for base in fit.spec.formula.predictors if node in parts(base)]
 
 
 def is_step(node: Expr) -> bool:
     """Tell whether a node jumps from value to value, and so has no slope."""
-    return is_condition(node) or is_call(node, (*CATEGORIES, *DATE_PARTS))
+    if is_call(node, ("if", SAME)):
+        return all(is_step(branch) or not branch.variables for branch in node.children[-2:])
+    return is_condition(node) or is_call(node, (*CATEGORIES, *DATE_PARTS, "floor"))
 
 
 def category(fit: Fit, node: Expr) -> Category | None:
@@ -71,7 +80,7 @@ def _groups_by(base: Expr, node: Expr) -> bool:
 
 def check_input(fit: Fit, node: Expr, others: Sequence[Expr] = ()) -> None:
     """Refuse what cannot be given a value of its own. `others` may, though not regressors."""
-    bases = fit.spec.formula.bases
+    bases = fit.spec.formula.predictors
     if node in others:
         return
     if not isinstance(node, Literal) and holders(fit, node):

@@ -7,7 +7,14 @@ import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import alpha
-from nbreg.analysis.marginal.averages import Move, averaged_over, dual, mean_effect, touched
+from nbreg.analysis.marginal.averages import (
+    Move,
+    averaged_over,
+    dual,
+    mean_effect,
+    moved_offsets,
+    touched,
+)
 from nbreg.analysis.marginal.variables import Cases, factors, span
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Report
@@ -83,6 +90,11 @@ def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
 
     The line is that of x'β: a family's mean rises and falls with it.
     """
+    if offsets := [x for x in moved_offsets(fit, move.moved) if variable in parts(x)]:
+        raise NbregError(
+            f"{variable} is in the offset {offsets[0]} too, and the point is found from "
+            f"coefficients alone. Ask effect at several values of {variable}."
+        )
     seen, n = fit.sample.summary(base), len(move.start)
 
     def effect_at(value: float) -> tuple[Move, Estimates]:

@@ -79,7 +79,7 @@ def jarque_bera(fit: Fit) -> Tests:
     return {"jarque_bera": Statistic(float(value), "chi2", 2)}
 
 
-def time_index(fit: Fit) -> Sequence[Name]:
+def time_index(fit: Fit) -> Sequence[Expr]:
     """Return the model's time index, or else the frame's own if that holds dates or periods."""
     source = fit.sample.source
     if fit.sample.needs.index or not (names := source.time_index()):
@@ -95,8 +95,8 @@ def sample_timeline(fit: Fit) -> Timeline:
     if fit.sample.timeline:
         return fit.sample.timeline
     names, sample = time_index(fit), fit.sample
-    chunk = sample.source.whole([name.name for name in names], "A time index")
-    columns = [chunk.columns[name.name] for name in names]
+    chunk = sample.source.whole([name.label for name in names], "A time index")
+    columns = [chunk.columns[name.label] for name in names]
     line, rows = timeline(names, columns), sample.rows("A time index")
     assert isinstance(rows, SampleRows)
     used = slice(None) if rows.selection.positions is None else rows.selection.positions

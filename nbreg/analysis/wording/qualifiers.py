@@ -57,6 +57,8 @@ def fixed(reader: Reader, place: int, reading: Reading) -> str:
     rest = (base for base in fit.spec.formula.bases if base in others and base not in tied)
     named = list(dict.fromkeys(name(fit, subject(base)) for base in rest))
     held += named if len(named) <= 2 else ["the other regressors"]
+    if fit.design.offset:
+        held.append("the offset")
     if effects := fit.spec.formula.effects:
         held.append(f"the {listing(effect.label for effect in effects)} effects")
     return f", holding {listing(held)} fixed" if held else ""

@@ -89,6 +89,7 @@ def _origin(reader: Reader, place: int, reading: Reading) -> list[str]:
     zeros = [qualifiers.name(reader.fit, node) for node in held if node not in named]
     if len(zeros) > _MOST_LISTED:
         zeros = ["every other regressor" if clauses else "every regressor"]
+    zeros += [f"the offset {design.offset.label}"] if design.offset else []
     return [*clauses, f"with {listing(zeros)} at zero"] if zeros else clauses
 
 
