@@ -27,6 +27,7 @@ T = TypeVar("T")
 BLOCK = 10_000
 """Rows that are worked on together. Past this, OpenBLAS would start threads for each column."""
 _HEAD = 128
+_MOST_OBSERVATIONS = 10**15
 
 
 @dataclass
@@ -69,6 +70,12 @@ class Sample:
         if not self.n_rows:
             raise NbregError(
                 f"No row is left to fit. {' '.join(self.losses) or 'The data has none.'}"
+            )
+        if needs.frequency and not self.total_weight <= _MOST_OBSERVATIONS:
+            raise NbregError(
+                f"The frequencies {needs.frequency} add up to {self.total_weight:.3g}, and at most "
+                f"{_MOST_OBSERVATIONS:.0e} observations can be counted exactly.",
+                needs.frequency.at,
             )
         if needs.index:
             _ = self.timeline  # A time that cannot be read is refused at once.

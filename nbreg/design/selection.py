@@ -119,7 +119,7 @@ class Needs:
         if weights and weights.values and not _known(weights.values):
             raise NbregError(
                 f"The weight {weights.values} uses an average, and {weights.kind} weights decide "
-                "every average. Give the weight as it is in the data.",
+                "every average. Give the weight as it is in the data, without rescaling it.",
                 weights.values.at,
             )
         return replace(self, counting=weights)

@@ -155,6 +155,8 @@ def methods_of(kind: str) -> list[str]:
 
 
 def _cluster(parser: Parser) -> Term:
+    if parser.sees("within") and parser.peek().kind in ("name", "quoted"):
+        raise parser.unexpected("the sampling unit, as in se: cluster psu within stratum")
     term = read_term(parser)
     if parser.sees("+", "*") or (
         parser.token.kind == "name" and not parser.sees("using", "within")

@@ -125,6 +125,8 @@ def test_data_past_memory_is_counted_alike(tmp_path):
         assert_same(result.answers[0], expected.answers[0])
 
 
-@pytest.mark.parametrize(("weight", "cause"), [("n / 2", "whole number"), ("n - 1", "negative")])
+@pytest.mark.parametrize(
+    ("weight", "cause"), [("n / 2", "whole number"), ("n - 1", "negative"), ("n * 1e30", "add up")]
+)
 def test_a_frequency_is_a_count(weight, cause):
     assert cause in refusal(f"y ~ x\nweights: frequency {weight}", COUNTED)
