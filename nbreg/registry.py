@@ -106,7 +106,7 @@ _SET_ERRORS = "the family sets the distribution of the errors."
 REQUESTS = {
     "test": _needs("COEFFICIENTS"),
     "estimate": _needs("COEFFICIENTS"),
-    "chow": _needs("ADDED_TERMS FULL_COVARIANCE"),
+    "chow": _needs("ADDED_TERMS"),
     "versus": _needs("ADDED_TERMS EXOGENOUS"),
     "effect": _needs("MEANS"),
     "turning": _needs("ONE_MEAN", _NO_MEAN),
@@ -114,7 +114,7 @@ REQUESTS = {
     "standardize": _needs(
         "LINEAR EXACT_REGRESSORS", "the slopes are not in the outcome's units. Ask effect: x += sd."
     ),
-    "predict": _needs("MEANS FULL_COVARIANCE EXACT_REGRESSORS"),
+    "predict": _needs("MEANS EXACT_REGRESSORS"),
     "partial": _needs("LEAST_SQUARES", f"only least squares splits into two steps. {_PLAIN}"),
     "omit": _needs(
         "LEAST_SQUARES",

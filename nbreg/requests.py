@@ -116,6 +116,7 @@ class Requests:
         "female", "occupation"       each group against the base group
         "female at educ = [0, 12]"   with other variables set, in the data's own units
         "educ += 4, exper -= sd"     the mean change in the prediction
+        "train where train == 1"     averaged over those rows alone
         "female as percent"          in percent of the outcome
         "nox as elasticity"          in percent of the outcome, for one percent of the variable
 
@@ -166,7 +167,8 @@ class Requests:
         Args:
             at: Text such as "educ = 12, exper = [0, 10]", a mapping, or a frame with a row for
                 each prediction. A variable that text or a mapping leaves out keeps its value in
-                each row of the sample, and the predictions are averaged.
+                each row of the sample, and the predictions are averaged. Text may end in "where"
+                and a condition, which picks the rows to average over.
             **values: The same values as keywords.
 
         For a log outcome, the column `level` has the prediction in the outcome's own units.

@@ -25,21 +25,33 @@ def chow(fit: Fit, text: str) -> Answer:
     It is the Wald test, with the model's errors, of a dummy for each group but the first and of
     its product with every regressor. With classical errors and G groups of k coefficients,
     F = ((ss_pooled - Σ ss_group)/((G - 1)·k)) / (Σ ss_group/(n - G·k)).
+    Absorbed effects are shared by the groups. With "slopes" each group has its own.
     """
     key, slopes = Parser.read(text, _read)
     formula = fit.spec.formula
-    pooled = fit.widened(replace(formula, terms=unique([*formula.terms, Term((key,))])))
+    effects = formula.effects
+    if slopes:
+        effects = unique(Term(tuple(dict.fromkeys([*e.factors, key]))) for e in effects)
+    terms = unique([*formula.terms, Term((key,))])
+    pooled = fit.widened(replace(formula, terms=terms, effects=effects))
     _check_groups(pooled, key)
     separate, tested = _interacted(pooled, key, slopes)
-    statistic = joint_test(pooled.refit(separate, center=(), base=()), tested)
+    statistic = joint_test(
+        pooled.refit(replace(separate, effects=effects), center=(), base=()), tested
+    )
     if statistic is None:
         kind = "slope" if slopes else "coefficient"
         raise NbregError(f"The model has no {kind} that does not already differ by {key}.", key.at)
-    what = "slopes" if slopes else "intercept and slopes" if formula.intercept else "coefficients"
+    what = "intercept and slopes" if fit.design.intercept else "coefficients"
+    what = "slopes" if slopes else what
     null = f"the same {what} in every group of {key.label}"
 
     def write() -> Report:
-        notes = [_sizes(pooled, key), "Each group has its own intercept." if slopes else ""]
+        notes = [_sizes(pooled, key)]
+        if slopes:
+            notes.append(f"Each group has its own {'fixed effects' if effects else 'intercept'}.")
+        elif effects:
+            notes.append("The groups share the fixed effects. With slopes, each has its own.")
         notes += [pooled.variance.sentence(), lost_rows(fit, pooled)]
         if fit.variance.is_classical and fit.is_linear:
             notes.append("This assumes one error variance in all groups; se: robust does not.")
@@ -99,7 +111,7 @@ def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]
     terms, instruments = as_terms(design.slopes), as_terms(design.instruments)
     first = len(terms) - design.endogenous
     exogenous, endogenous = terms[:first], terms[first:]
-    intercept = design.intercept or slopes
+    intercept = design.intercept or slopes or bool(fit.spec.formula.effects)
     shifts = [term for term in products([Term(())]) if intercept and term not in exogenous]
     formula = Formula(
         design.outcome,

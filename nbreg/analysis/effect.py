@@ -1,6 +1,6 @@
 """`effect`: how the outcome changes with a variable, through every term that holds it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -23,10 +23,12 @@ from nbreg.analysis.marginal.contrasts import (
     read_variable,
     stepping,
 )
+from nbreg.analysis.marginal.empty_cells import within_filled_cells
 from nbreg.analysis.marginal.percentages import elasticity, on_log_scale, percent
 from nbreg.analysis.marginal.predictions import for_each_outcome, outcome_names
 from nbreg.analysis.marginal.scales import meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
+from nbreg.analysis.marginal.subgroups import read_subgroup, subgroup_notes
 from nbreg.analysis.marginal.variables import (
     Cases,
     category,
@@ -67,6 +69,7 @@ def effect(fit: Fit, text: str = "") -> Answer:
     "female", "occupation"         the mean of ŷ(that group) − ŷ(the base group)
     "female at educ = [0, 12]"     with other variables set, in the data's own units
     "educ += 4, exper -= sd"       the mean of ŷ(after) − ŷ(before)
+    "train where train == 1"       over those rows alone, which are picked before anything moves
     "female as percent"            100·(exp(effect) − 1) for a log outcome or Poisson, and else
                                    100·effect / the mean prediction
     "nox as elasticity"            the mean of x·∂ŷ/∂x, over the mean prediction unless ŷ is a log
@@ -75,13 +78,12 @@ def effect(fit: Fit, text: str = "") -> Answer:
     frequency weights, and standard errors are by the delta method. An exponential's interval has
     its ends transformed.
     """
-    if isinstance(text, str) and not text.strip():
-        effects = average_effects(fit)
-        title = f"Average effects on {outcome_phrase(fit)}"
-        note = "A slope for a number; for a 0/1 variable or a category, the gap to the base group."
-        return _answer(fit, effects.tidy(), title, [note], effects)
-    move, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
-    check_moves(fit, [*move.moved, *cases.values])
+    asked, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
+    if asked is None:
+        return _every_effect(fit, cases)
+    check_moves(fit, [*asked.moved, *cases.values])
+    move, sizes = within_filled_cells(fit, asked)
+    narrowed = {move.start.names[case]: n for case, n in sizes.items()}
     if not form:
         title = f"Effect on {outcome_phrase(fit)}"
     else:
@@ -94,17 +96,13 @@ def effect(fit: Fit, text: str = "") -> Answer:
         return (elasticity if form else _absolute)(one, move).tidy()
 
     frame = for_each_outcome(fit, tabulate)
-    return _answer(
-        fit,
-        frame,
-        title,
-        [*_notes(fit, move, form), *outside(fit, cases)],
-        hints=list(_hints(fit, form)),
-    )
+    notes = [*_population_notes(fit, cases, narrowed), *_notes(fit, move, form)]
+    hints = list(_hints(fit, form))
+    return _answer(fit, frame, title, [*notes, *outside(fit, cases)], hints=hints)
 
 
-def average_effects(fit: Fit) -> Estimates:
-    """Return the average effect on the mean of every variable that has a coefficient left."""
+def _every_effect(fit: Fit, cases: Cases) -> Answer:
+    """Give the average effect on the mean of every variable that has a coefficient left."""
     formula = fit.spec.formula
     absorbed = {name for term in formula.effects for name in term.variables}
     means = [base for base in fit.spec.formula.bases if is_call(base, ("mean",))]
@@ -117,12 +115,34 @@ def average_effects(fit: Fit) -> Estimates:
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")
     check_moves(fit, variables)
-    parts = []
-    for move in (move_of(fit, node, Cases()) for node in variables):
+    parts, narrowed, remarks = [], {}, []
+    for move, sizes in (within_filled_cells(fit, move_of(fit, node, cases)) for node in variables):
+        narrowed |= {move.start.names[case]: n for case, n in sizes.items()}
         effects = [(one, _absolute(one, move)) for one in fit.by_outcome()]
         named = [replace(part, names=outcome_names(one, list(part.names))) for one, part in effects]
         parts += [part.take([case]) for case in range(len(move.start)) for part in named]
-    return joined(parts)
+        remarks += [sizes.get(case) for case in range(len(move.start)) for _ in named]
+    every = joined(parts)
+    # A comparison shows no notes of this answer, so there a row says if it covers fewer rows.
+    pairs = zip(every.names, remarks, strict=True)
+    rows = replace(every, names=[f"{name} (in {n:,} rows)" if n else name for name, n in pairs])
+    notes = [
+        *_population_notes(fit, cases, narrowed),
+        "A slope for a number; for a 0/1 variable or a category, the gap to the base group.",
+    ]
+    return _answer(fit, every.tidy(), f"Average effects on {outcome_phrase(fit)}", notes, rows)
+
+
+def _population_notes(fit: Fit, cases: Cases, narrowed: Mapping[str, int]) -> Iterator[str]:
+    """Say which rows the effects are for. `narrowed` counts those that empty cells leave."""
+    yield from subgroup_notes(fit, cases.among)
+    if narrowed:
+        naming, variables = naming_of(fit), fit.spec.variables
+        sizes = (f"{n:,} for {naming.case(name, variables).text}" for name, n in narrowed.items())
+        yield (
+            "Some cells of a product are empty, so an effect is only for the rows that can be "
+            f"compared without them: {listing(sizes, most=12)}."
+        )
 
 
 def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
@@ -138,8 +158,10 @@ def _absolute(fit: Fit, move: Move) -> Estimates:
     return mean_effect(fit, move, fit.response)
 
 
-def _read(parser: Parser, fit: Fit) -> tuple[Move, Cases, str]:
-    """Read the move, and then in either order the values after `at` and the word after `as`."""
+def _read(parser: Parser, fit: Fit) -> tuple[Move | None, Cases, str]:
+    """Read the move, if there is one, and then what follows `at`, `where` and `as` in any order."""
+    if parser.done or (parser.sees("where") and Name("where") not in inputs(fit)):
+        return None, Cases(among=read_subgroup(parser, fit)), ""
     for sign, then in pairwise(parser.tokens):
         if sign.text in ("*", "/") and then.text == "=":
             raise NbregError(
@@ -151,11 +173,17 @@ def _read(parser: Parser, fit: Fit) -> tuple[Move, Cases, str]:
     steps = read_steps(parser, fit, node) if parser.sees("+=", "-=") else None
     if parser.sees(",", "="):
         raise _not_one_variable(parser, node)
-    form = _read_form(parser)
-    cases = _read_at(parser, fit, node) if parser.accept("at") else Cases()
-    form = form or _read_form(parser)
-    if not parser.done:
-        raise parser.unexpected("at, as percent, as elasticity or the end of the line")
+    cases, form, among = Cases(), "", None
+    while not parser.done:
+        if not cases.values and parser.accept("at"):
+            cases = _read_at(parser, fit, node)
+        elif not form and parser.sees("as"):
+            form = _read_form(parser)
+        elif not among and parser.sees("where"):
+            among = read_subgroup(parser, fit)
+        else:
+            raise parser.unexpected("at, where, as percent, as elasticity or the end of the line")
+    cases = replace(cases, among=among)
     return stepping(fit, steps, cases) if steps else move_of(fit, node, cases), cases, form
 
 
@@ -180,8 +208,7 @@ def _read_at(parser: Parser, fit: Fit, node: Expr) -> Cases:
 
 
 def _read_form(parser: Parser) -> str:
-    if not parser.accept("as"):
-        return ""
+    parser.expect("as")
     if form := parser.accept("percent", "percentage", "%", "elasticity"):
         return form if form == "elasticity" else "percent"
     raise parser.unexpected("percent or elasticity")
@@ -214,7 +241,7 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
         yield _DEFINITIONS[form, logged]
     varying = averaged_over(fit, move, LINEAR if logged else fit.response)
     if varying:
-        yield averaging_note(fit, varying)
+        yield averaging_note(fit, varying, move.start)
     if move.along:
         steps = [b for b in holders(fit, move.along) if any(map(is_step, b.walk()))]
         if steps:

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
+from nbreg.analysis.marginal.absorbed import AbsorbedPredictor
 from nbreg.analysis.marginal.averages import average, averaging_note, indexes, mean_outcome, means
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.new_rows import available, cases_in, each_block, frame_inputs
 from nbreg.analysis.marginal.predictions import for_each_outcome, from_index, within_range
 from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
+from nbreg.analysis.marginal.subgroups import read_subgroup, subgroup_notes
 from nbreg.analysis.marginal.variables import Cases, inputs, outside, read_cases
 from nbreg.design.rows import Rows
 from nbreg.display import numbers
@@ -21,10 +23,11 @@ from nbreg.display.table import Cell, Report, Table, Unabridged
 from nbreg.engine.responses import Link
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
-from nbreg.inference.estimates import Array, Estimates
-from nbreg.language.expressions import Expr
+from nbreg.inference.estimates import ESTIMATE_COLUMNS, Array, Estimates
+from nbreg.language.expressions import Expr, Name
 from nbreg.language.functions import free_variables
 from nbreg.language.parser import Parser
+from nbreg.registry import Capability
 from nbreg.sources.open import open_data
 from nbreg.sources.source import Source
 from nbreg.tables.estimates import digits_of
@@ -48,7 +51,9 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
     """Predict the mean outcome x'β, or a family's μ(x'β), with its interval.
 
     At "educ = 12, exper = [0, 10]", at a mapping or keywords, or in each row of a frame. Variables
-    that the text or mapping leaves out keep each row's value, and the result is averaged.
+    that the text or mapping leaves out keep each row's value, and the result is averaged: over
+    the sample, or over the rows that "... where train == 1" picks. After absorbed fixed effects
+    there is the estimate alone.
 
     pred_low, pred_high   estimate ± t·√(se² + σ²/w): for one outcome, if its error is normal
     level                 for a log outcome, mean(exp(û)) · exp(estimate): Duan's smearing
@@ -62,10 +67,29 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
     if at is None or (isinstance(at, str) and not at.strip()):
         return _at_cases(fit, Cases(["average"]))
     if isinstance(at, str):
-        return _at_cases(fit, Parser.read(at, lambda p: read_cases(p, fit, _weighers(fit))))
+        return _at_cases(fit, Parser.read(at, lambda parser: _read(parser, fit)))
     if isinstance(at, Mapping):
-        return _at_cases(fit, cases_in(fit, at, _weighers(fit)))
-    return _in_frame(fit, open_data(at, [node.label for node in inputs(fit)], lambda _: None))
+        return _at_cases(fit, cases_in(fit, at, [*_weighers(fit), *_levels(fit)]))
+    wanted = [node.label for node in (*inputs(fit), *_levels(fit))]
+    return _in_frame(fit, open_data(at, wanted, lambda _: None))
+
+
+def _read(parser: Parser, fit: Fit) -> Cases:
+    """Read the values, if any, and then the rows to average over."""
+    is_average = parser.sees("where") and Name("where") not in inputs(fit)
+    others = [*_weighers(fit), *_levels(fit)]
+    cases = Cases(["average"]) if is_average else read_cases(parser, fit, others)
+    return replace(cases, among=read_subgroup(parser, fit))
+
+
+def _levels(fit: Fit) -> list[Expr]:
+    """List the variables of the absorbed effects."""
+    return free_variables(effect.key for effect in fit.spec.formula.effects)
+
+
+def _without_errors(values: Array) -> dict[str, Array]:
+    """Return the estimate columns for predictions that have no standard error."""
+    return dict.fromkeys(ESTIMATE_COLUMNS, values * np.nan) | {"estimate": values}
 
 
 def _weighers(fit: Fit) -> list[Expr]:
@@ -79,19 +103,24 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     """Predict at given values, averaging over the sample's rows for the variables left open."""
     rows, logged = cases.rows(fit), _logged(fit)
     check_moves(fit, list(cases.values), rows)
-    predicted = mean_outcome(fit, cases)
-    unnamed = free_variables(fit.spec.formula.predictors, cases.values)
+    unnamed = free_variables([*fit.spec.formula.predictors, *_levels(fit)], cases.values)
+    has_errors = fit.provides(Capability.FULL_COVARIANCE)
     unweighed = free_variables(_weighers(fit), cases.values)
-    frame = for_each_outcome(
-        fit, lambda one: (predicted if one is fit else mean_outcome(one, cases)).tidy()
-    )
+    if has_errors:
+        predicted = mean_outcome(fit, cases)
+        frame = for_each_outcome(
+            fit, lambda one: (predicted if one is fit else mean_outcome(one, cases)).tidy()
+        )
+    else:
+        estimates = AbsorbedPredictor(fit).averages(cases, bool(unnamed))
+        frame = pd.DataFrame(_without_errors(estimates), list(cases.names))
     if logged:
 
         def growth(block: Rows, _: Array) -> list[Array]:
             return [np.exp(logged.unit * fit.index(block))]
 
         frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
-    if fit.is_linear and not unnamed and not unweighed:
+    if has_errors and fit.is_linear and not unnamed and not unweighed:
         with np.errstate(all="ignore"):
             variances = _variances(fit, rows)
         if np.isnan(variances).any():
@@ -99,9 +128,9 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
         frame = frame.assign(**_one_outcome(predicted, variances, logged))
     notes = outside(fit, cases)
     if unnamed:
-        notes.append(averaging_note(fit, unnamed))
+        notes += [*subgroup_notes(fit, cases.among), averaging_note(fit, unnamed, cases)]
     hints = []
-    if fit.is_linear and (lacking := list(dict.fromkeys(unnamed + unweighed))):
+    if has_errors and fit.is_linear and (lacking := list(dict.fromkeys(unnamed + unweighed))):
         hints.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
 
     def write() -> Report:
@@ -115,16 +144,18 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
 def _in_frame(fit: Fit, source: Source) -> Answer:
     """Predict each row of a frame, on its index. One that lacks a value has no prediction."""
     weighers, logged = _weighers(fit), _logged(fit)
-    single = fit.is_linear and all(available(source, node) for node in weighers)
+    has_errors = fit.provides(Capability.FULL_COVARIANCE)
+    single = has_errors and fit.is_linear and all(available(source, node) for node in weighers)
     frame = for_each_outcome(fit, lambda one: _each_row(one, source, logged, single))
 
     def write() -> Report:
         notes = []
         if lost := int(frame["estimate"].isna().sum()) // len(fit.by_outcome()):
-            notes.append(
-                f"No prediction for {count(lost, 'row')} with a missing or undefined value."
-            )
-        if fit.is_linear and not single:
+            causes = "a missing or undefined value"
+            if not has_errors:
+                causes += ", a level that the sample lacks, or values that it cannot link"
+            notes.append(f"No prediction for {count(lost, 'row')} with {causes}.")
+        if has_errors and fit.is_linear and not single:
             notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
         return _report(fit, frame, logged, notes)
 
@@ -152,8 +183,16 @@ def _each_row(fit: Fit, source: Source, logged: _Logged | None, single: bool) ->
             columns["level"] = logged.level(np.exp(logged.unit * values))
         return columns | (_one_outcome(predicted, _variances(fit, rows), logged) if single else {})
 
-    needed = [*variables, *(_weighers(fit) if single else [])]
-    if not (blocks := each_block(fit, source, list(dict.fromkeys(needed)), block)):
+    def absorbed_block(rows: Rows) -> dict[str, Array]:
+        check_moves(fit, variables, rows)
+        values = np.where(rows.complete(categories), predictor.means(rows), np.nan)
+        levels = {"level": logged.level(np.exp(logged.unit * values))} if logged else {}
+        return _without_errors(values) | levels
+
+    predictor = AbsorbedPredictor(fit)
+    needed = dict.fromkeys([*variables, *_levels(fit), *(_weighers(fit) if single else [])])
+    per_block = block if fit.provides(Capability.FULL_COVARIANCE) else absorbed_block
+    if not (blocks := each_block(fit, source, list(needed), per_block)):
         raise NbregError("The frame has no rows to predict for.")
     names = list(blocks[0])
     values = np.empty((len(names), sum(len(part["estimate"]) for part in blocks)))
@@ -204,6 +243,8 @@ def _report(
     noun = meaning(fit, fit.design.outcome).noun
     columns = ["estimate", "std_error", "conf_low", "conf_high"]
     header = [Cell(), Cell("Estimate"), Cell("Std. error"), Cell(f"{level} for the mean", span=2)]
+    if not fit.provides(Capability.FULL_COVARIANCE):
+        columns, header = columns[:1], header[:2]
     if _shows_one_outcome(fit, frame):
         columns += ["pred_low", "pred_high"]
         header.append(Cell(f"{level} for one outcome", span=2))
@@ -242,6 +283,8 @@ def _assumptions(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
     if _shows_one_outcome(fit, frame):
         variance = "σ²/weight" if fit.is_precision_weighted else "σ²"
         yield f"The interval for one outcome assumes normal errors of variance {variance}."
+    if not fit.provides(Capability.FULL_COVARIANCE):
+        yield "It includes the fixed effects, which have no standard errors, so it has no interval."
     if endogenous := fit.spec.formula.endogenous:
         yield (
             f"This is the structural equation: the outcome if {listing(endogenous)} were set "

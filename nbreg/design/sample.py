@@ -15,7 +15,8 @@ from nbreg.design.selection import Cause, Exclusion, Needs, Selection, columns_t
 from nbreg.design.summary import Summary, weighted_median
 from nbreg.design.timeline import Timeline
 from nbreg.errors import NbregError, count, listing
-from nbreg.language.expressions import Call, Expr, Unary
+from nbreg.language.expressions import Call, Expr, Unary, is_call
+from nbreg.language.functions import SHIFTS
 from nbreg.sources.checks import check_labels
 from nbreg.sources.columns import Array, Column, Labels
 from nbreg.sources.groups import Groups
@@ -105,6 +106,19 @@ class Sample:
         """Return this sample less whole groups, which a mask of each key's levels marks."""
         more = [(key, self.groups(key).levels[mask], cause) for key, mask in groups if mask.any()]
         return Sample(self.source, self.needs, (*self.exclusions, *more))
+
+    def reading(self, nodes: Sequence[Expr]) -> "Sample":
+        """Return the same rows, able to evaluate these expressions too, which may have gaps."""
+        lags = [part for node in nodes for part in node.walk() if is_call(part, SHIFTS)]
+        if lags and not self.needs.index:
+            message = f"{lags[0]} needs the order of time. Add a time line or a panel line."
+            raise NbregError(message, lags[0].at)
+        names = tuple(dict.fromkeys([*self.needs.names, *(v for n in nodes for v in n.variables)]))
+        if names == self.needs.names:
+            return self
+        wider = Sample(self.source, replace(self.needs, names=names), self.exclusions)
+        wider._learnt = dict(self._learnt)
+        return wider
 
     @property
     def losses(self) -> list[str]:

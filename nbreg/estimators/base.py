@@ -173,7 +173,8 @@ class Task:
             if design.offset and self.problem is not self.with_offset_in_index:
                 raise NbregError(f"{design.outcome} less its offset is the same in every row.")
             raise self.constant_outcome()
-        if not regression.kept and not regression.unidentified:
+        is_effects_alone = self.problem.effects and not design.columns
+        if not (regression.kept or regression.unidentified or is_effects_alone):
             effects = listing(key_label(effect.key) for effect in self.problem.effects)
             why = f"the {effects} fixed effects absorb them" if effects else "they are always zero"
             names = listing(column.name for column in design.columns) or "no regressor that varies"

@@ -241,6 +241,8 @@ class Fit:
     def _parameters(self) -> Estimates:
         """The kept regressors' coefficients, index by index, and then the ancillary parameters."""
         slopes, ancillary, root = self.solution.parameters
+        if not self.kept:  # The model has fixed effects alone, and LAPACK takes no empty matrix.
+            return Estimates([], np.zeros(0), np.zeros((0, 0)), self.covariance, self.spec.level)
         betas = [lapack.dtrtrs(self.r_factor, on_basis)[0] for on_basis in slopes]
         jacobian = lapack.dtrtri(self.r_factor)[0]
         if root is not None:
@@ -259,7 +261,7 @@ class Fit:
         """For each of `design.columns`, its coefficient in each index, or zero if it is omitted."""
         betas = np.zeros((len(self.design.columns), len(self.solution.parameters.slopes)))
         betas.T[:, self.kept] = self._parameters.values[: betas[self.kept].size].reshape(
-            -1, len(self.kept)
+            betas.shape[1], len(self.kept)
         )
         return betas
 
@@ -289,6 +291,14 @@ class Fit:
             rest = np.abs(self.r_factor[0, 1:]) @ np.abs(weights[1:]) + np.abs(omitted[0])
             matters[0] = np.abs(weights[0] * self.r_factor[0, 0]) > _NEGLIGIBLE * rest
         return dict(zip(self.omitted_places, (weights * matters).T, strict=True))
+
+    @cached_property
+    def unidentified(self) -> Array:
+        """For each omitted column, a direction of the coefficients that leaves the fit as it is."""
+        directions = np.eye(len(self.design.columns))[:, self.omitted_places]
+        for direction, weights in zip(directions.T, self.aliases.values(), strict=True):
+            direction[self.kept] = -weights
+        return directions
 
     @cached_property
     def omitted(self) -> dict[str, Omission]:

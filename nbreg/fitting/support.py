@@ -29,10 +29,6 @@ _LOST_TO_EFFECTS = {
     "percent or as elasticity, or write the effects as dummies, C(x).",
     "effect relative to a level": "its standard error needs those of the effects. Model the "
     "outcome's log, or write the effects as dummies, C(x).",
-    "predict": "its intervals need the effects' own standard errors. Write the effects as "
-    "dummies, C(x). The sample's fitted values are m.fitted.",
-    "chow": "the groups would need effects of their own. Put the products in the formula, as in "
-    "y ~ x + x:group | firm, and ask test: group.",
     "diagnose: Breusch-Pagan": _ON_REGRESSORS,
     "diagnose: White": _ON_REGRESSORS,
     "diagnose: Breusch-Godfrey": "fixed effects make residuals correlated even if the errors are "

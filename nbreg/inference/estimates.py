@@ -12,7 +12,7 @@ from nbreg.engine.qr import Array
 from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic, t_critical
 
-_NAMES = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+ESTIMATE_COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +131,11 @@ class Estimates:
     def columns(self) -> dict[str, Array]:
         """Return the estimates, errors, tests and intervals, under their names in `tidy`."""
         columns = (self.values, self.std_errors, self.statistics, self.p_values, *self.interval)
-        return dict(zip(_NAMES, columns, strict=True))
+        return dict(zip(ESTIMATE_COLUMNS, columns, strict=True))
 
     def tidy(self) -> pd.DataFrame:
         values = np.array(list(self.columns().values()))
-        return pd.DataFrame(values.T, list(self.names), list(_NAMES), copy=False)
+        return pd.DataFrame(values.T, list(self.names), list(ESTIMATE_COLUMNS), copy=False)
 
     def wald(self, chi2: bool = False) -> Statistic:
         """Test that all are zero: by F, or by chi² on request and where tests are z."""

@@ -97,7 +97,7 @@ def checked(formula: Formula) -> Formula:
     check_plain(outcome)
     if not outcome.variables:
         raise NbregError("The outcome, left of ~, must name a column.", outcome.at)
-    if not formula.regressors and (formula.effects or not formula.intercept):
+    if not (formula.regressors or formula.effects or formula.intercept):
         raise NbregError("The formula leaves nothing to estimate. Add a regressor.", outcome.at)
     for factor in (factor for effect in formula.effects for factor in effect.factors):
         check_groups(factor)

@@ -89,7 +89,15 @@ class Groups:
         return Labels(codes, self.levels, self.ordered, self.values)
 
     def locate(self, labels: Labels, key: Expr) -> Array:
-        """Return the codes of `labels` among these levels."""
+        """Return the codes of `labels` among these levels. A new level is refused."""
+        codes = self.places(labels)
+        is_lacking = codes is not labels.codes and codes.min(initial=0) < 0
+        if is_lacking and (new := (codes < 0) & (labels.codes >= 0)).any():
+            raise self._unseen(level_text(labels.levels[labels.codes[new.argmax()]]), key)
+        return codes
+
+    def places(self, labels: Labels) -> Array:
+        """Return the codes of `labels` among these levels, with -1 for a gap or a new level."""
         if labels.levels is self.levels or not len(labels.levels):
             return labels.codes
         places = self.levels.get_indexer(labels.levels)
@@ -97,10 +105,7 @@ class Groups:
         if not both_text and (places < 0).any() and len(labels):  # 7 may come as "7"
             spelt = pd.Index([level_text(level) for level in labels.levels], dtype=object)
             places = pd.Index(self.texts, dtype=object).get_indexer(spelt)
-        codes = labels.spread(places.astype(np.int32), -1).astype(np.int32, copy=False)
-        if codes.min(initial=0) < 0 and (new := (codes < 0) & (labels.codes >= 0)).any():
-            raise self._unseen(level_text(labels.levels[labels.codes[new.argmax()]]), key)
-        return codes
+        return labels.spread(places.astype(np.int32), -1).astype(np.int32, copy=False)
 
     def find(self, value: Constant, key: Expr) -> int:
         """Return the place of the level that the user means by a label or a number."""

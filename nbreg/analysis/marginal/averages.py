@@ -70,13 +70,13 @@ def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
     return free_variables(nodes, move.start.values)
 
 
-def averaging_note(fit: Fit, varying: Sequence[Expr]) -> str:
-    rows = fit.sample.counted
+def averaging_note(fit: Fit, varying: Sequence[Expr], cases: Cases) -> str:
+    rows = "those rows" if cases.among else f"the {fit.sample.counted}"
     if fit.is_weighted:
         rows += ", unweighted" if fit.is_precision_weighted else ", weighted"
     naming = naming_of(fit)
     names = listing((naming.within(node.label, node.variables) for node in varying), most=5)
-    return f"Averaged over the {rows}, each at its own {names}."
+    return f"Averaged over {rows}, each at its own {names}."
 
 
 def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
@@ -87,13 +87,12 @@ def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
     def on_index(rows: Rows, case: Array) -> list[Array]:
         """Return how the columns move, and how the offset does."""
         design, offsets = fit.design, moved_offsets(fit, move.moved)
+        gradient = index_gradient(fit, move, columns, rows, case)
         if move.along:
             seed = rows.numbers(move.along) if move.relative else 1.0
             rate = sum((dual(rows, x, move.along, seed)[1] for x in offsets), np.zeros(rows.n))
-            return [_slopes(fit, columns, rows, move.along, move.relative), rate]
-        after = move.after(rows, case)
-        change = design.matrix(after, columns) - design.matrix(rows, columns)
-        return [change, design.offsets(after) - design.offsets(rows)]
+            return [gradient, rate]
+        return [gradient, design.offsets(move.after(rows, case)) - design.offsets(rows)]
 
     def on_mean(rows: Rows, case: Array) -> list[Array]:
         if not move.along:
@@ -116,6 +115,15 @@ def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
     gradient = np.zeros((len(move.start), width))
     gradient[:, places], of_offset = average(fit, move.start, on_index, varies)
     return fit.combine(move.start.names, gradient @ fit.beta + of_offset, gradient)
+
+
+def index_gradient(
+    fit: Fit, move: Move, columns: Sequence[Regressor], rows: Rows, case: Array
+) -> Array:
+    """Return the slope or the change that a move gives these columns, from rows at its start."""
+    if move.along:
+        return _slopes(fit, columns, rows, move.along, move.relative)
+    return fit.design.matrix(move.after(rows, case), columns) - fit.design.matrix(rows, columns)
 
 
 def mean_outcome(fit: Fit, cases: Cases) -> Estimates:
@@ -160,13 +168,18 @@ def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Arra
         for place in range(len(cases)):
             case = np.full(rows.n, place)
             at_case = rows.changed(cases.pick(case)) if cases.values else rows
-            by_case.append([rows.total(part) for part in measure(at_case, case)])
+            parts = [np.ones(rows.n), *measure(at_case, case)]
+            if cases.among:
+                members = cases.among.members(rows, case)
+                parts = [np.where(members, part.T, 0).T for part in parts]
+            by_case.append([rows.total(part) for part in parts])
         return [np.array(part) for part in zip(*by_case, strict=True)]
 
     with np.errstate(all="ignore"):
         if varies:
-            totals = fit.sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
-            averages = [total / fit.sample.total_weight for total in totals]
+            sample = cases.among.sample if cases.among else fit.sample
+            weights, *totals = sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
+            averages = [(total.T / weights).T for total in totals]
         else:
             averages = list(measure(cases.rows(fit), np.arange(len(cases))))
     for part in averages:

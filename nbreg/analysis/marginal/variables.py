@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from nbreg.analysis.marginal.subgroups import Subgroup
 from nbreg.design.coding import Category, Regressor
 from nbreg.design.evaluate import as_dates, is_condition
 from nbreg.design.rows import Rows
@@ -108,6 +109,8 @@ class Cases:
 
     names: Sequence[str] = ("",)
     values: Mapping[Expr, Column] = field(default_factory=dict)
+    among: Subgroup | None = None
+    """The rows to average over, unless that is the whole sample."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -116,7 +119,7 @@ class Cases:
         """Return every combination of these cases with `inner`, which varies fastest."""
         outer_at, inner_at = np.divmod(np.arange(len(self) * len(inner)), len(inner))
         names = [", ".join(filter(None, (a, b))) for a in self.names for b in inner.names]
-        return Cases(names, {**self.pick(outer_at), **inner.pick(inner_at)})
+        return Cases(names, {**self.pick(outer_at), **inner.pick(inner_at)}, self.among)
 
     def pick(self, places: Array) -> dict[Expr, Column]:
         """Return each variable's values in the cases at these places."""
