@@ -24,7 +24,7 @@ from nbreg.sources.progress import working
 from nbreg.tables.comparison import Asked, comparison_table
 from nbreg.tables.footer import columns_named
 from nbreg.tables.naming import check_changes
-from nbreg.tables.result import headed
+from nbreg.tables.result import headed, said_once
 
 if TYPE_CHECKING:
     from nbreg.notebook.explorer import Explorer
@@ -244,7 +244,8 @@ class Comparison(Requests, Displayable, Picklable, Public):
 
     def report(self) -> Report:
         others = [] if self._table_only else [r for q, r in self._replies if q.verb not in AS_ROWS]
-        return Report([self._table, *(part for replies in others for part in self._parts(replies))])
+        answers = (part for replies in others for part in self._parts(replies))
+        return Report(said_once([self._table, *answers]))
 
 
 def _one_fitter(fits: Sequence[Fit]) -> Fitter:

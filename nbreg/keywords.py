@@ -28,11 +28,12 @@ class Options(TypedDict, total=False):
         seed: The seed of those draws.
         level: The confidence level, 0.95 by default.
         stars: The p-values that earn stars, or False for no stars.
-        show: What the table adds to each estimate: "se", "t", "p", "ci", "mean" or "effects".
+        show: What the table has: "se", "t", "p", "ci", "mean", "effects" or "ratios".
         labels: The names that the table gives to variables: {"educ": "Schooling"}.
         keep: The only terms that the table shows.
         drop: The terms that the table leaves out.
         digits: The number of digits that the table shows.
+        decimals: The number of decimals in every cell of the table, in place of `digits`.
         title: The title of the table.
         notes: Your own sentences under the table, or False for no notes at all.
 
@@ -59,6 +60,7 @@ class Options(TypedDict, total=False):
     keep: str | Sequence[str] | None
     drop: str | Sequence[str] | None
     digits: int | str | None
+    decimals: int | str | None
     title: str | None
     notes: str | Sequence[str] | Literal[False] | None
 

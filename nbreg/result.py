@@ -32,6 +32,7 @@ from nbreg.requests import Requests
 from nbreg.sources.progress import working
 from nbreg.tables.naming import check_changes
 from nbreg.tables.notes import notes
+from nbreg.tables.ratios import NO_RATIOS, lacks_ratios
 from nbreg.tables.result import result_report
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Result(Requests, Displayable, Picklable, Public):
 
     def __init__(self, fit: Fit, alone: bool = True) -> None:
         self.fit = fit
+        if alone and lacks_ratios(fit):  # A comparison shows the coefficients, and says why.
+            raise NbregError(NO_RATIOS)
         self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
         """The answers to the cell's requests, in order."""
         self.effects: Answer | None = None
@@ -124,6 +127,8 @@ class Result(Requests, Displayable, Picklable, Public):
         statistics[f"{name}_p_value"] = test.p_value if test else nan
         if "within_r2" in statistics:  # What only some models have comes last.
             statistics["within_r2"] = statistics.pop("within_r2")
+        if (share := self.fit.correctly_predicted) is not None:
+            statistics["correctly_predicted"] = share
         if clusters := self.fit.covariance.clusters:
             statistics["clusters"] = clusters.size
         if self.fit.design.endogenous:

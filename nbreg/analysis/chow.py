@@ -56,7 +56,7 @@ def chow(fit: Fit, text: str) -> Answer:
         if fit.variance.is_classical and fit.is_linear:
             notes.append("This assumes one error variance in all groups; se: robust does not.")
         finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
-        return one_test(fit, statistic, "Chow test", (null, finding), finding, notes)
+        return one_test(fit, statistic, "Chow test", null, finding, notes)
 
     tests = {f"Chow: {key.label}{' slopes' if slopes else ''}": statistic}
     return Answer(tidy_tests(tests), write, tests=tests)

@@ -115,7 +115,7 @@ def _every_effect(fit: Fit, cases: Cases) -> Answer:
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")
     check_moves(fit, variables)
-    parts, narrowed, remarks = [], {}, []
+    parts, narrowed, remarks = [], dict[str, int](), []
     for move, sizes in (within_filled_cells(fit, move_of(fit, node, cases)) for node in variables):
         narrowed |= {move.start.names[case]: n for case, n in sizes.items()}
         effects = [(one, _absolute(one, move)) for one in fit.by_outcome()]

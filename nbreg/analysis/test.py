@@ -26,7 +26,7 @@ from nbreg.language.options import methods_of
 from nbreg.tables.estimates import digits_of
 
 _SIGNS = {"=": "=", "<=": "≤", ">=": "≥"}
-_ALTERNATIVES = {0: ("≠", "differs from"), 1: (">", "is above"), -1: ("<", "is below")}
+_ALTERNATIVES = {0: "differs from", 1: "is above", -1: "is below"}
 
 
 def test(fit: Fit, null: Any, q: Any = None) -> Answer:
@@ -54,9 +54,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
 
     def write() -> Report:
         notes = [*_notes(fit, hypothesis, gap), *coefficients.centre_notes(gradients)]
-        alternative, finding = _alternative(hypothesis)
-        hypotheses, title = (_null(hypothesis), alternative), _title(fit, hypothesis, statistic)
-        return one_test(fit, statistic, title, hypotheses, finding, notes)
+        title = _title(fit, hypothesis, statistic)
+        return one_test(fit, statistic, title, _null(hypothesis), _finding(hypothesis), notes)
 
     return Answer(lambda: tidy_tests(tests), write, tests=tests)
 
@@ -104,15 +103,14 @@ def _null(hypothesis: Hypothesis) -> str:
     return f"{' = '.join(lefts)} {_SIGNS[hypothesis.relation]} {rights.pop()}"
 
 
-def _alternative(hypothesis: Hypothesis) -> tuple[str, str]:
-    """As a formula, and as the end of "there is evidence that"."""
+def _finding(hypothesis: Hypothesis) -> str:
+    """Word the alternative as the end of "there is evidence that"."""
     first, *others = hypothesis.restrictions
     if not others:
-        sign, words = _ALTERNATIVES[hypothesis.side]
-        return f"{first.left} {sign} {first.right}", f"{_subject(first.left)} {words} {first.right}"
+        return f"{_subject(first.left)} {_ALTERNATIVES[hypothesis.side]} {first.right}"
     if all(each.right == "0" for each in hypothesis.restrictions):
-        return "at least one of them is not 0", "at least one of them is not 0"
-    return "at least one of these fails", "at least one of the restrictions fails"
+        return "at least one of them is not 0"
+    return "at least one of the restrictions fails"
 
 
 def _subject(left: str) -> str:
@@ -136,9 +134,7 @@ def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
         right = f"({first.right})" if " " in first.right or first.right[0] == "-" else first.right
         name = first.left if right == "0" else f"{first.left} − {right}"
         value, error = numbers.same_decimals([gap.values[0], gap.std_errors[0]], digits_of(fit))
-        notes.insert(
-            0, f"The estimate of {name} is {value.text}, with standard error {error.text}."
-        )
+        notes.insert(0, f"The estimate of {name} is {value.text} (standard error {error.text}).")
     if not all(each.linear for each in hypothesis.restrictions):
         notes.append("By the delta method: another way to write the null can give another p.")
     return [*notes, *hypothesis.notes]

@@ -157,8 +157,8 @@ def _nested_report(small: Fit, large: Fit, statistic: Statistic, notes: list[str
     finding = f"the {count(statistic.df1, 'restriction')} of the smaller model cannot stand"
     if added and set(inner.terms) <= set(outer.terms) and inner.intercept == outer.intercept:
         finding = f"adding {listing(added)} improves on the smaller model"
-    hypotheses = f"the smaller model, {inner}", f"the larger model, {outer}"
-    return one_test(large, statistic, "Test of nested models", hypotheses, finding, notes)
+    null, notes = f"the smaller model, {inner}", [f"The larger model is {outer}.", *notes]
+    return one_test(large, statistic, "Test of nested models", null, finding, notes)
 
 
 def _rival_report(this: Fit, rival: Fit, tests: dict[str, Statistic], notes: list[str]) -> Report:

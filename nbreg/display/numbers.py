@@ -11,6 +11,15 @@ _SMALLEST, _LARGEST = -6, 11  # the powers of ten that are written out in full
 _P_DECIMALS = 3
 
 
+class Decimals(int):
+    """A number of digits that is counted from the decimal point. It serves wherever `digits` do."""
+
+
+def decimals_in(digits: int, usual: int) -> int:
+    """Return the decimals of a value without units, which follows `Decimals` but not digits."""
+    return digits if isinstance(digits, Decimals) else usual
+
+
 def _power(value: float, digits: int) -> int:
     """Return the power of ten of the first digit after rounding: 1 for 9.9996 to four digits."""
     return int(f"{value:.{digits - 1}e}".partition("e")[2])
@@ -24,6 +33,8 @@ def fixed(value: float, decimals: int) -> str:
 
 
 def _significant(value: float, digits: int) -> str:
+    if isinstance(digits, Decimals):
+        return fixed(value, digits)
     if value == 0 or not math.isfinite(value):
         return fixed(value, 0)
     mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
@@ -38,6 +49,8 @@ def text(value: float, digits: int = 4) -> str:
 
     Four digits take no comma, as they may be a year.
     """
+    if isinstance(digits, Decimals):
+        return f"{value:z.0f}".replace("-", MINUS) if value % 1 == 0 else fixed(value, digits)
     mantissa, e, power = _significant(value, digits).partition("e")
     if "." in mantissa and math.isclose(float(f"{value:.{digits - 1}e}"), value, rel_tol=1e-14):
         mantissa = mantissa.rstrip("0").rstrip(".")
@@ -68,6 +81,8 @@ def decimals_needed(values: Sequence[float], digits: int) -> int | None:
 
     The larger of the two has `digits` significant digits, and the smaller at least two.
     """
+    if isinstance(digits, Decimals):
+        return None
     fewest_digits = min(digits, 2)
     sizes = [abs(value) for value in values[:2] if value and math.isfinite(value)]
     top_power = _power(max(sizes), digits) if sizes else _LARGEST + 1
@@ -105,11 +120,10 @@ def count_cell(n: float) -> Cell:
     return _cell(fixed(n, 0), n)
 
 
-def p_text(p: float) -> str:
-    """Return p to three decimals, or to more where three would round up to 0.01, 0.05 or 0.1."""
-    if p < 10**-_P_DECIMALS:
-        return "<0.001"
-    decimals = _P_DECIMALS
+def p_text(p: float, decimals: int = _P_DECIMALS) -> str:
+    """Return p to so many decimals, or to more where those would round up to 0.01, 0.05 or 0.1."""
+    if p < 10**-decimals:
+        return f"<{10**-decimals:.{decimals}f}"
     while decimals < 6 and p < round(p, decimals) and round(p, decimals) in (0.01, 0.05, 0.1):
         decimals += 1
     return fixed(p, decimals)
@@ -121,9 +135,14 @@ def p_clause(p: float) -> str:
     return f"p < {shown[1:]}" if shown[0] == "<" else f"p = {shown}"
 
 
-def p_cell(p: float) -> Cell:
-    """Return a cell that holds a p-value."""
-    return _cell(p_text(p), p)
+def p_cell(p: float, digits: int = 0) -> Cell:
+    """Return a cell that holds a p-value. It follows `Decimals` from two up."""
+    return _cell(p_text(p, max(decimals_in(digits, _P_DECIMALS), 2)), p)
+
+
+def statistic_cell(value: float, digits: int = 0) -> Cell:
+    """Return a cell that holds a test statistic, such as t."""
+    return decimal(value, decimals_in(digits, 2))
 
 
 def stars(p: float, levels: Sequence[float]) -> str:

@@ -345,6 +345,18 @@ class Fit:
         return {"n": self.n, "df_resid": self.df_resid, **self.solution.statistics(self.n)}
 
     @cached_property
+    def correctly_predicted(self) -> float | None:
+        """For a 0/1 outcome, the share of rows in which it is the fitted value, rounded."""
+        sample, outcome = self.sample, self.design.outcome
+        if not self.provides(Capability.ONE_MEAN):
+            return None
+        if not (
+            np.isin(sample.head.numbers(outcome), (0, 1)).all() and sample.summary(outcome).binary
+        ):
+            return None
+        return float(sample.mean(lambda rows: (self.fitted(rows) >= 0.5) == rows.numbers(outcome)))
+
+    @cached_property
     def overall(self) -> Statistic | None:
         """The test that all slopes are zero: by the likelihood ratio if it can be, else by Wald."""
         solution, (slopes, _, root) = self.solution, self.solution.parameters

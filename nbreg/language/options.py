@@ -28,7 +28,7 @@ SE_KINDS = tuple(dict.fromkeys(key.split()[0] for key in VARIANCES))
 UNDER_COEFFICIENT = ("se", "t", "p", "ci")
 COUNTING = ("sampling", "frequency")
 """The kinds of weights that say how many a row stands for, and so weight every average."""
-SHOWN = (*UNDER_COEFFICIENT, "mean", "effects")
+SHOWN = (*UNDER_COEFFICIENT, "mean", "effects", "ratios")
 
 
 @dataclass(frozen=True)
@@ -331,6 +331,7 @@ OPTIONS = {
     "keep": Option(_names, _commas, "educ, exper"),
     "drop": Option(_names, _commas, "Intercept"),
     "digits": Option(lambda parser: _whole(parser, 1, 15, "Give the digits"), str, "3"),
+    "decimals": Option(lambda parser: _whole(parser, 0, 15, "Give the decimals"), str, "3"),
     "title": Option(_title, write_constant, "Returns to schooling"),
     "notes": Option(_notes, str, '"Data are from 1976."', ("none", "only")),
 }

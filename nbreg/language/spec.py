@@ -74,6 +74,7 @@ class Spec:
     keep: tuple[Expr, ...] = _decides("display", ())
     drop: tuple[Expr, ...] = _decides("display", ())
     digits: int | None = _decides("display", None)
+    decimals: int | None = _decides("display", None)
     title: str = _decides("display", "")
     notes: Notes = _decides("display", Notes())
     requests: tuple[Request, ...] = _decides("display", ())
@@ -166,6 +167,8 @@ class Spec:
             unset = value is None or empty
             with defining(self.definitions):
                 changes[key] = getattr(_DEFAULTS, key) if unset else read_keyword(key, value)
+        if any(changes.get(key) is not None for key in ("digits", "decimals")):
+            changes = {"digits": None, "decimals": None} | changes  # One replaces the other.
         return replace(self, **changes) if changes else self
 
     def option_lines(self) -> list[str]:

@@ -41,7 +41,17 @@ _BARE = (
     *("collinearity", "standardize", "first_stage", "fixed_effects"),
 )
 _PLOTS = ("residuals", "fit", "coefficients", "effect", "partial")
-_WITHOUT_COLUMNS = ("family", "sample", "level", "stars", "show", "digits", "title", "notes")
+_WITHOUT_COLUMNS = (
+    "family",
+    "sample",
+    "level",
+    "stars",
+    "show",
+    "digits",
+    "decimals",
+    "title",
+    "notes",
+)
 
 Offer = tuple[str, str]
 """The text to insert, and its kind."""

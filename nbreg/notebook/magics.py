@@ -91,6 +91,7 @@ class RegressMagics(Magics):
                     base: job = "clerk"   panel: firm, year        time: year
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
+                    decimals: 3           show: mean | effects | ratios
                     keep: educ            drop: Intercept          labels: educ = "Schooling"
                     digits: 4             title: Wages             draws: 999   seed: 1
                     notes: "Your sentence." | only "Your sentence." | none
@@ -99,6 +100,7 @@ class RegressMagics(Magics):
                     test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z
                     turning: exper        crossing: female over educ
                     predict: educ = 12    effect: female at educ = [12, 16]
+                    effect: train where train == 1
                     diagnose              influence                chow: female
                     partial: educ         omit: IQ                 sensitivity: educ
                     collinearity          standardize              first_stage    fixed_effects

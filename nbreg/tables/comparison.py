@@ -12,6 +12,7 @@ from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
 from nbreg.tables import differences, footer, stacked
+from nbreg.tables.estimates import precision
 from nbreg.tables.instruments import instrument_rows
 from nbreg.tables.naming import Naming, shared_style
 from nbreg.tables.notes import hints
@@ -62,7 +63,7 @@ def comparison_table(
         [*indicators, *differences.setting_rows(fits, names, naming, centres)],
         [
             *_statistic_rows(fits, style),
-            *instrument_rows(fits, naming, style.digits or stacked.DIGITS),
+            *instrument_rows(fits, naming, precision(style, stacked.DIGITS)),
         ],
     ]
     outcomes = groupby(fit.design.outcome for fit in fits)
@@ -122,7 +123,7 @@ def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[R
 def _statistic_rows(fits: Sequence[Fit], style: Spec) -> list[Row]:
     """Return a row for each statistic that any fit has, with those of the sample first."""
     columns = [
-        statistics(fit, style.digits or stacked.DIGITS, "mean" in style.show) for fit in fits
+        statistics(fit, precision(style, stacked.DIGITS), "mean" in style.show) for fit in fits
     ]
     labels = list(dict.fromkeys(label for cells in columns for label in cells))
     labels.sort(key=lambda label: label not in LEADING)

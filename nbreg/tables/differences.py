@@ -63,7 +63,10 @@ def setting_rows(
             yield [Cell(key), *map(Cell, texts)]
     for base, values in centres(fits).items():
         if base not in shared:
-            cells = (Cell() if c is None else Cell(centre_text(c), c, centred=True) for c in values)
+            cells = (
+                Cell(centre_text(c), c, centred=True) if c else Cell("" if c is None else "None")
+                for c in values
+            )
             yield [Cell(f"{naming.of(base)} centred at"), *cells]
 
 

@@ -8,12 +8,18 @@ import pandas as pd
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.fitting import Fit
+from nbreg.language.spec import Spec
 from nbreg.tables.naming import naming_of
 
 
+def precision(style: Spec, usual: int) -> int:
+    """Return the `decimals` or the `digits` that are asked for, or else the usual digits."""
+    return style.digits or usual if style.decimals is None else numbers.Decimals(style.decimals)
+
+
 def digits_of(fit: Fit) -> int:
-    """Return the number of significant digits in the output of a single fit."""
-    return fit.spec.digits or 4
+    """Return the precision of the output of a single fit."""
+    return precision(fit.spec, 4)
 
 
 def letter(fit: Fit) -> str:
@@ -21,9 +27,9 @@ def letter(fit: Fit) -> str:
     return "z" if math.isinf(fit.covariance.df) else "t"
 
 
-def estimate_header(fit: Fit, tested: bool = True) -> Row:
+def estimate_header(fit: Fit, tested: bool = True, name: str = "Estimate") -> Row:
     """Return the header over rows of `estimate_cells`."""
-    names = ("", "Estimate", "Std. error", *((letter(fit), "p") if tested else ()))
+    names = ("", name, "Std. error", *((letter(fit), "p") if tested else ()))
     return [*map(Cell, names), Cell(f"{numbers.percent(fit.spec.level)} interval", span=2)]
 
 
@@ -35,10 +41,9 @@ def estimate_cells(
     It gets a star for each of the levels in `stars` that its p-value is below.
     """
     value, error, t, p, low, high = columns
-    cells = numbers.same_decimals(
-        [value, error, low, high], digits_of(fit), numbers.stars(p, stars)
-    )
-    test = [numbers.decimal(t), numbers.p_cell(p)] if tested else []
+    digits = digits_of(fit)
+    cells = numbers.same_decimals([value, error, low, high], digits, numbers.stars(p, stars))
+    test = [numbers.statistic_cell(t, digits), numbers.p_cell(p, digits)] if tested else []
     return [*cells[:2], *test, *cells[2:]]
 
 

@@ -23,6 +23,7 @@ from nbreg.tables.notes import (
     offset_note,
     weights_note,
 )
+from nbreg.tables.ratios import ratio_kind
 
 OMITTED = "Omitted terms are collinear with the rest of the model."
 
@@ -40,6 +41,8 @@ def columns_named(names: Sequence[str]) -> str:
 
 def scale_note(fit: Fit) -> str:
     """Say what the coefficients measure, where that is not the outcome's own scale."""
+    if ratios := ratio_kind(fit):
+        return f"Estimates are {ratios}, exp(b). Tests and stars are of a ratio of one."
     scale = fit.estimator.scale
     return scale and f"Coefficients are {scale}."
 

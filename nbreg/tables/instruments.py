@@ -11,8 +11,10 @@ from nbreg.tables.naming import Naming
 from nbreg.tables.strength import intervals_text
 
 
-def instrument_rows(fits: Sequence[Fit], naming: Naming, digits: int = 0) -> list[Row]:
-    """Return rows of the first-stage F and, with `digits`, of the Anderson-Rubin interval.
+def instrument_rows(
+    fits: Sequence[Fit], naming: Naming, digits: int, interval: bool = True
+) -> list[Row]:
+    """Return rows of the first-stage F and, if wanted, of the Anderson-Rubin `interval`.
 
     The interval is shown only if some F is weak.
 
@@ -21,17 +23,17 @@ def instrument_rows(fits: Sequence[Fit], naming: Naming, digits: int = 0) -> lis
     """
     staged = {place: fit for place, fit in enumerate(fits) if fit.design.endogenous}
     several = len({name for fit in staged.values() for name in fit.first_stage.f}) > 1
-    weak = digits and any(fit.first_stage.weak for fit in staged.values())
+    weak = interval and any(fit.first_stage.weak for fit in staged.values())
     strengths: dict[str, dict[int, Cell]] = {}
     conditional: dict[str, dict[int, Cell]] = {}
     intervals: dict[str, dict[int, Cell]] = {}
     for place, fit in staged.items():
         for name, f in fit.first_stage.f.items():
             of = f", {naming.within(name, fit.spec.variables)}" if several else ""
-            cell = replace(numbers.decimal(f.value), centred=True)
+            cell = replace(numbers.statistic_cell(f.value, digits), centred=True)
             strengths.setdefault(f"First-stage F{of}", {})[place] = cell
             if len(fit.first_stage.f) > 1:
-                cell = numbers.decimal(fit.first_stage.conditional_f[name].value)
+                cell = numbers.statistic_cell(fit.first_stage.conditional_f[name].value, digits)
                 conditional.setdefault(f"Conditional F{of}", {})[place] = replace(
                     cell, centred=True
                 )

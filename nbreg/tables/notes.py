@@ -15,6 +15,7 @@ from nbreg.language.spec import Spec
 from nbreg.registry import Capability
 from nbreg.sources.columns import Labels
 from nbreg.tables.idle_instruments import instrument_notes
+from nbreg.tables.ratios import NO_RATIOS, lacks_ratios
 from nbreg.tables.strength import strength
 
 FEW_CLUSTERS = 30
@@ -194,6 +195,8 @@ def _warnings(fit: Fit) -> Iterator[str]:
         yield _uncentred(fit)
     if fit.spec.formula.endogenous and fit.first_stage.weak:
         yield strength(fit)
+    if lacks_ratios(fit):
+        yield NO_RATIOS
     yield from _few_groups(fit)
     if (weight := fit.spec.weight) and not fit.spec.counting_weights and fit.variance.is_classical:
         yield (

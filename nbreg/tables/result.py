@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nbreg.design.coding import Regressor
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Folded, Paragraph, Part, Report, Row, Table
+from nbreg.display.table import Cell, Code, Folded, Paragraph, Part, Report, Row, Table
 from nbreg.errors import as_sentence, count, listing
 from nbreg.fitting import Fit
 from nbreg.tables import footer
@@ -14,15 +14,31 @@ from nbreg.tables.estimates import digits_of, estimate_cells, estimate_header
 from nbreg.tables.instruments import anderson_rubin_rows, instrument_rows
 from nbreg.tables.naming import Naming, naming_of
 from nbreg.tables.notes import hints
+from nbreg.tables.ratios import ratio_kind, shown_estimates
 from nbreg.tables.summary import centred, statistics
 
 
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
     """Return the fit's table, its sums of squares folded away, and the answers to its requests."""
     parts: list[Part] = [result_table(fit)]
-    if "ss_model" in fit.statistics:
+    if "ss_model" in fit.statistics and not fit.covariance.clusters:
         parts.append(Folded("Sums of squares", [_sums_of_squares(fit)]))
-    return Report([*parts, *(part for answer in answers for part in headed(answer))])
+    return Report(said_once([*parts, *(part for answer in answers for part in headed(answer))]))
+
+
+def said_once(parts: Sequence[Part]) -> list[Part]:
+    """Leave out each paragraph that repeats a hint above it, with the code that it recommends."""
+    kept, hinted, is_repeat = [], "", False
+    for part in parts:
+        if isinstance(part, Paragraph):
+            is_repeat = bool(part.text) and part.text.removesuffix(".") in hinted
+        elif not isinstance(part, Code):
+            is_repeat = False
+        if not is_repeat:
+            kept.append(part)
+        if isinstance(part, Table):
+            hinted += " ".join(part.hints)
+    return kept
 
 
 def headed(report: Report, heading: str = "") -> list[Part]:
@@ -53,8 +69,8 @@ def result_table(fit: Fit) -> Table:
         *_unlisted(fit, naming, ranks),
     ]
     table = Table(
-        [estimate_header(fit)],
-        [list(_coefficients(fit, naming, shown)), _fit_rows(fit, naming)],
+        [estimate_header(fit, name=ratio_kind(fit).capitalize().removesuffix("s") or "Estimate")],
+        [*filter(None, [list(_coefficients(fit, naming, shown))]), _fit_rows(fit, naming)],
         spec.title or heading,
         heading if spec.title else "",
         source=source.title,
@@ -64,7 +80,9 @@ def result_table(fit: Fit) -> Table:
 
 
 def _coefficients(fit: Fit, naming: Naming, shown: Sequence[Regressor]) -> Iterator[Row]:
-    by_row = zip(*(column.tolist() for column in fit.estimates.columns().values()), strict=True)
+    by_row = zip(
+        *(column.tolist() for column in shown_estimates(fit).columns().values()), strict=True
+    )
     by_name = dict(zip(fit.estimates.names, by_row, strict=True))
     for row in shown:
         label = naming.coefficient(row, fit.design, fit.design.centres)
@@ -102,17 +120,17 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
     if "ss_resid" in fit.statistics:
         cells["Residual std. error"] = centred(numbers.number(fit.statistics["sigma"], digits))
     rows: list[Row] = [[Cell(label), cell] for label, cell in cells.items()]
-    rows += instrument_rows([fit], naming)
+    rows += instrument_rows([fit], naming, digits, interval=False)
     if test := fit.overall:
         name = f"{test.method} {test.name}" if test.distribution == "chi2" else test.name
         label = Cell(name, hover="The test that all slopes are zero")
         rows.append(
             [
                 label,
-                centred(numbers.decimal(test.value)),
+                centred(numbers.statistic_cell(test.value, digits)),
                 Cell(),
                 Cell(),
-                numbers.p_cell(test.p_value),
+                numbers.p_cell(test.p_value, digits),
             ]
         )
     return rows
@@ -120,7 +138,7 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
 
 def _sums_of_squares(fit: Fit) -> Table:
     """Return the analysis of variance, with the model's, residual and total sums of squares."""
-    goodness, digits = fit.statistics, max(fit.spec.digits or 0, 5)
+    goodness, digits = fit.statistics, numbers.decimals_in(digits_of(fit), max(digits_of(fit), 5))
     total = fit.n - fit.solution.spans_constant
     rows = [
         [

@@ -17,7 +17,9 @@ from nbreg.language.expressions import Expr, Name
 from nbreg.language.options import UNDER_COEFFICIENT
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term, without_c
+from nbreg.tables.estimates import precision
 from nbreg.tables.naming import Naming, identity
+from nbreg.tables.ratios import shown_estimates
 
 DIGITS = 3
 LONG_BLOCK = 7
@@ -68,14 +70,14 @@ def _stack(entry: Entry, style: Spec, decimals: int) -> list[Cell]:
         estimates, place = replace(estimates.take([place]), level=style.level), 0
     kinds = under(style)
     columns = estimates.values, estimates.std_errors, *(estimates.interval if "ci" in kinds else ())
-    p, digits = estimates.p_values[place], style.digits or DIGITS
+    p, digits = estimates.p_values[place], precision(style, DIGITS)
     values = [float(column[place]) for column in columns]
     stars = numbers.stars(p, style.stars)
     estimate, error, *ends = numbers.same_decimals(values, digits, stars, decimals)
     cells = {
         "se": lambda: error,
-        "t": lambda: numbers.decimal(estimates.statistics[place]),
-        "p": lambda: numbers.p_cell(p),
+        "t": lambda: numbers.statistic_cell(estimates.statistics[place], digits),
+        "p": lambda: numbers.p_cell(p, digits),
         "ci": lambda: Cell(", ".join(end.text for end in ends)),
     }
     return [estimate, *(_enclosed(cells[k](), brackets(k, i)) for i, k in enumerate(kinds))]
@@ -84,13 +86,14 @@ def _stack(entry: Entry, style: Spec, decimals: int) -> list[Cell]:
 def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Row]:
     """Return a row of estimates, and a row for each thing that `show` puts under them."""
     labels = [label, *(Cell(hover=f"{label.text}: {_UNDER[kind]}") for kind in under(style))]
-    decimals = _row_decimals(entries, style.digits or DIGITS)
+    decimals = _row_decimals(entries, precision(style, DIGITS))
     return list(zip(labels, *(_stack(entry, style, decimals) for entry in entries), strict=True))
 
 
 def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iterator[Row]:
     """Yield a row of statistics and a row of p-values for each kind of test of one null."""
     kinds: dict[str, dict[int, Statistic]] = {}
+    digits = precision(style, DIGITS)
     for place, test in enumerate(tests, 1):
         if test:
             kinds.setdefault(test.name.partition("(")[0], {})[place] = test
@@ -99,8 +102,10 @@ def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iter
         bottom = [Cell(hover=f"{null}: p-value"), *(Cell() for _ in tests)]
         for place, test in by_column.items():
             stars = numbers.stars(test.p_value, style.stars)
-            top[place] = replace(numbers.decimal(test.value), stars=stars, hover=test.name)
-            bottom[place] = _enclosed(numbers.p_cell(test.p_value), "[]")
+            top[place] = replace(
+                numbers.statistic_cell(test.value, digits), stars=stars, hover=test.name
+            )
+            bottom[place] = _enclosed(numbers.p_cell(test.p_value, digits), "[]")
         yield from (top, bottom)
 
 
@@ -119,9 +124,10 @@ Listed = Sequence[tuple[Regressor, Entry]]
 
 def coefficients(fit: Fit) -> Listed:
     """List the rows of a fit's table, each with its estimate."""
-    places = {name: place for place, name in enumerate(fit.estimates.names)}
+    estimates = shown_estimates(fit)
+    places = {name: place for place, name in enumerate(estimates.names)}
     return [
-        (row, (fit.estimates, places[row.name]) if row.name in places else "omitted")
+        (row, (estimates, places[row.name]) if row.name in places else "omitted")
         for row in fit.rows
     ]
 

@@ -23,7 +23,7 @@ def centred(cell: Cell) -> Cell:
 
 def _share(value: float, digits: int) -> Cell:
     """Format an R², with significant digits if it would otherwise round to zero."""
-    tiny = 1e-12 < abs(value) < 10**-digits
+    tiny = 1e-12 < abs(value) < 10**-digits and not isinstance(digits, numbers.Decimals)
     return numbers.number(value, 2) if tiny else numbers.decimal(value, digits)
 
 
@@ -41,5 +41,7 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
             is_centred = fit.solution.spans_constant or key == "pseudo_r2"
             cells[label if is_centred else f"{label} (uncentred)"] = _share(known[key], digits)
     if "log_likelihood" in known:
-        cells["Log likelihood"] = numbers.decimal(known["log_likelihood"], 1)
+        cells["Log likelihood"] = numbers.decimal(
+            known["log_likelihood"], numbers.decimals_in(digits, 1)
+        )
     return {label: centred(cell) for label, cell in cells.items()}

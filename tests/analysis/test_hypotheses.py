@@ -164,11 +164,11 @@ def test_a_matrix_of_restrictions():
 
 def test_a_test_is_set_out_in_full_and_accepts_nothing():
     text = words(plain().test("educ = 0.1"))
-    for part in ("Null hypothesis: educ = 0.1", "Alternative: educ ≠ 0.1", "t(522)", "±1.96"):
+    for part in ("educ = 0.1", "educ differs from 0.1", "t(522)", "±1.96"):
         assert part in text
     assert "Do not reject" in text and "accept" not in text.lower()
     text = words(plain().update(level=0.99).test("educ >= 0.12"))
-    for part in ("educ ≥ 0.12", "educ < 0.12", "1% critical value", "−2.33", "Reject the null"):
+    for part in ("educ ≥ 0.12", "is below 0.12", "1% critical value", "−2.33", "Reject the null"):
         assert part in text
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from nbreg.display import numbers
-from nbreg.display.table import Cell, Paragraph, Part, Report, Table
+from nbreg.display.table import Cell, Report, Table
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
+from nbreg.tables.estimates import digits_of
 
 
 def alpha(fit: Fit) -> float:
@@ -33,10 +34,12 @@ def lost_rows(fit: Fit, narrower: Fit) -> str:
 
 def statistic_cells(fit: Fit, statistic: Statistic) -> list[Cell]:
     """Return a test's value, critical value and p, to stand under `statistic_headings`."""
-    critical = numbers.decimal(statistic.critical(alpha(fit)))
+    digits = digits_of(fit)
+    critical = numbers.statistic_cell(statistic.critical(alpha(fit)), digits)
     if statistic.distribution == "t" and not statistic.side and statistic.drawn_p is None:
         critical = Cell(f"±{critical.text}", critical.value)
-    return [numbers.decimal(statistic.value), critical, numbers.p_cell(statistic.p_value)]
+    value = numbers.statistic_cell(statistic.value, digits)
+    return [value, critical, numbers.p_cell(statistic.p_value, digits)]
 
 
 def statistic_headings(fit: Fit) -> list[Cell]:
@@ -55,27 +58,15 @@ def tests_table(
 
 
 def one_test(
-    fit: Fit,
-    statistic: Statistic,
-    title: str,
-    hypotheses: tuple[str, str],
-    finding: str,
-    notes: Sequence[str],
+    fit: Fit, statistic: Statistic, title: str, null: str, finding: str, notes: Sequence[str]
 ) -> Report:
-    """Report the null, the alternative, the numbers and the verdict. Rejecting shows `finding`."""
-    row = [Cell(statistic.name), *statistic_cells(fit, statistic)]
-    level = f"at the {size_text(fit)} level ({numbers.p_clause(statistic.p_value)})"
+    """Tabulate one test, with the verdict under it. `finding` is what rejecting would show."""
+    level = f"the null at the {size_text(fit)} level"
     verdict = (
-        f"Reject the null {level}. The data give evidence that {finding}."
+        f"Reject {level}: there is evidence that {finding}."
         if rejects(fit, statistic)
-        else f"Do not reject the null {level}. There is too little evidence that {finding}. That "
-        "does not show that the null is true."
+        else f"Do not reject {level}: there is too little evidence that {finding}."
     )
-    header = [Cell("Distribution"), *statistic_headings(fit)]
-    parts: list[Part] = [
-        Paragraph(hypotheses[0], "Null hypothesis"),
-        Paragraph(hypotheses[1], "Alternative"),
-        Table([header], [[row]], notes=[*filter(None, notes)]),
-        Paragraph(verdict, "Verdict"),
-    ]
-    return Report(parts, title)
+    header = [Cell("Null hypothesis"), Cell("Distribution"), *statistic_headings(fit)]
+    row = [Cell(null), Cell(statistic.name), *statistic_cells(fit, statistic)]
+    return Report([Table([header], [[row]], title, notes=[verdict, " ".join(filter(None, notes))])])

@@ -25,7 +25,7 @@ def within_filled_cells(fit: Fit, move: Move) -> tuple[Move, dict[int, int]]:
 
     def is_estimable(gradient: Array) -> Array:
         scale = times(np.abs(gradient), np.abs(fit.unidentified))
-        return ~(np.abs(times(gradient, fit.unidentified)) > 1e-6 * scale).any(axis=1)
+        return (np.abs(times(gradient, fit.unidentified)) > 1e-6 * scale).sum(axis=1) == 0
 
     def members(rows: Rows, case: Array) -> Array:
         before = rows.changed(move.start.pick(case))
