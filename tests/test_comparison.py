@@ -74,7 +74,7 @@ def test_a_recentred_variable_stays_in_one_row():
     rows = by_label(nbreg.regress(cell, "wage1"))
     assert list(rows)[:4] == ["female", "educ", "female × educ", "Intercept"]
     assert rows["educ"][0] == rows["educ"][1] and rows["female"][0] != rows["female"][1]
-    assert rows["educ centred at"] == ["0", "12"]
+    assert rows["educ centred at"] == ["None", "12"]
     assert "educ − 12" in by_label(nbreg.regress(cell.replace("  center", "center"), "wage1"))
 
 

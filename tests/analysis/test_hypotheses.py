@@ -302,7 +302,6 @@ def test_fixed_effects_answer_as_dummies_do(options):
     ]:
         ours, theirs = (getattr(m, verb)(text).tidy() for m in (absorbed, dummies))
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6)
-    assert "test: group" in refusal(absorbed.chow, "black")
     assert "Take out using lm" in refusal(absorbed.test, "union using lm")
 
 

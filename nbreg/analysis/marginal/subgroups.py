@@ -57,7 +57,7 @@ def subgroup_notes(fit: Fit, subgroup: Subgroup | None) -> list[str]:
         return []
     sample, written = subgroup.sample, naming_of(fit).conditions([condition])
     size = _count(sample, lambda rows: rows.truth(condition) == 1)
-    notes = [f"For the {size:,} of {count(fit.n, 'row')} where {written}."]
+    notes = [f"For the {size:,} of {fit.sample.counted} where {written}."]
     if unknown := _count(sample, lambda rows: np.isnan(rows.truth(condition))):
-        notes.append(f"In {count(unknown, 'other row')} the condition meets a missing value.")
+        notes.append(f"In {count(unknown, 'other')} the condition meets a missing value.")
     return notes
