@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
         time: The column of the time, for a single series.
         family: The kind of model: "linear", "logit", "probit", "poisson" and others.
         sample: "common" fits all formulas to the same rows, and "own" fits each to all it can use.
+        by: The column whose groups each get a column of the table: "region", or "region, all".
+        adjust: How p-values are adjusted over the columns: "holm", "bh" or "romano-wolf".
         draws: The number of draws for a bootstrap.
         seed: The seed of those draws.
         level: The confidence level, 0.95 by default.
@@ -51,6 +53,8 @@ class Options(TypedDict, total=False):
     time: str | None
     family: str | None
     sample: Literal["own", "common"] | None
+    by: str | Sequence[str] | None
+    adjust: Literal["holm", "bh", "romano-wolf"] | None
     draws: int | str | None
     seed: int | str | None
     level: float | str | None

@@ -9,6 +9,8 @@ from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
 from nbreg.fitting import Fitter
+from nbreg.fitting.columns import planned, splitting_options
+from nbreg.fitting.fitter import Plan
 from nbreg.keywords import Options, lists_options
 from nbreg.language import variables
 from nbreg.language.cells import parse, with_options
@@ -16,7 +18,7 @@ from nbreg.language.column_names import matching_columns
 from nbreg.language.spec import CellSpec, Spec
 from nbreg.picklable import Picklable
 from nbreg.public import Public
-from nbreg.result import Result
+from nbreg.result import Result, check_alone
 from nbreg.sources.open import open_data
 from nbreg.sources.progress import working
 from nbreg.tables.model import model_report
@@ -56,10 +58,14 @@ class Model(Displayable, Picklable, Public):
         if data is None:
             raise NbregError('Name the data too: regress("wage ~ educ", "wage1").')
         wanted = dict.fromkeys(name.name for spec in cell.specs for name in spec.variables)
+        self._is_one = len(cell.specs) == 1 and not splitting_options(cell.specs[0])
+        if self._is_one:
+            check_alone(cell.specs[0])
         source = open_data(data, list(wanted), variables.lookup)
         self._fitter = Fitter(source)
         with matching_columns(lambda: source.names):
-            self._plans = [plan.designed() for plan in self._fitter.plans(cell.specs)]
+            self._columns = planned(cell.specs, self._fitter)
+            self._plans = [column for column in self._columns if isinstance(column, Plan)]
             designs = [plan.design for plan in self._plans if plan.design]
             check_entries(shared_style(cell.specs), designs, [source])
 
@@ -69,20 +75,20 @@ class Model(Displayable, Picklable, Public):
 
         >>> print(nbreg.Model("wage ~ educ", "wage1").spec)
         """
-        return self._cell if len(self._plans) > 1 else self._cell.specs[0]
+        return self._cell if len(self._cell.specs) > 1 else self._cell.specs[0]
 
     def fit(self) -> Fitted:
-        """Fit the model, and return its Result, or for several formulas their Comparison.
+        """Fit the model, and return its Result, or for several columns their Comparison.
 
         >>> nbreg.Model("wage ~ educ", "wage1").fit()
         """
-        alone = len(self._plans) == 1
         with working():
-            results = [Result(fit, alone) for fit in self._fitter.carry_out(self._plans)]
-            return cast(Fitted, results[0] if alone else Comparison(results, self._cell.requests))
+            if self._is_one:
+                return Result(self._fitter.carry_out(self._plans)[0])
+            return cast(Fitted, Comparison.of(self._cell, self._fitter, self._columns))
 
     def report(self) -> Report:
-        return model_report(self._plans)
+        return model_report(self._columns)
 
     def _data_files(self) -> Iterable[Path]:
         return self._fitter.source.files()
@@ -90,7 +96,7 @@ class Model(Displayable, Picklable, Public):
 
 @lists_options
 def regress(text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Options]) -> Fitted:
-    """Fit a model, and return its Result, or for several formulas their Comparison.
+    """Fit a model, and return its Result, or for several columns their Comparison.
 
     Args:
         text: A formula, the whole body of a `%%regress` cell, or another model's `spec`.

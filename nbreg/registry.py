@@ -138,6 +138,9 @@ REQUESTS = {
 }
 """The requests, each of which is a file in `analysis` and a method of the result."""
 
+VERBS = (*REQUESTS, "across")
+"""All requests of a cell. `across` asks the columns of a comparison together."""
+
 NEEDS = REQUESTS | {
     "fixed effects": _needs(
         "CAN_ABSORB",

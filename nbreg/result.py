@@ -1,6 +1,7 @@
 """The Result: a fitted model, with each request as a method."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from inspect import signature
@@ -51,6 +52,22 @@ def _as_text(value: object, fit: Fit) -> object:
     return value
 
 
+def answered(requests: Iterable[Request]) -> list[Request]:
+    """Return the requests to which one column has an answer."""
+    return [request for request in requests if request.verb not in ("explore", "across")]
+
+
+def check_alone(spec: Spec) -> None:
+    """Refuse the lines that compare columns, in a model that has only one."""
+    asked = next((request for request in spec.requests if request.verb == "across"), None)
+    if asked or spec.adjust:
+        raise NbregError(
+            f"{'across' if asked else 'adjust'} works over several columns, and there is one. Add "
+            "an outcome, as in wage, hours ~ educ, another formula, or a line such as by: female.",
+            asked.at if asked else None,
+        )
+
+
 class Result(Requests, Displayable, Picklable, Public):
     """A fitted model, as `regress` returns it. It never changes: `update` gives a new one.
 
@@ -66,7 +83,7 @@ class Result(Requests, Displayable, Picklable, Public):
         self.fit = fit
         if alone and lacks_ratios(fit):  # A comparison shows the coefficients, and says why.
             raise NbregError(NO_RATIOS)
-        self.answers = [self.ask(r) for r in fit.spec.requests if r.verb != "explore"]
+        self.answers = [self.ask(r) for r in answered(fit.spec.requests)]
         """The answers to the cell's requests, in order."""
         self.effects: Answer | None = None
         """The average effects, where `show` asks for them."""
@@ -209,10 +226,13 @@ class Result(Requests, Displayable, Picklable, Public):
 
         >>> m.update(". ~ . + tenure", se="robust")
         """
+        requests = tuple(request for request in self.spec.requests if request.verb != "across")
+        alone = replace(self.spec, adjust="", requests=requests)
         with working(), matching_columns(lambda: self.fit.sample.source.names):
-            specs = parse(text or "", options, self.spec).specs
+            specs = parse(text or "", options, alone).specs
             if len(specs) > 1:
                 raise NbregError("update takes one formula. Set results side by side with compare.")
+            check_alone(specs[0])
             new = self.fit.updated(specs[0])
         check_changes(new.spec, [self.fit], [new])
         return Result(new)

@@ -68,7 +68,7 @@ def versus(fit: Fit, text: str) -> Answer:
 
 def rival_formula(fit: Fit, rival: Fit) -> str:
     """Return a fitted rival's formula, or refuse a rival with other data or options."""
-    for key in ("where", "weights", "family", "reliability"):
+    for key in ("where", "by", "weights", "family", "reliability"):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
     spec, source = replace(rival.spec, se=VcovSpec()), fit.sample.source
@@ -77,7 +77,7 @@ def rival_formula(fit: Fit, rival: Fit) -> str:
             line = definition_line(name.alias, name)
             raise NbregError(f"Only the rival has the line {line}. Give both models the same.")
     names = [name.name for name in replace(spec, panel=(), time=None).variables]
-    nodes = [*spec.expressions, *([spec.where] if spec.where else [])]
+    nodes = [*spec.expressions, *spec.filters]
     if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
         index = [node.label for node in rival.sample.needs.index]
         if index != ([node.label for node in fit.spec.time_index] or [*source.time_index()]):

@@ -192,6 +192,11 @@ class Sample:
         index = self.source.index(self.total)
         return index if positions is None else index[positions]
 
+    def positions(self, purpose: str) -> Array:
+        """Return the place of each of the sample's rows among all rows of the data."""
+        positions = self._in_memory(purpose).positions
+        return np.arange(self.total) if positions is None else positions
+
     def _in_memory(self, purpose: str) -> Selection:
         """Return the selection of all rows at once, or refuse `purpose` for data past memory."""
         if self._selection is None:

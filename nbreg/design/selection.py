@@ -74,7 +74,7 @@ class Needs:
     ) -> "Needs":
         """Gather the needs of these specs. `default_index` is the data's own time index."""
         values = _once(node for spec in specs for node in spec.expressions)
-        conditions = _once(spec.where for spec in specs if spec.where)
+        conditions = _once(node for spec in specs for node in spec.filters)
         filters = [part for node in conditions for part in node.walk()]
         parts = [*(part for node in values for part in node.walk()), *filters]
         lags = [part for part in parts if is_call(part, SHIFTS)]
@@ -96,6 +96,7 @@ class Needs:
         statistics = [node for node in deciding if is_call(node, STATISTICS)]
         keys = [
             *index[:-1],
+            *(key for spec in specs if spec.by for key in spec.by.keys),
             *(f for s in specs for t in (*s.formula.effects, *s.se.clusters) for f in t.factors),
             *(key for part in parts if is_call(part, ("C", "group")) for key in part.children),
             *(key for part in parts if is_call(part, ("mean",)) for key in part.children[1:]),

@@ -1,7 +1,7 @@
 """Fixed effects: their coefficients for every column, taken off each block as it is made."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +30,11 @@ class Absorbed:
     def precision(self) -> float:
         """Return the share of a column that may be left when it is wholly absorbed."""
         return 1e-12 if len(self.effects) == 1 else 1e-7
+
+    def of(self, columns: Array) -> "Absorbed":
+        """Return the part that concerns some columns of the matrix, the constant first."""
+        tables = [table.take(columns[1:] - 1, axis=1) for table in self.coefficients]
+        return replace(self, coefficients=tables, between=self.between[columns])
 
     def effects_of(self, combination: Array) -> list[Array]:
         """Return the coefficients of each effect's levels for block · `combination`."""

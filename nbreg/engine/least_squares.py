@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -195,21 +195,28 @@ class Regression:
         return bool(np.sqrt(self.ss_resid) <= self.noise @ np.abs(self.residual))
 
 
+class Reduction(NamedTuple):
+    """All that least squares needs of the rows: any fixed effects, and the R factor of the rest."""
+
+    r_factor: Array
+    absorbed: Absorbed | None = None
+
+
 def least_squares(
-    problem: Problem, r_factor: Array | None = None, save_rows: int = 0
+    problem: Problem, known: Reduction | None = None, save_rows: int = 0
 ) -> Regression:
     """Project the regressors on the instruments, if any, and the outcome on what comes of it.
 
-    Without fixed effects, a `r_factor` that is known already spares the pass over the rows.
-    With them, `save_rows` is the number of rows, if they are in memory and a pass for the scores
-    follows. The blocks are then saved for it, since the tables of the effects and of the clusters'
-    sums crowd each other out of the cache.
+    A reduction that is `known` already spares the passes over the rows. With fixed effects,
+    `save_rows` is the number of rows, if they are in memory and a pass for the scores follows. The
+    blocks are then saved for it, since the tables of the effects and of the clusters' sums crowd
+    each other out of the cache.
     """
-    absorbed = (
-        absorb(problem.matrix, problem.effects, problem.all_rows) if problem.effects else None
-    )
+    r_factor, absorbed = known or (None, None)
+    if problem.effects and not absorbed:
+        absorbed = absorb(problem.matrix, problem.effects, problem.all_rows)
     matrix = absorbed.within(problem.matrix) if absorbed else problem.matrix
-    if absorbed:
+    if r_factor is None and absorbed:
         saves = 0 < save_rows * matrix.width <= _MOST_SAVED
         r_factor = absorbed.r_factor(matrix.saving(save_rows) if saves else matrix)
     elif r_factor is None:

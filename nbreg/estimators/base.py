@@ -12,7 +12,7 @@ from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
 from nbreg.engine.blocked import Array
-from nbreg.engine.least_squares import Problem, Regression, least_squares
+from nbreg.engine.least_squares import Problem, Reduction, Regression, least_squares
 from nbreg.engine.responses import LINEAR, Response
 from nbreg.errors import NbregError, count, listing
 from nbreg.inference.estimates import Estimates
@@ -143,8 +143,8 @@ class Task:
     design: Design
     problem: Problem
     weighting: Weighting | None
-    known_r_factor: Array | None = None
-    """The R factor of the problem's columns, if an earlier fit has it."""
+    known: Reduction | None = None
+    """What the passes over the problem's matrix give, if they were made for another fit."""
     scores_follow: bool = False
     """Whether the kind of error will make a pass over the scores."""
     with_offset_in_index: Problem | None = None
@@ -158,7 +158,9 @@ class Task:
         """Run least squares on the problem, or on a variant of it, and check the result."""
         saves = self.scores_follow and self.sample.source.in_memory
         rows = self.sample.n_rows if saves else 0
-        return self.checked(least_squares(problem or self.problem, self.known_r_factor, rows))
+        problem = problem or self.problem
+        known = self.known if problem.matrix is self.problem.matrix else None
+        return self.checked(least_squares(problem, known, rows))
 
     def checked(self, regression: Regression) -> Regression:
         """Return a first regression, if it shows that there is anything to fit."""

@@ -187,6 +187,8 @@ class Fit:
         for other in self.companions if old.sample == "common" else ():
             if other.where == old.where:
                 other = replace(other, where=spec.where)
+            if other.by == old.by:
+                other = replace(other, by=spec.by)
             if spec.time_index and other.time_index == old.time_index:
                 other = replace(other, panel=spec.panel, time=spec.time)
             others.append(other)

@@ -1,8 +1,8 @@
 """The Fitter: sample, design, weights, solution and covariance, each made only once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
@@ -13,7 +13,7 @@ from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Cause, Needs, columns_to_read
 from nbreg.engine.blocked import Array, BlockedMatrix
-from nbreg.engine.least_squares import Problem
+from nbreg.engine.least_squares import Problem, Reduction
 from nbreg.engine.qr import upper
 from nbreg.engine.singletons import surviving
 from nbreg.errors import NbregError, listing, suggest
@@ -21,6 +21,7 @@ from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Task, Weighting
 from nbreg.fitting.event_time import check_paths
 from nbreg.fitting.fit import Fit, Solved
+from nbreg.fitting.outcomes import reduced_together, without_outcome
 from nbreg.fitting.support import check_model
 from nbreg.fitting.weights import weighting_of
 from nbreg.language.expressions import Call, Name
@@ -35,6 +36,7 @@ from nbreg.sources.source import Source
 from nbreg.variance import variance_of
 from nbreg.variance.cluster import grouping
 
+T = TypeVar("T")
 _SEVERAL = "Absorbing several fixed effects"
 
 
@@ -77,11 +79,30 @@ class Fitter:
     def plans(self, specs: Sequence[Spec], beside: Sequence[Spec] = ()) -> list[Plan]:
         """Draw the sample of each spec."""
         sharing = tuple(dict.fromkeys([*beside, *(s for s in specs if s.sample == "common")]))
-        each = (sharing if spec.sample == "common" else (spec,) for spec in specs)
-        return [
-            Plan(spec, self.sample(*group, model=spec), group)
-            for spec, group in zip(specs, each, strict=True)
-        ]
+        samples: dict[Spec, Sample] = {}
+        for siblings in _sets((s for s in specs if s.sample == "own"), without_outcome):
+            if sample := self._sample_for_all(siblings):
+                samples |= dict.fromkeys(siblings, sample)
+        plans = []
+        for spec in specs:
+            in_group = tuple(other for other in sharing if other.by == spec.by)
+            companions = in_group if spec.sample == "common" else (spec,)
+            sample = samples.get(spec) or self.sample(*companions, model=spec)
+            plans.append(Plan(spec, sample, companions))
+        return plans
+
+    def _sample_for_all(self, siblings: Sequence[Spec]) -> Sample | None:
+        """Return one sample for models of several outcomes, if no outcome costs it a row."""
+        needs = list(map(self.needs, siblings))
+        if len({part.restrictions for part in needs}) > 1:
+            return None
+        asked = [{*part.stored, *part.partial} for part in needs]
+        particular = {node.label for node in set.union(*asked) - set.intersection(*asked)}
+        try:
+            sample = self.sample(*siblings)
+        except NbregError:  # Perhaps no row has them all. Any other cause is met again.
+            return None
+        return None if any(cause.subject in particular for cause in sample.causes) else sample
 
     def needs(self, *specs: Spec) -> Needs:
         """Return what these specs ask of a row."""
@@ -96,6 +117,11 @@ class Fitter:
         for spec in specs:
             check_model(spec)
             _check_definitions(spec, self.source)
+            if spec.by and not spec.by.levels:
+                raise NbregError(
+                    "by makes several columns, and one model is needed here. Put the line in the "
+                    f'cell, or write nbreg.compare(m, by="{spec.by}").'
+                )
         needs = self.needs(*specs).counted_by((model or specs[0]).counting_weights)
         if (sample := self._samples.get(needs)) is None:
             sample = _drawn(Sample(self.source, needs))
@@ -103,25 +129,55 @@ class Fitter:
                 sample.learn_from(other)
             self._samples[needs] = sample
         groupings = (term for spec in specs for term in (*spec.formula.effects, *spec.se.clusters))
-        _check_groups(sample, [factor for term in groupings for factor in term.factors])
+        check_groups(sample, [factor for term in groupings for factor in term.factors])
         return sample
 
     @working()
     def carry_out(self, plans: Sequence[Plan]) -> list[Fit]:
         """Fit users' models to their samples."""
+        fits = {place: fit for place, plan in enumerate(plans) if (fit := self._reused(plan))}
+        waiting = {place: p.designed() for place, p in enumerate(plans) if place not in fits}
+        known: dict[int, Reduction] = {}
+        for places in _sets(waiting, lambda place: _pass_key(waiting[place])):
+            known |= zip(places, self._shared_pass([waiting[p] for p in places]), strict=False)
         # A later model is often an earlier one with more terms, and then spares its pass.
-        return [self._reused(plan) or self._fresh(plan.designed()) for plan in plans[::-1]][::-1]
+        for place, plan in reversed(waiting.items()):
+            fits[place] = self._reused(plan) or self._fresh(plan, known.get(place))
+        return [fits[place] for place in range(len(plans))]
 
-    def _fresh(self, plan: Plan) -> Fit:
-        spec, sample, _, design = plan
-        assert design is not None
-        check_stored_exogenous(spec.formula, sample, design.categories)
+    def _shared_pass(self, plans: Sequence[Plan]) -> list[Reduction]:
+        """Make one pass for linear models of several outcomes, if their rows are the same."""
+        spec, sample = plans[0].spec, plans[0].sample
+        is_linear = Capability.LINEAR in estimator_of(spec).provides
+        if not is_linear or spec.formula.offsets or (spec.weights and not spec.weight):
+            return []
+        if any(plan.sample is not sample for plan in plans):
+            try:
+                sample = self.sample(
+                    *(other for plan in plans for other in plan.companions), model=spec
+                )
+            except NbregError:  # No row has all the outcomes.
+                return []
+        if sample.n_rows != plans[0].sample.n_rows:  # It lies within each, so its size tells.
+            return []
+        designs = [plan.design for plan in plans if plan.design]
+        weighting = weighting_of(spec, sample, self._pilot(spec, sample))
+        return reduced_together(_problem(spec, sample, designs[0], weighting), designs)
+
+    def _pilot(self, spec: Spec, sample: Sample) -> Callable[[Formula, Weighting | None], Fit]:
+        """Return what fits the plain regressions from which weights are estimated."""
 
         def pilot(formula: Formula, weighting: Weighting | None) -> Fit:
             plain = replace(spec, formula=formula, se=VcovSpec(), weights=None).pruned()
             return self.auxiliary(plain, sample, weighting)
 
-        fit = self._solve(plan, weighting_of(spec, sample, pilot))
+        return pilot
+
+    def _fresh(self, plan: Plan, known: Reduction | None) -> Fit:
+        spec, sample, _, design = plan
+        assert design is not None
+        check_stored_exogenous(spec.formula, sample, design.categories)
+        fit = self._solve(plan, weighting_of(spec, sample, self._pilot(spec, sample)), known)
         check_paths(fit)
         self._solved.add(fit.solved)
         return fit
@@ -131,32 +187,22 @@ class Fitter:
         check_model(spec)
         return self._solve(Plan(spec, sample, (spec,)).designed(), weighting)
 
-    def _solve(self, plan: Plan, weighting: Weighting | None) -> Fit:
+    def _solve(
+        self, plan: Plan, weighting: Weighting | None, known: Reduction | None = None
+    ) -> Fit:
         spec, sample, companions, design = plan
         assert design is not None
-
-        def fill(rows: Rows, out: Array) -> Array | None:
-            design.fill(rows, out)
-            return weighting.of(rows) if weighting else None
+        problem = _problem(spec, sample, design, weighting)
 
         def fill_less_offset(rows: Rows, out: Array) -> Array | None:
-            weights = fill(rows, out)
+            weights = problem.matrix.fill(rows, out)
             out[:, -1] -= design.offsets(rows)
             return weights
 
-        effects = [grouping(sample, effect.key) for effect in spec.formula.effects]
-        problem = Problem(
-            BlockedMatrix(sample, design.width, fill),
-            design.shift,
-            design.rounding,
-            regressors=range(1 - design.intercept, len(design.slopes) + 1),
-            effects=effects,
-            all_rows=sample.rows(_SEVERAL) if len(effects) > 1 else None,
-        )
         estimator = estimator_of(spec)
         scores_follow = not variance_of(estimator.se, spec).is_classical
-        r_factor = self._r_factor_within(spec, sample, design)
-        task = Task(sample, design, problem, weighting, r_factor, scores_follow)
+        known = known or self._reduction_within(spec, sample, design)
+        task = Task(sample, design, problem, weighting, known, scores_follow)
         if design.offset:
             less_offset = replace(problem, matrix=replace(problem.matrix, fill=fill_less_offset))
             task = replace(task, problem=less_offset, with_offset_in_index=problem)
@@ -184,7 +230,7 @@ class Fitter:
                 return Fit(spec, design, solved, self, plan.companions)
         return None
 
-    def _r_factor_within(self, spec: Spec, sample: Sample, design: Design) -> Array | None:
+    def _reduction_within(self, spec: Spec, sample: Sample, design: Design) -> Reduction | None:
         """Take the R factor from that of a wider model on the same rows, which spares the pass."""
         for wider in self._solved if _is_plain(spec) and not spec.formula.effects else ():
             if wider.sample is not sample or not _is_plain(wider.spec) or wider.solution.absorbed:
@@ -196,8 +242,41 @@ class Fitter:
                 chosen = [0, *(places[column.shape] for column in design.slopes), -1]
                 alike = all(design.pivots.get(b) == other.pivots.get(b) for b in spec.formula.bases)
                 if alike and np.array_equal(design.shift, other.shift[chosen]):
-                    return upper(wider.solution.r_factor[:, chosen])
+                    return Reduction(upper(wider.solution.r_factor[:, chosen]))
         return None
+
+
+def _problem(spec: Spec, sample: Sample, design: Design, weighting: Weighting | None) -> Problem:
+    """Return the regression among the columns of a design."""
+
+    def fill(rows: Rows, out: Array) -> Array | None:
+        design.fill(rows, out)
+        return weighting.of(rows) if weighting else None
+
+    effects = [grouping(sample, effect.key) for effect in spec.formula.effects]
+    return Problem(
+        BlockedMatrix(sample, design.width, fill),
+        design.shift,
+        design.rounding,
+        regressors=range(1 - design.intercept, len(design.slopes) + 1),
+        effects=effects,
+        all_rows=sample.rows(_SEVERAL) if len(effects) > 1 else None,
+    )
+
+
+def _sets(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Return each set of two items or more that have the same key."""
+    by_key: dict[Hashable, list[T]] = {}
+    for item in items:
+        by_key.setdefault(key(item), []).append(item)
+    return [alike for alike in by_key.values() if alike[1:]]
+
+
+def _pass_key(plan: Plan) -> Hashable:
+    """Return a key that plans share if one pass may serve them, as far as that shows at once."""
+    assert plan.design
+    pivots, shift = frozenset(plan.design.pivots.items()), plan.design.shift[:-1].tobytes()
+    return without_outcome(plan.spec), plan.sample.n_rows, pivots, shift
 
 
 def _is_plain(spec: Spec) -> bool:
@@ -218,7 +297,7 @@ def _check_definitions(spec: Spec, source: Source) -> None:
             raise NbregError(message, column.at)
 
 
-def _check_groups(sample: Sample, factors: list[Any]) -> None:
+def check_groups(sample: Sample, factors: list[Any]) -> None:
     """Refuse effects, clusters and units whose labels have two readings."""
     units = [unit for unit in sample.needs.index[:-1] if Call("C", (unit,)) not in factors]
     for name in dict.fromkeys([*units, *factors]):

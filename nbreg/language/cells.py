@@ -9,23 +9,21 @@ from nbreg.errors import NbregError, Span, suggest
 from nbreg.language import stata, variables
 from nbreg.language.definitions import take_definitions
 from nbreg.language.expressions import Binary
-from nbreg.language.formulas import read_formula
+from nbreg.language.formulas import read_formulas
 from nbreg.language.options import OPTIONS, read_title
 from nbreg.language.parser import Parser
-from nbreg.language.spec import CellSpec, Request, Spec, settled
+from nbreg.language.spec import CellSpec, Request, Spec, check_columns, settled
 from nbreg.language.terms import Formula
 from nbreg.language.tokens import unquote
 from nbreg.language.vocabulary import Definitions, defining
-from nbreg.registry import REQUESTS
-
-MAX_FORMULAS = 100
+from nbreg.registry import VERBS
 
 _SKIPPED = re.compile(r"[^\S\n]*(?:(?:#|%%regress\b)[^\n]*)?(?:\n|\Z)")
 _LINE = re.compile(
     r"(?P<indent>[^\S\n]*)(?:(?P<key>[A-Za-z_]+)"
     r"(?:[^\S\n]*:(?=\s|\Z)|(?=[^\S\n]*(?:\n|\Z)|[^\S\n]+#)))?"
 )
-_KEYS = (*OPTIONS, *REQUESTS)
+_KEYS = (*OPTIONS, *VERBS)
 _KINDS_OF_LINE = (
     "A formula has ~ after the outcome, as in wage ~ educ, and %%regress? lists the keys. Python "
     'code, such as m.save("table.tex"), goes in a cell of its own.'
@@ -61,7 +59,7 @@ def parse(
     definitions, text = take_definitions(text, old.definitions if old else ())
     old = old and _redefined(old, definitions)
     with defining(definitions):
-        columns, shared = _read(text, old.formula if old else None)
+        columns, shared = _read(text, [old.formula] if old else [])
     if not columns:
         if old is None:
             raise NbregError("There is no formula. Write one such as wage ~ educ + exper.")
@@ -99,7 +97,7 @@ def with_options(model: Spec | CellSpec, options: Mapping[str, object]) -> CellS
     return CellSpec(settled(spec.with_options(options) for spec in cell.specs), cell.requests)
 
 
-def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _Block]], _Block]:
+def _read(text: str, above: list[Formula]) -> tuple[list[tuple[str, Formula, _Block]], _Block]:
     columns: list[tuple[str, Formula, _Block]] = []
     shared = _Block()
     at = depth = 0
@@ -114,10 +112,12 @@ def _read(text: str, above: Formula | None) -> tuple[list[tuple[str, Formula, _B
             at = _read_key(text, line, columns[-1][2] if columns and indent > depth else shared)
             continue
         parser = _formula_parser(text, at)
-        name = _column_name(parser, [name for name, _, _ in columns])
-        above = read_formula(parser, above)
+        name = _column_name(parser)
+        above, block = read_formulas(parser, above), _Block()
         parser.finish()
-        columns.append((name, above, _Block()))
+        columns += [(name, formula, block) for formula in above]
+        span = above[0].outcome.at
+        check_columns(len(columns), f"This makes {len(columns):,} columns or more", span)
         at, depth = parser.token.end, indent
     if len(columns) == 1 and (twice := sorted(columns[0][2].options.keys() & shared.options)):
         raise NbregError(f"{twice[0]} is given twice. Keep one line.")
@@ -143,17 +143,13 @@ def _formula_parser(text: str, start: int) -> Parser:
     raise NbregError(f"This line is neither a formula nor an option. {_KINDS_OF_LINE}", span)
 
 
-def _column_name(parser: Parser, taken: list[str]) -> str:
+def _column_name(parser: Parser) -> str:
     """Read the `"OLS":` before a formula, if it is there."""
     first = parser.token
-    if len(taken) == MAX_FORMULAS:
-        raise NbregError(f"A cell may hold {MAX_FORMULAS} formulas.", parser.span())
     if first.kind != "text" or parser.peek().text != ":":
         return ""
     parser.position += 2
-    if (name := unquote(first)) and name in taken:
-        raise NbregError(f"Two columns are called {name}. Rename one.", parser.span(first))
-    return name
+    return unquote(first)
 
 
 def _read_key(text: str, line: re.Match[str], block: _Block) -> int:
@@ -168,7 +164,7 @@ def _read_key(text: str, line: re.Match[str], block: _Block) -> int:
         block.options[key] = read_title(rest)
         return line.end() + len(rest) + 1
     parser = Parser(text, line.end())
-    if key in REQUESTS:
+    if key in VERBS:
         block.requests.append(_request(key, parser))
     elif parser.done:
         raise NbregError(f"{key} needs a value, as in {key}: {OPTIONS[key].example}", at)

@@ -36,13 +36,44 @@ class _Sum(NamedTuple):
     intercept: bool = True
 
 
+def read_formulas(parser: Parser, above: Sequence[Formula] = ()) -> list[Formula]:
+    """Read a line that has a formula for each outcome. A full stop repeats each outcome `above`."""
+    outcomes: dict[Expr, None] = {}
+    while not outcomes or parser.accept(","):
+        start = parser.position
+        for earlier in above or (None,):
+            parser.position = start
+            outcome = _read_outcome(parser, earlier)
+            outcomes.update(dict.fromkeys(_each_column(outcome) or [outcome]))
+            if earlier and earlier.outcome not in outcome.walk():
+                break
+    formula = _read_right_side(parser, next(iter(outcomes)), above[0] if above else None)
+    return [checked(replace(formula, outcome=outcome)) for outcome in outcomes]
+
+
 def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
     """Read a whole formula, in which a full stop repeats that part of the formula `above`."""
+    return checked(_read_right_side(parser, _read_outcome(parser, above), above))
+
+
+def _read_outcome(parser: Parser, above: Formula | None) -> Expr:
     parser.dot = above.outcome if above else None
     if parser.sees(".") and not above:
         raise _no_formula_above(parser)
     outcome = parser.expression()
     parser.dot = None
+    return outcome
+
+
+def _each_column(node: Expr) -> list[Expr]:
+    """Return the columns that a `@name` or a range lists, or else the node itself."""
+    if isinstance(node, Literal) and node.variable and number_of(node) is None:
+        names = node.value if isinstance(node.value, tuple) else (node.value,)
+        return [vocabulary.defined(str(name)) or Name(str(name), at=node.at) for name in names]
+    return list(members(node))
+
+
+def _read_right_side(parser: Parser, outcome: Expr, above: Formula | None) -> Formula:
     if not parser.accept("~"):
         raise parser.unexpected("~ after the outcome, as in wage ~ educ + exper")
     reader = _TermReader(parser, _Sum(above.summands, above.intercept) if above else None)
@@ -75,7 +106,7 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
         terms = unique((*terms, *(term for term in endogenous if term in shared)))
         endogenous = tuple(term for term in endogenous if term not in shared)
         instruments = tuple(term for term in instruments if term not in shared)
-    return checked(Formula(outcome, terms, intercept, effects, endogenous, instruments))
+    return Formula(outcome, terms, intercept, effects, endogenous, instruments)
 
 
 def read_terms(parser: Parser) -> Terms:
@@ -315,11 +346,7 @@ class _TermReader:
             node = parser.expression(POWER - 1)
         for member in members(node):
             check_plain(member.children[0] if is_call(member, ["offset"]) else member)
-        if isinstance(node, Literal) and node.variable and number_of(node) is None:
-            names = node.value if isinstance(node.value, tuple) else (node.value,)
-            factors = (vocabulary.defined(str(n)) or Name(str(n), at=node.at) for n in names)
-            node = Several(tuple(factors))
-        return unique(Term((member,)) for member in members(node))
+        return unique(Term((column,)) for column in _each_column(node))
 
 
 def _single_factor(terms: Terms, op: str, span: Span) -> Expr:

@@ -17,6 +17,7 @@ from nbreg.language.expressions import (
 )
 from nbreg.language.formulas import check_plain, read_term
 from nbreg.language.functions import SHIFTS, STATISTICS
+from nbreg.language.groups import read_by
 from nbreg.language.parser import Parser, check_groups
 from nbreg.language.terms import Term
 from nbreg.language.tokens import NAME, unquote
@@ -317,6 +318,8 @@ OPTIONS = {
     "time": Option(_column, str, "year", ("rows",)),
     "family": _choice("family", tuple(FAMILIES)),
     "sample": _choice("sample", ("own", "common")),
+    "by": Option(read_by, str, "region"),
+    "adjust": _choice("adjust", ("holm", "bh", "romano-wolf")),
     "draws": Option(lambda parser: _whole(parser, 99, 100_000, "Give the draws"), str, "9999"),
     "seed": Option(lambda parser: _whole(parser, 0, 2**32 - 1, "Give the seed"), str, "1"),
     "level": Option(_level, write_constant, "0.9", ("0.9", "0.95", "0.99")),

@@ -8,11 +8,13 @@ from nbreg.errors import NbregError, Span, suggest
 from nbreg.language.definitions import definition_line
 from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
+from nbreg.language.groups import By
 from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights, read_keyword
 from nbreg.language.terms import Formula, Term, subject, without_c
 from nbreg.language.vocabulary import Definitions, defining
-from nbreg.registry import REQUESTS
+from nbreg.registry import VERBS
 
+MAX_COLUMNS = 100
 PER_VARIABLE = ("center", "base", "reliability")
 """Options whose entries each belong to one regressor."""
 ROWS = Name("rows")
@@ -65,6 +67,8 @@ class Spec:
     time: Expr | None = _decides("sample", None)
     family: str = "linear"
     sample: str = _decides("sample", "own")
+    by: By | None = _decides("sample", None)
+    adjust: str = _decides("display", "")
     draws: int = _decides("variance", 9_999)
     seed: int = _decides("variance", 1)
     level: float = _decides("display", 0.95)
@@ -134,9 +138,14 @@ class Spec:
         return list(dict.fromkeys(nodes))
 
     @property
+    def filters(self) -> list[Expr]:
+        """The conditions that a row must meet: that of `where`, and that of the column's group."""
+        return [node for node in (self.where, self.by and self.by.condition) if node]
+
+    @property
     def variables(self) -> list[Name]:
         """Every column that the model reads."""
-        nodes = self.expressions + ([self.where] if self.where else [])
+        nodes = [*self.expressions, *self.filters, *(self.by.keys if self.by else ())]
         names = dict.fromkeys(name for node in nodes for name in node.variables)
         return [name for name in names if name != ROWS or ROWS not in self.time_index]
 
@@ -159,7 +168,7 @@ class Spec:
         """With Python keywords applied. None or an empty list restores the default."""
         changes = {}
         for key, value in options.items():
-            if key in REQUESTS:
+            if key in VERBS:
                 raise NbregError(f'{key} is a request: ask the result, as in m.{key}("...").')
             if key not in OPTIONS:
                 raise NbregError(f"There is no option {key}{suggest(key, OPTIONS)}")
@@ -220,6 +229,12 @@ class CellSpec:
             indented = [line for line in own if line not in shared] + list(map(str, spec.requests))
             lines += [spec.formula_line(), *(f"    {line}" for line in indented)]
         return "\n".join([*lines, *shared, *map(str, self.requests)])
+
+
+def check_columns(number: int, fact: str, span: Span | None = None) -> None:
+    """Refuse more columns than a table may have. The message starts with `fact`."""
+    if number > MAX_COLUMNS:
+        raise NbregError(f"{fact}, and the limit is {MAX_COLUMNS} columns in a table.", span)
 
 
 def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:

@@ -16,7 +16,7 @@ from nbreg.language.functions import USAGE
 from nbreg.language.options import OPTIONS
 from nbreg.language.tokens import NAME
 from nbreg.notebook.magics import read_line
-from nbreg.registry import REQUESTS
+from nbreg.registry import VERBS
 from nbreg.sources.columns import Labels, level_text
 from nbreg.sources.files import nearby_files
 from nbreg.sources.files.address import Address
@@ -44,6 +44,7 @@ _PLOTS = ("residuals", "fit", "coefficients", "effect", "partial")
 _WITHOUT_COLUMNS = (
     "family",
     "sample",
+    "adjust",
     "level",
     "stars",
     "show",
@@ -101,7 +102,7 @@ def complete(lines: list[str], variables: Mapping[str, Any]) -> tuple[str, list[
         return word, _starting(word, offers)
     named = [name.strip("`") for name in DEFINITION.findall("\n".join(lines[:-1]))]
     columns = [*named, *(source.names if source else ())]
-    if before.endswith(":") and before[:-1].strip().lower() in (*OPTIONS, *REQUESTS):
+    if before.endswith(":") and before[:-1].strip().lower() in (*OPTIONS, *VERBS):
         offers = _starting(word, _offers(f"{before} ", columns))
         # The key is part of what is replaced, to put in the space that must follow it.
         return line.lstrip(), [(f"{before.lstrip()} {text}", kind) for text, kind in offers]
@@ -141,7 +142,7 @@ def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
     keyed = _KEY.fullmatch(before)
     key, value = (keyed["key"].lower(), keyed["value"].strip()) if keyed else ("", "")
     if not before.strip():
-        for word in (*OPTIONS, *REQUESTS):
+        for word in (*OPTIONS, *VERBS):
             yield word if word in _BARE else f"{word}: ", "keyword"
     words = _PLOTS if key == "plot" else OPTIONS[key].values if key in OPTIONS else ()
     if value.endswith("=") if key == "center" else not value or key == "show":

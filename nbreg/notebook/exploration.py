@@ -21,10 +21,11 @@ from nbreg.notebook import edits
 from nbreg.notebook.columns import ExploredResult, fitted_columns
 from nbreg.notebook.freshness import Freshness
 from nbreg.notebook.same_rows import common_rows_notice, gained_rows, lost_rows
-from nbreg.result import Result
+from nbreg.result import Result, answered
 
 MAX_PINS = 20
 _DRAG_PAUSE = 2.0  # seconds. The kernel is not told when the mouse lets go
+_NOT_COMPARED = "adjust and across are left out here, since the explorer adds columns of its own."
 _REFIT = "Run the model's cell again to use the new data. Undo then brings back your changes."
 
 
@@ -70,7 +71,12 @@ class Exploration:
         self._below_table = tuple(r for r in asked if r.verb not in AS_ROWS)
         self._unanswered: set[Request] = set()
         self._answered: tuple[Screen, Sequence[Part]] | None = None
-        specs = [replace(fit.spec, requests=_asked(fit.spec.requests)) for fit in fits]
+        specs = [replace(fit.spec, adjust="", requests=_asked(fit.spec.requests)) for fit in fits]
+        lines = [
+            *(among.spec.requests if among else ()),
+            *(r for f in fits for r in f.spec.requests),
+        ]
+        self._compares = any(r.verb == "across" for r in lines) or any(f.spec.adjust for f in fits)
         start = replace(specs[explored], requests=())
         specs[explored] = replace(
             start, name=start.name or ("As written" if len(fits) == 1 else "")
@@ -290,6 +296,7 @@ class Exploration:
         assert isinstance(table, Table)
         kept = dict(zip(comparison.names[:added], columns, strict=False))
         notices = [same_rows.notice if same_rows else "", common_rows_notice(self._written, kept)]
+        notices.append(_NOT_COMPARED if self._compares else "")
         return Screen(columns, table, " ".join(filter(None, notices)))
 
     def _name(self, stem: str, first_number: int = 0) -> str:
@@ -301,7 +308,7 @@ class Exploration:
 
 
 def _asked(requests: Sequence[Request]) -> tuple[Request, ...]:
-    return tuple(request for request in requests if request.verb != "explore")
+    return tuple(answered(requests))
 
 
 def _written_fits(result: Result, among: Comparison | None) -> list[Fit]:

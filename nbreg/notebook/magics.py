@@ -95,6 +95,7 @@ class RegressMagics(Magics):
                     keep: educ            drop: Intercept          labels: educ = "Schooling"
                     digits: 4             title: Wages             draws: 999   seed: 1
                     notes: "Your sentence." | only "Your sentence." | none
+        Columns     wage, hours ~ educ   by: region, all   across: educ   adjust: holm | romano-wolf
 
         Requests    explore               explain                  describe
                     test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z

@@ -14,6 +14,7 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.question import Matrix, Question
 from nbreg.comparison import Comparison
+from nbreg.design.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit, Fitter
 from nbreg.fitting.fitter import Plan
@@ -80,9 +81,10 @@ class _Writer:
             model = self._model(Plan(value.spec, value.sample, value.companions), asked)
             return {"kind": "result", **model, "companions": companions}
         if isinstance(value, Model):
-            requests = value._cell.requests
-            models = [self._model(plan, _named_by(requests)) for plan in value._plans]
-            return {"kind": "model", "models": models, "requests": _request_records(requests)}
+            return {"kind": "model", **self._cell(value._cell, value._plans[0].sample, ())}
+        if isinstance(value, Comparison) and value._is_expanded:
+            cell = self._cell(value.spec, value.results[0].fit.sample, asked)
+            return {"kind": "columns", **cell, "table only": value._table_only}
         if isinstance(value, Comparison):
             asked = [*asked, *_named_by(value.spec.requests)]
             return {
@@ -97,6 +99,12 @@ class _Writer:
             return {"kind": "simulation", "settings": world.settings._asdict(), **cell}
         assert isinstance(value, Answer) and value._question
         return self._answer(value._question)
+
+    def _cell(self, cell: CellSpec, sample: Sample, asked: Sequence[str]) -> Record:
+        """Return the record of a cell as it was written. `sample` is that of any of its columns."""
+        asked = [*asked, *_named_by(cell.requests)]
+        models = [self._model(Plan(spec, sample, ()), asked) for spec in cell.specs]
+        return {"models": models, "requests": _request_records(cell.requests)}
 
     def _model(self, plan: Plan, asked: Sequence[str]) -> Record:
         from nbreg.analysis.marginal.scales import log_twin
@@ -147,7 +155,7 @@ def _cell_record(spec: Spec) -> Record:
     """Return the cell of a model without its requests, and the `@name` values that it needs."""
     spec = replace(spec, requests=())
     text, values = str(spec), dict[str, object]()
-    expressions = [*spec.expressions, *([spec.where] if spec.where else [])]
+    expressions = [*spec.expressions, *spec.filters]
     for node in (node for expression in expressions for node in expression.walk()):
         if isinstance(node, Literal) and len(written := str(node)) > _LONGEST_LITERAL:
             name = f"value_{len(values)}"
@@ -198,6 +206,9 @@ def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
         case "model":
             specs = tuple(map(_restore_spec, record["models"]))
             return Model(CellSpec(specs, _restore_requests(record)), fitters[0].source)
+        case "columns":
+            cell = CellSpec(tuple(map(_restore_spec, record["models"])), _restore_requests(record))
+            return Comparison.of(cell, fitters[0], table_only=record["table only"])
         case "comparison":
             results = [_restore_value(result, fitters) for result in record["results"]]
             return Comparison(results, _restore_requests(record), record["table only"])

@@ -260,6 +260,11 @@ def _name_taken_message(name: str) -> str:
 def _check_cell(cell: CellSpec, reader: _WorldReader, settings: Settings) -> None:
     for spec in cell.specs:
         reader.check_names(spec.variables, "in the world")
+        if spec.by or spec.adjust:
+            raise NbregError(
+                "A simulation sums up each formula by itself, so it takes neither by nor adjust. "
+                "For groups, write a formula for each with its own where line."
+            )
     for request in (*cell.requests, *(r for spec in cell.specs for r in spec.requests)):
         if request.verb != "explore":
             raise NbregError(

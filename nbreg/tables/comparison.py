@@ -7,17 +7,22 @@ from itertools import groupby
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
+from nbreg.engine.blocked import Array
 from nbreg.fitting import Fit
+from nbreg.fitting.columns import EmptyColumn
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
 from nbreg.tables import differences, footer, stacked
+from nbreg.tables.adjusted import adjustment_note
 from nbreg.tables.estimates import precision
 from nbreg.tables.instruments import instrument_rows
 from nbreg.tables.naming import Naming, shared_style
 from nbreg.tables.notes import hints
 from nbreg.tables.stacked import Entry
 from nbreg.tables.summary import LEADING, statistics
+
+_DIFFERENCED = "The regressors are in first differences too."
 
 
 @dataclass
@@ -28,6 +33,18 @@ class Asked:
     tests: dict[str, dict[int, Statistic]] = field(default_factory=dict)
     blanks: list[str] = field(default_factory=list)
     """Why some columns have no answer."""
+    notes: list[str] = field(default_factory=list)
+
+
+def listed_estimates(
+    fits: Sequence[Fit], effects: Mapping[int, Estimates]
+) -> tuple[list[Estimates], list[stacked.Listed]]:
+    """Return each column's coefficients, or its `effects`, and the same set in rows."""
+    listed = [
+        stacked.effects(fit, effects[place]) if place in effects else stacked.coefficients(fit)
+        for place, fit in enumerate(fits)
+    ]
+    return [effects.get(place, fit.estimates) for place, fit in enumerate(fits)], listed
 
 
 def comparison_table(
@@ -36,18 +53,22 @@ def comparison_table(
     against: Mapping[int, int] | None = None,
     asked: Asked | None = None,
     effects: Mapping[int, Estimates] | None = None,
+    adjusted: Sequence[Array] = (),
 ) -> Table:
     """Return a table with a column for each fit, of its coefficients or of its `effects`.
 
     `against={1: 0}` marks the cells of the second column that differ from the first's.
+    `adjusted` has the adjusted p-values of each column, if the table is to show them.
     """
     style = shared_style([fit.spec for fit in fits])
     naming, asked = Naming(style, [fit.sample.source for fit in fits]), asked or Asked()
     effects = effects or {}
-    listed = [
-        stacked.effects(fit, effects[place]) if place in effects else stacked.coefficients(fit)
-        for place, fit in enumerate(fits)
-    ]
+    listed = listed_estimates(fits, effects)[1]
+    for place, p_values in enumerate(adjusted):
+        listed[place] = [
+            (row, entry if isinstance(entry, str) else (entry[0], entry[1], p_values[entry[1]]))
+            for row, entry in listed[place]
+        ]
     body = stacked.Body(fits, listed, naming)
     indicators, controls = body.indicators()
     mixed = 0 < len(effects) < len(fits)
@@ -66,11 +87,7 @@ def comparison_table(
             *instrument_rows(fits, naming, precision(style, stacked.DIGITS)),
         ],
     ]
-    outcomes = groupby(fit.design.outcome for fit in fits)
-    header = [
-        [Cell(), *(naming.cell(outcome, len(list(run))) for outcome, run in outcomes)],
-        [Cell(), *(Cell(n, hover=str(f.spec.formula)) for n, f in zip(names, fits, strict=True))],
-    ]
+    header = _header([fit.spec for fit in fits], names, naming)
     table = Table(
         header,
         [[_marked(row, against or {}) for row in section] for section in sections if section],
@@ -81,6 +98,10 @@ def comparison_table(
     categories = naming.categories(line.column for line in body.shown)
     notes = [
         differences.legend(fits, naming, what),
+        adjustment_note(style, fits) if style.adjust else "",
+        *footer.merged(
+            ([_DIFFERENCED] if j in body.differenced else [] for j in range(len(fits))), names
+        ),
         *footer.merged(
             ([] if place in effects else [footer.scale_note(f)] for place, f in enumerate(fits)),
             names,
@@ -95,10 +116,45 @@ def comparison_table(
     return footer.footed(table, style, notes, [*advice, *differences.sample_hint(fits, names)])
 
 
+def _header(specs: Sequence[Spec], names: Sequence[str], naming: Naming) -> list[Row]:
+    outcomes = groupby(spec.formula.outcome for spec in specs)
+    return [
+        [Cell(), *(naming.cell(outcome, len(list(run))) for outcome, run in outcomes)],
+        [Cell(), *(Cell(n, hover=str(s.formula)) for n, s in zip(names, specs, strict=True))],
+    ]
+
+
+def with_empty_columns(
+    table: Table, columns: Sequence[Fit | EmptyColumn], names: Sequence[str]
+) -> Table:
+    """Add a blank column and a note to the table, for each group that has no fit."""
+    fits = [column for column in columns if isinstance(column, Fit)]
+    naming = Naming(shared_style([fit.spec for fit in fits]), [fit.sample.source for fit in fits])
+
+    def widened(row: Row) -> Row:
+        cells = iter(row)
+        return [next(cells), *(next(cells) if isinstance(c, Fit) else Cell() for c in columns)]
+
+    reasons: dict[str, list[str]] = {}
+    for column, name in zip(columns, names, strict=True):
+        if isinstance(column, EmptyColumn):
+            reasons.setdefault(column.reason, []).append(name)
+    notes = [
+        f"No model can be fitted for {footer.columns_named(n)}. {r}" for r, n in reasons.items()
+    ]
+    return replace(
+        table,
+        header=_header([column.spec for column in columns], names, naming),
+        sections=[list(map(widened, section)) for section in table.sections],
+        notes=table.notes if naming.style.notes.only else [*notes, *table.notes],
+    )
+
+
 def _asked_notes(asked: Asked, effects: bool) -> Iterator[str]:
     """Yield the notes that explain the rows of `estimate` and `test` lines."""
     if asked.tests:
         yield "Tests have their p-values in brackets."
+    yield from dict.fromkeys(asked.notes)
     answers = {"tests": asked.tests, "derived estimates": asked.estimates}
     kinds = [kind for kind, rows in answers.items() if rows]
     if effects and kinds:
@@ -108,13 +164,14 @@ def _asked_notes(asked: Asked, effects: bool) -> Iterator[str]:
 def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[Row]:
     """Yield the rows that answer the `estimate` and `test` lines."""
     places, variables = range(len(fits)), [name for fit in fits for name in fit.spec.variables]
+    unadjusted = replace(naming.style, adjust="")
     for text, entries in asked.estimates.items():
         label, by_column = (
             naming.within(text, variables),
             [entries.get(place, "") for place in places],
         )
         cell = Cell(label, hover=naming.hover(text, label, ()))
-        yield from stacked.estimate_rows(cell, by_column, naming.style)
+        yield from stacked.estimate_rows(cell, by_column, unadjusted)
     for text, tests in asked.tests.items():
         null = naming.within(text, variables)
         yield from stacked.test_rows(null, [tests.get(place) for place in places], naming.style)

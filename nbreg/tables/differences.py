@@ -8,7 +8,7 @@ from nbreg.errors import as_sentence, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.tables.estimates import letter
-from nbreg.tables.footer import columns_named, shared_errors
+from nbreg.tables.footer import columns_named, shared_errors, unheaded_filters
 from nbreg.tables.naming import Naming, centre_text
 from nbreg.tables.stacked import brackets, under
 
@@ -32,7 +32,7 @@ def shared_centres(fits: Sequence[Fit]) -> dict[Expr, float]:
     return {base: values.pop() for base, values in distinct.items() if len(values) == 1}
 
 
-def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
+def _settings(fit: Fit, naming: Naming, filters: Sequence[Expr]) -> dict[str, str]:
     """Return how a model was fitted, as a text for each setting that may get a row."""
     spec, se = fit.spec, fit.variance.se
     weights = "Estimated" if spec.weights else "None"
@@ -41,7 +41,7 @@ def _settings(fit: Fit, naming: Naming) -> dict[str, str]:
     return {
         "Estimator": fit.estimator.title,
         "Data": fit.sample.source.name,
-        "Sample": naming.conditions(fit.sample.needs.conditions) or "All",
+        "Sample": naming.conditions(filters) or "All",
         "Weights": weights,
         "Standard errors": fit.variance.title,
         "Clustered by": ", ".join(naming.term(term, {}, {}) for term in se.clusters),
@@ -56,7 +56,10 @@ def setting_rows(
 
     The centres of the `shared` variables need none.
     """
-    settings = [_settings(fit, naming) for fit in fits]
+    settings = [
+        _settings(fit, naming, filters)
+        for fit, filters in zip(fits, unheaded_filters(fits), strict=True)
+    ]
     for key in settings[0]:
         texts = [column[key] for column in settings]
         if len(set(texts)) > 1 and [t.lower() for t in texts] != [n.lower() for n in names]:
@@ -79,6 +82,7 @@ def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
         "t": f"{' or '.join(letters)} statistics",
         "p": "p-values",
         "ci": f"{numbers.percent(style.level)} intervals",
+        "adjusted": "adjusted p-values",
     }
     enclosed: dict[str, list[str]] = {}
     for place, kind in enumerate(under(style)):
@@ -107,7 +111,7 @@ def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
     if not culprits:
         return
     for fit, name in zip(fits, names, strict=True):
-        filters = set(fit.sample.needs.conditions)
+        filters = set(fit.sample.needs.conditions) - {fit.spec.by and fit.spec.by.condition}
         if fit.sample.filtered and any(filters - set(f.sample.needs.conditions) for f in fits):
             culprits.setdefault("a filter", {})[name] = None
     lead = "N differs" if len({fit.n for fit in fits}) > 1 else "The rows may differ"

@@ -53,12 +53,19 @@ def shared_errors(fits: Sequence[Fit], naming: Naming) -> str:
     return phrases.pop() if len(phrases) == 1 else ""
 
 
+def unheaded_filters(fits: Sequence[Fit]) -> list[list[Expr]]:
+    """List each column's filters, less that of its group where the columns' headings give it."""
+    groups = {fit.spec.by and fit.spec.by.condition for fit in fits}
+    headed = groups if len(groups) > 1 else set()
+    return [[node for node in fit.sample.needs.conditions if node not in headed] for fit in fits]
+
+
 def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
     """Yield a note on the weights and one on the filter, if all columns have the same."""
-    spec, conditions = fits[0].spec, fits[0].sample.needs.conditions
+    spec, (conditions, *others) = fits[0].spec, unheaded_filters(fits)
     if all(fit.spec.weights == spec.weights for fit in fits):
         yield from weights_note(spec, naming.of)
-    if conditions and all(fit.sample.needs.conditions == conditions for fit in fits):
+    if conditions and all(other == conditions for other in others):
         yield f"Sample: {naming.conditions(conditions)}."
 
 

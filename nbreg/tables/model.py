@@ -9,6 +9,7 @@ from nbreg.design.sample import Sample
 from nbreg.display.table import Cell, Paragraph, Part, Report, Row, Table
 from nbreg.errors import count, listing
 from nbreg.estimators import estimator_of
+from nbreg.fitting.columns import EmptyColumn, headings
 from nbreg.fitting.fitter import Plan
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
@@ -21,10 +22,16 @@ Block = list[tuple[str, Regressor]]
 """The columns of one term, each with its symbol."""
 
 
-def model_report(plans: Sequence[Plan]) -> Report:
+def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
     """Show each formula's equation, its terms with their base groups, and its sample."""
     parts: list[Part] = []
-    for number, (spec, sample, _, design) in enumerate(plans, 1):
+    for number, (plan, name) in enumerate(
+        zip(plans, headings([p.spec for p in plans]), strict=True), 1
+    ):
+        if isinstance(plan, EmptyColumn):
+            parts.append(Paragraph(f"No model can be fitted for {name}. {plan.reason}"))
+            continue
+        spec, sample, _, design = plan
         assert design is not None
         naming = Naming(spec, [sample.source])
         symbols = (
@@ -32,7 +39,7 @@ def model_report(plans: Sequence[Plan]) -> Report:
             for subscript, column in enumerate(design.columns, not design.intercept)
         )
         blocks = [list(run) for _, run in groupby(symbols, lambda pair: pair[1].term)]
-        name = spec.name or (f"({number})" if len(plans) > 1 else "")
+        name = name or (f"({number})" if len(plans) > 1 else "")
         outcome = naming.of(design.outcome)
         rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
         used = f"{sample.n_rows:,} of {count(sample.total, 'row')} of {sample.source.title}"

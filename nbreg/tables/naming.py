@@ -69,6 +69,16 @@ def identity(column: Regressor, design: Design) -> Hashable:
     )
 
 
+def differing_base(fits: Sequence[Fit], variables: Sequence[Name]) -> Expr | None:
+    """Return a category among these variables whose base group is not the same in all the fits."""
+    bases: dict[Expr, str] = {}
+    for category in (category for fit in fits for category in fit.design.contrasted):
+        name, base = subject(category.factor), category.texts[category.base]
+        if set(name.variables) & set(variables) and bases.setdefault(name, base) != base:
+            return name
+    return None
+
+
 def _names(piece: Expr, factor: Expr, level: str | None, loosely: bool) -> bool:
     """Tell whether one piece of an option's entry names this factor, at this level."""
     if isinstance(piece, Level):

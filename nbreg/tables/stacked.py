@@ -13,10 +13,10 @@ from nbreg.fitting import Fit
 from nbreg.fitting.event_time import is_event_path
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
-from nbreg.language.expressions import Expr, Name
+from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.options import UNDER_COEFFICIENT
 from nbreg.language.spec import Spec
-from nbreg.language.terms import Term, without_c
+from nbreg.language.terms import Term, powers, without_c
 from nbreg.tables.estimates import precision
 from nbreg.tables.naming import Naming, identity
 from nbreg.tables.ratios import shown_estimates
@@ -26,14 +26,22 @@ LONG_BLOCK = 7
 """From so many dummies on, a category folds into a row of Yes and No."""
 _LONG_PRODUCT = 25  # more for a product, whose coefficients are often what the table is for
 _MOST_ADDED_DECIMALS = 3
-_UNDER = {"se": "std. error", "t": "statistic", "p": "p-value", "ci": "interval"}
-Entry = tuple[Estimates, int] | str
-"""What a column has in a row: one of some estimates, or a word such as "omitted"."""
+_UNDER = {
+    "se": "std. error",
+    "t": "statistic",
+    "p": "p-value",
+    "ci": "interval",
+    "adjusted": "adjusted p-value",
+}
+Entry = tuple[Estimates, int] | tuple[Estimates, int, float] | str
+"""What a column has in a row: one of some estimates, perhaps with its adjusted p-value, or a word
+such as "omitted"."""
 
 
 def under(style: Spec) -> list[str]:
     """List what stands under a coefficient, such as "se" and "p"."""
-    return [kind for kind in style.show if kind in UNDER_COEFFICIENT] or ["se"]
+    kinds = [kind for kind in style.show if kind in UNDER_COEFFICIENT] or ["se"]
+    return [*kinds, "adjusted"] if style.adjust else kinds
 
 
 def brackets(kind: str, place: int) -> str:
@@ -54,7 +62,7 @@ def _row_decimals(entries: Sequence[Entry], digits: int) -> int:
     Beside a column in far smaller units, a number gains no more than `_MOST_ADDED_DECIMALS`.
     """
     needed = []
-    for estimates, place in (entry for entry in entries if not isinstance(entry, str)):
+    for estimates, place, *_ in (entry for entry in entries if not isinstance(entry, str)):
         pair = float(estimates.values[place]), float(estimates.std_errors[place])
         if (decimals := numbers.decimals_needed(pair, digits)) is not None:
             needed.append(decimals)
@@ -65,20 +73,21 @@ def _stack(entry: Entry, style: Spec, decimals: int) -> list[Cell]:
     """Return one column's cells for an estimate and for all that stands under it."""
     if isinstance(entry, str):
         return [Cell(entry), *(Cell() for _ in under(style))]
-    estimates, place = entry
+    estimates, place, *adjusted = entry
     if estimates.level != style.level:  # The note gives one level for the whole table.
         estimates, place = replace(estimates.take([place]), level=style.level), 0
     kinds = under(style)
     columns = estimates.values, estimates.std_errors, *(estimates.interval if "ci" in kinds else ())
     p, digits = estimates.p_values[place], precision(style, DIGITS)
     values = [float(column[place]) for column in columns]
-    stars = numbers.stars(p, style.stars)
+    stars = numbers.stars(adjusted[0] if adjusted else p, style.stars)
     estimate, error, *ends = numbers.same_decimals(values, digits, stars, decimals)
     cells = {
         "se": lambda: error,
         "t": lambda: numbers.statistic_cell(estimates.statistics[place], digits),
         "p": lambda: numbers.p_cell(p, digits),
         "ci": lambda: Cell(", ".join(end.text for end in ends)),
+        "adjusted": lambda: numbers.p_cell(adjusted[0], digits),
     }
     return [estimate, *(_enclosed(cells[k](), brackets(k, i)) for i, k in enumerate(kinds))]
 
@@ -142,6 +151,32 @@ def effects(fit: Fit, estimates: Estimates) -> Listed:
     return [(column(name), (estimates, place)) for place, name in enumerate(estimates.names)]
 
 
+def _in_levels(column: Regressor, design: Design) -> Regressor | None:
+    """Return x for the regressor diff(x), if the outcome is differenced in the same way."""
+    outcome, node = design.outcome, column.plain
+    if not (node and is_call(node, ["diff"]) and is_call(outcome, ["diff"])):
+        return None
+    if node.children[1:] != outcome.children[1:]:
+        return None
+    return replace(column, powers=tuple(powers(node.children[0]).items()))
+
+
+def row_identities(fits: Sequence[Fit], listed: Sequence[Listed]) -> list[list[Hashable]]:
+    """Return the key of the row that each coefficient of each column stands in.
+
+    A first difference estimates the coefficient of its level, and joins any row of that.
+    """
+    pairs = list(zip(fits, listed, strict=True))
+    keys = [[identity(column, fit.design) for column, _ in entries] for fit, entries in pairs]
+    present = {key for of_fit in keys for key in of_fit}
+    for of_fit, (fit, entries) in zip(keys, pairs, strict=True):
+        for place, (column, _) in enumerate(entries):
+            if level := _in_levels(column, fit.design):
+                key = identity(level, fit.design)
+                of_fit[place] = key if key in present and key not in of_fit else of_fit[place]
+    return keys
+
+
 def _grouping(term: Term) -> frozenset[Expr]:
     """Return the key under which C(x) and the fixed effect x are the same groups."""
     return frozenset(map(without_c, term.factors))
@@ -170,10 +205,17 @@ class Body:
     def __init__(self, fits: Sequence[Fit], listed: Sequence[Listed], naming: Naming) -> None:
         self.fits, self.naming = fits, naming
         lines: dict[Hashable, Line] = {}
-        for place, (fit, entries) in enumerate(zip(fits, listed, strict=True)):
-            for column, entry in entries:
-                key = identity(column, fit.design)
-                lines.setdefault(key, Line(column, fit.design)).entries[place] = entry
+        self.differenced: set[int] = set()
+        """The columns whose first differences stand in the rows of the levels."""
+        for place, keys in enumerate(row_identities(fits, listed)):
+            design = fits[place].design
+            for (column, entry), key in zip(listed[place], keys, strict=True):
+                line = lines.setdefault(key, Line(column, design))
+                line.entries[place] = entry
+                if identity(column, design) != key:
+                    self.differenced.add(place)
+                elif identity(line.column, line.design) != key:
+                    line.column, line.design = column, design
         terms = Counter(line.column.term for line in lines.values())
         order = {term: (not term.factors, place) for place, term in enumerate(terms)}
         long = set() if naming.style.keep else _folded_terms(fits, listed, terms)

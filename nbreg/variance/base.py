@@ -1,20 +1,32 @@
 """What every kind of standard error supplies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nbreg.design.sample import Sample
+from nbreg.engine.blocked import Array
 from nbreg.errors import as_sentence
 from nbreg.estimators.base import Label, Solution
 from nbreg.inference.covariance import Covariance
+from nbreg.language.expressions import Expr
 from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability, Need
 
 _NO_VARIANCE = 1e-13  # as a share of the residuals' own variance
+
+
+class Sums(NamedTuple):
+    """The scores of each group of `key`, or else of each row, whose squares go into a meat."""
+
+    key: Expr | None = None
+    sign: int = 1
+    weights: Array | float = 1.0
+    """What each group's square is multiplied by."""
 
 
 class Variance(ABC):
@@ -42,6 +54,13 @@ class Variance(ABC):
     def plain(self) -> "Variance":
         """Return the kind that sums the same scores, without any refinement for small samples."""
         return self
+
+    def sums(self, sample: Sample) -> Sequence[Sums]:
+        """List the sums whose squares make up the sandwich, by which two models are matched.
+
+        A kind that has none cannot tell how the estimates of two models vary together.
+        """
+        return ()
 
     def notes(self, covariance: Covariance) -> Iterator[str]:
         """Yield what a paper's reader needs to know beyond the phrase."""

@@ -6,7 +6,7 @@ from nbreg.design.sample import Sample
 from nbreg.estimators.base import Label, Solution
 from nbreg.inference.covariance import Covariance
 from nbreg.registry import Capability, Need
-from nbreg.variance.base import Variance
+from nbreg.variance.base import Sums, Variance
 
 
 class Classical(Variance):
@@ -16,6 +16,9 @@ class Classical(Variance):
 
     def phrase(self, label: Label = str) -> str:
         return "classical standard errors"
+
+    def sums(self, sample: Sample) -> list[Sums]:
+        return [Sums()]
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         df = sample.n - solution.rank

@@ -7,7 +7,7 @@ from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Label, Solution
 from nbreg.inference.covariance import Covariance, IndependentUnits
 from nbreg.language.expressions import Call, Expr
-from nbreg.variance.base import Variance
+from nbreg.variance.base import Sums, Variance
 
 
 class Cluster(Variance):
@@ -18,6 +18,10 @@ class Cluster(Variance):
     def phrase(self, label: Label = str) -> str:
         ways = (label(term.label) for term in self.se.clusters)
         return f"standard errors clustered by {listing(ways)}"
+
+    def sums(self, sample: Sample) -> list[Sums]:
+        keys = tuple(term.key for term in self.se.clusters)
+        return [*map(Sums, keys), *([Sums(Call("group", keys), -1)] if keys[1:] else [])]
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         terms = self.se.clusters

@@ -7,7 +7,7 @@ from nbreg.inference.covariance import Covariance, IndependentUnits
 from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability, Need
-from nbreg.variance.base import Variance
+from nbreg.variance.base import Sums, Variance
 
 
 class White(Variance):
@@ -20,6 +20,9 @@ class White(Variance):
 
     def phrase(self, label: Label = str) -> str:
         return f"heteroskedasticity-robust standard errors ({self.code})"
+
+    def sums(self, sample: Sample) -> list[Sums]:
+        return [Sums()]
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         df = sample.n - solution.rank

@@ -14,7 +14,7 @@ from nbreg.inference.covariance import Covariance
 from nbreg.language.expressions import Computed, Expr
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term
-from nbreg.variance.base import Variance
+from nbreg.variance.base import Sums, Variance
 from nbreg.variance.cluster import grouping, groups_of
 
 
@@ -41,9 +41,14 @@ class Stratified(Variance):
         strata = "1 stratum" if units.strata == 1 else f"{units.strata:,} strata"
         yield f"The design has {count(units.size, 'sampling unit')} in {strata}."
 
+    def sums(self, sample: Sample) -> list[Sums]:
+        (term,), key, drawn = self.se.clusters, self.strata.key, self._drawn(sample)
+        scales = (drawn / (drawn - 1))[_stratum_of(sample, term.key, key)]
+        return [Sums(term.key, 1, scales), Sums(key, -1, 1 / (drawn - 1))]
+
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         (term,), key = self.se.clusters, self.strata.key
-        drawn = sample.once(("units drawn", term, key), lambda: self._units_drawn(sample))
+        drawn = self._drawn(sample)
         units, stratum = grouping(sample, term.key), _stratum_of(sample, term.key, key)
         (sums,), preview = meats.cluster_sums(solution, [units])
         totals = np.zeros((solution.size, len(drawn)))
@@ -56,6 +61,10 @@ class Stratified(Variance):
         groups = groups_of(solution, "cluster", name, units, rows, *preview.codes)
         groups = groups._replace(size=int(drawn.sum()), strata=len(drawn))
         return Covariance(meat, groups.size - groups.strata, [groups])
+
+    def _drawn(self, sample: Sample) -> Array:
+        key = "units drawn", self.se.clusters, self.strata
+        return sample.once(key, lambda: self._units_drawn(sample))
 
     def _units_drawn(self, sample: Sample) -> Array:
         """Count the units that the whole data has in each of the sample's strata."""
