@@ -20,6 +20,8 @@ MODELS = {
     "Poisson": f"times ~ {RIGHT}\nfamily: poisson",
     "ordered logit": f"grade ~ {RIGHT}\nfamily: ordered logit",
     "ordered probit": f"grade ~ {RIGHT}\nfamily: ordered probit",
+    "random effects": f"y ~ {RIGHT} | random(firm)",
+    "Prais-Winsten": f"y ~ {RIGHT}\nserial: ar1\npanel: firm, year",
     "reliability": f"y ~ {RIGHT}\nreliability: v = 0.9",
 }
 """An example of each estimator. The tests run every pair of the table on these."""

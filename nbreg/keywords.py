@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
         panel: The columns of the unit and of the time: "firm, year".
         time: The column of the time, for a single series.
         family: The kind of model: "linear", "logit", "probit", "poisson" and others.
+        serial: "ar1" models the errors as an AR(1), by Prais and Winsten's estimator.
         sample: "common" fits all formulas to the same rows, and "own" fits each to all it can use.
         by: The column whose groups each get a column of the table: "region", or "region, all".
         adjust: How p-values are adjusted over the columns: "holm", "bh" or "romano-wolf".
@@ -52,6 +53,7 @@ class Options(TypedDict, total=False):
     panel: str | Sequence[str] | None
     time: str | None
     family: str | None
+    serial: Literal["ar1"] | None
     sample: Literal["own", "common"] | None
     by: str | Sequence[str] | None
     adjust: Literal["holm", "bh", "romano-wolf"] | None

@@ -19,6 +19,8 @@ FAMILIES = {
 
 METHODS = {
     "instruments": "two_stage.TwoStage",
+    "random": "random_effects.RandomEffects",
+    "serial": "prais_winsten.PraisWinsten",
     "reliability": "errors_in_variables.ErrorsInVariables",
 }
 """The estimators that a model calls for by having a value for this attribute of its Spec."""
@@ -73,6 +75,10 @@ class Capability(Enum):
     """The outcome is x'β plus an error."""
     LEAST_SQUARES = auto()
     """The coefficients minimise a sum of squares, so the identities of least squares hold."""
+    SUM_OF_SQUARES = auto()
+    """They minimise a sum of squares of the rows, which may have been transformed first."""
+    RANDOM_EFFECTS = auto()
+    """The rows of a unit share a part of their error."""
     EXOGENOUS = auto()
     """No regressor is instrumented."""
     FIRST_STAGE = auto()
@@ -102,6 +108,8 @@ def _needs(names: str, reason: str = Need._field_defaults["reason"]) -> Need:
 _NO_MEAN = "it needs one mean of the outcome. Ask effect or predict, which give each outcome's."
 _PLAIN = "Ask it of the plain linear model."
 _SET_ERRORS = "the family sets the distribution of the errors."
+_SERIAL = "it is for least squares. se: hac allows for serial correlation."
+_RANDOM = "it is a test of random effects. Ask it of y ~ x | random(firm)."
 
 REQUESTS = {
     "test": _needs("COEFFICIENTS"),
@@ -124,6 +132,7 @@ REQUESTS = {
     "sensitivity": _needs("LEAST_SQUARES", f"its bounds are for least squares. {_PLAIN}"),
     "collinearity": _needs("LEAST_SQUARES", f"its variance formula is for least squares. {_PLAIN}"),
     "diagnose": _needs("ADDED_TERMS ONE_MEAN", "its tests need one residual for each row."),
+    "unit_root": _needs("SINGLE_ROWS"),
     "influence": _needs(
         "LEAST_SQUARES",
         "its measures are those of least squares. Ask the plain linear model, or refit with a "
@@ -175,9 +184,14 @@ NEEDS = REQUESTS | {
     "diagnose: White on ŷ": _needs("LINEAR EXOGENOUS", _SET_ERRORS),
     "diagnose: RESET": _needs("EXOGENOUS ONE_MEAN", "it needs one fitted value for each row."),
     "diagnose: Jarque-Bera": _needs("LINEAR", _SET_ERRORS),
-    "diagnose: Breusch-Godfrey": _needs(
-        "LEAST_SQUARES FULL_COVARIANCE SINGLE_ROWS",
-        "it is for least squares. se: hac allows for serial correlation.",
+    "diagnose: Durbin-Watson": _needs("SUM_OF_SQUARES FULL_COVARIANCE SINGLE_ROWS", _SERIAL),
+    "diagnose: ARCH": _needs("SUM_OF_SQUARES FULL_COVARIANCE SINGLE_ROWS", _SERIAL),
+    "diagnose: Hausman": _needs("RANDOM_EFFECTS", _RANDOM),
+    "diagnose: Mundlak": _needs("RANDOM_EFFECTS", _RANDOM),
+    "diagnose: Breusch-Pagan for effects": _needs("RANDOM_EFFECTS", _RANDOM),
+    "unit_root: residuals": _needs(
+        "LEAST_SQUARES FULL_COVARIANCE", f"its p-values are for least squares. {_PLAIN}"
     ),
+    "diagnose: Breusch-Godfrey": _needs("LEAST_SQUARES FULL_COVARIANCE SINGLE_ROWS", _SERIAL),
 }
 """All that a model may be refused: requests, forms of them, and options."""

@@ -220,15 +220,30 @@ class Requests:
         return self._answer("collinearity")
 
     @_request
-    def diagnose(self) -> Answer:
+    def diagnose(self, text: Text = "") -> Answer:
         """Run the specification tests that apply, each with a verdict and the line that answers it.
 
-        They include Breusch-Pagan, White, RESET and Jarque-Bera, Breusch-Godfrey with a time
-        index, and the tests of instruments. A note says why a test is left out.
+        They include Breusch-Pagan, White, RESET and Jarque-Bera, those of serial correlation with
+        a time index, and those of instruments and random effects. A note says why one is left out.
+
+        Args:
+            text: The only tests to run, with any lags: "reset", "breusch_godfrey 4, arch 2".
 
         >>> m.diagnose()
         """
-        return self._answer("diagnose")
+        return self._answer("diagnose", text)
+
+    @_request
+    def unit_root(self, text: str) -> Answer:
+        """Test a series for a unit root by Dickey-Fuller, or the residuals by Engle-Granger.
+
+        Args:
+            text: A series such as "log(gdp)", or "residuals". "lags 2" after it adds earlier
+                changes to the test's regression, and "trend" allows for a linear trend.
+
+        >>> nbreg.regress("inf ~ unem", "phillips", time="year").unit_root("inf lags 1")
+        """
+        return self._answer("unit_root", text)
 
     @_request
     def influence(self) -> Answer:

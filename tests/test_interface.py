@@ -135,7 +135,7 @@ nbreg.simulate("", n="many")  # wrong
 m.update(se=1)  # wrong
 m.tset("x = 0")  # wrong
 m.effect(3)  # wrong
-m.diagnose("x")  # wrong
+m.influence("x")  # wrong
 both.coef  # wrong
 """
 

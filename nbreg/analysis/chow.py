@@ -120,6 +120,7 @@ def _interacted(fit: Fit, key: Expr, slopes: bool) -> tuple[Formula, list[Term]]
         endogenous=unique(endogenous + products(endogenous)),
         instruments=unique(instruments + products(instruments)),
         offsets=fit.spec.formula.offsets,
+        random=fit.spec.random,
     )
     free = {*terms, *(shifts if slopes else ())}
     return formula, [term for term in formula.regressors if term not in free]

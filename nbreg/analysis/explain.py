@@ -73,4 +73,6 @@ def _report(fit: Fit, sentences: list[str]) -> Report:
         for column in fit.rows
         if naming.rank(column, design) is not None
     ]
+    if caveat := fit.estimator.caveat:
+        parts.append(Paragraph(caveat, "Each slope"))
     return Report([*parts, *([Code(rewrite(fit))] if products(fit) else [])], "In words")

@@ -214,9 +214,8 @@ def _logged(fit: Fit) -> _Logged | None:
 def _variances(fit: Fit, rows: Rows) -> Array:
     """Return the error variance σ²/w of each row, or NaN where its weight is not positive."""
     weights = fit.precisions(rows)
-    return fit.statistics["sigma"] ** 2 / np.where(
-        np.isfinite(weights) & (weights > 0), weights, np.nan
-    )
+    weights = np.where(np.isfinite(weights) & (weights > 0), weights, np.nan)
+    return fit.solution.error_variances(weights, fit.n)
 
 
 def _one_outcome(

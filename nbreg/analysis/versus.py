@@ -19,7 +19,7 @@ from nbreg.language.formulas import read_formula
 from nbreg.language.functions import SHIFTS
 from nbreg.language.options import VcovSpec
 from nbreg.language.parser import Parser
-from nbreg.language.terms import Formula, Term, unique
+from nbreg.language.terms import Term, unique
 
 _CONSTANT = Term((Computed("Intercept", lambda rows: np.ones(rows.n)),))
 _VERDICTS = {
@@ -50,6 +50,11 @@ def versus(fit: Fit, text: str) -> Answer:
             "The two models differ in their offsets. Give both the same. To test an offset, add "
             "it as a plain term too, and test that its coefficient is zero."
         )
+    if formula.random != current.random:
+        raise NbregError(
+            "The two models differ in their random effects. Give both the same. For random "
+            "effects against fixed effects or none, ask diagnose of the model that has them."
+        )
     require_support("versus", replace(fit.spec, formula=formula))
     this = fit.widened(formula)
     rival = this.refit(formula, center=(), base=())
@@ -68,7 +73,7 @@ def versus(fit: Fit, text: str) -> Answer:
 
 def rival_formula(fit: Fit, rival: Fit) -> str:
     """Return a fitted rival's formula, or refuse a rival with other data or options."""
-    for key in ("where", "by", "weights", "family", "reliability"):
+    for key in ("where", "by", "weights", "family", "serial", "reliability"):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
     spec, source = replace(rival.spec, se=VcovSpec()), fit.sample.source
@@ -105,8 +110,7 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
     first = as_terms(small.design.slopes)
     constant = [_CONSTANT] if outer.intercept and not inner.intercept else []
     terms = unique([*first, *constant, *as_terms(large.design.slopes)])
-    joint = Formula(inner.outcome, terms, inner.intercept, more, offsets=inner.offsets)
-    both = large.refit(joint, center=(), base=())
+    both = large.refit(replace(inner, terms=terms, effects=more), center=(), base=())
     if both.solution.rank > large.solution.rank:
         return None
     if not (added := large.solution.rank - small.solution.rank):

@@ -81,12 +81,11 @@ class Needs:
         stated = _once(spec.time_index for spec in specs if spec.time_index)
         if len(stated) > 1:
             raise NbregError("Models on a common sample must have the same panel or time line.")
-        timed = lags or any(spec.se.lags is not None for spec in specs)
+        timed = [*lags, *filter(None, (spec.timed_line for spec in specs))]
         index = stated[0] if stated else tuple(map(Name, default_index if timed else ()))
         if timed and not index:
-            what = lags[0] if lags else f"se: {specs[0].se}"
             raise NbregError(
-                f"{what} needs to know the order of time. Add the line time: year, or for a "
+                f"{timed[0]} needs to know the order of time. Add the line time: year, or for a "
                 "panel the line panel: firm, year. If the rows are in order, time: rows will do.",
                 lags[0].at if lags else None,
             )
@@ -97,7 +96,7 @@ class Needs:
         keys = [
             *index[:-1],
             *(key for spec in specs if spec.by for key in spec.by.keys),
-            *(f for s in specs for t in (*s.formula.effects, *s.se.clusters) for f in t.factors),
+            *(f for s in specs for t in s.groupings for f in t.factors),
             *(key for part in parts if is_call(part, ("C", "group")) for key in part.children),
             *(key for part in parts if is_call(part, ("mean",)) for key in part.children[1:]),
         ]

@@ -84,6 +84,10 @@ class Solution(Regression):
         """Return the variance of each sum of scores if the model's assumptions all hold."""
         return self.ss_resid / (n - self.rank)
 
+    def error_variances(self, weights: Array, n: int) -> Array:
+        """Return the variance of the outcome about x'β, for weights that have a mean of one."""
+        return self.statistics(n)["sigma"] ** 2 / weights
+
     def likelihood_ratio(self, n: int) -> float | None:
         """Return the statistic against a constant alone, if the estimator has a likelihood."""
         return None
@@ -208,6 +212,8 @@ class Estimator:
     """The model, with places for the outcome and for x'β."""
     scale: str = ""
     """What the coefficients measure, as the end of "Coefficients are", if not the outcome."""
+    caveat: str = ""
+    """What `explain` adds about every slope: what it rests on, or what it is not."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
 

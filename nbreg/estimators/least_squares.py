@@ -6,10 +6,14 @@ from nbreg.registry import Capability
 
 
 class LeastSquares(Estimator):
-    """It provides everything but a first stage."""
+    """It provides everything but a first stage and the units' effects."""
 
     noun = "least squares"
-    provides = frozenset(Capability) - {Capability.FIRST_STAGE, Capability.ABSORBS}
+    provides = frozenset(Capability) - {
+        Capability.FIRST_STAGE,
+        Capability.ABSORBS,
+        Capability.RANDOM_EFFECTS,
+    }
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)

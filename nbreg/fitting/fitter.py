@@ -128,7 +128,7 @@ class Fitter:
             for other in list(self._samples.values()):
                 sample.learn_from(other)
             self._samples[needs] = sample
-        groupings = (term for spec in specs for term in (*spec.formula.effects, *spec.se.clusters))
+        groupings = (term for spec in specs for term in spec.groupings)
         check_groups(sample, [factor for term in groupings for factor in term.factors])
         return sample
 

@@ -11,7 +11,7 @@ from nbreg.variance import variance_of
 
 _KEPT_BY_EFFECTS = capabilities(
     "COEFFICIENTS SCORES LEVERAGE WEIGHTS CAN_ABSORB MEANS ONE_MEAN LINEAR LEAST_SQUARES "
-    "EXOGENOUS FIRST_STAGE EXACT_REGRESSORS ADDED_TERMS"
+    "EXOGENOUS FIRST_STAGE EXACT_REGRESSORS ADDED_TERMS SUM_OF_SQUARES"
 )
 """The capabilities of an estimator that still hold when it absorbs fixed effects."""
 _ON_REGRESSORS = (
@@ -22,6 +22,10 @@ _REPEATED_ROWS = (
     "it needs a row for each observation, with its own place in the data. If the rows are "
     "averages of so many observations, take out the word frequency."
 )
+_OVER_TIME = (
+    "fixed effects make residuals correlated even if the errors are not. Cluster by unit to allow "
+    "for serial correlation."
+)
 _LOST_TO_EFFECTS = {
     "effect of an absorbed variable": "its levels have no coefficients. Move it left of the |, as "
     "C(x).",
@@ -31,8 +35,9 @@ _LOST_TO_EFFECTS = {
     "outcome's log, or write the effects as dummies, C(x).",
     "diagnose: Breusch-Pagan": _ON_REGRESSORS,
     "diagnose: White": _ON_REGRESSORS,
-    "diagnose: Breusch-Godfrey": "fixed effects make residuals correlated even if the errors are "
-    "not. Cluster by unit to allow for serial correlation.",
+    "diagnose: Breusch-Godfrey": _OVER_TIME,
+    "diagnose: Durbin-Watson": _OVER_TIME,
+    "diagnose: ARCH": _OVER_TIME,
     "test using lm": "n·R² overstates when the effects use up many rows. Take out using lm.",
 }
 

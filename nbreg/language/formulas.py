@@ -80,7 +80,7 @@ def _read_right_side(parser: Parser, outcome: Expr, above: Formula | None) -> Fo
     terms, intercept = reader.sum()
     inherited = above if above and reader.repeated else Formula(outcome)
     endogenous, instruments = inherited.endogenous, inherited.instruments
-    effects, has_effects = inherited.effects, False
+    effects, random, has_effects = inherited.effects, inherited.random, False
 
     def read_part(name: str) -> Terms:
         return _TermReader(parser, _Sum(getattr(above, name)) if above else None).sum().terms
@@ -95,7 +95,9 @@ def _read_right_side(parser: Parser, outcome: Expr, above: Formula | None) -> Fo
             break
         if has_effects:
             raise NbregError("Put + between fixed effects: y ~ x | firm + year.", parser.span())
-        effects, has_effects = read_part("effects"), True
+        random = _read_random(parser)
+        effects = read_part("effects") if not random or parser.accept("+") else ()
+        has_effects = True
         if len(effects) > MAX_FACTORS:
             raise NbregError(f"A model may absorb {MAX_FACTORS} effects.", parser.span(first))
     # A term that is its own instrument is exogenous, as w is in x*w ~ z*w.
@@ -106,7 +108,7 @@ def _read_right_side(parser: Parser, outcome: Expr, above: Formula | None) -> Fo
         terms = unique((*terms, *(term for term in endogenous if term in shared)))
         endogenous = tuple(term for term in endogenous if term not in shared)
         instruments = tuple(term for term in instruments if term not in shared)
-    return Formula(outcome, terms, intercept, effects, endogenous, instruments)
+    return Formula(outcome, terms, intercept, effects, endogenous, instruments, random=random)
 
 
 def read_terms(parser: Parser) -> Terms:
@@ -130,7 +132,9 @@ def checked(formula: Formula) -> Formula:
         raise NbregError("The outcome, left of ~, must name a column.", outcome.at)
     if not (formula.regressors or formula.effects or formula.intercept):
         raise NbregError("The formula leaves nothing to estimate. Add a regressor.", outcome.at)
-    for factor in (factor for effect in formula.effects for factor in effect.factors):
+    for factor in (
+        factor for effect in formula.effects + formula.random for factor in effect.factors
+    ):
         check_groups(factor)
     absorbed = {effect.key for effect in formula.effects}
     for term in (*formula.regressors, *formula.instruments):
@@ -321,6 +325,9 @@ class _TermReader:
     def _power(self) -> Terms:
         parser, first = self.parser, self.parser.token
         if parser.accept("("):
+            if parser.token.text == "1" and parser.peek().text == "|":
+                message = "Random effects follow the terms and a bar: y ~ x | random(firm)."
+                raise NbregError(message, parser.span(first))
             terms = self.sum(parser.span(first)).terms
             if parser.sees("|"):
                 message = "Fixed effects stand outside brackets, after the terms: y ~ x | firm."

@@ -130,6 +130,11 @@ def _whole(parser: Parser, low: int, high: int, what: str) -> int:
     return int(number)
 
 
+def read_test_lags(parser: Parser, fewest: int) -> int:
+    """Read the number of lags in the regression of a test."""
+    return _whole(parser, fewest, 100, "Give the lags")
+
+
 def _se(parser: Parser) -> VcovSpec:
     kind = "robust" if parser.accept("hc1") else _word(parser, "se", SE_KINDS)
     se, example, first = VcovSpec(kind), VARIANCES[kind].argument, parser.token
@@ -317,6 +322,7 @@ OPTIONS = {
     "panel": Option(_panel, _commas, "firm, year"),
     "time": Option(_column, str, "year", ("rows",)),
     "family": _choice("family", tuple(FAMILIES)),
+    "serial": _choice("serial", ("ar1",)),
     "sample": _choice("sample", ("own", "common")),
     "by": Option(read_by, str, "region"),
     "adjust": _choice("adjust", ("holm", "bh", "romano-wolf")),

@@ -40,6 +40,8 @@ T = TypeVar("T")
 _WORDS = {"&": "and", "|": "or"}
 _FOREIGN_FUNCTIONS = {
     "Q": "There is no function Q. Put an unusual name in backticks: `net sales`.",
+    "random": "Random effects stand once and alone after a bar, and other effects as dummies "
+    "before it: y ~ x + C(year) | random(firm).",
     "poly": "There is no function poly. Write out the powers: x + x^2.",
     **dict.fromkeys(["ifelse", "np.where", "cond"], "Write if(condition, a, b)."),
     **dict.fromkeys(["pmin", "np.minimum"], "Write min(a, b), which is taken in each row."),

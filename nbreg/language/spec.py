@@ -66,6 +66,7 @@ class Spec:
     panel: tuple[Expr, ...] = _decides("sample", ())
     time: Expr | None = _decides("sample", None)
     family: str = "linear"
+    serial: str = ""
     sample: str = _decides("sample", "own")
     by: By | None = _decides("sample", None)
     adjust: str = _decides("display", "")
@@ -123,6 +124,23 @@ class Spec:
         return self.weights is not None and self.weights.kind == "frequency"
 
     @property
+    def random(self) -> tuple[Term, ...]:
+        """The units that have random effects."""
+        return self.formula.random
+
+    @property
+    def groupings(self) -> tuple[Term, ...]:
+        """The terms that are read as groups of rows: the effects and the clusters."""
+        return (*self.formula.effects, *self.random, *self.se.clusters)
+
+    @property
+    def timed_line(self) -> str:
+        """An option's line that needs to know the order of time, or "" if none does."""
+        if self.se.lags is not None:
+            return f"se: {self.se}"
+        return self.serial and f"serial: {self.serial}"
+
+    @property
     def time_index(self) -> tuple[Expr, ...]:
         """(unit, time), (time,) or nothing."""
         return self.panel or ((self.time,) if self.time else ())
@@ -131,7 +149,7 @@ class Spec:
     def expressions(self) -> list[Expr]:
         """All that must have a value in a row of the sample."""
         formula = self.formula
-        terms = (*formula.regressors, *formula.instruments, *formula.effects, *self.se.clusters)
+        terms = (*formula.regressors, *formula.instruments, *self.groupings)
         factors = (factor for term in terms for factor in term.factors)
         weights = [self.weight] if self.weight else []
         nodes = [formula.outcome, *factors, *formula.offsets, *weights, *self.time_index]

@@ -54,10 +54,10 @@ def translate(line: str) -> str:
             terms += " - 1"
         elif "level".startswith(name) and values:
             lines.append(f"level: {values[0]}%")
-        elif name != "small":
+        elif name not in ("small", "re"):
             left_out.append(option[0])
     if is_panel and "UNIT" not in after_bars:
-        return "This is Stata's xtreg. nbreg has no random effects. Fixed effects are y ~ x | firm."
+        after_bars.append("random(UNIT)")
     if instrumented := _INSTRUMENTED.search(match["variables"]):
         after_bars.append(" ~ ".join(_terms(side.split()) for side in instrumented.groups()))
     formula = " | ".join([f"{_factor(outcome)} ~ {terms}", *after_bars])

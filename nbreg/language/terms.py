@@ -74,6 +74,8 @@ class Formula:
     effects: tuple[Term, ...] = ()
     endogenous: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
+    random: tuple[Term, ...] = ()
+    """The units that have random effects, which stand among the effects as `random(unit)`."""
     offsets: tuple[Expr, ...] = ()
     """The x of each term offset(x), which enters x'β with a coefficient of one."""
 
@@ -112,8 +114,8 @@ class Formula:
         if not self.intercept:
             right = f"{right} - 1" if right else "0"
         parts = [f"{self.outcome} ~ {right or 1}"]
-        if self.effects:
-            parts.append(" + ".join(map(str, self.effects)))
+        if effects := [*(f"random({unit})" for unit in self.random), *map(str, self.effects)]:
+            parts.append(" + ".join(effects))
         if self.endogenous:
             parts.append(f"{_write_terms(self.endogenous)} ~ {_write_terms(self.instruments)}")
         return " | ".join(parts)

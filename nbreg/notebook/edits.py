@@ -93,6 +93,9 @@ def identity(spec: Spec) -> object:
     formula = spec.formula
     terms = (frozenset(getattr(formula, part)) for part in PARTS)
     core = replace(
-        spec, formula=Formula(formula.outcome, offsets=formula.offsets), base=(), sample="own"
+        spec,
+        formula=Formula(formula.outcome, random=formula.random, offsets=formula.offsets),
+        base=(),
+        sample="own",
     )
     return formula.intercept, *terms, core.key("sample"), core.key("solve"), core.key("variance")

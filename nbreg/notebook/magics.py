@@ -82,13 +82,14 @@ class RegressMagics(Magics):
                     `net sales`   @variable   lag(x)   y ~ x | firm + year   y ~ x | educ ~ z
                     min(a, b)   max   clip(x, 0, 9)   fill(x, 0)   winsor(x, 0.01)   if(a > 0, a, b)
                     lag(x, 0:4)   d81..d87   starts_with("d8")   offset(log(pop))
+                    Random effects:  y ~ x | random(firm)
                     A line of its own names a variable:  young = age < 30
                     Several formulas give a column each:  "OLS": y ~ x   and   . ~ . + tenure
 
         Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2
                     where: age < 65       weights: 1/inc | fgls    center: educ = 12, exper
                     weights: sampling w | frequency n              se: cluster psu within stratum
-                    base: job = "clerk"   panel: firm, year        time: year
+                    base: job = "clerk"   panel: firm, year        time: year   serial: ar1
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
                     decimals: 3           show: mean | effects | ratios
@@ -103,6 +104,7 @@ class RegressMagics(Magics):
                     predict: educ = 12    effect: female at educ = [12, 16]
                     effect: train where train == 1
                     diagnose              influence                chow: female
+                    diagnose: reset, breusch_godfrey 4             unit_root: gdp lags 1 trend
                     partial: educ         omit: IQ                 sensitivity: educ
                     collinearity          standardize              first_stage    fixed_effects
                     plot: residuals | fit | coefficients | effect educ | partial educ

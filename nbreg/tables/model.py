@@ -100,10 +100,13 @@ def _kind(term: Term, column: Regressor, design: Design) -> str:
 
 
 def _other_rows(spec: Spec, sample: Sample) -> Iterator[Row]:
-    """Yield a row for each fixed effect and each instrument."""
+    """Yield a row for each effect and each instrument."""
     for effect in spec.formula.effects:
         size = count(len(sample.groups(effect.key)), "level")
         yield [Cell(effect.label), Cell("α"), Cell(f"fixed effect of {size}")]
+    for unit in spec.formula.random:
+        size = count(len(sample.groups(unit.key)), "level")
+        yield [Cell(unit.label), Cell("a"), Cell(f"random effect of {size}")]
     for instrument in spec.formula.instruments:
         yield [Cell(instrument.label), Cell(), Cell("instrument")]
 

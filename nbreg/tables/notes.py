@@ -14,6 +14,7 @@ from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability
 from nbreg.sources.columns import Labels
+from nbreg.tables.dickey_fuller import dickey_fuller_hints
 from nbreg.tables.idle_instruments import instrument_notes
 from nbreg.tables.ratios import NO_RATIOS, lacks_ratios
 from nbreg.tables.strength import strength
@@ -205,6 +206,7 @@ def _warnings(fit: Fit) -> Iterator[str]:
             f"weights: frequency {weight}."
         )
     yield from fit.estimator.hints()
+    yield from dickey_fuller_hints(fit)
     if absorbed and absorbed.solver.components > 1:
         yield (
             f"The fixed effects fall into {absorbed.solver.components:,} disconnected groups, and "

@@ -34,7 +34,7 @@ class WildCluster(Cluster):
 
     title, suits_few_clusters = "Wild cluster bootstrap", True
     needs = Need(
-        (Capability.LEAST_SQUARES,), "it draws least-squares residuals. Take out using wild."
+        (Capability.SUM_OF_SQUARES,), "it draws least-squares residuals. Take out using wild."
     )
 
     def plain(self) -> Variance:

@@ -11,7 +11,7 @@ import support
 from numpy.testing import assert_allclose
 from same import assert_same, refusal
 from support import FEATURES, MODELS, RIGHT
-from test_support import ASKED, SPECS, full, panel
+from test_support import ASKED, SPECS, full, panel, with_feature
 
 import nbreg
 from nbreg.language.cells import parse
@@ -60,7 +60,7 @@ def both(name):
 
 @pytest.mark.parametrize(("feature", "name"), PAIRS)
 def test_each_pair_equals_the_repeated_rows_or_is_refused(feature, name):
-    cell = f"{MODELS[name]}\n{full(feature)}"
+    cell = with_feature(name, feature)
     verb, _, text = full(feature).partition(": ")
     spec = parse(f"{MODELS[name]}\n{WEIGHTS}").specs[0]
     if not (support.allows(spec, feature) and support.allows(spec, "weights")):

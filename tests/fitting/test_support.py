@@ -30,6 +30,7 @@ ARGUMENTS = {
     "partial": "v",
     "omit": "v",
     "sensitivity": "v",
+    "unit_root": "x lags 1\ntime: t",
     "plot": "coefficients",
 }
 
@@ -43,6 +44,7 @@ def panel(seed=0, firms=20, years=12):
     return pd.DataFrame(
         {
             **{"firm": firm, "year": year, "x": x, "v": v, "z": z, "d": d, "e": z + u / 2},
+            "t": np.arange(len(firm)),
             "region": firm % 4,
             "w": rng.integers(1, 4, len(firm)),
             "y": index + u + rng.normal(size=len(firm)) + firm / firms,
@@ -69,6 +71,14 @@ def full(feature):
     return f"{key}: {ARGUMENTS[key]}" if key in ARGUMENTS and not value else feature
 
 
+def with_feature(name, feature):
+    """The cell of a model and a feature. If both have a time index, the feature's holds."""
+    model, lines = MODELS[name], full(feature)
+    if "\npanel: " in lines or "\ntime: " in lines:
+        model = model.replace("\npanel: firm, year", "")
+    return f"{model}\n{lines}"
+
+
 def test_the_manual_has_the_registrys_table_with_every_estimator():
     assert support.table() in support.PAGE.read_text("utf-8"), "Run python docs/support.py."
     classes = {path.partition(".")[2] for path in (*FAMILIES.values(), *METHODS.values())}
@@ -91,19 +101,24 @@ def sources(tmp_path_factory):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_source_gives_the_same_fit(name, sources):
-    for source in sources.values():
+    for kind, source in sources.items():
+        if SPECS[name].time_index and kind in ("files in parts", "Dask"):
+            with pytest.raises(nbreg.NbregError, match="panel index needs all rows"):
+                nbreg.regress(MODELS[name], source)
+            continue
         assert_same(nbreg.regress(MODELS[name], source), nbreg.regress(MODELS[name], DATA), 1e-6)
 
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("feature", FEATURES)
 def test_each_pair_holds_together_or_is_refused(feature, name):
-    cell = f"{MODELS[name]}\n{full(feature)}"
+    cell = with_feature(name, feature)
     if feature == "fixed effects":
         formula, *options = MODELS[name].splitlines()
         cell = "\n".join(
             [formula.replace(" | firm", "").replace(RIGHT, f"{RIGHT} | firm"), *options]
         )
+        cell = cell.replace("| firm | random(firm)", "| random(firm) + year")
     if not support.allows(SPECS[name], feature):
         with pytest.raises(nbreg.NbregError, match=r"cannot go with .+: .+"):
             nbreg.regress(cell, DATA)
@@ -114,6 +129,11 @@ def test_each_pair_holds_together_or_is_refused(feature, name):
     elif feature.startswith("se: "):  # The rows are independent, so all kinds roughly agree.
         assert_allclose(result.coef, plain.coef, rtol=1e-9)
         assert (abs(np.log(result.se / plain.se)) < np.log(2.5)).all()
+    elif feature == "weights" and not support.allows(
+        parse(f"{MODELS[name]}\nweights: frequency w").specs[0], feature
+    ):  # Where rows cannot be repeated, a weight is a precision, whose scale does not matter.
+        assert_same(result, nbreg.regress(cell, DATA.assign(w=DATA.w * 10)), 1e-6)
+        assert not np.allclose(result.coef, plain.coef)
     elif feature == "weights":
         repeated = DATA.loc[DATA.index.repeat(DATA.w)]
         assert_allclose(result.coef, nbreg.regress(MODELS[name], repeated).coef, rtol=1e-6)

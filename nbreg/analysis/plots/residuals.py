@@ -31,7 +31,8 @@ def residual_plot(fit: Fit) -> Plot:
 
     fitted, residuals = fit.sample.collect(pairs, "plot: residuals").T
     cloud = Cloud(rounded(fitted), residuals, fit, weighted=False)
-    normal, ordered = _quantiles(fit, residuals / fit.statistics["sigma"])
+    sigma = np.sqrt(fit.solution.error_variances(np.ones(1), fit.n))
+    normal, ordered = _quantiles(fit, residuals / sigma)
     outcome = naming_of(fit).of(fit.design.outcome)
     kind = "Weighted residual" if fit.is_precision_weighted else "Residual"
 
@@ -47,7 +48,7 @@ def residual_plot(fit: Fit) -> Plot:
         return figure
 
     ends = f"{numbers.text(ordered[0], 2)} to {numbers.text(ordered[-1], 2)}"
-    slanted = not fit.provides(Capability.LEAST_SQUARES)
+    slanted = not fit.provides(Capability.SUM_OF_SQUARES)
     return Plot(
         cloud.means.rename(columns={"x": "fitted", "y": "residual"}),
         draw,

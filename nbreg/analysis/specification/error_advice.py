@@ -10,6 +10,7 @@ from nbreg.analysis.specification.panels import Unit, allows_for, lagged_outcome
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display import numbers
 from nbreg.errors import count, listing
+from nbreg.estimators.transformed import Transformed
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Call, Expr, Literal
 from nbreg.language.options import VcovSpec
@@ -26,8 +27,10 @@ class Advice(NamedTuple):
     line: str = ""
 
 
-def error_advice(fit: Fit, tests: Tests, rejected: set[str]) -> Iterator[Advice]:
+def error_advice(fit: Fit, tests: Tests, rejected: set[str], asked_all: bool) -> Iterator[Advice]:
     """Advise on the errors, with at most one `se`: clusters, else Newey-West, else robust."""
+    if not asked_all and not any(f"{key}_f" in tests for key in _VARIANCE):
+        return
     unit = unit_of(fit)
     needs_clusters = unit is not None and not allows_for(fit, unit)
     if unit and needs_clusters:
@@ -62,9 +65,11 @@ def serial_advice(fit: Fit) -> tuple[str, str]:
 
 def _clusters(fit: Fit, unit: Unit) -> Advice:
     name, errors = unit.term.label, VcovSpec("cluster", (unit.term,))
+    beyond = ", even beside its fixed effect" if unit.has_effects else ""
+    if isinstance(fit.solution, Transformed):
+        beyond = " in more ways than the model states"
     text = (
-        f"Errors within the same {name} are likely to be correlated"
-        f"{', even beside its fixed effect' if unit.has_effects else ''}. The standard errors "
+        f"Errors within the same {name} are likely to be correlated{beyond}. The standard errors "
         f"(se: {fit.spec.se}) do not allow for that, and those clustered by {name} do."
     )
     if unit.size:

@@ -24,14 +24,19 @@ _LARGE_SAMPLE = 100
 """From so many residual degrees of freedom on, t and F are taken not to rest on normal errors."""
 
 
-def findings(fit: Fit, tests: Tests) -> Iterator[Part]:
+def findings(fit: Fit, tests: Tests, asked_all: bool) -> Iterator[Part]:
     """Yield a paragraph on each topic of the tests, with any line to add to the cell."""
     rejected = {key for key, test in tests.items() if rejects(fit, test)}
-    if fit.design.endogenous:
+    if fit.design.endogenous and (asked_all or any("first_stage" in key for key in tests)):
         yield from _said(
             "Instruments", strength(fit), "first_stage" if fit.first_stage.weak else ""
         )
-    for advice in error_advice(fit, tests, rejected):
+    if judges := [key for key in ("mundlak", "hausman") if key in tests]:
+        yield from _said(
+            "Random or fixed effects",
+            *_related_effects(fit, judges[0].title(), judges[0] in rejected),
+        )
+    for advice in error_advice(fit, tests, rejected, asked_all):
         yield from _said(*advice)
     for key, (lead, passed, failed) in _TOPICS.items():
         if key in tests:
@@ -91,6 +96,36 @@ def _normality(fit: Fit) -> tuple[str, str]:
     return text, ""
 
 
+def _related_effects(fit: Fit, test: str, is_rejected: bool) -> tuple[str, str]:
+    """Say whether a test of random effects finds them related to the regressors."""
+    formula = fit.spec.formula
+    claim = f"that the {listing(formula.random)} effects are related to the regressors"
+    if not is_rejected:
+        return f"{test}'s test finds too little evidence {claim}. They may still be.", ""
+    return (
+        f"{test}'s test gives evidence {claim}, which biases random effects. Fixed effects allow "
+        "for that, but have no slope for what is constant within a unit:",
+        str(replace(formula, effects=formula.random, random=())),
+    )
+
+
+def _shared_errors(fit: Fit) -> tuple[str, str]:
+    return (
+        f"The errors of the same {listing(fit.spec.random)} go together, so pooled least squares "
+        "with classical errors would overstate its precision.",
+        "",
+    )
+
+
+def _clustered_variance(fit: Fit) -> tuple[str, str]:
+    return (
+        "Large errors follow large errors. That adds no bias, but intervals for one outcome are "
+        "too narrow in turbulent times, and if a regressor is the outcome's past, classical "
+        "standard errors are wrong.",
+        "",
+    )
+
+
 def _endogenous(fit: Fit) -> tuple[str, str]:
     return (
         f"If the instruments are valid, there is evidence that {listing(fit.first_stage.f, 'or')} "
@@ -113,6 +148,11 @@ def _overidentified(fit: Fit) -> tuple[str, str]:
 
 
 _TOPICS = {
+    "breusch_pagan_effects": (
+        "Effects of the units",
+        "There is too little evidence that the units have effects at all.",
+        _shared_errors,
+    ),
     "wu_hausman": (
         "Endogeneity",
         "Least squares and two stages do not differ significantly. That does not show that least "
@@ -132,8 +172,9 @@ _TOPICS = {
     "jarque_bera": ("Normality", "No departure from normal errors is found.", _normality),
     "breusch_godfrey": (
         "Serial correlation",
-        "No correlation with the previous period's error is found.",
+        "No correlation with earlier periods' errors is found.",
         serial_advice,
     ),
+    "arch": ("Volatility", "The errors' sizes are not found to persist.", _clustered_variance),
 }
 """Each test has a topic, what to say if it does not reject, and a function for when it does."""

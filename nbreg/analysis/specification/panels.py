@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.analysis.specification.residual_tests import sample_timeline, time_index
+from nbreg.analysis.specification.serial_tests import sample_timeline, time_index
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name, is_call
@@ -33,6 +33,8 @@ def unit_of(fit: Fit) -> Unit | None:
     sample = fit.sample
     dummies = [Term((without_c(factor),)) for factor in fit.design.categories]
     effects = [*fit.spec.formula.effects, *(t for t in dummies if isinstance(t.key, Name))]
+    for term in fit.spec.random:
+        return Unit(term, True, False, len(sample.groups(term.key)))
     if index := time_index(fit):
         if len(index) == 1:
             return None

@@ -4,18 +4,15 @@ from collections.abc import Callable, Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
-import pandas as pd
 
 from nbreg.analysis.specification.added_terms import joint_test, with_terms
-from nbreg.design.rows import Rows, SampleRows
-from nbreg.design.timeline import Timeline, check_unique, timeline
-from nbreg.engine.blocked import Array, BlockedMatrix
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import Array, BlockedMatrix, times
 from nbreg.engine.least_squares import Problem, least_squares
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import Statistic
-from nbreg.language.expressions import Binary, Computed, Expr, Literal, Name
-from nbreg.language.options import VcovSpec
+from nbreg.language.expressions import Binary, Computed, Expr, Literal
 from nbreg.language.terms import Term
 
 WHITE_MOST = 30
@@ -66,7 +63,7 @@ def jarque_bera(fit: Fit) -> Tests:
     """Test normality by n/6 · (skewness² + (kurtosis - 3)²/4), from moments over n."""
 
     def sums(rows: Rows) -> Array:
-        u = _standard_residuals(fit, rows)
+        u = standard_residuals(fit, rows)
         square = u * u
         powers, frequencies = np.array([u, square, square * u, square * square]), rows.frequencies
         return powers.sum(axis=1) if frequencies is None else powers @ frequencies
@@ -79,52 +76,14 @@ def jarque_bera(fit: Fit) -> Tests:
     return {"jarque_bera": Statistic(float(value), "chi2", 2)}
 
 
-def time_index(fit: Fit) -> Sequence[Expr]:
-    """Return the model's time index, or else the frame's own if that holds dates or periods."""
-    source = fit.sample.source
-    if fit.sample.needs.index or not (names := source.time_index()):
-        return fit.sample.needs.index
-    index = source.index(fit.sample.total)
-    levels = index.levels if index.nlevels > 1 else [index]
-    dated = any(isinstance(level, pd.DatetimeIndex | pd.PeriodIndex) for level in levels)
-    return [Name(name) for name in names] if dated else []
-
-
-def sample_timeline(fit: Fit) -> Timeline:
-    """Return the model's timeline, or else that of the frame's index, judged by all its rows."""
-    if fit.sample.timeline:
-        return fit.sample.timeline
-    names, sample = time_index(fit), fit.sample
-    chunk = sample.source.whole([name.label for name in names], "A time index")
-    columns = [chunk.columns[name.label] for name in names]
-    line, rows = timeline(names, columns), sample.rows("A time index")
-    assert isinstance(rows, SampleRows)
-    used = slice(None) if rows.selection.positions is None else rows.selection.positions
-    check_unique(line[used], names, [column[used] for column in columns])
-    return line[used]
-
-
-def breusch_godfrey(fit: Fit) -> Tests:
-    """Return n·R² of û on the regressors and last period's û, which is zero where there is none."""
-    if fit.spec.has_sampling_weights:
-        raise NbregError("Under sampling weights n·R² would reject too often.")
-    line = sample_timeline(fit)
-    if line.doubt:
-        raise NbregError(line.doubt)
-    u = fit.sample.collect(lambda rows: _standard_residuals(fit, rows), "A time index")
-    before = line.earlier(1)
-    lagged = np.where(before >= 0, u[before], 0)
-    term = Term((Computed("lag(û)", lambda rows: lagged[rows.at] / np.sqrt(fit.weights(rows))),))
-    wider = with_terms(fit, [term], se=VcovSpec())
-    if wider.solution.rank == fit.solution.rank:
-        raise NbregError("No row of the sample follows another by one period.")
-    r2 = 1 - wider.solution.ss_resid / fit.solution.ss_resid
-    return {"breusch_godfrey": Statistic(fit.n * r2, "chi2", 1)}
-
-
-def _standard_residuals(fit: Fit, rows: Rows) -> Array:
-    """Return the weighted residuals over sigma, so that their fourth powers cannot overflow."""
-    return fit.residuals(rows) * np.sqrt(fit.precisions(rows)) / fit.statistics["sigma"]
+def standard_residuals(fit: Fit, rows: Rows) -> Array:
+    """Return the residuals that were minimised, over sigma so that their powers cannot overflow."""
+    solution = fit.solution
+    block = solution.matrix.block(rows)
+    residuals = times(block.values, solution.residual)
+    if block.weights is not None and fit.is_precision_weighted:
+        residuals *= np.sqrt(block.weights * (fit.n / solution.total_weight))
+    return residuals / fit.statistics["sigma"]
 
 
 def _standard_index(fit: Fit, centred: bool) -> Expr:
@@ -161,7 +120,7 @@ def _products(
     sizes = np.where(solution.lengths > 0, solution.lengths, 1) / solution.lengths[0]
 
     def fill(rows: Rows, out: Array) -> None:
-        x = solution.matrix.block(rows).values
+        x = solution.problem.matrix.block(rows).values
         x /= sizes
         for column, product in zip(out.T, products, strict=True):
             np.multiply(x[:, product[0]], x[:, product[1]] if product[1:] else 1, out=column)
@@ -178,7 +137,7 @@ def _variance_tests(
     def fill(rows: Rows, out: Array) -> Array | None:
         out[:, 0] = 1
         write(rows, out[:, 1:-1])
-        np.square(_standard_residuals(fit, rows), out=out[:, -1])
+        np.square(standard_residuals(fit, rows), out=out[:, -1])
         return rows.frequencies
 
     width = len(rounding) + 2
