@@ -111,6 +111,16 @@ def _read_right_side(parser: Parser, outcome: Expr, above: Formula | None) -> Fo
     return Formula(outcome, terms, intercept, effects, endogenous, instruments, random=random)
 
 
+def _read_random(parser: Parser) -> Terms:
+    """Read `random(unit)` if it comes next, and return the unit."""
+    if not (parser.sees("random") and parser.peek().text == "("):
+        return ()
+    parser.position += 2
+    unit = read_term(parser)
+    parser.expect(")", "random(firm), which takes one grouping of the rows")
+    return (unit,)
+
+
 def read_terms(parser: Parser) -> Terms:
     """Read what may stand right of ~, and return its terms with products expanded."""
     return _TermReader(parser, None).sum().terms
