@@ -67,7 +67,7 @@ def unit_root(fit: Fit, text: str) -> Answer:
         finding = f"{name} returns to {'a trend' if question.trend else 'its mean'}"
         title = f"{'Augmented ' if question.lags else ''}Dickey-Fuller test"
         notes = [*_method(regression, question.lags, terms), lost_rows(fit, narrower)]
-        return one_test(fit, test, title, (f"{name} has a unit root", finding), finding, notes)
+        return one_test(fit, test, title, f"{name} has a unit root", finding, notes)
 
     return Answer(tidy_tests({series.label: test}), write)
 
@@ -130,15 +130,14 @@ def _engle_granger(fit: Fit, question: _Question) -> Answer:
         outcome = naming_of(fit).of(fit.design.outcome)
         null, finding = "the residuals have a unit root", "the residuals return to zero"
         if series > 1:
-            null += ", so the regression may be spurious"
             finding = f"{outcome} is cointegrated with the regressors"
         allowance = listing([f"{series} series", *_DETERMINISTIC[:terms]])
         notes = [
             *_method(regression, question.lags, 0),
             f"They allow for {allowance} in the model, and assume that each series has a unit "
-            "root of its own.",
+            "root of its own. If the residuals have one too, the regression may be spurious.",
         ]
-        return one_test(fit, test, "Engle-Granger test", (null, finding), finding, notes)
+        return one_test(fit, test, "Engle-Granger test", null, finding, notes)
 
     return Answer(tidy_tests({"residuals": test}), write)
 
