@@ -22,6 +22,9 @@ MODELS = {
     "ordered probit": f"grade ~ {RIGHT}\nfamily: ordered probit",
     "random effects": f"y ~ {RIGHT} | random(firm)",
     "Prais-Winsten": f"y ~ {RIGHT}\nserial: ar1\npanel: firm, year",
+    "multinomial": f"grade ~ {RIGHT}\nfamily: multinomial",
+    "negative binomial": f"times^2 ~ {RIGHT}\nfamily: negbin",
+    "Tobit": f"y ~ {RIGHT}\nfamily: tobit",
     "reliability": f"y ~ {RIGHT}\nreliability: v = 0.9",
 }
 """An example of each estimator. The tests run every pair of the table on these."""

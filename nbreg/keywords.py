@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
         time: The column of the time, for a single series.
         family: The kind of model: "linear", "logit", "probit", "poisson" and others.
         serial: "ar1" models the errors as an AR(1), by Prais and Winsten's estimator.
+        limits: Where a Tobit's outcome is censored from below and above: (0, 100) or (None, 100).
+        censored: The rows that a Tobit takes as censored from above at their value: "cens == 1".
         sample: "common" fits all formulas to the same rows, and "own" fits each to all it can use.
         by: The column whose groups each get a column of the table: "region", or "region, all".
         adjust: How p-values are adjusted over the columns: "holm", "bh" or "romano-wolf".
@@ -54,6 +56,8 @@ class Options(TypedDict, total=False):
     time: str | None
     family: str | None
     serial: Literal["ar1"] | None
+    limits: str | Sequence[float | None] | None
+    censored: str | None
     sample: Literal["own", "common"] | None
     by: str | Sequence[str] | None
     adjust: Literal["holm", "bh", "romano-wolf"] | None

@@ -14,8 +14,17 @@ FAMILIES = {
     "poisson": "glm.Poisson",
     "ordered logit": "ordered.OrderedLogit",
     "ordered probit": "ordered.OrderedProbit",
+    "multinomial": "multinomial.Multinomial",
+    "negbin": "negbin.NegativeBinomial",
+    "tobit": "tobit.Tobit",
 }
 """For each value of the option `family`, the module in `estimators` and its class."""
+
+FAMILY_OPTIONS = {"limits": "tobit", "censored": "tobit"}
+"""The options that belong to one family. A comparison's other columns go without them."""
+
+BASE_OUTCOMES = ("multinomial",)
+"""The families in which `base` may name a level of the outcome."""
 
 METHODS = {
     "instruments": "two_stage.TwoStage",
@@ -87,6 +96,10 @@ class Capability(Enum):
     """The data holds the regressors' true values."""
     ADDED_TERMS = auto()
     """It can be fitted again with further terms, which a Wald test then judges."""
+    LIKELIHOOD = auto()
+    """It maximises a likelihood, and can do so under restrictions."""
+    COUNTS = auto()
+    """The outcome is a count, whose variance the model ties to its mean."""
 
 
 class Need(NamedTuple):
@@ -173,6 +186,7 @@ NEEDS = REQUESTS | {
     "test using lm": _needs(
         "LEAST_SQUARES FULL_COVARIANCE", "it rests on least-squares residuals. Take out using lm."
     ),
+    "test using lr": _needs("LIKELIHOOD", "it maximises no likelihood. Take out using lr."),
     "versus with a rival that is not nested": _needs(
         "LINEAR", "its test is for least squares. Fit the terms of both, and ask test."
     ),
@@ -183,6 +197,7 @@ NEEDS = REQUESTS | {
     "diagnose: White": _needs("LINEAR FULL_COVARIANCE", _SET_ERRORS),
     "diagnose: White on ŷ": _needs("LINEAR EXOGENOUS", _SET_ERRORS),
     "diagnose: RESET": _needs("EXOGENOUS ONE_MEAN", "it needs one fitted value for each row."),
+    "diagnose: Overdispersion": _needs("COUNTS", "it is for family: poisson or negbin."),
     "diagnose: Jarque-Bera": _needs("LINEAR", _SET_ERRORS),
     "diagnose: Durbin-Watson": _needs("SUM_OF_SQUARES FULL_COVARIANCE SINGLE_ROWS", _SERIAL),
     "diagnose: ARCH": _needs("SUM_OF_SQUARES FULL_COVARIANCE SINGLE_ROWS", _SERIAL),

@@ -94,7 +94,7 @@ def _check_groups(fit: Fit, key: Expr) -> None:
     if groups.counts.min() <= k and not fit.variance.is_classical:
         raise NbregError(
             f"One group of {key} has {count(groups.counts.min(), 'row')} for "
-            f"{count(k, 'coefficient')}, so it has no residuals for se: {fit.spec.se} to use. "
+            f"{count(k, 'coefficient')}, so it has no residuals for se: {fit.estimator.se} to use. "
             "Merge it with another, or use se: classical.",
             key.at,
         )

@@ -13,6 +13,7 @@ from nbreg.analysis.specification import (
     residual_tests,
     serial_tests,
 )
+from nbreg.analysis.specification.overdispersion import overdispersion
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.analysis.specification.serial_tests import time_index
 from nbreg.display.table import Cell, Report, Row, Table
@@ -74,6 +75,12 @@ CHECKS = {
     "white_fitted": _Check("White on ŷ", _CONSTANT, residual_tests.white_fitted),
     "reset": _Check("RESET", "right functional form", residual_tests.reset),
     "jarque_bera": _Check("Jarque-Bera", "normal errors", residual_tests.jarque_bera),
+    "overdispersion": _Check(
+        "Overdispersion",
+        "variance equals mean",
+        overdispersion,
+        lambda fit: fit.provides(Capability.COUNTS),
+    ),
     "breusch_godfrey": _Check(
         "Breusch-Godfrey", _UNCORRELATED, serial_tests.breusch_godfrey, time_index, takes_lags=True
     ),
@@ -95,6 +102,8 @@ def diagnose(fit: Fit, text: str = "") -> Answer:
     Durbin-Watson, ARCH    with the same: Σ(ûₜ − ûₜ₋₁)²/Σû², and n·R² of û² on its lags
     Random effects         Hausman's and Mundlak's tests against fixed effects, and Breusch and
                            Pagan's against none
+    Overdispersion         for Poisson, the t of ((y − μ)² − y)/μ on μ; for the negative binomial,
+                           the likelihood ratio against Poisson. Both are one-sided
     Two stages             the first-stage F, and with several endogenous regressors Sanderson
                            and Windmeijer's conditional F; Wu-Hausman, the F of the first-stage
                            residuals added to least squares; Sargan's n·R² of û on the

@@ -23,8 +23,8 @@ def explain(fit: Fit) -> Answer:
     gives its turning point. A 0/1 outcome moves in percentage points: for a logit or probit, by
     the average marginal effect. The `labels` option comes before the data's own labels.
     """
-    reader = Reader(fit)
-    sentences = [_sentence(reader, row) for row in fit.columns]
+    readers = _readers(fit)
+    sentences = [_sentence(readers[row.equation], row) for row in fit.columns]
     frame = pd.DataFrame({"sentence": sentences}, list(fit.estimates.names))
     return Answer(frame, lambda: _report(fit, sentences))
 
@@ -37,7 +37,12 @@ def sentence(fit: Fit, name: str, advises: bool = True) -> str:
     names = [row.name for row in fit.rows]
     if name not in names:
         raise NbregError(f"There is no coefficient {name}{suggest(name, names)}")
-    return _sentence(Reader(fit, advises), fit.rows[names.index(name)])
+    row = fit.rows[names.index(name)]
+    return _sentence(Reader(fit, advises, row.equation), row)
+
+
+def _readers(fit: Fit, advises: bool = True) -> dict[str, Reader]:
+    return {equation: Reader(fit, advises, equation) for equation in fit.equations}
 
 
 def _sentence(reader: Reader, row: Regressor) -> str:
@@ -47,7 +52,7 @@ def _sentence(reader: Reader, row: Regressor) -> str:
         return f"It is omitted: {fit.omitted[row.name]}."
     if row.meaning:
         return row.meaning
-    place = fit.design.columns.index(row)
+    place = [column.name for column in fit.design.columns].index(row.key)
     reading, estimate = reader.reading(place), fit.estimate_of(row)
     if reason := unreadable(reader, place, reading):
         return reason
@@ -63,12 +68,12 @@ def _sentence(reader: Reader, row: Regressor) -> str:
 def _report(fit: Fit, sentences: list[str]) -> Report:
     naming, design = naming_of(fit), fit.design
     said = dict(zip(fit.estimates.names, sentences, strict=True))
-    without_advice = Reader(fit, advises=False)
+    without_advice = _readers(fit, advises=False)
     parts: list[Part] = [
         Paragraph(
             said.get(column.name) or sentence(fit, column.name),
             naming.coefficient(column, design, design.centres).text,
-            _sentence(without_advice, column),
+            _sentence(without_advice[column.equation], column),
         )
         for column in fit.rows
         if naming.rank(column, design) is not None

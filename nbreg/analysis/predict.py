@@ -204,7 +204,7 @@ def _each_row(fit: Fit, source: Source, logged: _Logged | None, single: bool) ->
 def _logged(fit: Fit) -> _Logged | None:
     """Return what undoes the log of the outcome, or None if the outcome is no log."""
     scale = meaning(fit, fit.design.outcome).scale
-    if not fit.is_linear or scale == "level":
+    if not fit.provides(Capability.LINEAR) or scale == "level":
         return None
     unit = LOGS.get(scale, 1.0)
     smearing = fit.sample.mean(lambda rows: np.exp(unit * fit.residuals(rows)))

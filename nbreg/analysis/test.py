@@ -13,6 +13,7 @@ from nbreg.analysis.coefficients.hypotheses import (
     matrix_hypothesis,
     read_hypothesis,
 )
+from nbreg.analysis.coefficients.likelihood_ratio import likelihood_ratio
 from nbreg.analysis.coefficients.lookup import Coefficients
 from nbreg.display import numbers
 from nbreg.display.table import Report
@@ -34,7 +35,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
 
     For g(b) = left - right, one restriction gives t = g/se(g), and J of them give the Wald
     F = g'(G·V·G')⁻¹g/J, with the gradient G and the model's covariance V. "... using chi2" is
-    J·F, and "... using lm" is the LM test. "... using wild" takes the p-value from the wild
+    J·F, "... using lm" is the LM test, and "... using lr" the likelihood ratio.
+    "... using wild" takes the p-value from the wild
     cluster bootstrap. "educ = 0 against educ > 0" names the alternative.
     `test(R, q)` tests R·b = q.
     """
@@ -72,6 +74,8 @@ def _statistic(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
         require_support("test using F", fit.spec)
     if hypothesis.method == "lm" and not fit.solution.is_perfect:
         return _lagrange_multiplier(fit, hypothesis, gap)
+    if hypothesis.method == "lr" and not fit.solution.is_perfect:
+        return likelihood_ratio(fit, hypothesis, gap)
     is_signed = hypothesis.method not in ("f", "chi2") and not fit.solution.asymptotic
     if len(gap.values) == 1 and (is_signed or hypothesis.side):
         return gap.covariance.t_test(gap, hypothesis.side)
@@ -120,6 +124,8 @@ def _subject(left: str) -> str:
 def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
     if hypothesis.method == "lm":
         return "LM test" if fit.variance.is_classical else "Robust LM test"
+    if hypothesis.method == "lr":
+        return "Likelihood ratio test"
     if statistic.distribution == "t":
         return f"{'One' if hypothesis.side else 'Two'}-sided {statistic.name[0]} test"
     return "F test" if statistic.distribution == "F" else "Wald test"
@@ -130,6 +136,8 @@ def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
     notes = [fit.variance.sentence(), *fit.variance.notes(fit.covariance)]
     if hypothesis.method == "lm":
         notes = ["From the residuals of the restricted model."]
+    elif hypothesis.method == "lr":
+        notes = ["Twice the log likelihood that is lost under the null, on the same rows."]
     elif not others:
         right = f"({first.right})" if " " in first.right or first.right[0] == "-" else first.right
         name = first.left if right == "0" else f"{first.left} − {right}"

@@ -20,6 +20,7 @@ from nbreg.language.functions import SHIFTS
 from nbreg.language.options import VcovSpec
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Term, unique
+from nbreg.registry import FAMILY_OPTIONS
 
 _CONSTANT = Term((Computed("Intercept", lambda rows: np.ones(rows.n)),))
 _VERDICTS = {
@@ -73,7 +74,7 @@ def versus(fit: Fit, text: str) -> Answer:
 
 def rival_formula(fit: Fit, rival: Fit) -> str:
     """Return a fitted rival's formula, or refuse a rival with other data or options."""
-    for key in ("where", "by", "weights", "family", "serial", "reliability"):
+    for key in ("where", "by", "weights", "family", "serial", "reliability", *FAMILY_OPTIONS):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
     spec, source = replace(rival.spec, se=VcovSpec()), fit.sample.source

@@ -125,6 +125,8 @@ class Coding:
             for name, amount in _amounts(node):
                 self._check_codes(name, amount)
         for target, _ in spec.base:
+            if ranks_outcome and target == formula.outcome:
+                continue
             if not any(target in (f, subject(f), without_c(f)) for f in self.categories):
                 message = f"{target} is a number, and has no base group. Write C({target})."
                 raise NbregError(message, target.at)

@@ -299,6 +299,36 @@ class Glm:
             null.slopes[0] = constant
         return null
 
+    def restricted(self, start: Index, free: Array) -> float:
+        """Return the greatest log likelihood if the slopes may only move from `start` along `free`.
+
+        It is NaN if Newton's method finds none.
+        """
+        whole, width = self.problem, free.shape[1] + 2
+        ends = np.eye(whole.matrix.width)[:, [0, -1]]
+        columns = np.column_stack([ends[:, 0], free, ends[:, 1]])
+
+        def fill(rows: Rows, out: Array) -> Array | None:
+            values, weights, _ = whole.matrix.block(rows)
+            out[:] = times(values, columns)
+            return weights
+
+        def offset(rows: Rows) -> Array:
+            return self.linear_predictor(start, whole.matrix.block(rows).values, rows)
+
+        problem = replace(
+            whole,
+            matrix=BlockedMatrix(whole.matrix.sample, width, fill),
+            shift=np.append(np.zeros(width - 1), whole.shift[-1]),
+            rounding=np.zeros(width),
+            regressors=range(1, width - 1),
+        )
+        narrower = replace(self, problem=problem, offset=offset)
+        try:
+            return sum(narrower._log_likelihood(narrower.maximise(narrower.start())[1]))
+        except NoMaximum:
+            return np.nan
+
     def log_likelihoods(self, index: Index) -> Array:
         """Return the weighted log likelihood at `index`, and that of a constant and any offset."""
         kernel, constant = self._log_likelihood(index)

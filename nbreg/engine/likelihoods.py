@@ -1,7 +1,8 @@
 """Each family's log-likelihood ℓ(y, η), row by row, with what Newton's method needs of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -32,6 +33,23 @@ class Likelihood:
         """Return the average kernel where each row's mean is ȳ."""
         rest = special.xlogy(1 - mean, 1 - mean) if self.binary else -mean
         return float(special.xlogy(mean, mean) + rest)
+
+    def of_shares(self) -> "Likelihood":
+        """Turn the likelihood of a 0/1 outcome into the quasi-likelihood y·ℓ(1) + (1 − y)·ℓ(0)."""
+
+        def mixed(function: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Any]:
+            return lambda y, index: (
+                y * np.array(function(np.ones(1), index))
+                + (1 - y) * np.array(function(np.zeros(1), index))
+            )
+
+        return Likelihood(
+            replace(self.link, of_share=True),
+            mixed(self.kernel),
+            mixed(self.derivatives),
+            # The shift that is taken off the outcome and put back may round a one.
+            lambda y: 1.0 * (y > 1 - 1e-15) - (y <= 0),
+        )
 
 
 def _sign(y: Array) -> Array:

@@ -13,7 +13,8 @@ from nbreg.engine.blocked import Array, Block, BlockedMatrix, gram, times
 
 _MOST_STEPS = 200
 _HALVINGS = 40
-_SETTLED = 1e-8  # the length of a step, in units in which each row's information starts near one
+_SETTLED = 1e-7  # the length of a step, in units in which each row's information starts near one
+_LONGEST = 3.0  # the most that a further parameter, such as a log or a threshold, moves in a step
 _FLAT = 1e-11  # the least curvature, as a share of that at the start
 
 
@@ -48,12 +49,14 @@ class Objective:
     """This is a likelihood whose `indexes` are each block · `basis` times some parameters.
 
     `derivatives` takes a block, its indexes as columns, and the parameters that are left over.
+    `check` sees those after each step, and raises an error if they have run to their boundary.
     """
 
     matrix: BlockedMatrix
     basis: Array
     indexes: int
     derivatives: Callable[[Block, Array, Array], Derivatives]
+    check: Callable[[Array], None] = lambda further: None
 
     def split(self, parameters: Array) -> tuple[Array, Array]:
         """Return the coefficients, with a row for each index, and the further parameters."""
@@ -62,22 +65,25 @@ class Objective:
 
     def scores(self, block: Block, parameters: Array) -> Array:
         """Return each row's weighted scores in all the parameters."""
-        return _chained(*self._rows(block, parameters), block.weights)
+        carriers, derivatives = self._rows(block, parameters)
+        scores = _weighted(derivatives.scores.T, block)
+        return np.vstack([c.T * score for c, score in zip(carriers, scores, strict=True)]).T
 
     def evaluate(self, parameters: Array) -> Point:
         """Make one pass over the rows."""
 
         def per_block(block: Block) -> list[Array]:
             carriers, derivatives = self._rows(block, parameters)
-            weights = np.ones(len(block.values)) if block.weights is None else block.weights
             starts = np.cumsum([0, *(carrier.shape[1] for carrier in carriers)])
             information = np.zeros((len(parameters), len(parameters)))
             for (i, j), curvatures in derivatives.information.items():
-                part = gram(carriers[i] * (weights * curvatures)[:, None], carriers[j])
+                part = gram(carriers[i], (carriers[j].T * _weighted(curvatures, block)).T)
                 first, second = slice(*starts[i : i + 2]), slice(*starts[j : j + 2])
                 information[first, second], information[second, first] = part, part.T
-            gradient = _chained(carriers, derivatives, block.weights).sum(axis=0)
-            return [(weights * derivatives.log_likelihood).sum(), gradient, information]
+            scores = _weighted(derivatives.scores.T, block)
+            gradient = [gram(c, s[:, None])[:, 0] for c, s in zip(carriers, scores, strict=True)]
+            total = _weighted(derivatives.log_likelihood, block).sum()
+            return [total, np.concatenate(gradient), information]
 
         sums = self.matrix.reduce(per_block, lambda a, b: list(map(np.add, a, b)))
         return Point(parameters, float(sums[0]), sums[1], sums[2])
@@ -89,29 +95,39 @@ class Objective:
         carriers = [regressors] * self.indexes + [np.ones((len(regressors), 1))] * len(further)
         return carriers, self.derivatives(block, times(regressors, slopes.T), further)
 
-    def maximise(self, start: Array, total_weight: float) -> Point:
-        """Climb from `start` to the maximum, or raise Divergence."""
-        point = self.evaluate(start)
-        units = 1 / np.sqrt(np.maximum(np.abs(point.information.diagonal()), 1e-300))
-        step = np.zeros(len(start))
+    def maximise(self, start: Array, total_weight: float, free: Array | None = None) -> Point:
+        """Climb from `start` to the maximum, or raise Divergence.
+
+        It moves only along the columns of `free`, if that is given.
+        """
+        point, step = self.evaluate(start), np.zeros(len(start))
+        free = np.eye(len(start)) if free is None else free
+        if not free.size:
+            return point
+        sizes = np.abs((point.information @ free * free).sum(axis=0))
+        units = free / np.sqrt(np.maximum(sizes, 1e-300))
         for _ in range(_MOST_STEPS):
             if not np.isfinite(point.information).all():
                 break
-            curvatures, axes = np.linalg.eigh(point.information * np.outer(units, units))
+            curvatures, axes = np.linalg.eigh(units.T @ point.information @ units)
             if np.abs(curvatures).min() < _FLAT:
-                raise Divergence(units * axes[:, np.abs(curvatures).argmin()], is_flat=True)
+                raise Divergence(units @ axes[:, np.abs(curvatures).argmin()], is_flat=True)
             # Where the likelihood is not concave, the size of its curvature still leads uphill.
-            scaled = axes @ (axes.T @ (units * point.gradient) / np.abs(curvatures))
+            scaled = axes @ (point.gradient @ units @ axes / np.abs(curvatures))
+            step = units @ scaled
             if curvatures[0] > 0 and np.abs(scaled).max() < _SETTLED * np.sqrt(total_weight):
-                return self.evaluate(point.parameters + units * scaled)
-            step, least = units * scaled, point.log_likelihood - 1e-13 * abs(point.log_likelihood)
+                # So short a step changes nothing else by enough to be worth a pass.
+                return point._replace(parameters=point.parameters + step)
+            step /= np.abs(self.split(step)[1] / _LONGEST).max(initial=1)
+            least = point.log_likelihood - 1e-11 * abs(point.log_likelihood)
             trials = (self.evaluate(point.parameters + step / 2**j) for j in range(_HALVINGS))
             if not (higher := next((t for t in trials if t.log_likelihood >= least), None)):
                 break
             point = higher
+            self.check(self.split(point.parameters)[1])
         raise Divergence(step, is_flat=False)
 
 
-def _chained(carriers: list[Array], derivatives: Derivatives, weights: Array | None) -> Array:
-    scores = derivatives.scores if weights is None else derivatives.scores * weights[:, None]
-    return np.hstack([carrier * scores[:, [j]] for j, carrier in enumerate(carriers)])
+def _weighted(values: Array, block: Block) -> Array:
+    """Multiply values, whose last axis runs over a block's rows, by any weights."""
+    return values if block.weights is None else values * block.weights

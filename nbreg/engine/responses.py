@@ -19,9 +19,13 @@ class Response:
     kind: Literal["level", "probability", "positive"] = "level"
     """The range that it stays in. For a positive mean, x'β is its log."""
     index_name: str = ""
-    """What x'β is called, where it gives a probability: "log-odds"."""
+    """What x'β is called, where it is neither the mean nor its log: "log-odds" or "latent"."""
     level: str = ""
     """The level of the outcome that this is the probability of, where the model has several."""
+    against: str = ""
+    """The base level, if this level has an equation of its own that sets it against that one."""
+    of_share: bool = False
+    """Whether the outcome is a share, so that its mean has a probability's range but is none."""
     unit: float = 1.0
     """A change in η that is neither tiny nor huge."""
 

@@ -92,6 +92,13 @@ class Solution(Regression):
         """Return the statistic against a constant alone, if the estimator has a likelihood."""
         return None
 
+    def ratio_against(self, nearest: Array, free: Array, n: int) -> float:
+        """Return the likelihood ratio statistic of linear restrictions, or NaN if none is found.
+
+        They hold after the step `nearest`, in the basis of the scores, and along `free` from there.
+        """
+        return n * float(np.log1p(nearest @ nearest / self.ss_resid))
+
     def statistics(self, n: int) -> dict[str, float]:
         """Return the measures of fit by their names in `glance`. Weights have a mean of one."""
         scale, df = n / self.total_weight, n - self.rank
@@ -120,6 +127,14 @@ class LikelihoodSolution(Solution):
     def log_likelihoods(self) -> Array:
         """The weighted log likelihood of the model, and that of a model without slopes."""
         raise NotImplementedError
+
+    def restricted(self, nearest: Array, free: Array) -> float:
+        """Return the greatest log likelihood under restrictions, as `ratio_against` has them."""
+        raise NotImplementedError
+
+    def ratio_against(self, nearest: Array, free: Array, n: int) -> float:
+        loss = self.log_likelihoods[0] - self.restricted(nearest, free)
+        return float(2 * np.maximum(loss, 0) * n / self.total_weight)
 
     def classical_variance(self, n: int) -> float:
         return self.total_weight / n
@@ -214,6 +229,8 @@ class Estimator:
     """What the coefficients measure, as the end of "Coefficients are", if not the outcome."""
     caveat: str = ""
     """What `explain` adds about every slope: what it rests on, or what it is not."""
+    statistic_labels: Mapping[str, str] = {}
+    """The entries of `glance` that its table shows beside the usual ones, with their labels."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
 
@@ -224,6 +241,10 @@ class Estimator:
     def se(self) -> VcovSpec:
         """The kind of errors that the model gets."""
         return self.spec.se
+
+    def suited_to(self, sample: Sample) -> "Estimator":
+        """Return this estimator, or the variant of it that the outcome's values call for."""
+        return self
 
     def restrictions(self) -> Sequence[Restriction]:
         """List the rules by which whole groups leave the sample."""

@@ -54,6 +54,10 @@ class GlmSolution(LikelihoodSolution):
     def log_likelihoods(self) -> Array:
         return self.glm.log_likelihoods(self.index)
 
+    def restricted(self, nearest: Array, free: Array) -> float:
+        start = Index(self.index.slopes + self.r_inverse @ nearest, self.index.effects)
+        return self.glm.restricted(start, self.r_inverse @ free)
+
     def residuals(self, rows: Rows) -> Array:
         glm = self.glm
         values = glm.problem.matrix.block(rows).values
@@ -67,7 +71,7 @@ class _GeneralisedLinear(Estimator):
     likelihood: likelihoods.Likelihood
     provides = capabilities(
         "COEFFICIENTS SCORES LEVERAGE WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS "
-        "EXACT_REGRESSORS ADDED_TERMS"
+        "EXACT_REGRESSORS ADDED_TERMS LIKELIHOOD"
     )
 
     def check_outcome(self, outcome: Expr, summary: Summary) -> None:
@@ -109,14 +113,39 @@ class Logit(_GeneralisedLinear):
         "groups are large, or a linear probability model."
     }
 
+    def suited_to(self, sample: Sample) -> Estimator:
+        return self if sample.summary(self.spec.formula.outcome).binary else _Fractional(self)
+
     def check_outcome(self, outcome: Expr, summary: Summary) -> None:
-        if not summary.binary:
+        if summary.min < 0 or summary.max > 1:
             raise NbregError(
-                f"{self.spec.family} needs an outcome of 0 or 1, and {outcome} has other values: "
-                f"it runs from {text(summary.min)} to {text(summary.max)}. Make one that is, such "
-                f"as I({outcome} > {summary.mean if summary.max <= 1 else summary.min:.3g}).",
+                f"{self.spec.family} needs an outcome of 0 or 1, or a share between them, and "
+                f"{outcome} has other values: it runs from {text(summary.min)} to "
+                f"{text(summary.max)}. Write a condition, such as I({outcome} > "
+                f"{summary.min:.3g}), or divide a percentage by 100.",
                 outcome.at,
             )
+
+
+class _Fractional(Logit):
+    """A share has the mean of a logit or probit, and a variance that is left open."""
+
+    def __init__(self, binary: Logit) -> None:
+        super().__init__(binary.spec)
+        self.title, self.likelihood = (
+            f"Fractional {binary.title.lower()}",
+            binary.likelihood.of_shares(),
+        )
+        self.equation = binary.equation.replace("P({} = 1)", "E({})")
+        self.scale = f"changes in the {self.likelihood.link.index_name} of the mean share"
+
+    @property
+    def se(self) -> VcovSpec:
+        return VcovSpec("robust") if self.spec.se.is_implied else self.spec.se
+
+    def hints(self) -> Iterator[str]:
+        if self.se == VcovSpec():
+            yield "Classical errors give a share the variance of a 0/1 outcome. Robust ones do not."
 
 
 class Probit(Logit):
@@ -131,24 +160,28 @@ class Poisson(_GeneralisedLinear):
 
     title, noun, likelihood = "Poisson", "a Poisson model", likelihoods.POISSON
     equation, scale = "E({}) = exp({})", "on the log of the mean"
-    provides = _GeneralisedLinear.provides | {Capability.CAN_ABSORB}
+    provides = _GeneralisedLinear.provides | {Capability.CAN_ABSORB, Capability.COUNTS}
 
     def restrictions(self) -> Sequence[Restriction]:
         formula = self.spec.formula
         return [_NotAlwaysZero(formula.outcome, effect.key) for effect in formula.effects]
 
     def check_outcome(self, outcome: Expr, summary: Summary) -> None:
-        if summary.min < 0:
-            raise NbregError(
-                f"{self.spec.family} needs an outcome of zero or more, and {outcome} is negative "
-                f"in some rows, such as {text(summary.min)}. Mend them, or add where: {outcome} "
-                ">= 0.",
-                outcome.at,
-            )
+        check_count(self.spec.family, outcome, summary)
 
     def hints(self) -> Iterator[str]:
         if self.se == VcovSpec():
             yield "Classical errors assume that the variance equals the mean. Robust ones do not."
+
+
+def check_count(family: str, outcome: Expr, summary: Summary) -> None:
+    """Refuse an outcome that is negative in some rows."""
+    if summary.min < 0:
+        raise NbregError(
+            f"{family} needs an outcome of zero or more, and {outcome} is negative in some rows, "
+            f"such as {text(summary.min)}. Mend them, or add where: {outcome} >= 0.",
+            outcome.at,
+        )
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ class LeastSquares(Estimator):
         Capability.FIRST_STAGE,
         Capability.ABSORBS,
         Capability.RANDOM_EFFECTS,
+        Capability.COUNTS,
     }
 
     def __init__(self, spec: Spec) -> None:

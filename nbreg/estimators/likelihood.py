@@ -1,9 +1,10 @@
 """What all likelihoods share that have several indexes, or parameters beside the coefficients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,47 @@ from nbreg.engine.responses import Response
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Label, LikelihoodSolution, Parameters, Task
 from nbreg.inference.estimates import Estimates
+from nbreg.registry import Capability, capabilities
+from nbreg.sources.columns import Labels, level_text
+
+JOINT = capabilities(
+    "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS EXOGENOUS EXACT_REGRESSORS ADDED_TERMS "
+    "LIKELIHOOD"
+)
+"""What every estimator provides that is fitted by `maximise`."""
+NO_LEVERAGE: Mapping[str | Capability, str] = {
+    Capability.LEVERAGE: "a row has several scores, and no leverage. Use se: robust."
+}
+
+
+class Levels(NamedTuple):
+    """The levels of an outcome in their order, their rows, and its categories that have none."""
+
+    texts: list[str]
+    counts: Array
+    empty: list[str]
+
+    @classmethod
+    def of(cls, task: Task, name: str, most: int) -> "Levels":
+        """Learn the levels, or refuse a single one or more than `most`."""
+        outcome = task.design.outcome
+        groups, order = task.sample.groups(outcome), task.sample.order(outcome)
+        if len(order) == 1:
+            raise task.constant_outcome()
+        if len(order) > most:
+            raise NbregError(
+                f"{outcome} has {len(order):,} values, and {name} takes at most {most}. "
+                f"Use a linear model, or make bands with cut({outcome}, ...).",
+                outcome.at,
+            )
+        column = task.sample.head.column(outcome)
+        declared = column.levels if isinstance(column, Labels) and column.ordered else []
+        empty = [level_text(level) for level in declared if level not in groups.levels]
+        return cls([groups.texts[place] for place in order], groups.counts[order], empty)
+
+    def notes(self) -> Iterator[str]:
+        if self.empty:
+            yield f"The model leaves out the outcome's empty categories: {listing(self.empty)}."
 
 
 class Distribution(ABC):
@@ -33,13 +75,21 @@ class Distribution(ABC):
     ) -> Derivatives:
         """Return each row's log likelihood, scores and observed information."""
 
+    def check(self, ancillary: Array) -> None:  # noqa: B027
+        """Raise an NbregError if the ancillary parameters have run to their boundary."""
+
+    def statistics(self, ancillary: Array) -> dict[str, float]:
+        """Return what `glance` gains, such as the ancillary parameters on their own scale."""
+        return {}
+
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         """List the rows of the table, as `Solution.rows` does."""
         return columns
 
     def reported(self, parameters: Estimates) -> Estimates:
-        """Turn the parameters into those of the table, as `Solution.reported` does."""
-        return parameters
+        """Turn the parameters into those of the table, which has no ancillary ones by default."""
+        slopes = np.eye(len(parameters.values))[: len(parameters.values) - len(self.start[1])]
+        return parameters.transform([], slopes @ parameters.values, slopes)
 
     def notes(self, label: Label) -> Iterator[str]:
         """Yield the sentences that a paper's reader needs about the outcome."""
@@ -94,6 +144,17 @@ class JointSolution(LikelihoodSolution):
     def notes(self, label: Label) -> Iterator[str]:
         return self.distribution.notes(label)
 
+    def statistics(self, n: int) -> dict[str, float]:
+        return super().statistics(n) | self.distribution.statistics(self.parameters.ancillary)
+
+    def restricted(self, nearest: Array, free: Array) -> float:
+        start = self.maximum.parameters + self._root @ nearest
+        try:
+            point = self.objective.maximise(start, self.total_weight, self._root @ free)
+        except Divergence:
+            return np.nan
+        return point.log_likelihood
+
     def scores(self, block: Block) -> Array:
         return times(self.objective.scores(block, self.maximum.parameters), self._root)
 
@@ -132,7 +193,7 @@ def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution
         return distribution.derivatives(block.values[:, -1] + shift, indexes, ancillary, block.rows)
 
     def objective(basis: Array) -> Objective:
-        return Objective(regression.matrix, basis, len(constants), derivatives)
+        return Objective(regression.matrix, basis, len(constants), derivatives, distribution.check)
 
     null, whole = objective(np.eye(task.design.width)[:, :1]), objective(regression.r_inverse)
     try:

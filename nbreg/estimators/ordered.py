@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,10 +13,9 @@ from nbreg.engine.newton import Derivatives
 from nbreg.engine.responses import LOGIT, PROBIT, Link, Response
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Estimator, Label, Solution, Task
-from nbreg.estimators.likelihood import Distribution, maximise
+from nbreg.estimators.likelihood import JOINT, NO_LEVERAGE, Distribution, Levels, maximise
 from nbreg.inference.estimates import Estimates
 from nbreg.language.terms import Term
-from nbreg.registry import Capability, capabilities
 
 MOST_LEVELS = 100
 _FAR = 1e100  # It stands for the infinite thresholds at either end.
@@ -27,10 +27,7 @@ class OrderedLogit(Estimator):
     title, noun, link = "Ordered logit", "an ordered model", LOGIT
     equation, scale = "P({} > j) = Λ({} − cut[j])", "in log-odds of a higher level"
     takes_categories = True
-    provides = capabilities(
-        "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS EXOGENOUS EXACT_REGRESSORS ADDED_TERMS"
-    )
-    reasons = {Capability.LEVERAGE: "a row has several scores, and no leverage. Use se: robust."}
+    provides, reasons = JOINT, NO_LEVERAGE
 
     @staticmethod
     def decay(z: Array) -> Array:
@@ -39,26 +36,18 @@ class OrderedLogit(Estimator):
 
     def solve(self, task: Task) -> Solution:
         outcome, name = task.design.outcome, self.spec.family
-        groups, order = task.sample.groups(outcome), task.sample.order(outcome)
-        levels = [groups.texts[place] for place in order]
+        groups = task.sample.groups(outcome)
         if not task.design.intercept:
             raise NbregError(f"The thresholds of {name} are its intercepts. Take out the - 1.")
-        if len(levels) > MOST_LEVELS:
+        levels = Levels.of(task, name, MOST_LEVELS)
+        if not (groups.ordered or np.isfinite(groups.numbers).all()):
             raise NbregError(
-                f"{outcome} has {len(levels):,} values, and {name} takes at most {MOST_LEVELS}. "
-                f"Use a linear model, or make bands with cut({outcome}, ...).",
+                f"{outcome} is text, which does not say in what order {listing(levels.texts)} "
+                "come. Code them as numbers, or make the column a pd.Categorical with its "
+                "categories in order. If they have no order, use family: multinomial.",
                 outcome.at,
             )
-        if len(levels) > 1 and not (groups.ordered or np.isfinite(groups.numbers).all()):
-            raise NbregError(
-                f"{outcome} is text, which does not say in what order {listing(levels)} come. "
-                "Code them as numbers, or make the column a pd.Categorical with its categories in "
-                "order.",
-                outcome.at,
-            )
-        if len(levels) == 1:
-            raise task.constant_outcome()
-        return maximise(task, _Ordered(self.link, self.decay, levels, groups.counts[order]), name)
+        return maximise(task, _Ordered(self.link, self.decay, levels), name)
 
 
 class OrderedProbit(OrderedLogit):
@@ -90,7 +79,7 @@ def _between(link: Link, low: Array, high: Array) -> Array:
 def _gradient(rank: Array | int, below: Array, above: Array, thresholds: int) -> Array:
     """Return a gradient in the index and the free thresholds, from those in the two distances."""
     free = (below * (rank == j) + above * (rank == j - 1) for j in range(2, thresholds + 2))
-    return np.column_stack([-below - above, *free])
+    return np.array([-below - above, *free]).T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,17 +96,15 @@ class _Probability(Response):
 
 
 class _Ordered(Distribution):
-    def __init__(
-        self, link: Link, decay: Callable[[Array], Array], levels: list[str], counts: Array
-    ) -> None:
+    def __init__(self, link: Link, decay: Callable[[Array], Array], levels: Levels) -> None:
         self.link, self.decay, self.levels = link, decay, levels
         self.responses = [
             _Probability(
                 kind="probability", index_name=link.index_name, level=level, link=link, rank=rank
             )
-            for rank, level in enumerate(levels)
+            for rank, level in enumerate(levels.texts)
         ]
-        cuts = link.inverse(np.cumsum(counts)[:-1] / counts.sum())
+        cuts = link.inverse(np.cumsum(levels.counts)[:-1] / levels.counts.sum())
         self.start = -cuts[:1], cuts[1:] - cuts[0]
 
     def derivatives(
@@ -143,7 +130,7 @@ class _Ordered(Distribution):
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         meanings = (
             f"This is the threshold that x′β plus the error passes between {lower} and {upper}."
-            for lower, upper in zip(self.levels, self.levels[1:], strict=False)
+            for lower, upper in pairwise(self.levels.texts)
         )
         cuts = (Regressor(f"cut[{j}]", Term(()), meaning=m) for j, m in enumerate(meanings, 1))
         return [*columns[1:], *cuts]
@@ -151,10 +138,11 @@ class _Ordered(Distribution):
     def reported(self, parameters: Estimates) -> Estimates:
         """Drop the intercept, and take it from every threshold."""
         identity = np.eye(len(parameters.values))
-        first_free = len(identity) - (len(self.levels) - 2)
+        first_free = len(identity) - (len(self.levels.texts) - 2)
         cuts = np.vstack([0 * identity[0], identity[first_free:]]) - identity[0]
         change = np.vstack([identity[1:first_free], cuts])
         return parameters.transform([], change @ parameters.values, change)
 
     def notes(self, label: Label) -> Iterator[str]:
-        yield f"The outcome's levels are, from the lowest, {listing(self.levels, most=12)}."
+        yield f"The outcome's levels are, from the lowest, {listing(self.levels.texts, most=12)}."
+        yield from self.levels.notes()

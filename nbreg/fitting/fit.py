@@ -118,7 +118,7 @@ class Fit:
 
     @cached_property
     def estimator(self) -> Estimator:
-        return estimator_of(self.spec)
+        return estimator_of(self.spec).suited_to(self.sample)
 
     @cached_property
     def variance(self) -> Variance:
@@ -211,6 +211,11 @@ class Fit:
         """The row of each of `estimates`."""
         omitted = {self.design.columns[place].key for place in self.omitted_places}
         return [row for row in self.rows if row.key not in omitted]
+
+    @cached_property
+    def equations(self) -> list[str]:
+        """The name of the equation that each index is, or [""] in a model of one."""
+        return list(dict.fromkeys(row.equation for row in self.rows))
 
     @cached_property
     def omitted_places(self) -> list[int]:

@@ -199,7 +199,7 @@ class Fitter:
             out[:, -1] -= design.offsets(rows)
             return weights
 
-        estimator = estimator_of(spec)
+        estimator = estimator_of(spec).suited_to(sample)
         scores_follow = not variance_of(estimator.se, spec).is_classical
         known = known or self._reduction_within(spec, sample, design)
         task = Task(sample, design, problem, weighting, known, scores_follow)

@@ -30,7 +30,7 @@ class Statistic:
     """This is a test statistic with its distribution under the null: "t", "F" or "chi2".
 
     `df1` counts the restrictions. `side` is a t test's alternative: 0 for either side, 1 for
-    above and -1 for below.
+    above and -1 for below. A chi² with a side tests a variance against zero, and has half the tail.
     """
 
     value: float
@@ -48,7 +48,7 @@ class Statistic:
         if self.drawn_p is not None:
             return self.drawn_p
         if self.distribution == "chi2":
-            return float(special.chdtrc(self.df1, max(self.value, 0)))
+            return float(special.chdtrc(self.df1, max(self.value, 0))) / (2 if self.side else 1)
         if self.distribution == "F":
             return float(special.fdtrc(self.df1, self.df2, max(self.value, 0)))
         if self.side:
@@ -60,7 +60,7 @@ class Statistic:
         if self.drawn_p is not None:
             return np.nan
         if self.distribution == "chi2":
-            return float(special.chdtri(self.df1, alpha))
+            return float(special.chdtri(self.df1, 2 * alpha if self.side else alpha))
         if self.distribution == "F":
             return float(special.fdtri(self.df1, self.df2, 1 - alpha))
         return (self.side or 1) * t_critical(alpha if self.side else alpha / 2, self.df2)

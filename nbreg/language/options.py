@@ -255,6 +255,23 @@ def _panel(parser: Parser) -> tuple[Expr, Expr]:
     return unit, _column(parser)
 
 
+def _limits(parser: Parser) -> tuple[float | None, ...]:
+    first = parser.token
+    limits = tuple(parser.separated(lambda: None if parser.accept("none") else parser.number()))
+    numbers = [limit for limit in limits if limit is not None]
+    if len(limits) != 2 or not numbers or numbers != sorted(set(numbers)):
+        raise NbregError(
+            "limits takes the lower limit and then a larger upper one, as in limits: 0, 100. One "
+            "of them may be none.",
+            parser.span(first),
+        )
+    return limits
+
+
+def _write_limits(limits: tuple[float | None, ...]) -> str:
+    return _commas("none" if limit is None else write_constant(limit) for limit in limits)
+
+
 def _level(parser: Parser) -> float:
     first = parser.token
     level = parser.number()
@@ -323,6 +340,8 @@ OPTIONS = {
     "time": Option(_column, str, "year", ("rows",)),
     "family": _choice("family", tuple(FAMILIES)),
     "serial": _choice("serial", ("ar1",)),
+    "limits": Option(_limits, _write_limits, "0, 100", ("0, 100", "none, 100")),
+    "censored": Option(_of_data, str, "cens == 1"),
     "sample": _choice("sample", ("own", "common")),
     "by": Option(read_by, str, "region"),
     "adjust": _choice("adjust", ("holm", "bh", "romano-wolf")),

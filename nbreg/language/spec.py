@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
-from nbreg.errors import NbregError, Span, suggest
+from nbreg.errors import NbregError, Span, listing, suggest
 from nbreg.language.definitions import definition_line
 from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
@@ -12,7 +12,7 @@ from nbreg.language.groups import By
 from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights, read_keyword
 from nbreg.language.terms import Formula, Term, subject, without_c
 from nbreg.language.vocabulary import Definitions, defining
-from nbreg.registry import VERBS
+from nbreg.registry import BASE_OUTCOMES, FAMILY_OPTIONS, VERBS
 
 MAX_COLUMNS = 100
 PER_VARIABLE = ("center", "base", "reliability")
@@ -67,6 +67,8 @@ class Spec:
     time: Expr | None = _decides("sample", None)
     family: str = "linear"
     serial: str = ""
+    limits: tuple[float | None, ...] = ()
+    censored: Expr | None = None
     sample: str = _decides("sample", "own")
     by: By | None = _decides("sample", None)
     adjust: str = _decides("display", "")
@@ -98,6 +100,8 @@ class Spec:
     def key(self, stage: Stage) -> tuple[object, ...]:
         """Return the values that decide a stage. The order of the formula's terms is one."""
         values = tuple(getattr(self, name) for name in _FIELDS[stage])
+        if stage == "variance" and self.family != _DEFAULTS.family:
+            return (*values, self.se.is_implied and self.se.kind)  # The outcome may then decide.
         return (str(self.formula), *values) if stage == "solve" else values
 
     @property
@@ -151,8 +155,8 @@ class Spec:
         formula = self.formula
         terms = (*formula.regressors, *formula.instruments, *self.groupings)
         factors = (factor for term in terms for factor in term.factors)
-        weights = [self.weight] if self.weight else []
-        nodes = [formula.outcome, *factors, *formula.offsets, *weights, *self.time_index]
+        others = [node for node in (self.weight, self.censored) if node]
+        nodes = [formula.outcome, *factors, *formula.offsets, *others, *self.time_index]
         return list(dict.fromkeys(nodes))
 
     @property
@@ -171,11 +175,19 @@ class Spec:
         """What an option in `PER_VARIABLE` may name in this formula."""
         if key != "base":
             return self.formula.bases
-        return [form for f in self.formula.factors for form in (subject(f), without_c(f), f)]
+        forms = [form for f in self.formula.factors for form in (subject(f), without_c(f), f)]
+        return [*forms, self.formula.outcome] if self.family in BASE_OUTCOMES else forms
 
     def pruned(self) -> "Spec":
-        """Without the centres, base groups and reliabilities of variables not in the formula."""
-        changes: dict[str, Any] = {}
+        """Without the centres, base groups and reliabilities of variables not in the formula.
+
+        The options of other families go too.
+        """
+        changes: dict[str, Any] = {
+            key: getattr(_DEFAULTS, key)
+            for key, family in FAMILY_OPTIONS.items()
+            if getattr(self, key) and self.family != family
+        }
         for key in PER_VARIABLE:
             if pairs := getattr(self, key):
                 targets = set(self.targets(key))
@@ -201,7 +213,7 @@ class Spec:
     def option_lines(self) -> list[str]:
         """A line for each option that is not at its default."""
         stated = {key for key in OPTIONS if getattr(self, key) != getattr(_DEFAULTS, key)}
-        if self.has_sampling_weights:
+        if self.has_sampling_weights or self.family != _DEFAULTS.family:
             stated = stated - {"se"} if self.se.is_implied else stated | {"se"}
         return [
             f"{key}: {option.write(getattr(self, key))}"
@@ -276,11 +288,18 @@ def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
             )
         if spec.panel and spec.time:
             raise NbregError("panel already names the time column. Take out time.", spec.time.at)
+    for key, family in FAMILY_OPTIONS.items():
+        if any(getattr(s, key) for s in specs) and not any(getattr(s, key) for s in pruned):
+            raise NbregError(f"{key} goes with family: {family}. Add that line, or take {key} out.")
     return pruned
 
 
 def _not_a_regressor(key: str, target: Expr, spec: Spec) -> str:
     targets = spec.targets(key)
+    if key == "base" and target == spec.formula.outcome:
+        return (
+            f"{target} is the outcome, which has a base only in family: {listing(BASE_OUTCOMES)}."
+        )
     if holders := [other for other in targets if target in other.walk()]:
         if key != "base" and is_call(holders[0], CATEGORIES):
             return f"{target} enters the formula only as a category, so {key} does not apply."

@@ -111,7 +111,7 @@ class StandardErrors(Control):
             self.state.set("se", f"cluster {text}" if text else "robust")
 
     def show(self) -> None:
-        se = self.state.fit.spec.se
+        se = self.state.fit.estimator.se
         timed = self.state.fit.spec.time_index or self.state.source.time_index()
         lagged = "driscoll-kraay" if len(timed) == 2 else "hac"
         self._kinds[str(se)] = None

@@ -74,12 +74,13 @@ def coefficient_over(fit: Fit, column: Regressor, base: Expr, centres: Array) ->
     By the binomial theorem it is Σₚ C(p, q)·(v − c)ᵖ⁻ᵠ·βₚ, over the coefficients βₚ of z·xᵖ.
     """
     order, gaps = dict(column.powers).get(base, 0), centres - fit.design.centres.get(base, 0.0)
-    gradient, shape = np.zeros((len(centres), len(fit.beta))), column.shape
-    for position, other in enumerate(fit.design.columns):
+    gradient, shape = np.zeros((len(centres), fit.betas.size)), column.shape
+    first = fit.equations.index(column.equation) * len(fit.betas)
+    for position, other in enumerate(fit.design.columns, first):
         power = dict(other.powers).get(base, 0)
         if power >= order and other.shape.lowered(base, order) == shape:
             gradient[:, position] = math.comb(power, order) * gaps ** (power - order)
-    return fit.combine([column.name] * len(centres), gradient @ fit.beta, gradient)
+    return fit.combine([column.name] * len(centres), gradient @ fit.betas.T.ravel(), gradient)
 
 
 def svg(fit: Fit, column: Regressor, base: Expr, scale: SliderRange, title: str, axis: str) -> str:

@@ -91,6 +91,8 @@ class RegressMagics(Magics):
                     weights: sampling w | frequency n              se: cluster psu within stratum
                     base: job = "clerk"   panel: firm, year        time: year   serial: ar1
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
+                    family: tobit | negbin | multinomial | ordered logit | ordered probit
+                    limits: 0, 100        censored: cens == 1
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
                     decimals: 3           show: mean | effects | ratios
                     keep: educ            drop: Intercept          labels: educ = "Schooling"

@@ -9,6 +9,7 @@ from nbreg.design.sample import Sample
 from nbreg.display.table import Cell, Paragraph, Part, Report, Row, Table
 from nbreg.errors import count, listing
 from nbreg.estimators import estimator_of
+from nbreg.estimators.base import Estimator
 from nbreg.fitting.columns import EmptyColumn, headings
 from nbreg.fitting.fitter import Plan
 from nbreg.language.spec import Spec
@@ -33,7 +34,7 @@ def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
             continue
         spec, sample, _, design = plan
         assert design is not None
-        naming = Naming(spec, [sample.source])
+        naming, estimator = Naming(spec, [sample.source]), estimator_of(spec).suited_to(sample)
         symbols = (
             (f"β{str(subscript).translate(_LOWERED)}", column)
             for subscript, column in enumerate(design.columns, not design.intercept)
@@ -44,20 +45,22 @@ def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
         rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
         used = f"{sample.n_rows:,} of {count(sample.total, 'row')} of {sample.source.title}"
         parts += [
-            Paragraph(
-                "", f"{name} {estimator_of(spec).title} model of {outcome}, not yet fitted".strip()
-            ),
-            Paragraph(_equation(spec, design, blocks, naming)),
+            Paragraph("", f"{name} {estimator.title} model of {outcome}, not yet fitted".strip()),
+            Paragraph(_equation(estimator, design, blocks, naming)),
             Table(
                 [[Cell("Term"), Cell("Coefficient"), Cell("Kind")]],
                 [rows],
-                notes=[f"Sample: {used}.", *design_notes(spec, design, sample), *_settings(spec)],
+                notes=[
+                    f"Sample: {used}.",
+                    *design_notes(spec, design, sample),
+                    *_settings(estimator),
+                ],
             ),
         ]
     return Report(parts)
 
 
-def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Naming) -> str:
+def _equation(estimator: Estimator, design: Design, blocks: Sequence[Block], naming: Naming) -> str:
     """Write the model's equation, with a long run of dummies cut to its first and last."""
 
     def summand(symbol: str, column: Regressor) -> str:
@@ -67,13 +70,13 @@ def _equation(spec: Spec, design: Design, blocks: Sequence[Block], naming: Namin
         is_sum = " × " not in label and (" − " in label or " + " in label) and label[0] != "("
         return f"{symbol}·({label})" if is_sum else f"{symbol}·{label}"
 
-    summands = []
+    spec, summands = estimator.spec, []
     for block in blocks:
         written = [summand(*pair) for pair in block]
         summands += written if len(written) <= _WRITTEN_OUT else [written[0], "…", written[-1]]
     summands += [naming.of(offset) for offset in spec.formula.offsets]
     summands += [f"α[{naming.term(effect, {}, {})}]" for effect in spec.formula.effects]
-    return estimator_of(spec).equation.format(naming.of(design.outcome), " + ".join(summands))
+    return estimator.equation.format(naming.of(design.outcome), " + ".join(summands))
 
 
 def _term_row(block: Block, design: Design, naming: Naming) -> Row:
@@ -111,7 +114,8 @@ def _other_rows(spec: Spec, sample: Sample) -> Iterator[Row]:
         yield [Cell(instrument.label), Cell(), Cell("instrument")]
 
 
-def _settings(spec: Spec) -> list[str]:
+def _settings(estimator: Estimator) -> list[str]:
     """Return the note on the errors and weights that the model will be fitted with."""
-    lines = [f"se: {spec.se}", *([f"weights: {spec.weights}"] if spec.weights else [])]
+    spec = estimator.spec
+    lines = [f"se: {estimator.se}", *([f"weights: {spec.weights}"] if spec.weights else [])]
     return [f"To be fitted with {listing(lines)}."]

@@ -40,6 +40,8 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
         if key in known:
             is_centred = fit.solution.spans_constant or key == "pseudo_r2"
             cells[label if is_centred else f"{label} (uncentred)"] = _share(known[key], digits)
+    for key, label in fit.estimator.statistic_labels.items():
+        cells[label] = numbers.number(known[key], digits)
     if "log_likelihood" in known:
         cells["Log likelihood"] = numbers.decimal(
             known["log_likelihood"], numbers.decimals_in(digits, 1)

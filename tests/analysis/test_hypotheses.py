@@ -86,7 +86,7 @@ def test_ways_to_name_a_coefficient(text, name, times):
         ("educ = 0 against educ > 1", "must compare"),
         ("educ <= 0 using lm", "one-sided"),
         ("educ/female = 1 using lm", "linear restrictions"),
-        ("educ = 0 using magic", "lm, chi2, F or wild"),
+        ("educ = 0 using magic", "lm, lr, chi2, F"),
         ("educ = 0, educ = 1", "educ = 1 contradicts educ = 0"),
         ("educ = female = 0, educ + female = 1e-9", "contradicts"),
         ("educ/female = 2, educ/female = 3", "contradicts"),

@@ -224,8 +224,8 @@ def test_separation_by_the_effects_in_rows_that_weigh_next_to_nothing(effects, h
 @pytest.mark.parametrize(
     ("cell", "words"),
     [
-        ("count ~ x\nfamily: logit", "0 or 1, and count .* from 0 to"),
-        ("y/2 ~ x\nfamily: probit", "0 or 1, and y/2"),
+        ("count ~ x\nfamily: logit", "between them, and count .* from 0 to"),
+        ("2*y ~ x\nfamily: probit", "or a share"),
         ("x ~ z\nfamily: poisson", "x is negative"),
         ("y ~ x\nfamily: logit\nwhere: y == 1", "same value"),
         ("count ~ x\nfamily: poisson\nwhere: count == 0", "same value"),

@@ -19,7 +19,7 @@ from nbreg.language.functions import Dual
 from nbreg.language.options import methods_of
 from nbreg.language.parser import Parser
 
-METHODS = ("lm", "chi2", "f", "wald")
+METHODS = ("lm", "lr", "chi2", "f", "wald")
 _SIDES = {"<=": 1, ">=": -1, ">": 1, "<": -1, "!=": 0}
 """The alternative that each sign stands for, in a null or after `against`."""
 _CLOSE = 1e-9
@@ -126,7 +126,9 @@ class _Reader:
         if parser.accept("using") and not (
             method := parser.accept(*METHODS, *methods_of("cluster"))
         ):
-            raise parser.unexpected(listing(["lm", "chi2", "F", *methods_of("cluster")], "or"))
+            raise parser.unexpected(
+                listing(["lm", "lr", "chi2", "F", *methods_of("cluster")], "or")
+            )
         if side and method in METHODS and method != "wald":
             raise NbregError(f"A test using {method} has no sign, so it cannot be one-sided.")
         if self.left_out:
@@ -156,6 +158,8 @@ class _Reader:
         if len(sides) == 1:
             return [zero for node in members(sides[0]) for zero in self._all_zero(node, span)]
         *lefts, right = (member for side in sides for member in members(side))
+        if not right.variables:
+            lefts = [each for left in lefts for each in self.coefficients.in_each_equation(left)]
         return [self._restriction(left, right, span) for left in lefts]
 
     def _all_zero(self, node: Expr, span: Span) -> list[Restriction]:

@@ -38,7 +38,8 @@ class Coefficients:
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
         self._by_name = {row.name: row for row in fit.rows}
-        self._by_shape = {row.shape: row for row in reversed(fit.rows) if not row.meaning}
+        rows = (row for row in reversed(fit.rows) if not row.meaning)
+        self._by_shape = {(row.equation, row.shape): row for row in rows}
         self._places = {column.name: place for place, column in enumerate(fit.columns)}
         self._looked_up: dict[Expr, int | None] = {}
 
@@ -92,6 +93,13 @@ class Coefficients:
             for column in self.fit.rows
             if wanted <= {part.label for f in column.term.factors for part in f.walk()}
         ]
+
+    def in_each_equation(self, node: Expr) -> list[Expr]:
+        """Return work/educ and school/educ for educ, or else the node alone."""
+        named, shape = self._shape(operands(node, ":"))
+        rows = (self._by_shape.get((equation, shape)) for equation in self.fit.equations)
+        names = [row.name for row in rows if row and row.equation and not named]
+        return [Name(name, at=node.at) for name in names] or [node]
 
     def place(self, node: Expr) -> int | None:
         """Return the place of the coefficient that the node names, or None if it is arithmetic."""
@@ -151,16 +159,20 @@ class Coefficients:
         except NbregError:
             return Name(node.text)
 
-    def _shape(self, factors: list[Expr]) -> Shape:
-        numbers, dummies = Counter[Expr](), set()
+    def _shape(self, factors: list[Expr]) -> tuple[str, Shape]:
+        """Return the equation that any of the factors names, and the shape of their product."""
+        numbers, dummies, equations = Counter[Expr](), set(), set()
         for factor in factors:
             if dummy := self._dummy(factor):
                 dummies.add(dummy)
             elif isinstance(factor, Name) and factor.name in self._by_name:
-                numbers += Counter(dict(self._by_name[factor.name].powers) or [factor])
+                row = self._by_name[factor.name]
+                numbers += Counter(dict(row.powers) if row.powers or row.dummies else [factor])
+                dummies.update(row.dummies)
+                equations.add(row.equation)
             else:
                 numbers += powers(factor)
-        return Shape(frozenset(numbers.items()), frozenset(dummies))
+        return "/".join(sorted(equations)), Shape(frozenset(numbers.items()), frozenset(dummies))
 
     def _dummy(self, node: Expr) -> tuple[Expr, int] | None:
         """Return the category and the level of occupation[clerical], however it is quoted."""
@@ -216,6 +228,8 @@ class Coefficients:
         for factor, place in filter(None, map(self._dummy, operands(node, ":"))):
             if place == categories[factor].base:
                 yield ": that is the base group, which the others are measured against. Write 0."
+        if node.label == self.fit.response.against:
+            yield ": that is the base outcome, whose coefficients are all zero. Write 0."
         if formula.effects and node.label.lower() in _CONSTANT_NAMES:
             yield ": the fixed effects take its place."
         if any(node.label == effect.label for effect in formula.effects):

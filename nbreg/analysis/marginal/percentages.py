@@ -96,7 +96,7 @@ def _proportional(fit: Fit, move: Move) -> Estimates:
         change, unit = mean_effect(fit, move, LINEAR), LOGS[scale] if fit.is_linear else 1
         return change.each(unit * change.values, unit)
     bent = any(isinstance(part, Call) and part.function != "I" for part in outcome.walk())
-    if fit.is_linear and (bent or scale != "level" or meaning(fit, outcome).growth):
+    if fit.response.kind == "level" and (bent or scale != "level" or meaning(fit, outcome).growth):
         raise NbregError(
             f"A change in {outcome} is no fixed percentage of anything. Model the level or its "
             "log; if there are zeros, use family: poisson."

@@ -76,7 +76,7 @@ def meaning(fit: Fit, node: Expr) -> Meaning:
 def outcome_phrase(fit: Fit) -> str:
     """Name what `effect` and `predict` measure, such as "the probability that inlf = 1"."""
     outcome = naming_of(fit).of(fit.design.outcome)
-    if fit.response.kind != "probability":
+    if fit.response.kind != "probability" or fit.response.of_share:
         return outcome if fit.is_linear else f"the mean of {outcome}"
     if fit.response.level:
         return f"the probability of each level of {outcome}"

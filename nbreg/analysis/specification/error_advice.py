@@ -44,7 +44,7 @@ def error_advice(fit: Fit, tests: Tests, rejected: set[str], asked_all: bool) ->
 
 def serial_advice(fit: Fit) -> tuple[str, str]:
     """Say what errors that are correlated over time mean here, and give the line that answers."""
-    se, unit = fit.spec.se, unit_of(fit)
+    se, unit = fit.estimator.se, unit_of(fit)
     text = "There is evidence that the errors are correlated over time."
     if lagged := lagged_outcomes(fit, unit):
         periods = next_lag(fit)
@@ -70,7 +70,7 @@ def _clusters(fit: Fit, unit: Unit) -> Advice:
         beyond = " in more ways than the model states"
     text = (
         f"Errors within the same {name} are likely to be correlated{beyond}. The standard errors "
-        f"(se: {fit.spec.se}) do not allow for that, and those clustered by {name} do."
+        f"(se: {fit.estimator.se}) do not allow for that, and those clustered by {name} do."
     )
     if unit.size:
         text += f" {_comparison(fit, 'they', _changed_verdicts(fit, errors))}"
@@ -105,7 +105,7 @@ def _variance(fit: Fit, tests: Tests, rejected: set[str], offers_robust: bool) -
     elif any(f"{key}_f" in tests for key in _VARIANCE):
         text = "No test finds that the error variance changes. "
     if not fit.variance.is_classical:
-        text += f"The standard errors (se: {fit.spec.se}) allow for a variance that changes."
+        text += f"The standard errors (se: {fit.estimator.se}) allow for a variance that changes."
         return Advice("Variance", text)
     if names:
         text += "That makes the classical standard errors wrong, but adds no bias. "

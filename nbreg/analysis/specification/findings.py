@@ -9,6 +9,7 @@ from nbreg.analysis.answers.verdicts import alpha, rejects
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.specification.added_terms import with_terms
 from nbreg.analysis.specification.error_advice import error_advice, serial_advice
+from nbreg.analysis.specification.overdispersion import overdispersed
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, listing
@@ -169,6 +170,7 @@ _TOPICS = {
         "RESET finds no missed curvature. It says nothing about omitted variables.",
         _form,
     ),
+    "overdispersion": ("Dispersion", "No variance in excess of the mean is found.", overdispersed),
     "jarque_bera": ("Normality", "No departure from normal errors is found.", _normality),
     "breusch_godfrey": (
         "Serial correlation",

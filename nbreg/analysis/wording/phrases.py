@@ -180,9 +180,13 @@ def response(fit: Fit) -> OutcomeScale:
     if fit.response.kind == "positive":
         return OutcomeScale(f"the expected value of {outcome.noun}", logs=1.0)
     if fit.response.kind == "probability":
-        return OutcomeScale(f"the {fit.response.index_name} of {event(fit)}")
+        rival = f" rather than {fit.response.against}" if fit.response.against else ""
+        return OutcomeScale(f"the {fit.response.index_name} of {event(fit)}{rival}")
+    latent = f"the {fit.response.index_name} value of " if fit.response.index_name else ""
     if outcome.scale != "level":
-        return OutcomeScale(outcome.quantity, logs=LOGS.get(outcome.scale, 1.0))
+        return OutcomeScale(latent + outcome.quantity, logs=LOGS.get(outcome.scale, 1.0))
+    if latent:
+        return OutcomeScale(latent + outcome.noun, outcome.unit)
     if outcome.growth:
         return OutcomeScale(outcome.noun, "percentage point", outcome.growth.points)
     if is_dummy(fit, fit.design.outcome):
@@ -191,11 +195,25 @@ def response(fit: Fit) -> OutcomeScale:
 
 
 def probability(fit: Fit) -> OutcomeScale:
-    return OutcomeScale(f"the probability of {event(fit)}", "percentage point", 100.0)
+    """Return the scale of a probability, or of the mean of a share."""
+    noun = event(fit) if fit.response.of_share else f"the probability of {event(fit)}"
+    return OutcomeScale(noun, "percentage point", 100.0)
+
+
+def observed(fit: Fit) -> OutcomeScale:
+    """Return the scale of average effects, in a model whose x'β is neither the mean nor its log."""
+    if fit.response.kind == "probability":
+        return probability(fit)
+    outcome = meaning(fit, fit.design.outcome)
+    noun = outcome.noun if outcome.scale == "level" else fit.design.outcome.label
+    unit = outcome.unit if outcome.scale == "level" else ""
+    return OutcomeScale(f"the observed value of {noun}", unit)
 
 
 def event(fit: Fit) -> str:
     """Word the outcome that a probability is of."""
+    if fit.response.of_share:
+        return f"the mean of {meaning(fit, fit.design.outcome).noun}"
     if level := fit.response.level:
         return f"{meaning(fit, fit.design.outcome).noun} being {level}"
     return being([state(fit, fit.design.outcome, True)])

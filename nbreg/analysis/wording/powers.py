@@ -51,7 +51,7 @@ def power(reader: Reader, place: int, reading: Reading, estimate: Estimates) -> 
         if reader.advises:
             yield f"To find it, add the line turning: {_variable(node)} at {other} = ..."
     elif square and (linear is None or linear in fit.kept):
-        slope = 0.0 if linear is None else fit.beta[linear]
+        slope = 0.0 if linear is None else reader.beta[linear]
         yield from _turn(
             fit, node, fit.design.centres.get(node, 0.0) - slope / (2 * square), square
         )
@@ -81,7 +81,8 @@ def _turn(fit: Fit, node: Expr, place: float, square: float) -> Iterator[str]:
         variable, value = node, place
     point = f"{name(fit, variable)} = {numbers.text(value, DIGITS)}"
     way, end, then = ("rises", "maximum", "falls") if square < 0 else ("falls", "minimum", "rises")
-    yield f"So the prediction {way} to a {end} at {point}, the turning point, and then {then}."
+    height = response(fit).noun if fit.response.against else "the prediction"
+    yield f"So {height} {way} to a {end} at {point}, the turning point, and then {then}."
     seen = fit.sample.summary(node)
     inside = seen.min <= place <= seen.max
     yield f"{span(fit, variable)}{'' if inside else ', so the turn lies outside the data'}."

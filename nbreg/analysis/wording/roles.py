@@ -17,6 +17,7 @@ from nbreg.design.rows import Rows
 from nbreg.engine.blocked import gram
 from nbreg.errors import listing
 from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import DATE_PARTS, SHIFTS, free_variables
 from nbreg.sources.columns import Array
@@ -67,10 +68,17 @@ class Reading:
 class Reader:
     """A reader works out what one fit's columns measure. A place is one in the design's columns."""
 
-    def __init__(self, fit: Fit, advises: bool = True) -> None:
-        self.fit, self.advises = fit, advises
+    def __init__(self, fit: Fit, advises: bool = True, equation: str = "") -> None:
+        """In a model of several equations it reads one, and speaks of that level of the outcome."""
+        self.fit = next((one for one in fit.by_outcome() if one.response.level == equation), fit)
+        self.advises, self.beta = advises, fit.betas[:, fit.equations.index(equation)]
+        self.rows = {row.key: row for row in fit.rows if row.equation == equation}
         self.columns = [pieces(column) for column in fit.design.columns]
         self.places = {frozenset(column): place for place, column in enumerate(self.columns)}
+
+    def estimate(self, place: int) -> Estimates:
+        """Return the coefficient of the column in this place."""
+        return self.fit.estimate_of(self.rows[self.fit.design.columns[place].name])
 
     def is_dummy(self, node: Expr) -> bool:
         return node in self.fit.design.categories or is_dummy(self.fit, node)

@@ -16,6 +16,7 @@ from nbreg.analysis.wording.phrases import (
     Increment,
     OutcomeScale,
     being,
+    observed,
     probability,
     response,
     step,
@@ -41,7 +42,7 @@ def intercept(reader: Reader, place: int, reading: Reading, estimate: Estimates)
     fit, scale = reader.fit, response(reader.fit)
     outcome = meaning(fit, fit.design.outcome)
     ends = _with_ends(estimate)
-    if not fit.is_linear:
+    if fit.response.kind != "level" and not fit.response.against:
         scale = OutcomeScale(outcome.noun, outcome.unit) if scale.logs else probability(fit)
         with np.errstate(over="ignore"):
             ends = fit.response.evaluate(ends[:, None], fit.ancillary)[0]
@@ -98,18 +99,18 @@ def slope_or_gap(
 ) -> Iterator[str]:
     """Yield the sentences for the slope on a number, or for the gap between two groups.
 
-    A logit or probit gives the average effect too, or in its place if that says all.
+    A model such as logit or Tobit gives the average effect too. That takes the coefficient's place
+    if it says all, unless the estimator warns against mistaking one for the other.
     """
     fit, scale, node = reader.fit, response(reader.fit), reading.focal[0].node
     clauses, by = qualifiers.setting(reader, reading), _step(reader, reading.focal)
     if reader.is_dummy(node):
         clauses.append(f"compared with the base group ({reader.base(place, reading.focal)})")
-    on_index = not fit.is_linear and not scale.logs
+    on_index = bool(fit.response.index_name)
     average = _average(fit, reading.focal[0]) if on_index and len(reading.focal) == 1 else None
-    odds = (
-        _odds(estimate.values[0] * by.exact) if fit.response.index_name == LOGIT.index_name else ""
-    )
-    if average and not reading.held and not reading.within:
+    has_odds = fit.response.index_name == LOGIT.index_name and not fit.response.of_share
+    odds = _odds(estimate.values[0] * by.exact) if has_odds else ""
+    if average and not (reading.held or reading.within or fit.estimator.caveat):
         clauses = ["on average", *clauses]
         scale = probability(fit)
         estimate = average
@@ -129,8 +130,10 @@ def slope_or_gap(
     if ratio := growth_ratio(fit, node):
         elasticity = numbers.text(ratio * estimate.values[0], DIGITS)
         yield f"Both are rates of growth, so that is an elasticity of {elasticity}."
+    if on_index and fit.estimator.caveat:
+        yield f"That is not the effect on {observed(fit).noun}."
     if on_index and average:
-        change = probability(fit).change(average.values[0], by)
+        change = observed(fit).change(average.values[0], by)
         yield f"On average over all rows, and through all its terms, {by.words} goes with {change}."
         yield _size(reader, node, average.values[0])
     elif not on_index and not bends:
@@ -176,8 +179,9 @@ def product(reader: Reader, place: int, reading: Reading, estimate: Estimates) -
     if large:
         yield f"As an exact percentage, those log points are {told.amount(shown)}."
     yield certainty(fit, estimate, told, ends, "difference")
-    if not fit.is_linear and not scale.logs:
-        yield "In percentage points the difference varies from row to row, even in sign."
+    if fit.response.index_name:
+        where = "percentage points" if fit.response.kind == "probability" else observed(fit).noun
+        yield f"In {where} the difference varies from row to row, even in sign."
     yield from qualifiers.caveats(reader, place, reading)
 
 
@@ -194,8 +198,8 @@ def _both_groups(
         return [], []
     if scale.logs and reading.focal[0].node in reading.held:  # a tangent has no exact percentage
         return [], []
-    base = fit.beta[lower] - fit.design.centres.get(dummy.node, 0.0) * value
-    exact = scale.is_off([base, *_with_ends(fit.estimate_of(fit.design.columns[lower]))], by)
+    base = reader.beta[lower] - fit.design.centres.get(dummy.node, 0.0) * value
+    exact = scale.is_off([base, *_with_ends(reader.estimate(lower))], by)
     return [base + value, base], [exact or scale.is_off([base + value], by), exact]
 
 

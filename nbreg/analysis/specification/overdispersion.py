@@ -1,0 +1,48 @@
+"""Whether a count varies more than a Poisson model allows."""
+
+import numpy as np
+
+from nbreg.analysis.specification.residual_tests import Tests
+from nbreg.design.rows import Rows
+from nbreg.engine.blocked import Array
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
+from nbreg.inference.distributions import Statistic
+
+
+def overdispersion(fit: Fit) -> Tests:
+    """Test α = 0 against α > 0, where the variance is μ + α·μ².
+
+    A model that estimates α has the likelihood ratio against Poisson. A Poisson model has Cameron
+    and Trivedi's test, which is the t of ((y − μ)² − y)/μ on μ alone.
+    """
+    if "alpha" in fit.statistics:
+        poisson = fit.refit(fit.spec.formula, family="poisson")
+        ratio = 2 * (fit.statistics["log_likelihood"] - poisson.statistics["log_likelihood"])
+        return {"overdispersion": Statistic(ratio, "chi2", side=1, method="LR")}
+    if fit.solution.absorbed:
+        raise NbregError("Fixed effects shrink the residuals. Clustered errors allow any variance.")
+
+    def products(rows: Rows) -> Array:
+        residuals, outcome = fit.residuals(rows), rows.numbers(fit.design.outcome)
+        mean = outcome - residuals
+        columns = np.array([mean, np.where(mean > 0, (residuals**2 - outcome) / mean, 0)])
+        return columns * (fit.weighting.of(rows) if fit.weighting else 1) @ columns.T
+
+    (means, mixed), (_, excesses) = fit.sample.reduce(products)
+    statistic = mixed * np.sqrt((fit.n - 1) / (means * excesses - mixed**2))
+    return {"overdispersion": Statistic(float(statistic), "t", df2=np.inf, side=1)}
+
+
+def overdispersed(fit: Fit) -> tuple[str, str]:
+    """Say what overdispersion means for this model, with the line that answers it."""
+    text = "There is evidence that the variance exceeds the mean."
+    if "alpha" in fit.statistics:
+        return f"{text} This model allows for that, and a Poisson model does not.", ""
+    if not fit.variance.is_classical:
+        return f"{text} That adds no bias, and the standard errors allow for it.", ""
+    return (
+        f"{text} That adds no bias, but makes the classical standard errors too small. Robust "
+        "ones allow for it, and family: negbin models it.",
+        "se: robust",
+    )
