@@ -5,6 +5,7 @@ from typing import Any
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.plots.base import Plot
 from nbreg.comparison import Comparison, compare
+from nbreg.description import describe
 from nbreg.errors import NbregError
 from nbreg.keywords import Options
 from nbreg.language.spec import Spec
@@ -24,6 +25,7 @@ __all__ = [
     "Simulation",
     "Spec",
     "compare",
+    "describe",
     "regress",
     "restore",
     "simulate",

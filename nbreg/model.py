@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from nbreg.comparison import Comparison
+from nbreg.description import Description, without_formula
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
@@ -13,7 +14,7 @@ from nbreg.fitting.columns import planned, splitting_options
 from nbreg.fitting.fitter import Plan
 from nbreg.keywords import Options, lists_options
 from nbreg.language import variables
-from nbreg.language.cells import parse, with_options
+from nbreg.language.cells import NoFormulaError, parse, with_options
 from nbreg.language.column_names import matching_columns
 from nbreg.language.spec import CellSpec, Spec
 from nbreg.picklable import Picklable
@@ -104,10 +105,16 @@ def regress(text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Opt
         **options: The cell's options. The line `se: robust` is the keyword `se="robust"`.
             `help(nbreg.Options)` describes each.
 
-    A type checker expects a Result. For several formulas, tell it with `typing.cast`.
+    A type checker expects a Result. For several formulas, tell it with `typing.cast`. A
+    cell with `describe` and no formula gives what `nbreg.describe` gives.
 
     >>> nbreg.regress("log(wage) ~ female*educ", "wage1", se="robust", center={"educ": 12})
     >>> both = nbreg.regress("wage ~ educ\\n. ~ . + exper", "wage1")
     """
     with working():
-        return Model(text, data, **options).fit()
+        try:
+            return Model(text, data, **options).fit()
+        except NoFormulaError as error:
+            if not error.describes or data is None:
+                raise
+        return cast(Fitted, Description(without_formula(str(text), data, options), data))

@@ -273,12 +273,16 @@ class Requests:
         return self._answer("fixed_effects", text)
 
     @_request
-    def describe(self) -> Answer:
-        """Summarise the formula's variables over the rows of the sample, with their correlations.
+    def describe(self, text: Text = "") -> Answer:
+        """Summarise variables over the rows of the sample, or compare them between groups.
 
-        >>> m.describe()
+        Args:
+            text: With none, the formula's variables and their correlations. "tenure, numdep"
+                names others, and "educ, tenure by female" gives a balance table.
+
+        >>> m.describe("educ, tenure by female")
         """
-        return self._answer("describe")
+        return self._answer("describe", text)
 
     @_request
     def explain(self) -> Answer:

@@ -1,74 +1,107 @@
-"""`describe`: the estimation sample."""
+"""`describe`: the variables of a sample, or their balance between groups."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.specification.added_terms import dummy
+from nbreg.analysis.descriptive.balance import Balance, By
+from nbreg.analysis.descriptive.balance_table import balance_table
+from nbreg.analysis.descriptive.overview import STATISTICS, overview
+from nbreg.analysis.descriptive.variables import Variable, variables_of
 from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table
 from nbreg.engine.blocked import Array, BlockedMatrix
-from nbreg.fitting import Fit
-from nbreg.language.expressions import Computed, Expr, Name, is_call
+from nbreg.errors import NbregError, listing
+from nbreg.fitting import Fit, Fitter
+from nbreg.language.expressions import Expr, Name, is_call
+from nbreg.language.formulas import check_plain
 from nbreg.language.functions import SHIFTS
-from nbreg.sources.columns import Labels
-from nbreg.tables.estimates import digits_of
+from nbreg.language.parser import Parser
+from nbreg.language.spec import Spec
+from nbreg.language.terms import without_c
 
-_HEADINGS = {
-    "n": "N",
-    "mean": "Mean",
-    "sd": "Std. dev.",
-    "min": "Min",
-    "median": "Median",
-    "max": "Max",
-}
-_MOST_LEVELS = 50
 _MOST_CORRELATED = 12
 
 
-def describe(fit: Fit) -> Answer:
-    """Summarise the formula's variables over the rows that the model uses, and correlate them.
+def describe(fit: Fit, text: str = "") -> Answer:
+    """Summarise variables over the rows that the model uses, or compare them between groups.
 
-    Variables are raw: wage, not log(wage). A category has a 0/1 row for each level, whose mean
-    is its share. Sampling and frequency weights count, and sd divides by n - 1. Data past memory
-    has no median.
+    ""                      the formula's raw variables, and their correlations
+    "age, educ"             these, each over those of the model's rows that have it
+    "age, educ by treat"    each one's regression on the group, with the model's weights and errors
+
+    A category has a 0/1 row for each level, whose mean is its share. sd divides by n - 1.
     """
-    sample, variables = fit.sample, _variables(fit)
-    summaries = [sample.summary(node) for node in variables]
-    medians = [sample.median(node) if sample.source.in_memory else np.nan for node in variables]
-    rows = [(s.n, s.mean, s.sd, s.min, m, s.max) for s, m in zip(summaries, medians, strict=True)]
-    frame = pd.DataFrame(rows, [node.label for node in variables], list(_HEADINGS))
-    varying = [
-        node
-        for node, summary in zip(variables, summaries, strict=True)
-        if summary.max > summary.min and not isinstance(node, Computed)
-    ]
-    tables = [_summary_table(fit, frame)]
+    named, by = Parser.read(text, read_description)
+    nodes = named or _formula_variables(fit)
+    if named or by:
+        sample = fit.sample.reading(nodes)
+        variables = variables_of(sample, nodes, fit.design.from_text)
+        if by:
+            frame, table = balance(fit.fitter, fit.sample, fit.spec, variables, by, bool(named))
+        else:
+            frame, table = overview(sample, fit.spec, variables)
+        return Answer(frame, lambda: Report([table]))
+    variables = variables_of(fit.sample, nodes, fit.design.from_text)
+    frame, table = overview(fit.sample, fit.spec, variables)
+    tables = [replace(table, title="The estimation sample")]
+    varying = [node for node in nodes if frame.loc[node.label, "sd"] > 0]
     if 1 < len(varying) <= _MOST_CORRELATED:
         tables.append(_correlation_table(varying, _correlations(fit, varying)))
-    return Answer(frame, lambda: Report(tables))
+    return Answer(frame[STATISTICS].dropna(subset="mean"), lambda: Report(tables))
 
 
-def _variables(fit: Fit) -> list[Expr]:
-    """List the formula's raw variables without dates, and with a dummy for each level."""
-    formula, sample, variables = fit.spec.formula, fit.sample, []
-    factors = [
-        formula.outcome,
-        *formula.factors,
-        *(f for t in formula.instruments for f in t.factors),
-    ]
+def read_description(parser: Parser) -> tuple[list[Expr], By | None]:
+    """Read the variables, and what follows `by`. Either may be left out."""
+
+    def checked(node: Expr) -> Expr:
+        check_plain(node)
+        if not node.variables:
+            raise NbregError(f"{node} names no column. Names stand bare or in backticks.", node.at)
+        return node
+
+    starts_with_by = parser.sees("by") and parser.peek().kind in ("name", "quoted")
+    nodes = [] if parser.done or starts_with_by else list(map(checked, parser.listed()))
+    by = None
+    if parser.accept("by"):
+        key = without_c(checked(parser.expression()))
+        by = By(key, parser.value() if parser.accept("against") else None)
+    return list(dict.fromkeys(nodes)), by
+
+
+def balance(
+    fitter: Fitter,
+    sample: Sample,
+    spec: Spec,
+    variables: Sequence[Variable],
+    by: By,
+    are_named: bool,
+) -> tuple[pd.DataFrame, Table]:
+    """Compare the variables between groups. Unless they `are_named`, some may be passed over."""
+    groups, key, hints = Balance(fitter, sample, spec, by), by.key, []
+    if not are_named:
+        variables = [v for v in variables if v.node != key and v.node not in key.variables]
+        if meanless := [v for v in variables if not v.has_means]:
+            hints = [f"No mean can be compared for {listing(v.node for v in meanless)}."]
+        variables = [variable for variable in variables if variable.has_means]
+    if not (lines := [line for variable in variables for line in groups.lines(variable)]):
+        raise NbregError(f"There is nothing to compare. Name variables: describe: age by {key}.")
+    table = balance_table(groups, lines)
+    return groups.tidy(lines), replace(table, hints=[*table.hints, *hints])
+
+
+def _formula_variables(fit: Fit) -> list[Expr]:
+    """List the formula's raw variables: wage, and not log(wage)."""
+    formula = fit.spec.formula
+    instruments = (factor for term in formula.instruments for factor in term.factors)
+    factors = [formula.outcome, *formula.factors, *instruments]
     parts = (part for factor in factors for part in factor.walk((*SHIFTS, "missing")))
-    for node in dict.fromkeys(p for p in parts if isinstance(p, Name) or is_call(p, SHIFTS)):
-        column = sample.head.column(node)
-        if not isinstance(column, Labels):
-            if column.dtype.kind not in "Mm":
-                variables.append(node)
-        elif node in fit.design.from_text or column.levels.dtype == bool:
-            variables.append(node)
-        elif len(groups := sample.groups(node)) <= _MOST_LEVELS:
-            variables += [dummy(node, level, groups.texts[level]) for level in sample.order(node)]
-    return variables
+    return list(dict.fromkeys(p for p in parts if isinstance(p, Name) or is_call(p, SHIFTS)))
 
 
 def _correlations(fit: Fit, variables: list[Expr]) -> Array:
@@ -82,22 +115,6 @@ def _correlations(fit: Fit, variables: list[Expr]) -> Array:
     r_factor = BlockedMatrix(fit.sample, len(variables), fill).r_factor()
     units = r_factor / np.hypot.reduce(r_factor, axis=0)
     return units.T @ units
-
-
-def _summary_table(fit: Fit, frame: pd.DataFrame) -> Table:
-    labels, digits = fit.sample.source.labels, digits_of(fit)
-    rows = [
-        [
-            Cell(name, hover=labels.get(name, "")),
-            numbers.count_cell(n),
-            *(numbers.number(value, digits) for value in (mean, sd)),
-            *(Cell(numbers.text(v, digits), v if np.isfinite(v) else None) for v in order),
-        ]
-        for name, n, mean, sd, *order in frame.itertuples()
-    ]
-    header = [Cell(), *map(Cell, _HEADINGS.values())]
-    notes = ["Unweighted."] if fit.is_precision_weighted else []
-    return Table([header], [rows], "The estimation sample", fit.sample.source.title, notes)
 
 
 def _correlation_table(variables: list[Expr], correlations: Array) -> Table:

@@ -15,8 +15,7 @@ from nbreg.design.selection import Cause, Exclusion, Needs, Selection, columns_t
 from nbreg.design.summary import Summary, weighted_median
 from nbreg.design.timeline import Timeline
 from nbreg.errors import NbregError, count, listing
-from nbreg.language.expressions import Call, Expr, Unary, is_call
-from nbreg.language.functions import SHIFTS
+from nbreg.language.expressions import Call, Expr, Unary
 from nbreg.sources.checks import check_labels
 from nbreg.sources.columns import Array, Column, Labels
 from nbreg.sources.groups import Groups
@@ -109,14 +108,9 @@ class Sample:
 
     def reading(self, nodes: Sequence[Expr]) -> "Sample":
         """Return the same rows, able to evaluate these expressions too, which may have gaps."""
-        lags = [part for node in nodes for part in node.walk() if is_call(part, SHIFTS)]
-        if lags and not self.needs.index:
-            message = f"{lags[0]} needs the order of time. Add a time line or a panel line."
-            raise NbregError(message, lags[0].at)
-        names = tuple(dict.fromkeys([*self.needs.names, *(v for n in nodes for v in n.variables)]))
-        if names == self.needs.names:
+        if (needs := self.needs.reading(nodes)) == self.needs:
             return self
-        wider = Sample(self.source, replace(self.needs, names=names), self.exclusions)
+        wider = Sample(self.source, needs, self.exclusions)
         wider._learnt = dict(self._learnt)
         return wider
 
@@ -274,16 +268,14 @@ class Sample:
     def order(self, key: Expr) -> list[int]:
         """List the places of the levels in the category's own order, or else in sorted order."""
         groups = self.groups(key)
-        ranks: Any = range(len(groups))
         if isinstance(key, Call) and key.function == "group" and len(key.args) > 1:
             ranks_by_part = [
                 {self.groups(arg).levels[place]: rank for rank, place in enumerate(self.order(arg))}
                 for arg in key.args
             ]
             ranks = [tuple(map(dict.get, ranks_by_part, level)) for level in groups.levels]
-        elif not groups.ordered:
-            ranks = groups.numbers if np.isfinite(groups.numbers).all() else groups.texts
-        return sorted(range(len(groups)), key=ranks.__getitem__)
+            return sorted(range(len(groups)), key=ranks.__getitem__)
+        return groups.sorted_places()
 
     def is_nested(self, inner: Expr, outer: Expr) -> bool:
         """Tell whether `outer` has one value in each group of `inner`."""

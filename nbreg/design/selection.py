@@ -129,6 +129,14 @@ class Needs:
         """How many observations each row is, unless each is one."""
         return self.counting.values if self.counting and self.counting.kind == "frequency" else None
 
+    def reading(self, nodes: Sequence[Expr]) -> "Needs":
+        """Return needs for the same rows, which also read the columns of these expressions."""
+        lags = [part for node in nodes for part in node.walk() if is_call(part, SHIFTS)]
+        if lags and not self.index:
+            message = f"{lags[0]} needs the order of time. Add a time line or a panel line."
+            raise NbregError(message, lags[0].at)
+        return replace(self, names=_once([*self.names, *(v for n in nodes for v in n.variables)]))
+
     def within(self, other: "Needs") -> bool:
         """Tell whether every row of `other`'s sample has what this needs."""
         parts = ("conditions", "stored", "partial", "weights", "names", "restrictions")

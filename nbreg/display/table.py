@@ -10,6 +10,10 @@ import pandas as pd
 
 from nbreg.display import figures
 
+BARS = {"▁": 1, "▂": 2, "▃": 3, "▅": 5, "▆": 6, "▇": 7}
+"""The characters that draw a small histogram in a cell, with their heights in eighths of a line.
+The half and the full block are left out, as many fonts set them on another baseline."""
+
 
 # Not frozen, since a frozen one takes four times as long to make and a table has a hundred.
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from nbreg.display.layout import tidy
+from nbreg.display.table import BARS
 
 _TEXT = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -37,6 +38,7 @@ _MATHS |= {
 }
 _MATHS |= {letter: "\\" + unicodedata.name(letter).split()[-1].title() for letter in "ΓΔΘΞΠΣΥΦΨΩ"}
 _TEXT |= dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True))
+_TEXT |= {bar: rf"\rule{{0.4em}}{{{height / 8}em}}" for bar, height in BARS.items()}
 _ACCENTS = dict(
     zip(
         "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327\u0328",

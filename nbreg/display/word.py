@@ -26,11 +26,12 @@ from nbreg.display.layout import (
     stacked_rows,
     tidy,
 )
-from nbreg.display.table import Cell, Paragraph, Picture, Report, Table
+from nbreg.display.table import BARS, Cell, Paragraph, Picture, Report, Table
 
 # Times New Roman, in digits, which are half an em wide.
 _width = layout.ruler(
     {"., ": 0.5, "()[]-:/Ifijlrt": 0.67, "−<+=×": 1.13, "mwMW%&": 1.75, "ACDGHNORSUY": 1.45}
+    | {"".join(BARS): 1.6}
 )
 _STAR = 0.66
 _SIZE, _SMALL, _SMALLEST = 10.0, 8.0, 7.0  # points

@@ -1,7 +1,7 @@
 """Reading a cell: formulas, and the option and request lines under them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -40,6 +40,17 @@ _OTHER_NAMES = {
 }
 
 
+class NoFormulaError(NbregError):
+    """A cell has no formula. One that `describes` the data can do without."""
+
+    def __init__(self, requests: Sequence[Request] = ()) -> None:
+        super().__init__(
+            "There is no formula. Write one such as wage ~ educ + exper, or the line describe to "
+            "see the data."
+        )
+        self.describes = any(request.verb == "describe" for request in requests)
+
+
 @dataclass
 class _Block:
     """The lines that belong to one formula, or to all."""
@@ -62,7 +73,7 @@ def parse(
         columns, shared = _read(text, [old.formula] if old else [])
     if not columns:
         if old is None:
-            raise NbregError("There is no formula. Write one such as wage ~ educ + exper.")
+            raise NoFormulaError(shared.requests)
         columns = [(old.name, old.formula, _Block())]
     specs = []
     for name, formula, own in columns:

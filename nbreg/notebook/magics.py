@@ -104,12 +104,14 @@ class RegressMagics(Magics):
                     test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z
                     turning: exper        crossing: female over educ
                     predict: educ = 12    effect: female at educ = [12, 16]
-                    effect: train where train == 1
+                    effect: train where train == 1                 describe: age by train
                     diagnose              influence                chow: female
                     diagnose: reset, breusch_godfrey 4             unit_root: gdp lags 1 trend
                     partial: educ         omit: IQ                 sensitivity: educ
                     collinearity          standardize              first_stage    fixed_effects
                     plot: residuals | fit | coefficients | effect educ | partial educ
+
+        The line describe needs no formula: alone, it shows every column of the data.
 
         In Python   m.tidy()   m.glance()   m.test("educ = 0")   m.save("table.tex")
         Tab completes columns, keys and values. # starts a comment.

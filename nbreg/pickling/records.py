@@ -14,6 +14,7 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.question import Matrix, Question
 from nbreg.comparison import Comparison
+from nbreg.description import Description, without_formula
 from nbreg.design.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit, Fitter
@@ -97,6 +98,13 @@ class _Writer:
             world = value.world
             cell = {"text": world.text, "values": dict(world.frozen)}
             return {"kind": "simulation", "settings": world.settings._asdict(), **cell}
+        if isinstance(value, Description):
+            return {
+                "kind": "description",
+                "data": self._data(value.source, [*value.columns, *_labelled(value.spec)]),
+                "text": "\n".join(value._lines()),
+                "requests": _request_records(value.spec.requests),
+            }
         assert isinstance(value, Answer) and value._question
         return self._answer(value._question)
 
@@ -113,10 +121,9 @@ class _Writer:
         names = [name.name for model in (spec, *plan.companions) for name in model.variables]
         # That lwage is the log of wage decides what its effects in percent are.
         twins = [log_twin(sample, name) for name in names] if sample.source.in_memory else []
-        labelled = [name.name for node, _ in spec.labels for name in node.variables]
         names += [name.name for _, node in spec.definitions for name in node.variables]
         names += [node.label for node in spec.time_index]
-        names += [*filter(None, twins), *labelled, *_named_by(spec.requests), *asked]
+        names += [*filter(None, twins), *_labelled(spec), *_named_by(spec.requests), *asked]
         return {
             "data": self._data(sample.source, names),
             "cell": _cell_record(spec),
@@ -149,6 +156,10 @@ class _Writer:
         """Ask for columns of a source, and return its position among the record's data."""
         self.columns[source] += names
         return list(self.columns).index(source)
+
+
+def _labelled(spec: Spec) -> list[str]:
+    return [name.name for node, _ in spec.labels for name in node.variables]
 
 
 def _cell_record(spec: Spec) -> Record:
@@ -209,6 +220,10 @@ def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
         case "columns":
             cell = CellSpec(tuple(map(_restore_spec, record["models"])), _restore_requests(record))
             return Comparison.of(cell, fitters[0], table_only=record["table only"])
+        case "description":
+            source = fitters[record["data"]].source
+            spec = without_formula(record["text"], source, {})
+            return Description(replace(spec, requests=_restore_requests(record)), source)
         case "comparison":
             results = [_restore_value(result, fitters) for result in record["results"]]
             return Comparison(results, _restore_requests(record), record["table only"])

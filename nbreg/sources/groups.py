@@ -84,6 +84,13 @@ class Groups:
         """Return each level as a number, or NaN where it is a word."""
         return self.labels(np.arange(0)).numbers
 
+    def sorted_places(self) -> list[int]:
+        """List the places of the levels in the category's own order, or else in sorted order."""
+        if self.ordered:
+            return list(range(len(self)))
+        ranks = self.numbers.tolist() if np.isfinite(self.numbers).all() else self.texts
+        return sorted(range(len(self)), key=ranks.__getitem__)
+
     def labels(self, codes: Array) -> Labels:
         """Return a column with these levels."""
         return Labels(codes, self.levels, self.ordered, self.values)

@@ -238,7 +238,7 @@ def test_coefficients_are_named_in_the_order_written(right, expected):
         ("wage ~ C(numdep)\nbase: numdep = 9", ['no level "9"']),
         ("wage ~ educ\nlevel: 5", ["0.95"]),
         ("wage ~ lag(educ)", ["time: year"]),
-        ("wage ~ educ\ndescribe: educ", ["line 2", "stands alone"]),
+        ("wage ~ educ\nexplain: educ", ["line 2", "stands alone"]),
         ("wage ~ __import__('os')", ["no function"]),
         ("", ["no formula"]),
     ],

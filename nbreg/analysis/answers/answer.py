@@ -25,7 +25,7 @@ class Answer(Displayable, Picklable, Public):
     >>> answer.tidy()["p_value"]
     """
 
-    _internal = ("computed_from", "estimates", "report", "tests")
+    _internal: tuple[str, ...] = ("computed_from", "estimates", "report", "tests")
 
     def __init__(
         self,
