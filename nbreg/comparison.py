@@ -330,7 +330,7 @@ class Comparison(Requests, Displayable, Picklable, Public):
             rows.tests.setdefault(f"{equality.subject} equal {among}", {})[tested[-1]] = (
                 equality.statistic
             )
-            rows.notes.append(equality.note)
+            rows.notes.append(f"{equality.note} It stands under the last column that it compares.")
             rows.blanks += equality.omissions
         fits = [result.fit for result in self]
         effects = {column: answer.estimates for column, answer in _answers(self._effects).items()}

@@ -42,6 +42,9 @@ def row(comparison, label):
         "x + z | firm + year\nse: cluster firm",
         "x | firm\nweights: w\nse: hc3",
         "x | year | d ~ z\nse: robust",
+        "x + offset(z)",
+        "x | random(firm)",
+        "x\nserial: ar1\ntime: rows",
         "x\nweights: fgls",
         "x\nreliability: x = 0.9",
         "x*z\ncenter: x\nweights: frequency w",
@@ -184,6 +187,7 @@ def test_across_is_the_test_of_products_in_the_stacked_regression(data, se):
 def test_separate_groups_differ_by_their_own_errors(data, options):
     columns = regress(f"I(a > 1) ~ x + z\nby: g, all\n{options}", data)
     _, first, second = columns
+    assert "g = 0" in str(columns.across("x")) and "leaves out" not in str(columns)
     square = (first.coef - second.coef) ** 2 / (first.se**2 + second.se**2)
     assert columns.across("x").tidy().statistic.item() == pytest.approx(square["x"])
 
@@ -270,6 +274,14 @@ def test_romano_wolf_holds_the_familywise_error():
         adjusted += (nulls.p_adjusted < level).any()
     low, high = stats.binom.interval(0.99, repeats, level)
     assert low <= adjusted <= high < raw
+
+
+def test_named_variables_make_outcomes_and_groups(data):
+    named = regress("gap = a - b\nhigh = z > 0\ngap, a..b ~ x\nby: high", data)
+    spelt = regress("I(a - b), a, b ~ x\nby: z > 0", data)
+    assert named.names[:2] == ["high = 0 (1)", "high = 1 (2)"]
+    for again in (named, regress(str(named.spec), data), pickle.loads(pickle.dumps(named))):
+        np.testing.assert_allclose(again.tidy(), spelt.tidy())
 
 
 def test_first_differences_share_their_rows_with_levels():

@@ -53,7 +53,7 @@ class Equality(NamedTuple):
 
         def write() -> Report:
             title = "Test of equality across columns"
-            return one_test(self.fit, self.statistic, title, (null, finding), finding, notes)
+            return one_test(self.fit, self.statistic, title, null, finding, notes)
 
         return Answer(tidy_tests({null: self.statistic}), write, tests={null: self.statistic})
 

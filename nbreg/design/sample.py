@@ -234,11 +234,16 @@ class Sample:
         return complete or bool(ours and theirs and np.array_equal(ours.keep, theirs.keep))  # type: ignore[arg-type]
 
     def learn_from(self, other: "Sample") -> None:
-        """Take over the summaries and medians of another sample, if it has the very same rows."""
-        if self.needs.counting == other.needs.counting and self.has_rows_of(other):
-            for key, learnt in other._learnt.items():
-                if isinstance(key, tuple) and key[0] in ("summary", "median"):
-                    self._learnt.setdefault(key, learnt)
+        """Take over the summaries and groups of another sample, if it has the very same rows."""
+        if self.needs.counting != other.needs.counting or not self.has_rows_of(other):
+            return
+        kinds = ["summary", "median"]
+        if self.needs.keys == other.needs.keys and self._selection and other._selection:
+            kinds.append("groups")
+            self._selection.codes.update(other._selection.codes)
+        for key, learnt in other._learnt.items():
+            if isinstance(key, tuple) and key[0] in kinds:
+                self._learnt.setdefault(key, learnt)
 
     def groups(self, key: Expr) -> Groups:
         """Return the levels of any expression read as a category."""

@@ -72,7 +72,7 @@ def _group_heading(by: By | None, label: Label) -> str:
     headings = []
     for key, level in zip(by.keys, by.levels, strict=True):
         text = level_text(level)
-        if is_condition(key):
+        if is_condition(key) and not key.label.isidentifier():
             headings.append(_condition_heading(key, bool(level), label))
         elif (labelled := label(Level(key, text))) != f"{label(key)}[{text}]":
             headings.append(labelled)

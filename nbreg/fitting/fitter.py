@@ -124,12 +124,18 @@ class Fitter:
                 )
         needs = self.needs(*specs).counted_by((model or specs[0]).counting_weights)
         if (sample := self._samples.get(needs)) is None:
-            sample = _drawn(Sample(self.source, needs))
-            for other in list(self._samples.values()):
-                sample.learn_from(other)
-            self._samples[needs] = sample
+            sample = self._samples[needs] = self._drawn(Sample(self.source, needs))
         groupings = (term for spec in specs for term in spec.groupings)
         check_groups(sample, [factor for term in groupings for factor in term.factors])
+        return sample
+
+    def _drawn(self, sample: Sample) -> Sample:
+        """Apply the estimators' restrictions and drop singletons, until no more rows go."""
+        for other in list(self._samples.values()):
+            sample.learn_from(other)
+        for restrict in (*sample.needs.restrictions, _without_singletons):
+            if (smaller := restrict(sample)) is not sample:
+                return self._drawn(smaller)
         return sample
 
     @working()
@@ -304,14 +310,6 @@ def check_groups(sample: Sample, factors: list[Any]) -> None:
         if isinstance(name, Name) and isinstance(column := sample.head.column(name), Labels):
             arguments = sample.source, column, sample.groups(name), name, name in units
             sample.once(("checked", name), lambda: check_levels(*arguments))  # noqa: B023
-
-
-def _drawn(sample: Sample) -> Sample:
-    """Apply the estimators' restrictions and drop singletons, until no more rows go."""
-    for restrict in (*sample.needs.restrictions, _without_singletons):
-        if (smaller := restrict(sample)) is not sample:
-            return _drawn(smaller)
-    return sample
 
 
 def _without_singletons(sample: Sample) -> Sample:

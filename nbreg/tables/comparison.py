@@ -112,8 +112,14 @@ def comparison_table(
         *controls,
         *_asked_notes(asked, bool(effects)),
     ]
-    advice = [*footer.merged(map(hints, fits), names), *asked.blanks]
+    advice = [*footer.merged(map(_hints, fits), names), *asked.blanks]
     return footer.footed(table, style, notes, [*advice, *differences.sample_hint(fits, names)])
+
+
+def _hints(fit: Fit) -> list[str]:
+    """Return a column's hints, less the one that a group leaves out the rows of the others."""
+    of_filter = fit.sample.losses[:1] if fit.spec.by and fit.sample.filtered else []
+    return [hint for hint in hints(fit) if hint not in of_filter]
 
 
 def _header(specs: Sequence[Spec], names: Sequence[str], naming: Naming) -> list[Row]:
