@@ -63,7 +63,7 @@ def test_each_columns_own_settings_are_named():
     assert page(table).xpath("//thead/tr[1]/th//text()") == ["wage", "log(wage)", "wage"]
     assert rows["Estimator"] == ["OLS", "WLS", "FGLS"]
     assert rows["Sample"] == ["All", "female = 1", "All"]
-    assert rows["Weights"] == ["None", "1/exper", "Estimated"]
+    assert rows["Weights"] == ["None", "1/exper (analytic)", "Estimated"]
     assert rows["Standard errors"] == ["Robust (HC1)", "Classical", "Clustered"]
     assert (rows["Clustered by"][2], rows["Clusters"]) == ("numdep", ["", "", "7"])
     assert not any("sample: common" in note for note in table.notes)
