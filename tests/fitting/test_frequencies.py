@@ -11,7 +11,7 @@ import support
 from numpy.testing import assert_allclose
 from same import assert_same, refusal
 from support import FEATURES, MODELS, RIGHT
-from test_support import ASKED, SPECS, full, panel, with_feature
+from test_support import ASKED, SPECS, panel, with_feature
 
 import nbreg
 from nbreg.language.cells import parse
@@ -61,7 +61,7 @@ def both(name):
 @pytest.mark.parametrize(("feature", "name"), PAIRS)
 def test_each_pair_equals_the_repeated_rows_or_is_refused(feature, name):
     cell = with_feature(name, feature)
-    verb, _, text = full(feature).partition(": ")
+    verb, _, text = cell.splitlines()[-1].partition(": ")
     spec = parse(f"{MODELS[name]}\n{WEIGHTS}").specs[0]
     if not (support.allows(spec, feature) and support.allows(spec, "weights")):
         assert "cannot go with" in refusal(f"{cell}\n{WEIGHTS}", COUNTED)
@@ -75,7 +75,8 @@ def test_each_pair_equals_the_repeated_rows_or_is_refused(feature, name):
 
 @pytest.mark.parametrize("se", ["classical", "hc3", "cluster firm"])
 def test_the_forms_of_requests_follow_each_kind_of_error(se):
-    lines = [line for line in ASKED if se == "classical" or not line.startswith("plot")]
+    spec = parse(f"y ~ x\n{WEIGHTS}").specs[0]
+    lines = [line for line in ASKED if support.allows(spec, line.partition(":")[0])]
     assert_as_repeated("\n".join([f"y ~ {RIGHT}", f"se: {se}", *lines]))
 
 
@@ -93,6 +94,8 @@ def test_the_forms_of_requests_follow_each_kind_of_error(se):
         "y ~ x + I(row == 1) + I(row == 8)\nse: robust",
         "y ~ x | e ~ z + v\nse: robust\ndiagnose\nfirst_stage",
         "y ~ x\nse: cluster row within region",
+        "y ~ winsor(x, 0.1)\nse: robust\ndescribe: x, v by d",
+        "yes ~ d*x + v\nfamily: logit\neffect: d where v > 0\ntest: x = v = 0 using lr",
     ],
 )
 def test_averages_singletons_and_leverage_count_observations(cell):
@@ -106,6 +109,14 @@ def test_averages_singletons_and_leverage_count_observations(cell):
 def test_repeated_rows_have_no_order_in_time(lines):
     message = refusal(f"{lines}\npanel: firm, year\n{WEIGHTS}", COUNTED)
     assert "cannot go with frequency weights" in message
+
+
+@pytest.mark.parametrize("cell", ["y, v ~ x", "y ~ x\nby: d", "y, v ~ x\nadjust: romano-wolf"])
+def test_the_columns_of_a_comparison_count_observations(cell):
+    counted = nbreg.regress(f"{cell}\n{WEIGHTS}", COUNTED)
+    expected = nbreg.regress(cell, repeated(COUNTED))
+    pd.testing.assert_frame_equal(counted.tidy(), expected.tidy())
+    assert_same(counted.across("x"), expected.across("x"))
 
 
 def test_counts_cost_no_memory():
