@@ -145,8 +145,9 @@ def describe(data: Any, text: str | Sequence[str] = "", **options: Unpack[Option
     >>> nbreg.describe("jtrain2", "age, educ by train", se="robust")
     """
     if isinstance(text, list | tuple):
-        text = ", ".join(quote_name(str(name)) for name in text)
-    if not isinstance(text, str):
-        raise NbregError('The data comes first, and then the text: describe(data, "age by treat").')
+        source = open_data(data, (), variables.lookup)
+        text = ", ".join(quote_name(item) if source.has(item) else item for item in map(str, text))
+    if not isinstance(text, str) or "\n" in text.strip():
+        raise NbregError('describe takes the data, then one line: describe(data, "age by treat").')
     with working():
-        return Description(without_formula(f"describe: {text}", data, options), data)
+        return Description(without_formula(f"describe: {text.strip()}", data, options), data)

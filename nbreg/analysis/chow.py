@@ -29,6 +29,8 @@ def chow(fit: Fit, text: str) -> Answer:
     """
     key, slopes = Parser.read(text, _read)
     formula = fit.spec.formula
+    if not fit.kept:
+        raise NbregError("The model has fixed effects alone, and no coefficient to compare.")
     effects = formula.effects
     if slopes:
         effects = unique(Term(tuple(dict.fromkeys([*e.factors, key]))) for e in effects)

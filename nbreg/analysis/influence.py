@@ -62,7 +62,8 @@ def _report(fit: Fit, frame: pd.DataFrame) -> Report:
         notes.append(f"Fitted exactly, with a leverage of one: {count(alone, 'row')}.")
     unabridged = Unabridged(frame, notes[0])
     table = Table([header], [rows], "Rows that move the fit", notes=notes, unabridged=unabridged)
-    return Report([table, _outlier(fit, frame["student"]), *_mover(fit, frame, int(order[0]))])
+    moves = _mover(fit, frame, int(order[0])) if fit.kept else []
+    return Report([table, _outlier(fit, frame["student"]), *moves])
 
 
 def _label(index: pd.Index, position: int) -> str:

@@ -34,7 +34,8 @@ def fixed(value: float, decimals: int) -> str:
 
 def _significant(value: float, digits: int) -> str:
     if isinstance(digits, Decimals):
-        return fixed(value, digits)
+        is_huge = abs(value) >= 10.0 ** (_LARGEST + 1)
+        return _significant(value, digits + 1) if is_huge else fixed(value, digits)
     if value == 0 or not math.isfinite(value):
         return fixed(value, 0)
     mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")

@@ -122,7 +122,8 @@ class Fit:
 
     @cached_property
     def variance(self) -> Variance:
-        return variance_of(self.estimator.se, self.spec)
+        # Fixed effects alone leave no coefficient to have errors of any kind.
+        return variance_of(self.estimator.se if self.kept else VcovSpec(), self.spec)
 
     def provides(self, capability: Capability) -> bool:
         """Tell whether the model has this capability."""

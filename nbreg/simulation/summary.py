@@ -13,6 +13,7 @@ from nbreg.engine.blocked import Array
 from nbreg.errors import count
 from nbreg.simulation.repeats import Run, true_values
 from nbreg.simulation.world import World
+from nbreg.tables.estimates import precision
 
 _COLUMNS = ("truth", "mean", "bias", "sd", "mean_std_error", "coverage", "significant", "samples")
 _HEADINGS = ("Truth", "Mean", "Bias", "Std. dev.", "Mean std. error", "Coverage", "Significant")
@@ -49,7 +50,7 @@ def summary_table(world: World, runs: Sequence[Run]) -> Table:
 
     sections = [
         [
-            row("" if position else model, name, _cells(values, spec.digits or 3))
+            row("" if position else model, name, _cells(values, precision(spec, 3)))
             for position, ((_, name), *values) in enumerate(coefficients.itertuples())
         ]
         for model, coefficients in frame.groupby("model", sort=False)
@@ -70,6 +71,7 @@ def _cells(values: Sequence[float], digits: int) -> list[Cell]:
     """Return a summary's cells, rounded at the place of the standard deviation's last digit."""
     truth, mean, bias, sd, error, *shares, _ = values
     decimals = digits - 1 - int(np.floor(np.log10(sd))) if sd > 1e-9 * abs(mean) else digits
+    decimals = numbers.decimals_in(digits, decimals)
     sized = [numbers.decimal(value, decimals) for value in (mean, bias, sd, error)]
     percents = [Cell(f"{s:.1%}", s) if np.isfinite(s) else Cell(numbers.MISSING) for s in shares]
     return [_truth_cell(truth, decimals, digits), *sized, *percents]
@@ -98,7 +100,7 @@ def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[s
         yield f"Significant is the share of {intervals} that leave out zero."
     for run in runs:
         model = [str(run.spec.formula), *run.spec.option_lines()]
-        model = [line for line in model if not line.startswith(("title:", "digits:"))]
+        model = [line for line in model if not line.startswith(("title:", "digits:", "decimals:"))]
         yield ("" if run.name == model[0] else f"{run.name}: ") + "; ".join(model) + "."
         names = list(true_values(world, run))
         for name, reason in run.first.omitted.items() if run.first else ():

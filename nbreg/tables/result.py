@@ -62,7 +62,7 @@ def result_table(fit: Fit) -> Table:
     categories = naming.categories(shown)
     notes = [
         footer.scale_note(fit),
-        as_sentence(footer.shared_errors([fit], naming)),
+        as_sentence(footer.shared_errors([fit], naming)) if fit.kept else "",
         *footer.shared_settings([fit], naming),
         *footer.column_notes(fit, naming, categories),
         footer.OMITTED if any(row.name in fit.omitted for row in shown) else "",

@@ -113,10 +113,10 @@ def test_predictions_after_absorbed_effects_are_those_with_dummies(right, effect
 
 
 def test_a_poisson_prediction_includes_the_effects():
-    theirs = smf.poisson("visits ~ x + C(firm) + C(year)", DATA).fit(disp=0)
-    ours = regress("visits ~ x + size | firm + year", DATA, family="poisson")
-    assert_allclose(ours.predict(DATA).tidy().estimate, theirs.predict(DATA), rtol=1e-6)
-    assert first(ours.predict(x=1)) == pytest.approx(theirs.predict(DATA.assign(x=1)).mean())
+    theirs = smf.poisson("visits ~ x + C(firm) + C(year)", DATA, exposure=DATA.w).fit(disp=0)
+    ours = regress("visits ~ x + size + offset(log(w)) | firm + year", DATA, family="poisson")
+    assert_allclose(ours.predict(DATA).tidy().estimate, theirs.predict(), rtol=1e-6)
+    assert first(ours.predict(x=1, w=1)) == pytest.approx(theirs.predict(DATA.assign(x=1)).mean())
 
 
 def test_a_prediction_that_the_sample_cannot_tell_is_missing_or_refused():
@@ -136,9 +136,10 @@ def test_a_prediction_that_the_sample_cannot_tell_is_missing_or_refused():
             result.predict(text)
 
 
-@pytest.mark.parametrize("se", ["classical", "robust", "hc3", "cluster firm"])
+@pytest.mark.parametrize("se", ["classical", "hc3", "cluster firm, year"])
 def test_effects_alone_have_a_table_and_residuals(se):
     result = regress("y ~ 1 | firm + year", DATA, se=se)
+    assert len(result.influence().tidy()) == len(DATA) and "Diagnostics" in words(result.diagnose())
     assert result.tidy().empty and "Fixed effects: firm" in words(result)
     assert_allclose(result.residuals, smf.ols("y ~ C(firm) + C(year)", DATA).fit().resid, atol=1e-8)
 

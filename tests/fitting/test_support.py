@@ -168,10 +168,12 @@ def test_clusters_of_one_row_are_robust_errors(name):
     assert_allclose(robust.se, rows.se, rtol=1e-7)
 
 
+UNLIKE_DUMMIES = ("explore", "fixed_effects", "first_stage", "chow")
+"""chow tests dummies and does not test absorbed effects."""
 ASKED = [
-    *(full(verb) for verb in REQUESTS if verb not in ("explore", "fixed_effects", "first_stage")),
+    *(full(verb) for verb in REQUESTS if verb not in UNLIKE_DUMMIES),
     *("test: x", "test: v = 0 using lm", "effect: d at x = [0, 1]", "effect: x += sd, v -= 1"),
-    *("effect: d as percent", "effect: x as elasticity", "chow: d slopes", "versus: y ~ x"),
+    *("effect: d as percent", "effect: x as elasticity", "versus: y ~ x"),
 ]
 
 
@@ -198,8 +200,6 @@ def test_with_effects_a_request_answers_as_with_dummies_or_is_refused(
         absorbed = ask(*[f" | {' + '.join(effects)}"] * 2)
     except nbreg.NbregError as error:
         assert "fixed effects" in str(error)
-        return
-    if verb == "chow":  # Dummies would be tested too, and absorbed effects are not.
         return
     if verb == "predict":
         absorbed = absorbed[["estimate"]]

@@ -30,7 +30,9 @@ def distributions(
 
     def summarise(rows: Rows) -> list[tuple[Summary, bool]]:
         columns = (variable.values(rows) for variable in variables)
-        return [(rows.summarise(values), not (values % 1 > 0).any()) for values in columns]
+        return [
+            (rows.summarise(values), not (np.floor(values) < values).any()) for values in columns
+        ]
 
     def merge(*parts: list[tuple[Summary, bool]]) -> list[tuple[Summary, bool]]:
         return [(a[0].merge(b[0]), a[1] and b[1]) for a, b in zip(*parts, strict=True)]
@@ -42,7 +44,7 @@ def distributions(
         totals, weights = [], rows.weights
         for variable, (start, width, size) in zip(variables, bins, strict=True):
             known = np.isfinite(values := variable.values(rows))
-            places = np.minimum((values[known] - start) // width, size - 1).astype(int)
+            places = np.minimum((values[known] - start) / width, size - 1).astype(int)
             totals.append(np.bincount(places, None if weights is None else weights[known], size))
         return totals
 

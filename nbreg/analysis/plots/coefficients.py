@@ -26,6 +26,8 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
     naming = Naming(style, [fit.sample.source for fit in fits])
     shown = [_shown(fit, naming) for fit in fits]
     if not any(shown):
+        if not any(fit.kept for fit in fits):
+            raise NbregError("The model has fixed effects alone, and no coefficient to draw.")
         raise NbregError("keep and drop leave no coefficient to draw.")
     columns = [column for column in zip(names, fits, shown, strict=True) if column[2]]
     levels = listing(dict.fromkeys(numbers.percent(fit.spec.level) for fit in fits), "or")
