@@ -209,7 +209,7 @@ class Fit:
 
     @cached_property
     def columns(self) -> list[Regressor]:
-        """The row of each of `estimates`."""
+        """The rows of the table that are not omitted, in the order of `estimates`."""
         omitted = {self.design.columns[place].key for place in self.omitted_places}
         return [row for row in self.rows if row.key not in omitted]
 
@@ -228,17 +228,18 @@ class Fit:
         return self.estimates.take([list(self.estimates.names).index(column.name)])
 
     @cached_property
-    def _reading(self) -> Array:
+    def _from_working_columns(self) -> Array:
+        """The matrix that turns the columns that were fitted into those at the user's centres."""
         return self.design.reparameterization()
 
     @cached_property
     def _coordinates(self) -> Array:
-        """Every column of the design, as it is read, in the solution's basis."""
+        """Every column of the design, at the user's centres, on the orthonormal basis Q."""
         solution = self.solution
         coordinates = solution.coordinates * (solution.lengths > solution.noise)
         if solution.absorbed:
             coordinates[:, 0] = 0
-        return times(coordinates, self._reading)
+        return times(coordinates, self._from_working_columns)
 
     @cached_property
     def r_factor(self) -> Array:
@@ -315,7 +316,7 @@ class Fit:
         effects, reasons = [effect.label for effect in self.spec.formula.effects], {}
         for place, weights in self.aliases.items():
             twins = [columns[self.kept[j]].name for j in np.flatnonzero(weights)]
-            parts = self._reading[:, place] != 0
+            parts = self._from_working_columns[:, place] != 0
             is_absorbed = bool(absorbed and (parts[0] or absorbed.between[parts].any()))
             is_cell = len(columns[place].dummies) > 1
             reasons[columns[place].key] = Omission(twins, effects, is_absorbed, is_cell)
@@ -400,7 +401,7 @@ class Fit:
     @cached_property
     def fixed_effects(self) -> list[Array]:
         """For each fixed effect, the value of each level. Only their sum in a row is unique."""
-        constant = self.solution.problem.shift[-1] - self._reading[0] @ self.beta
+        constant = self.solution.problem.shift[-1] - self._from_working_columns[0] @ self.beta
         return [
             levels if j else levels + constant for j, levels in enumerate(self.solution.effects)
         ]

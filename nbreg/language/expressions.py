@@ -64,6 +64,7 @@ class Expr:
 
     @cached_property
     def label(self) -> str:
+        """Return the node as text without backticks, as tables and messages show it."""
         return self.write(str)
 
     def walk(self, opaque: Collection[str] = ()) -> Iterator["Expr"]:

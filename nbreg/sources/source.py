@@ -80,7 +80,7 @@ class Source(ABC):
         return name in self.names
 
     def group_by(self, names: Collection[str]) -> None:  # noqa: B027
-        """Be told, before they are read, of columns that group rows: there 1.10 is not 1.1."""
+        """Mark columns as ids before they are read, so that 1.10 and 1.1 stay two groups."""
 
     def missing_option(self, marker: str) -> str:
         """Say how to name the data so that this marker counts as missing. Only files have a way."""

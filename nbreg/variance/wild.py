@@ -145,7 +145,10 @@ class _Draws(NamedTuple):
         return (np.count_nonzero(is_extreme) + extra) / (len(is_extreme) + extra)
 
     def p_value(self, gradients: Array, distances: Array, side: int = 0) -> float:
-        """Test that functions with these rows of gradients are `distances` below the estimates."""
+        """Return the bootstrap p-value of one or more linear restrictions.
+
+        Each has a row of `gradients` on the basis Q, and its estimate less its null in `distances`.
+        """
         tested, scales = np.linalg.qr(gradients.T)
         gaps = np.linalg.solve(scales.T, distances)
         statistic = partial(_signed, side * np.sign(scales[0, 0])) if side else _squared
@@ -175,7 +178,8 @@ class _Draws(NamedTuple):
             is_extreme = (constant + gap * slope) ** 2 >= (_TIE * gap / error) ** 2 * variances
             return self.share(is_extreme) > alpha
 
-        def end(outside: float) -> float:
+        def interval_end(outside: float) -> float:
+            """Search from this gap, on its side, for the widest gap that is not rejected."""
             inside = 0.0
             while is_inside(outside):
                 inside, outside = outside, 1.25 * outside
@@ -186,7 +190,7 @@ class _Draws(NamedTuple):
                 inside, outside = (middle, outside) if is_inside(middle) else (inside, middle)
             return abs(inside)
 
-        return [end(error), end(-error)]
+        return [interval_end(error), interval_end(-error)]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -51,7 +51,7 @@ class Roots:
     averaged: Sequence[Expr]
 
     def position(self, fit: Fit, case: int) -> str:
-        """Say how the point of one case lies to the data."""
+        """Say what share of the rows lie above one zero point, or that it is outside the data."""
         seen, place = fit.sample.summary(self.variable), self.places.values[case]
         if not seen.min <= place <= seen.max:
             return f"{span(fit, self.variable)}, so that point lies outside the data."
@@ -59,13 +59,18 @@ class Roots:
         return f"{share}% of the rows lie above that point."
 
     def answer(self, fit: Fit, kind: str, tilt: str, words: Iterable[Paragraph]) -> Answer:
-        """Set out the points. None is tested against zero, which is only where a scale starts."""
+        """Return the table of the points, with the paragraphs `words` below it.
+
+        `kind` starts the title, as in "Turning point", and `tilt` is what a note calls the effect's
+        slope. No point is tested against zero, which is only where a scale starts.
+        """
         frame = self.places.tidy()
         title, notes = f"{kind} point in {self.variable.label}", list(self._notes(fit, tilt))
         report = Report([estimates_table(fit, frame, title, notes, tested=False), *words])
         return Answer(frame.assign(share_above=self.above), lambda: report)
 
     def _notes(self, fit: Fit, tilt: str) -> Iterator[str]:
+        """Yield notes on what was averaged over, and on a slope that is not significant."""
         if self.averaged:
             yield (
                 f"It depends on {listing(self.averaged)}, and is here averaged over the rows. "
@@ -76,7 +81,10 @@ class Roots:
 
 
 def carriers(fit: Fit, moved: Sequence[Expr], variable: Expr) -> dict[Expr, int]:
-    """Map each factor that carries `variable` into the moving columns to its highest power."""
+    """Return the highest power of each factor, such as log(x), that is made from `variable`.
+
+    Only the regressors that change when the variables in `moved` do are looked at.
+    """
     highest: dict[Expr, int] = {}
     for column in (fit.design.columns[place] for place in touched(fit, moved)):
         for factor in factors(column):
@@ -86,9 +94,11 @@ def carriers(fit: Fit, moved: Sequence[Expr], variable: Expr) -> dict[Expr, int]
 
 
 def roots(fit: Fit, move: Move, base: Expr, variable: Expr) -> Roots:
-    """Find the zero m − a/b of the effect a + b·(base − m), in `variable`'s units if possible.
+    """Find where the effect of `move` is zero, in the units of `variable` if possible.
 
-    The line is that of x'β: a family's mean rises and falls with it.
+    `base` is the form of the variable, such as log(x), in which the effect is a straight line. With
+    m for its mean, that line is a + b·(base − m), which is zero at m − a/b. The effect is that on
+    x'β, with which a family's mean rises and falls.
     """
     if offsets := [x for x in moved_offsets(fit, move.moved) if variable in parts(x)]:
         raise NbregError(

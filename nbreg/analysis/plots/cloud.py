@@ -73,7 +73,7 @@ def _cells(values: Array, count: int) -> tuple[Array, Array]:
 
 
 def ranked(values: Array, ranks: Array, frequencies: Array | None) -> Array:
-    """Return the values at these places from zero, once all observations are in rising order."""
+    """Return the order statistics of these ranks, from 0. A row counts by its frequency."""
     if frequencies is None:
         return np.sort(values)[ranks]
     order = np.argsort(values)

@@ -77,7 +77,7 @@ class Address:
         return f"{self.name}[{inside}]" if inside else self.name
 
     def quoted(self, **changes: Any) -> str:
-        """The same as it stands after `%%regress`."""
+        """Return the text of `written`, in quotes if the line `%%regress` would need them."""
         text = self.written(**changes)
         if re.fullmatch(r"[\w./~-]+", text):
             return text
@@ -116,13 +116,13 @@ class Address:
         return sorted(paths, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
 
     def stamp(self) -> list[tuple[Path, int, int, int]]:
-        """What changes when any of the files does."""
+        """Return each file's path, size, time of change and inode, by which an edit shows."""
         states = ((path, path.stat()) for path in self.files())
         return [(path, s.st_size, s.st_mtime_ns, s.st_ino) for path, s in states]
 
 
 def _options(text: str) -> dict[str, str]:
-    """`key=value` and flags. What remains is the name of a sheet, which may hold commas."""
+    """Read the options between an address's brackets. All other text there names a sheet."""
     if listed := re.search(r"(?i)\bmissing *= *([^,]+),([^,= ]+)(?<!stream)(?<!memory)(,|$)", text):
         first, second = listed[1], listed[2]
         raise NbregError(
