@@ -78,7 +78,7 @@ def check_model(spec: Spec) -> None:
         require_support("fixed effects", spec)
     if spec.weights:
         require_support("weights" if spec.weight else "weights: fgls", spec)
-    nodes = [*spec.expressions, *filter(None, [spec.where])] if spec.has_frequency_weights else []
+    nodes = [*spec.expressions, *spec.filters] if spec.has_frequency_weights else []
     if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
         require_support("lag, lead or diff", spec)
     require_support(f"se: {se.key}", spec, variance_of(se, spec).needs)

@@ -104,7 +104,13 @@ def test_averages_singletons_and_leverage_count_observations(cell):
 
 @pytest.mark.parametrize(
     "lines",
-    ["y ~ lag(x)", "y ~ x\nwhere: diff(x) > 0", "y ~ x\nse: hac 1", "y ~ x\nse: driscoll-kraay 1"],
+    [
+        "y ~ lag(x)",
+        "y ~ x\nwhere: diff(x) > 0",
+        "y ~ x\nby: lag(x) > 0",
+        "y ~ x\nse: hac 1",
+        "y ~ x\nse: driscoll-kraay 1",
+    ],
 )
 def test_repeated_rows_have_no_order_in_time(lines):
     message = refusal(f"{lines}\npanel: firm, year\n{WEIGHTS}", COUNTED)
