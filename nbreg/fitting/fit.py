@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _NEGLIGIBLE = 1e-7
+_MOST_MEMOS = 4  # A bootstrap's draws are large, and each seed has its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,14 @@ class Solved:
     design: Design
     weighting: Weighting | None
     solution: Solution
-    memo: dict[Hashable, Any] = field(default_factory=dict)
+    memo: dict[Hashable, dict[Hashable, Any]] = field(default_factory=dict)
+
+    def memo_for(self, errors: Hashable) -> dict[Hashable, Any]:
+        """Return what has been learnt with these errors. Only the last few in use are kept."""
+        learnt = self.memo[errors] = self.memo.pop(errors, {})
+        if len(self.memo) > _MOST_MEMOS:
+            del self.memo[next(iter(self.memo))]
+        return learnt
 
 
 class Omission(NamedTuple):
@@ -131,7 +139,7 @@ class Fit:
 
     def once(self, key: Hashable, learn: Callable[[], T]) -> T:
         """Return what `learn` gives. It is kept for every fit that differs only in its centres."""
-        memo, key = self.solved.memo, (key, self.spec.key("variance"))
+        memo = self.solved.memo_for(self.spec.key("variance"))
         if key not in memo:
             memo[key] = learn()
         return memo[key]

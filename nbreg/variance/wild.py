@@ -6,7 +6,7 @@ few sums for each cluster, so no draw reads the rows (Roodman, MacKinnon, Nielse
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -129,15 +129,17 @@ class _Draws(NamedTuple):
         The columns of `tested` are directions of Q, and the signs multiply [Q û] · `mix`.
         """
         sums = self.products @ mix
-        # How much of cluster h's residuals the new fit takes from cluster g's score: m × h × g.
-        spill = np.einsum("gkj,km,hj->mhg", self.products[:, :, :-1], tested, sums, optimize=True)
-        spill += np.einsum(
-            "lgm,lh->mhg", self.level_fits @ tested, self.level_sums @ mix, optimize=True
-        )
+        # The new fit takes signs · moves · takes from the scores: each cluster's residuals move
+        # the coefficients and effects, and each of those takes its part from every cluster.
+        moves = np.hstack([sums, (self.level_sums @ mix).T])
+        by_slope = (self.products[:, :, :-1] @ tested).transpose(1, 0, 2)
+        takes = np.vstack([by_slope, self.level_fits @ tested]).reshape(moves.shape[1], -1)
+        factors = [moves, takes] if len(takes) < len(moves) else [moves @ takes]
         sums, batch = sums @ tested, max(1, _BATCH // sums.shape[0] // tested.shape[1])
         for start in range(0, len(self.signs), batch):
             signs = self.signs[start : start + batch].astype(float)
-            yield signs @ sums, signs[:, :, None] * sums - np.moveaxis(signs @ spill, 0, 2)
+            taken = reduce(np.matmul, factors, signs).reshape(-1, *sums.shape)
+            yield signs @ sums, signs[:, :, None] * sums - taken
 
     def share(self, is_extreme: Array) -> float:
         """Return the p-value. Random draws count the sample itself as one more."""

@@ -1,5 +1,7 @@
 """The wild cluster bootstrap, against refitting every pattern of signs with dummies."""
 
+import gc
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -98,3 +100,27 @@ def test_too_few_clusters_to_reject_give_the_whole_line():
 def test_refusals(cell, message):
     with pytest.raises(nbreg.NbregError, match=message):
         nbreg.regress(cell, DATA)
+
+
+@pytest.fixture
+def memory():
+    """Give the bytes that are held and their peak, from the start of the test."""
+    tracemalloc.start()
+    yield tracemalloc.get_traced_memory
+    tracemalloc.stop()
+
+
+def test_a_joint_test_holds_no_matrix_of_clusters_by_clusters(memory):
+    data = made_up(600).assign(period=lambda frame: frame.index % 20)
+    nbreg.regress("y ~ x + C(period)", data, se=WILD, draws=99).test("C(period)")
+    assert memory()[1] < 19 * 600**2 * 8
+
+
+def test_a_loop_over_seeds_lets_go_of_their_draws(memory):
+    result, held = nbreg.regress("y ~ x", made_up(100), se=WILD), []
+    for seed in range(2, 12):
+        result.update(seed=seed)
+        if seed in (6, 11):
+            gc.collect()
+            held.append(memory()[0])
+    assert held[1] - held[0] < 9_999 * 100
