@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from datasets import names
+from scipy.stats import norm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from timing import heading, milliseconds, row
 
@@ -34,7 +35,7 @@ def outcomes(n: int) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({name: rng.standard_normal(n) for name in REGRESSORS})
     index = frame.to_numpy() @ np.linspace(0.4, -0.2, 10)
-    return frame.assign(
+    frame = frame.assign(
         y=index + rng.standard_normal(n),
         yes=1.0 * (index + rng.logistic(size=n) > 0),
         share=rng.binomial(12, 1 / (1 + np.exp(-index))) / 12,
@@ -42,6 +43,7 @@ def outcomes(n: int) -> pd.DataFrame:
         grade=np.digitize(index + rng.logistic(size=n), [-1, 0, 1]),
         choice=(np.outer(index, [0, 1, -1]) + rng.gumbel(size=(n, 3))).argmax(axis=1),
     )
+    return frame.assign(seen=1.0 * (frame.x9 + (frame.y - index) / 2 + rng.standard_normal(n) > 0))
 
 
 class Case(NamedTuple):
@@ -66,7 +68,39 @@ def statsmodels(model: Any, outcome: str, constant: bool = True, **options: Any)
     return fit
 
 
+def statsmodels_median(frame: pd.DataFrame) -> float:
+    x = sm.add_constant(frame[REGRESSORS].to_numpy(), prepend=False)
+    return float(sm.QuantReg(frame.y.to_numpy(), x).fit(0.5).params[0])
+
+
+def pyfixest_median(method: str, frame: pd.DataFrame) -> float:
+    import pyfixest as pf
+
+    return float(pf.quantreg(f"y ~ {TEN}", frame, vcov="iid", method=method).coef()["x0"])
+
+
+def two_steps_by_hand(frame: pd.DataFrame) -> float:
+    """No peer has Heckman's estimator. These are its steps, without the corrected errors."""
+    z, seen = sm.add_constant(frame[REGRESSORS].to_numpy()), frame.seen.to_numpy() == 1
+    index = z[seen] @ sm.Probit(seen, z).fit(disp=False).params
+    x = np.column_stack([z[seen, :-1], norm.pdf(index) / norm.cdf(index)])
+    result = sm.OLS(frame.y.to_numpy()[seen], x).fit()
+    assert np.isfinite(result.bse).all()
+    return float(result.params[1])
+
+
 CASES = {
+    "quantile regression": Case(
+        f"y ~ {TEN}\nquantile: 0.5",
+        {
+            "statsmodels": statsmodels_median,
+            "pyfixest": partial(pyfixest_median, "fn"),
+            "pyfixest, preprocessed": partial(pyfixest_median, "pfn"),
+        },
+    ),
+    "Heckman": Case(
+        f"y ~ {names(9)}\nselection: seen ~ {TEN}", {"statsmodels, by hand": two_steps_by_hand}
+    ),
     "Tobit": Case(f"y ~ {TEN}\nfamily: tobit", {}),
     "negative binomial": Case(
         f"count ~ {TEN}\nfamily: negbin",

@@ -26,6 +26,8 @@ MODELS = {
     "negative binomial": f"times^2 ~ {RIGHT}\nfamily: negbin",
     "Tobit": f"y ~ {RIGHT}\nfamily: tobit",
     "reliability": f"y ~ {RIGHT}\nreliability: v = 0.9",
+    "quantile": f"y ~ {RIGHT}\nquantile: 0.4",
+    "selection": f"y ~ {RIGHT}\nselection: e > 0 ~ x + z",
 }
 """An example of each estimator. The tests run every pair of the table on these."""
 FEATURES = [

@@ -26,6 +26,8 @@ class Options(TypedDict, total=False):
         serial: "ar1" models the errors as an AR(1), by Prais and Winsten's estimator.
         limits: Where a Tobit's outcome is censored from below and above: (0, 100) or (None, 100).
         censored: The rows that a Tobit takes as censored from above at their value: "cens == 1".
+        quantile: The quantile of the outcome to model, such as 0.5. Several give a column each.
+        selection: Who is selected, and on what, for Heckman's two steps: "inlf ~ educ + kids".
         sample: "common" fits all formulas to the same rows, and "own" fits each to all it can use.
         by: The column whose groups each get a column of the table: "region", or "region, all".
         adjust: How p-values are adjusted over the columns: "holm", "bh" or "romano-wolf".
@@ -58,6 +60,8 @@ class Options(TypedDict, total=False):
     serial: Literal["ar1"] | None
     limits: str | Sequence[float | None] | None
     censored: str | None
+    quantile: float | str | Sequence[float] | None
+    selection: str | None
     sample: Literal["own", "common"] | None
     by: str | Sequence[str] | None
     adjust: Literal["holm", "bh", "romano-wolf"] | None

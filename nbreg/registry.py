@@ -31,6 +31,8 @@ METHODS = {
     "random": "random_effects.RandomEffects",
     "serial": "prais_winsten.PraisWinsten",
     "reliability": "errors_in_variables.ErrorsInVariables",
+    "quantile": "quantile.QuantileRegression",
+    "selection": "heckman.Heckman",
 }
 """The estimators that a model calls for by having a value for this attribute of its Spec."""
 

@@ -24,7 +24,8 @@ def plot(fit: Fit, text: str = "fit") -> Plot:
 
     "fit"              the data with the fitted curve, or against the fitted values
     "residuals"        against the fitted values, and their normal Q-Q plot
-    "coefficients"     with intervals; over time for C(year)*treated with a base year
+    "coefficients"     with intervals; over time for C(year)*treated with a base year;
+                       over the quantiles, beside OLS, if the columns are several quantiles
     "effect educ"      with its band; "effect female over educ" chooses the axis
     "partial educ"     what the other regressors leave of the outcome and of educ
 

@@ -37,14 +37,15 @@ _SHOWN = 20
 
 
 class _Logged(NamedTuple):
-    """The outcome is log(offset + level)/unit. `smearing` is the mean of exp(unit·û)."""
+    """The outcome is log(offset + level)/unit. `factor` scales exp(unit·x'β), as `note` says."""
 
     unit: float
     offset: float
-    smearing: float
+    factor: float
+    note: str
 
     def level(self, growth: Array) -> Array:
-        return self.smearing * growth - self.offset
+        return self.factor * growth - self.offset
 
 
 def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
@@ -120,7 +121,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
             return [np.exp(logged.unit * fit.index(block))]
 
         frame["level"] = logged.level(average(fit, cases, growth, bool(unnamed))[0])
-    if has_errors and fit.is_linear and not unnamed and not unweighed:
+    if _has_error_variance(fit) and not unnamed and not unweighed:
         with np.errstate(all="ignore"):
             variances = _variances(fit, rows)
         if np.isnan(variances).any():
@@ -130,7 +131,7 @@ def _at_cases(fit: Fit, cases: Cases) -> Answer:
     if unnamed:
         notes += [*subgroup_notes(fit, cases.among), averaging_note(fit, unnamed, cases)]
     hints = []
-    if has_errors and fit.is_linear and (lacking := list(dict.fromkeys(unnamed + unweighed))):
+    if _has_error_variance(fit) and (lacking := list(dict.fromkeys(unnamed + unweighed))):
         hints.append(f"Give {listing(lacking, most=5)} too for the interval of one outcome.")
 
     def write() -> Report:
@@ -145,7 +146,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
     """Predict each row of a frame, on its index. One that lacks a value has no prediction."""
     weighers, logged = _weighers(fit), _logged(fit)
     has_errors = fit.provides(Capability.FULL_COVARIANCE)
-    single = has_errors and fit.is_linear and all(available(source, node) for node in weighers)
+    single = _has_error_variance(fit) and all(available(source, node) for node in weighers)
     frame = for_each_outcome(fit, lambda one: _each_row(one, source, logged, single))
 
     def write() -> Report:
@@ -155,7 +156,7 @@ def _in_frame(fit: Fit, source: Source) -> Answer:
             if not has_errors:
                 causes += ", a level that the sample lacks, or values that it cannot link"
             notes.append(f"No prediction for {count(lost, 'row')} with {causes}.")
-        if has_errors and fit.is_linear and not single:
+        if _has_error_variance(fit) and not single:
             notes.append(f"The interval of one outcome needs {listing(weighers)}, for its weight.")
         return _report(fit, frame, logged, notes)
 
@@ -204,11 +205,25 @@ def _each_row(fit: Fit, source: Source, logged: _Logged | None, single: bool) ->
 def _logged(fit: Fit) -> _Logged | None:
     """Return what undoes the log of the outcome, or None if the outcome is no log."""
     scale = meaning(fit, fit.design.outcome).scale
-    if not fit.provides(Capability.LINEAR) or scale == "level":
+    unit, offset = LOGS.get(scale, 1.0), float(scale == "log1p")
+    undoing = fit.solution.undoing(unit)
+    if scale == "level" or not (undoing or fit.provides(Capability.LINEAR)):
         return None
-    unit = LOGS.get(scale, 1.0)
-    smearing = fit.sample.mean(lambda rows: np.exp(unit * fit.residuals(rows)))
-    return _Logged(unit, float(scale == "log1p"), float(smearing))
+    return _Logged(unit, offset, *(undoing or _smear(fit, unit)))
+
+
+def _smear(fit: Fit, unit: float) -> tuple[float, str]:
+    """Return Duan's factor, the mean of exp(unit·û), with its note."""
+    factor = float(fit.sample.mean(lambda rows: np.exp(unit * fit.residuals(rows))))
+    return factor, (
+        "Undoing the log alone falls short of the mean, so that is scaled by the smearing "
+        f"factor {numbers.text(factor)}, taken to be the same in every row."
+    )
+
+
+def _has_error_variance(fit: Fit) -> bool:
+    """Tell whether the model gives all that the interval of one outcome needs."""
+    return fit.provides(Capability.FULL_COVARIANCE) and fit.is_linear and "sigma" in fit.statistics
 
 
 def _variances(fit: Fit, rows: Rows) -> Array:
@@ -240,8 +255,14 @@ def _report(
 ) -> Report:
     level, digits = numbers.percent(fit.spec.level), digits_of(fit)
     noun = meaning(fit, fit.design.outcome).noun
+    target = fit.estimator.target or "mean"
     columns = ["estimate", "std_error", "conf_low", "conf_high"]
-    header = [Cell(), Cell("Estimate"), Cell("Std. error"), Cell(f"{level} for the mean", span=2)]
+    header = [
+        Cell(),
+        Cell("Estimate"),
+        Cell("Std. error"),
+        Cell(f"{level} for the {target}", span=2),
+    ]
     if not fit.provides(Capability.FULL_COVARIANCE):
         columns, header = columns[:1], header[:2]
     if _shows_one_outcome(fit, frame):
@@ -264,12 +285,8 @@ def _report(
     ]
     if logged:
         names = [name for name in frame if name.startswith("level")]
-        header = [Cell(), Cell("Mean"), *header[4:]]
-        note = (
-            "Undoing the log alone falls short of the mean, so that is scaled by the smearing "
-            f"factor {numbers.text(logged.smearing)}, taken to be the same in every row."
-        )
-        tables.append(table(header, names, f"In levels: {noun}", [note]))
+        header = [Cell(), Cell(target.capitalize()), *header[4:]]
+        tables.append(table(header, names, f"In levels: {noun}", [logged.note]))
     return Report(tables)
 
 

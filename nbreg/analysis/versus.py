@@ -74,7 +74,8 @@ def versus(fit: Fit, text: str) -> Answer:
 
 def rival_formula(fit: Fit, rival: Fit) -> str:
     """Return a fitted rival's formula, or refuse a rival with other data or options."""
-    for key in ("where", "by", "weights", "family", "serial", "reliability", *FAMILY_OPTIONS):
+    methods = "serial", "reliability", "quantile", "selection"
+    for key in ("where", "by", "weights", "family", *methods, *FAMILY_OPTIONS):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
     spec, source = replace(rival.spec, se=VcovSpec()), fit.sample.source

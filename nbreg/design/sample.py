@@ -62,7 +62,7 @@ class Sample:
         self._selection: Selection | None = None
         if source.in_memory or needs.whole or needs.index:
             chunk = source.whole(self._names, str(needs.whole or "A time or panel index"))
-            self._selection = select(chunk, needs, exclusions)
+            self._selection = self._select(chunk)
         tally = self._fold_selections(self._tally, _Tally.merge)
         self.total, self.n_rows, self.filtered = tally.total, tally.n, tally.filtered
         self.causes, self._head = tally.causes, tally.head

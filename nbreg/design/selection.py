@@ -36,6 +36,11 @@ class Cause(NamedTuple):
     def __str__(self) -> str:
         return f"{self.subject} {self.problem}"
 
+    @classmethod
+    def unselected(cls, selector: Expr) -> "Cause":
+        """Return the cause of the rows that a selection model sees no outcome in."""
+        return cls(selector.label, "is 0", "selection")
+
 
 Restriction = Callable[[Any], Any]
 """An estimator's rule, which returns a Sample as it is or smaller. It compares by value."""
@@ -64,6 +69,8 @@ class Needs:
     """Whether `index` comes from a line of the cell, and not from the frame."""
     counting: Weights | None = None
     """The sampling or frequency weights, which say how many each row stands for."""
+    selection_steps: tuple[Spec, ...] = ()
+    """The first steps of selection models. A row must be selected in each."""
 
     @classmethod
     def of(
@@ -112,6 +119,7 @@ class Needs:
             _once(restrictions),
             frozenset(key.name for key in keys if isinstance(key, Name)),
             bool(stated),
+            selection_steps=_once(spec.selection_step for spec in specs if spec.selection),
         )
 
     def counted_by(self, weights: Weights | None) -> "Needs":
@@ -300,13 +308,24 @@ Exclusion = tuple[Expr, pd.Index, Cause]
 """The rows that have one of these levels of a grouping are dropped, for a cause."""
 
 
-def select(chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = ()) -> Selection:
-    """Apply `where`, then drop the rows that lack something. Each is counted for all it lacks."""
+def select(
+    chunk: Chunk, needs: Needs, exclusions: Sequence[Exclusion] = (), among: Array | None = None
+) -> Selection:
+    """Apply `where`, then drop the rows that lack something. Each is counted for all it lacks.
+
+    With `among`, only the rows that it marks are looked at.
+    """
     scope = Unfiltered(chunk, needs.index, needs.counting)
     causes: Counter[Cause] = Counter()
     truths = {condition: scope.truth(condition) for condition in needs.conditions}
     wanted = reduce(and_, (truth != 0 for truth in truths.values())) if truths else None
     filtered = 0 if wanted is None else chunk.n - int(np.count_nonzero(wanted))
+    if among is not None:
+        wanted = among if wanted is None else wanted & among
+    for selector in _once(step.formula.outcome for step in needs.selection_steps):
+        subset = _Subset(scope, wanted)
+        is_zero = subset.numbers(selector) == 0
+        wanted = _drop(wanted, subset, is_zero, Cause.unselected(selector), causes)
     lacking = {
         Cause(f"where: {condition.label}", "meets a missing value"): ~np.isfinite(truth)
         for condition, truth in truths.items()

@@ -32,6 +32,13 @@ class Weighting(NamedTuple):
     range: tuple[float, float] | None = None
 
 
+class Undoing(NamedTuple):
+    """The factor that turns exp(x'β) into a prediction in levels, and the sentence on why."""
+
+    factor: float
+    note: str
+
+
 class Parameters(NamedTuple):
     """All that an estimator found."""
 
@@ -79,6 +86,18 @@ class Solution(Regression):
     def among_scores(self, directions: Array) -> Array:
         """Turn rows that are directions of Q into those of the scores, once for each index."""
         return directions
+
+    def scored_sample(self, sample: Sample) -> Sample:
+        """Return the rows that have scores, given the sample that the outcome is fitted on."""
+        return sample
+
+    def for_independent_rows(self) -> "Solution":
+        """Return the solution whose scores are squared row by row for robust errors."""
+        return self
+
+    def undoing(self, unit: float) -> Undoing | None:
+        """Tell how to undo a log of the outcome, unless that is by smearing the residuals."""
+        return None
 
     def classical_variance(self, n: int) -> float:
         """Return the variance of each sum of scores if the model's assumptions all hold."""
@@ -231,6 +250,10 @@ class Estimator:
     """What `explain` adds about every slope: what it rests on, or what it is not."""
     statistic_labels: Mapping[str, str] = {}
     """The entries of `glance` that its table shows beside the usual ones, with their labels."""
+    target: str = ""
+    """What x'β is of the outcome, if not its mean: "median"."""
+    weights_need_sandwich: bool = False
+    """Whether its classical errors fail under weights that are not counts."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
 
@@ -240,7 +263,9 @@ class Estimator:
     @property
     def se(self) -> VcovSpec:
         """The kind of errors that the model gets."""
-        return self.spec.se
+        spec = self.spec
+        is_weighted = self.weights_need_sandwich and spec.weights and not spec.has_frequency_weights
+        return VcovSpec("robust") if is_weighted and spec.se == VcovSpec() else spec.se
 
     def suited_to(self, sample: Sample) -> "Estimator":
         """Return this estimator, or the variant of it that the outcome's values call for."""

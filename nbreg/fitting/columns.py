@@ -15,6 +15,7 @@ from nbreg.errors import NbregError
 from nbreg.fitting.fitter import Fitter, Plan, check_groups
 from nbreg.language.expressions import Binary, Call, Constant, Expr, Level
 from nbreg.language.groups import By
+from nbreg.language.options import quantile_name
 from nbreg.language.spec import Spec, check_columns
 from nbreg.language.terms import Formula, Term, subject
 from nbreg.sources.columns import Labels, level_text
@@ -36,6 +37,8 @@ class Split(NamedTuple):
     """Lists the option's value in each of those columns."""
     heading: Callable[[Any, Label], str]
     """Words one column's value. It is asked only where some column of the table has a value."""
+    yields_to_name: bool = False
+    """Whether a row of the table tells the value, so that a column's own name is enough."""
 
 
 def _groups(spec: Spec, fitter: Fitter) -> list[By | None]:
@@ -91,6 +94,12 @@ def _condition_heading(condition: Expr, holds: bool, label: Label) -> str:
 
 SPLITS = {
     "by": Split(lambda by: bool(by and not by.levels), _groups, _group_heading),
+    "quantile": Split(
+        lambda quantiles: len(quantiles) > 1,
+        lambda spec, _: [(quantile,) for quantile in spec.quantile],
+        lambda quantiles, _: quantile_name(quantiles[0]).capitalize() if quantiles else "",
+        yields_to_name=True,
+    ),
 }
 """The options that can call for several columns. The first is outermost in the table."""
 
@@ -124,12 +133,13 @@ def unsplit(spec: Spec) -> Spec:
 
 def headings(specs: Sequence[Spec], label: Label = lambda node: node.label) -> list[str]:
     """Return each column's own name, followed by its value of each option that made columns."""
-    parts = [[spec.name] for spec in specs]
+    parts, names = [[spec.name] for spec in specs], [spec.name for spec in specs]
     for key, split in SPLITS.items():
         values = [getattr(spec, key) for spec in specs]
         if len(set(values)) > 1:
             for words, value in zip(parts, values, strict=True):
-                words.append(split.heading(value, label))
+                if not (split.yields_to_name and words[0] and names.count(words[0]) == 1):
+                    words.append(split.heading(value, label))
     return [", ".join(filter(None, words)) for words in parts]
 
 

@@ -99,6 +99,11 @@ class Fit:
         return self.solved.sample
 
     @property
+    def scored_sample(self) -> Sample:
+        """The rows that inform the estimates, which include any whose outcome is not seen."""
+        return self.solution.scored_sample(self.sample)
+
+    @property
     def solution(self) -> Solution:
         return self.solved.solution
 

@@ -32,7 +32,7 @@ class Stack:
 
     def __init__(self, fits: Sequence[Fit], feature: str) -> None:
         self.fits, self.feature = fits, feature
-        self.sums = [fit.variance.sums(fit.sample) for fit in fits]
+        self.sums = [fit.variance.sums(fit.scored_sample) for fit in fits]
         for fit, sums in zip(fits, self.sums, strict=True):
             require_support(feature, fit.spec, Need((Capability.SCORES,)))
             if not sums:
@@ -54,7 +54,10 @@ class Stack:
     def size(self) -> int:
         """The number of values that one estimate of every fit takes in memory."""
         return sum(
-            max(len(fit.sample.groups(s.key)) if s.key else fit.sample.n_rows for s in sums)
+            max(
+                len(fit.scored_sample.groups(s.key)) if s.key else fit.scored_sample.n_rows
+                for s in sums
+            )
             for fit, sums in zip(self.fits, self.sums, strict=True)
         )
 
@@ -76,8 +79,10 @@ class Stack:
     def _units(self, key: Expr | None) -> list[Array]:
         """Number the rows of each fit, or its clusters, in a way that all the fits share."""
         if key is None:
-            return [fit.sample.positions(f"{self.feature} without clusters") for fit in self.fits]
-        levels = [fit.sample.groups(key).texts for fit in self.fits]
+            return [
+                fit.scored_sample.positions(f"{self.feature} without clusters") for fit in self.fits
+            ]
+        levels = [fit.scored_sample.groups(key).texts for fit in self.fits]
         codes = pd.factorize(np.array([text for texts in levels for text in texts], object))[0]
         return np.split(codes, np.cumsum([len(texts) for texts in levels[:-1]]))
 

@@ -15,11 +15,11 @@ from nbreg.language.expressions import (
     quote_name,
     write_constant,
 )
-from nbreg.language.formulas import check_plain, read_term
+from nbreg.language.formulas import check_plain, read_formula, read_term
 from nbreg.language.functions import SHIFTS, STATISTICS
 from nbreg.language.groups import read_by
 from nbreg.language.parser import Parser, check_groups
-from nbreg.language.terms import Term
+from nbreg.language.terms import Formula, Term
 from nbreg.language.tokens import NAME, unquote
 from nbreg.registry import FAMILIES, VARIANCES
 
@@ -234,6 +234,34 @@ def _reliability(parser: Parser) -> float:
     return share
 
 
+def _quantile(parser: Parser) -> float:
+    first = parser.token
+    if not 0 < (share := parser.number()) < 1:
+        message = f"A quantile lies between 0 and 1, and {share:g} does not. The median is 0.5."
+        raise NbregError(message, parser.span(first))
+    return share
+
+
+def quantile_name(share: float) -> str:
+    """Name a quantile as a sentence does: "median" or "0.9 quantile"."""
+    return "median" if share == 0.5 else f"{write_constant(share)} quantile"
+
+
+def _selection(parser: Parser) -> Formula:
+    first, start = parser.token, parser.position
+    parser.expression()
+    if parser.sees("~"):
+        parser.position = start
+        formula = read_formula(parser)
+        if formula.terms and formula == Formula(formula.outcome, formula.terms, formula.intercept):
+            return formula
+    raise NbregError(
+        "selection takes who is selected and the plain terms that explain it, as in "
+        "selection: inlf ~ educ + kids.",
+        parser.span(first),
+    )
+
+
 def _label(parser: Parser) -> str:
     value = parser.value()
     return value if isinstance(value, str) else write_constant(value)
@@ -342,6 +370,13 @@ OPTIONS = {
     "serial": _choice("serial", ("ar1",)),
     "limits": Option(_limits, _write_limits, "0, 100", ("0, 100", "none, 100")),
     "censored": Option(_of_data, str, "cens == 1"),
+    "quantile": Option(
+        lambda parser: tuple(dict.fromkeys(parser.separated(lambda: _quantile(parser)))),
+        lambda shares: _commas(map(write_constant, shares)),
+        "0.5",
+        ("0.5", "0.1, 0.25, 0.5, 0.75, 0.9"),
+    ),
+    "selection": Option(_selection, str, "inlf ~ educ + kids"),
     "sample": _choice("sample", ("own", "common")),
     "by": Option(read_by, str, "region"),
     "adjust": _choice("adjust", ("holm", "bh", "romano-wolf")),

@@ -69,6 +69,8 @@ class Spec:
     serial: str = ""
     limits: tuple[float | None, ...] = ()
     censored: Expr | None = None
+    quantile: tuple[float, ...] = ()
+    selection: Formula | None = None
     sample: str = _decides("sample", "own")
     by: By | None = _decides("sample", None)
     adjust: str = _decides("display", "")
@@ -108,6 +110,14 @@ class Spec:
     def instruments(self) -> tuple[Term, ...]:
         """The excluded instruments, which call for two stages."""
         return self.formula.instruments
+
+    @property
+    def selection_step(self) -> "Spec | None":
+        """The probit of `selection`, with the weights and clusters that its rows need too."""
+        if not self.selection:
+            return None
+        se = VcovSpec("cluster", self.se.clusters) if self.se.clusters else VcovSpec()
+        return Spec(self.selection, se=se, weights=self.weights, family="probit")
 
     @property
     def weight(self) -> Expr | None:
@@ -157,6 +167,7 @@ class Spec:
         factors = (factor for term in terms for factor in term.factors)
         others = [node for node in (self.weight, self.censored) if node]
         nodes = [formula.outcome, *factors, *formula.offsets, *others, *self.time_index]
+        nodes += step.expressions if (step := self.selection_step) else []
         return list(dict.fromkeys(nodes))
 
     @property

@@ -199,6 +199,36 @@ class Outcome(Control):
         self._logs.value, self._family.value = edits.is_logged(spec), spec.family
 
 
+class Quantile(Control):
+    """This slider is in view while the model is of a quantile. It refits when it is let go."""
+
+    _STEPS = tuple(percent / 100 for percent in range(1, 100))
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._slider: Any = None
+        self._row = self.kit.box("nbreg-row nbreg-knob")
+        self.widget = self.stack(self._row)
+
+    def show(self) -> None:
+        quantiles = self.state.fit.spec.quantile
+        reveal(self.widget, bool(quantiles))
+        if not quantiles:
+            return
+        if not self._slider or quantiles[0] not in self._slider.options:
+            self._slider = self.kit.make(
+                widgets.SelectionSlider,
+                "nbreg-slider nbreg-main",
+                options=sorted({*self._STEPS, *quantiles}),
+                value=quantiles[0],
+                continuous_update=False,
+                **label("Quantile"),
+            )
+            self.on_change(self._slider, lambda share: self.state.set("quantile", str(share)))
+            self._row.children = [self._slider]
+        self._slider.value = quantiles[0]
+
+
 class Fold(Control):
     """This folds away the controls that most visits do without. They are made when first wanted."""
 
@@ -228,6 +258,8 @@ class Fold(Control):
             *([Terms(panel, "instruments", "Instruments", "a column")] if instrumented else []),
             Setting(panel, "weights", "Weights", "a column, 1/inc or fgls"),
             Setting(panel, "where", "Filter", "a condition, such as age < 65"),
+            Setting(panel, "quantile", "Quantile", "0.5 for the median"),
+            Setting(panel, "selection", "Selection", "who is seen: inlf ~ educ + kids"),
             TimeIndex(panel),
         ]
 

@@ -11,7 +11,16 @@ from nbreg.display import render
 from nbreg.display.table import Code, Folded, Paragraph, Report
 from nbreg.language.spec import Spec
 from nbreg.notebook.centres import Centres
-from nbreg.notebook.controls import Action, Control, Fold, Panel, StandardErrors, Terms, Toolbar
+from nbreg.notebook.controls import (
+    Action,
+    Control,
+    Fold,
+    Panel,
+    Quantile,
+    StandardErrors,
+    Terms,
+    Toolbar,
+)
 from nbreg.notebook.exploration import Exploration, Trail
 from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, running_cell
 from nbreg.result import Result
@@ -85,8 +94,15 @@ class _View(Panel):
         terms = Terms(self, "regressors", "Add regressor", "a column, log(x), x^2 or a:b")
         terms.entry.add_class("nbreg-main")
         self.centres, self._toolbar = Centres(self), Toolbar(self)
-        errors, fold = StandardErrors(self), Fold(self)
-        self._controls: Sequence[Control] = self.centres, errors, terms, fold, self._toolbar
+        quantile, errors, fold = Quantile(self), StandardErrors(self), Fold(self)
+        self._controls: Sequence[Control] = (
+            self.centres,
+            quantile,
+            errors,
+            terms,
+            fold,
+            self._toolbar,
+        )
         self._table, self._notice, self._outdated, self._cell, self._answers = (
             kit.make(widgets.HTML, f"nbreg-{name}")
             for name in ("table", "notice", "outdated", "cell", "answers")
@@ -94,7 +110,7 @@ class _View(Panel):
         left = errors.widget, terms.widget, fold.widget, self._notice, self.centres.widget
         right = self._toolbar.widget, self._table, self._cell
         panes = (
-            kit.box("nbreg-stack nbreg-controls", *left),
+            kit.box("nbreg-stack nbreg-controls", quantile.widget, *left),
             kit.box("nbreg-stack nbreg-results", *right),
         )
         self.widget = kit.box(

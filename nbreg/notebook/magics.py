@@ -93,6 +93,7 @@ class RegressMagics(Magics):
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     family: tobit | negbin | multinomial | ordered logit | ordered probit
                     limits: 0, 100        censored: cens == 1
+                    quantile: 0.1, 0.5, 0.9                        selection: inlf ~ educ + kids
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
                     decimals: 3           show: mean | effects | ratios
                     keep: educ            drop: Intercept          labels: educ = "Schooling"

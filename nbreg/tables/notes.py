@@ -30,7 +30,7 @@ def notes(fit: Fit) -> list[str]:
         fit.variance.sentence(lambda name: counted.get(name, name)),
         *weights_note(fit.spec, lambda node: node.label),
         *fgls_notes(fit),
-        *design_notes(fit.spec, fit.design, fit.sample),
+        *design_notes(fit.spec, fit.design, fit.scored_sample),
         *method_notes(fit),
         *_warnings(fit),
     ]
@@ -115,7 +115,7 @@ def _without_errors(fit: Fit) -> dict[str, list[str]]:
 
 def hints(fit: Fit) -> list[str]:
     """Tell the author at the notebook what became of the data, and what to beware of."""
-    return [*_bookkeeping(fit.design, fit.sample), *_warnings(fit)]
+    return [*_bookkeeping(fit.design, fit.scored_sample), *_warnings(fit)]
 
 
 def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:

@@ -32,7 +32,7 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     known, cells = fit.statistics, {}
     if mean:
         cells[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
-    cells["N"] = numbers.count_cell(fit.n)
+    cells["N"] = numbers.count_cell(int(known["n"]))
     clusters = (way for way in fit.covariance.groups if way.noun == "cluster")
     if sizes := [numbers.count_cell(way.size) for way in clusters]:
         cells["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]

@@ -72,6 +72,7 @@ class Variance(ABC):
 
     def covariance(self, solution: Solution, sample: Sample) -> Covariance:
         """Return the estimate, after the rules that hold for every kind."""
+        sample = solution.scored_sample(sample)
         covariance = self.estimate(solution, sample)
         groups = [way.turned(solution.among_scores) for way in covariance.groups]
         df = np.inf if solution.asymptotic else covariance.df

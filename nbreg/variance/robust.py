@@ -27,7 +27,7 @@ class White(Variance):
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         df = sample.n - solution.rank
         scale = sample.n / df if self.code == "HC1" else 1
-        meat, preview = meats.heteroskedastic(solution, sample.n_rows)
+        meat, preview = meats.heteroskedastic(solution.for_independent_rows(), sample.n_rows)
         rows = IndependentUnits("row", leverage.decisive_rows(solution, preview, sample.n_rows))
         return Covariance(meat * scale, df, [rows], scale=scale)
 

@@ -102,8 +102,9 @@ def sources(tmp_path_factory):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_source_gives_the_same_fit(name, sources):
     for kind, source in sources.items():
-        if SPECS[name].time_index and kind in ("files in parts", "Dask"):
-            with pytest.raises(nbreg.NbregError, match="panel index needs all rows"):
+        cause = "panel index" if SPECS[name].time_index else "Quantile regression"
+        if (SPECS[name].time_index or SPECS[name].quantile) and kind in ("files in parts", "Dask"):
+            with pytest.raises(nbreg.NbregError, match=f"{cause} needs all rows"):
                 nbreg.regress(MODELS[name], source)
             continue
         assert_same(nbreg.regress(MODELS[name], source), nbreg.regress(MODELS[name], DATA), 1e-6)
@@ -165,7 +166,8 @@ def test_an_effect_is_the_slope_of_the_prediction(name):
 def test_clusters_of_one_row_are_robust_errors(name):
     frame = DATA.assign(row=range(len(DATA)))
     robust, rows = (nbreg.regress(MODELS[name], frame, se=se) for se in ("robust", "cluster row"))
-    assert_allclose(robust.se, rows.se, rtol=1e-7)
+    # A quantile's robust errors take each score's expected square, and clusters the actual one.
+    assert_allclose(robust.se, rows.se, rtol=0.15 if SPECS[name].quantile else 1e-7)
 
 
 UNLIKE_DUMMIES = ("explore", "fixed_effects", "first_stage", "chow")

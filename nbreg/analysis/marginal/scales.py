@@ -76,6 +76,8 @@ def meaning(fit: Fit, node: Expr) -> Meaning:
 def outcome_phrase(fit: Fit) -> str:
     """Name what `effect` and `predict` measure, such as "the probability that inlf = 1"."""
     outcome = naming_of(fit).of(fit.design.outcome)
+    if target := fit.estimator.target:
+        return f"the {target} of {outcome}"
     if fit.response.kind != "probability" or fit.response.of_share:
         return outcome if fit.is_linear else f"the mean of {outcome}"
     if fit.response.level:

@@ -7,6 +7,7 @@ import pandas as pd
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.events import draw_events, event_study
 from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
+from nbreg.analysis.plots.quantile_path import check_panels, draw_paths, quantile_paths
 from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
@@ -22,6 +23,8 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
 
     A row that is no slope, such as the intercept, is left out unless it is kept or alone.
     """
+    paths, added = quantile_paths(dict(zip(names, fits, strict=True)))
+    fits, names = [*fits, *added.values()], [*names, *added]
     style = shared_style([fit.spec for fit in fits])
     naming = Naming(style, [fit.sample.source for fit in fits])
     shown = [_shown(fit, naming) for fit in fits]
@@ -33,6 +36,19 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
     levels = listing(dict.fromkeys(numbers.percent(fit.spec.level) for fit in fits), "or")
     caption = [f"Lines are {levels} intervals."]
     outcomes = listing(dict.fromkeys(naming.of(fit.design.outcome) for fit in fits), "or", most=3)
+    if paths:
+        intervals = _rows(columns, naming)
+        check_panels(len(intervals.labels))
+        return CoefficientPlot(
+            _tidy(intervals),
+            lambda: draw_paths(paths, intervals),
+            f"Coefficients over the quantiles of {outcomes}: {intervals.summary}.",
+            [
+                f"Coefficients at each quantile of {outcomes}. A band joins their {levels} "
+                "intervals, and a dashed line is least squares.",
+                "" if paths[1:] else "Dotted lines are its interval.",
+            ],
+        )
     if events := event_study(columns, naming):
         intervals = events.intervals
         caption.append(f"The base period, {events.base}, is zero by definition.")

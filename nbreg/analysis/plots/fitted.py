@@ -58,7 +58,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         (key,) = groups.values
         rows, codes = fit.sample.rows(_PURPOSE), groups.rows(fit).codes(key)
         colours = np.array(COLOURS)[np.argsort(codes)[rows.codes(key)]]
-    level = numbers.percent(fit.spec.level)
+    level, target = numbers.percent(fit.spec.level), fit.estimator.target or "mean"
     with_means = cloud.has_means and not groups.values
 
     def draw() -> Any:
@@ -74,7 +74,7 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         draw,
         f"Scatter of {curve.y_label} against {curve.x_label}, with the fit. {curve.course}",
         [
-            f"The band is the {level} interval of the mean, not of one row.",
+            f"The band is the {level} interval of the {target}, not of one row.",
             "Diamonds are means in bins." if with_means else "",
             cloud.caption,
         ],
@@ -96,6 +96,8 @@ def _against_fitted(fit: Fit) -> Plot:
     frame = cloud.means.rename(columns={"x": "fitted", "y": "observed"})
     low, high = map(numbers.text, cloud.span)
     diamonds = "Diamonds are means in bins, and follow it if the form is right."
+    if fit.estimator.target or fit.scored_sample is not fit.sample:
+        diamonds = "Diamonds are means in bins, which this model does not fit."
     return Plot(
         frame,
         draw,

@@ -182,11 +182,12 @@ def response(fit: Fit) -> OutcomeScale:
     if fit.response.kind == "probability":
         rival = f" rather than {fit.response.against}" if fit.response.against else ""
         return OutcomeScale(f"the {fit.response.index_name} of {event(fit)}{rival}")
-    latent = f"the {fit.response.index_name} value of " if fit.response.index_name else ""
+    aspect = f"{fit.response.index_name} value" if fit.response.index_name else fit.estimator.target
+    lead = aspect and f"the {aspect} of "
     if outcome.scale != "level":
-        return OutcomeScale(latent + outcome.quantity, logs=LOGS.get(outcome.scale, 1.0))
-    if latent:
-        return OutcomeScale(latent + outcome.noun, outcome.unit)
+        return OutcomeScale(lead + outcome.quantity, logs=LOGS.get(outcome.scale, 1.0))
+    if lead:
+        return OutcomeScale(lead + outcome.noun, outcome.unit)
     if outcome.growth:
         return OutcomeScale(outcome.noun, "percentage point", outcome.growth.points)
     if is_dummy(fit, fit.design.outcome):
