@@ -176,8 +176,12 @@ class Sample:
     @property
     def head(self) -> Rows:
         """Return about a hundred rows, spread over the first chunk that has any."""
+        return self.spread(_HEAD)
+
+    def spread(self, most: int) -> Rows:
+        """Return at most so many rows at even steps, or the head if the data is past memory."""
         if self._selection:
-            return SampleRows(self, self._selection, slice(0, None, 1 + self.n_rows // _HEAD))
+            return SampleRows(self, self._selection, slice(0, None, 1 + self.n_rows // most))
         return Rows(self, len(next(iter(self._head.values()))), self._head.__getitem__)
 
     def index(self, purpose: str) -> pd.Index:

@@ -1,14 +1,13 @@
 """Each family's log-likelihood ℓ(y, η), row by row, with what Newton's method needs of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from nbreg.engine.blocked import Array
-from nbreg.engine.responses import LOG, LOGIT, PROBIT, Link
+from nbreg.engine.responses import LOG, LOGIT, PROBIT, Link, normal_density
 
 
 @dataclass(frozen=True)
@@ -34,45 +33,44 @@ class Likelihood:
         rest = special.xlogy(1 - mean, 1 - mean) if self.binary else -mean
         return float(special.xlogy(mean, mean) + rest)
 
-    def of_shares(self) -> "Likelihood":
-        """Turn the likelihood of a 0/1 outcome into the quasi-likelihood y·ℓ(1) + (1 − y)·ℓ(0)."""
 
-        def mixed(function: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Any]:
-            return lambda y, index: (
-                y * np.array(function(np.ones(1), index))
-                + (1 - y) * np.array(function(np.zeros(1), index))
-            )
-
-        return Likelihood(
-            replace(self.link, of_share=True),
-            mixed(self.kernel),
-            mixed(self.derivatives),
-            # The shift that is taken off the outcome and put back may round a one.
-            lambda y: 1.0 * (y > 1 - 1e-15) - (y <= 0),
-        )
+# The Bernoulli likelihoods are y·log F(η) + (1 − y)·log F(−η), which holds for a share y too.
 
 
-def _sign(y: Array) -> Array:
-    return 2 * y - 1
+def _side(y: Array) -> Array:
+    return 1.0 * (y > 1 - 1e-15) - (y <= 0)  # A shift that is taken off and put back may round 1.
+
+
+def _against(y: Array, index: Array) -> tuple[Array, Array]:
+    """Return the weight of the outcome that η makes the less likely, and that of the other."""
+    unlikely = np.abs(y - (index > 0))
+    return unlikely, 1 - unlikely
 
 
 def _logit_kernel(y: Array, index: Array) -> Array:
-    margin = _sign(y) * index
-    return np.minimum(margin, 0) - np.log1p(np.exp(-np.abs(margin)))
+    size = np.abs(index)
+    return -_against(y, index)[0] * size - np.log1p(np.exp(-size))
 
 
 def _logit_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
-    sign = _sign(y)
-    odds = np.exp(np.clip(sign * index, -700, 700))  # of the outcome that was seen
-    miss = 1 / (1 + odds)
-    return sign * miss, odds * miss * miss
+    odds = np.exp(np.clip(index, -700, 700))
+    zero = 1 / (1 + odds)
+    one = odds * zero
+    return y * zero - (1 - y) * one, one * zero
+
+
+def _probit_kernel(y: Array, index: Array) -> Array:
+    (unlikely, likely), tail = _against(y, index), special.log_ndtr(-np.abs(index))
+    return unlikely * tail + likely * np.log1p(-np.exp(tail))
 
 
 def _probit_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
-    sign = _sign(y)
-    margin = sign * index
-    mills = np.sqrt(2 / np.pi) / special.erfcx(-margin / np.sqrt(2))  # φ/Φ, in either tail
-    return sign * mills, mills * (mills + margin)
+    (unlikely, likely), size = _against(y, index), np.abs(index)
+    # These are φ/Φ at −|η| and at |η|, which keep their digits in either tail.
+    far, density = np.sqrt(2 / np.pi) / special.erfcx(size / np.sqrt(2)), normal_density(size)
+    near = density / (1 - density / far)
+    up, down = likely * near, unlikely * far
+    return (up - down) * (2.0 * (index > 0) - 1), up * (near + size) + down * (far - size)
 
 
 def _poisson_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
@@ -80,10 +78,8 @@ def _poisson_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
     return y - mean, mean
 
 
-BERNOULLI_LOGIT = Likelihood(LOGIT, _logit_kernel, _logit_derivatives, _sign)
-BERNOULLI_PROBIT = Likelihood(
-    PROBIT, lambda y, index: special.log_ndtr(_sign(y) * index), _probit_derivatives, _sign
-)
+BERNOULLI_LOGIT = Likelihood(LOGIT, _logit_kernel, _logit_derivatives, _side)
+BERNOULLI_PROBIT = Likelihood(PROBIT, _probit_kernel, _probit_derivatives, _side)
 POISSON = Likelihood(
     LOG,
     lambda y, index: y * index - np.exp(index),

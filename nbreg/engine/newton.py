@@ -4,16 +4,19 @@ Nothing is kept for a row between passes, so it runs on any source.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from nbreg.engine.blocked import Array, Block, BlockedMatrix, gram, times
 
+T = TypeVar("T")
+
 _MOST_STEPS = 200
 _HALVINGS = 40
-_SETTLED = 1e-7  # the length of a step, in units in which each row's information starts near one
+_SETTLED = 1e-7  # the length of a step, where a row's information is one: at the start, and now
+_SHORT = 1e-3  # the rise after a shorter step may be lost in the rounding of the log likelihood
 _LONGEST = 3.0  # the most that a further parameter, such as a log or a threshold, moves in a step
 _FLAT = 1e-11  # the least curvature, as a share of that at the start
 
@@ -44,6 +47,16 @@ class Point(NamedTuple):
     information: Array
 
 
+class _OneBlock(NamedTuple):
+    """These few rows stand in for a whole matrix."""
+
+    block: Block
+
+    def reduce(self, per_block: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        with np.errstate(all="ignore"):
+            return per_block(self.block)
+
+
 @dataclass(frozen=True, eq=False)
 class Objective:
     """This is a likelihood whose `indexes` are each block · `basis` times some parameters.
@@ -52,7 +65,7 @@ class Objective:
     `check` sees those after each step, and raises an error if they have run to their boundary.
     """
 
-    matrix: BlockedMatrix
+    matrix: BlockedMatrix | _OneBlock
     basis: Array
     indexes: int
     derivatives: Callable[[Block, Array, Array], Derivatives]
@@ -88,6 +101,29 @@ class Objective:
         sums = self.matrix.reduce(per_block, lambda a, b: list(map(np.add, a, b)))
         return Point(parameters, float(sums[0]), sums[1], sums[2])
 
+    def gradient(self, parameters: Array) -> Array:
+        """Make a pass for the gradient alone, which costs about half as much."""
+        slopes, further = self.split(parameters)
+
+        def per_block(block: Block) -> Array:
+            indexes = times(block.values, self.basis @ slopes.T)
+            scores = _weighted(self.derivatives(block, indexes, further).scores.T, block)
+            in_slopes = gram(block.values, scores[: self.indexes].T).T @ self.basis
+            return np.append(in_slopes, scores[self.indexes :].sum(axis=1))
+
+        return self.matrix.reduce(per_block, np.add)
+
+    def approach(self, start: Array, few: Block, total_weight: float) -> Array:
+        """Return a point near the maximum, or raise Divergence if a `few` of the rows have none.
+
+        It is their maximum, moved by the gradient of all rows and the information of those few.
+        """
+        weight = _weighted(np.ones(len(few.values)), few).sum()
+        near, _, _, information = replace(self, matrix=_OneBlock(few)).maximise(start, weight)
+        for _ in range(2):
+            near = near + np.linalg.solve(information, self.gradient(near)) * weight / total_weight
+        return near
+
     def _rows(self, block: Block, parameters: Array) -> tuple[list[Array], Derivatives]:
         """Return the columns by which each score reaches its parameters, and the derivatives."""
         slopes, further = self.split(parameters)
@@ -107,7 +143,7 @@ class Objective:
         sizes = np.abs((point.information @ free * free).sum(axis=0))
         units = free / np.sqrt(np.maximum(sizes, 1e-300))
         for _ in range(_MOST_STEPS):
-            if not np.isfinite(point.information).all():
+            if not np.isfinite(point.information + point.log_likelihood).all():
                 break
             curvatures, axes = np.linalg.eigh(units.T @ point.information @ units)
             if np.abs(curvatures).min() < _FLAT:
@@ -115,11 +151,13 @@ class Objective:
             # Where the likelihood is not concave, the size of its curvature still leads uphill.
             scaled = axes @ (point.gradient @ units @ axes / np.abs(curvatures))
             step = units @ scaled
-            if curvatures[0] > 0 and np.abs(scaled).max() < _SETTLED * np.sqrt(total_weight):
+            square = max(scaled @ scaled, point.gradient @ step)
+            if curvatures[0] > 0 and square < _SETTLED**2 * total_weight:
                 # So short a step changes nothing else by enough to be worth a pass.
                 return point._replace(parameters=point.parameters + step)
             step /= np.abs(self.split(step)[1] / _LONGEST).max(initial=1)
-            least = point.log_likelihood - 1e-11 * abs(point.log_likelihood)
+            is_short = curvatures[0] > 0 and point.gradient @ step < _SHORT**2 * total_weight
+            least = point.log_likelihood - (_SHORT * total_weight if is_short else 0)
             trials = (self.evaluate(point.parameters + step / 2**j) for j in range(_HALVINGS))
             if not (higher := next((t for t in trials if t.log_likelihood >= least), None)):
                 break

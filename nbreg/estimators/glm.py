@@ -1,7 +1,7 @@
 """Logit, probit and Poisson: the outcomes that they take, and why one may have no estimates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -132,12 +132,11 @@ class _Fractional(Logit):
 
     def __init__(self, binary: Logit) -> None:
         super().__init__(binary.spec)
-        self.title, self.likelihood = (
-            f"Fractional {binary.title.lower()}",
-            binary.likelihood.of_shares(),
-        )
+        self.title = f"Fractional {binary.title.lower()}"
+        link = replace(binary.likelihood.link, of_share=True)
+        self.likelihood = replace(binary.likelihood, link=link)
         self.equation = binary.equation.replace("P({} = 1)", "E({})")
-        self.scale = f"changes in the {self.likelihood.link.index_name} of the mean share"
+        self.scale = f"changes in the {link.index_name} of the mean share"
 
     @property
     def se(self) -> VcovSpec:

@@ -1,7 +1,8 @@
 """What all likelihoods share that have several indexes, or parameters beside the coefficients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from nbreg.inference.estimates import Estimates
 from nbreg.registry import Capability, capabilities
 from nbreg.sources.columns import Labels, level_text
 
+PILOT_ROWS = 10_000
 JOINT = capabilities(
     "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS EXOGENOUS EXACT_REGRESSORS ADDED_TERMS "
     "LIKELIHOOD"
@@ -103,7 +105,8 @@ class JointSolution(LikelihoodSolution):
     distribution: Distribution
     objective: Objective
     maximum: Point
-    null_log_likelihood: float
+    null_log_likelihood: Callable[[], float]
+    """It fits constants alone, which only the measures of fit need."""
     design: Design
 
     @cached_property
@@ -127,9 +130,9 @@ class JointSolution(LikelihoodSolution):
     def is_perfect(self) -> bool:
         return False
 
-    @property
+    @cached_property
     def log_likelihoods(self) -> Array:
-        return np.array([self.maximum.log_likelihood, self.null_log_likelihood])
+        return np.array([self.maximum.log_likelihood, self.null_log_likelihood()])
 
     @property
     def responses(self) -> Sequence[Response]:
@@ -177,7 +180,7 @@ class JointSolution(LikelihoodSolution):
 
 
 def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution:
-    """Fit constants alone and then, from there, the whole model. Errors call it by `name`."""
+    """Fit the model, from the distribution's rough constants. Errors call it by `name`."""
     task, design = task.for_likelihood(), task.design
     regression, shift = task.regress(), task.problem.shift[-1]
     constants, weight = distribution.start[0], regression.total_weight
@@ -195,17 +198,17 @@ def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution
     def objective(basis: Array) -> Objective:
         return Objective(regression.matrix, basis, len(constants), derivatives, distribution.check)
 
-    null, whole = objective(np.eye(task.design.width)[:, :1]), objective(regression.r_inverse)
+    def null_log_likelihood() -> float:
+        null = objective(np.eye(design.width)[:, :1])
+        try:
+            return _climb(null, task, np.append(constants, ancillary), weight).log_likelihood
+        except Divergence:
+            return np.nan
+
+    whole, ancillary = objective(regression.r_inverse), distribution.start[1]
+    start = np.append(np.outer(constants, regression.coordinates[:, 0]), ancillary)
     try:
-        baseline = null.maximise(np.append(constants, distribution.start[1]), weight)
-    except Divergence:
-        outcome = task.design.outcome
-        message = f"The {name} model of {outcome} has no maximum, even without regressors."
-        raise NbregError(message, outcome.at) from None
-    constants, ancillary = null.split(baseline.parameters)
-    start = np.append(constants * regression.coordinates[:, 0], ancillary)
-    try:
-        maximum = whole.maximise(start, weight)
+        maximum = _climb(whole, task, start, weight)
     except Divergence as failure:
         slopes = whole.split(failure.direction)[0] @ regression.r_inverse.T
         sizes = term_sizes(task.design, regression, np.abs(slopes).max(axis=0))
@@ -215,9 +218,18 @@ def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution
         distribution=distribution,
         objective=whole,
         maximum=maximum,
-        null_log_likelihood=baseline.log_likelihood,
+        null_log_likelihood=null_log_likelihood,
         design=design,
     )
+
+
+def _climb(objective: Objective, task: Task, start: Array, total_weight: float) -> Point:
+    """Find the maximum. In a long sample, start from that of a few rows, if they have one."""
+    if task.sample.source.in_memory and task.sample.n_rows > 3 * PILOT_ROWS:
+        few = task.problem.matrix.block(task.sample.spread(PILOT_ROWS))
+        with suppress(Divergence, NbregError):
+            return objective.maximise(objective.approach(start, few, total_weight), total_weight)
+    return objective.maximise(start, total_weight)
 
 
 def term_sizes(design: Design, regression: Regression, slopes: Array) -> dict[str, float]:

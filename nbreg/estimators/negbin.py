@@ -42,7 +42,10 @@ class NegativeBinomial(Estimator):
 
 
 def _rising(y: Array, size: float) -> Array:
-    """Return log(Γ(y + size)/Γ(size)/sizeʸ), and its two derivatives in log α = −log(size)."""
+    """Return log(Γ(y + size)/Γ(size)/sizeʸ), its slope in log α less y, and its curvature.
+
+    The size is 1/α.
+    """
     top = y + size
     if size < _SERIES_FROM:
         value = special.gammaln(top) - special.gammaln(size) - y * np.log(size)
@@ -53,7 +56,7 @@ def _rising(y: Array, size: float) -> Array:
         value = (top - 0.5) * growth - y + rest[0]
         first = size * (growth + rest[1]) + y / (2 * top)
         second = size**2 * rest[2] - y * (size + (top + size) / (2 * top)) / top
-    return np.array([value, y - first, first + second])
+    return np.array([value, -first, first + second])
 
 
 def _stirling(x: Array) -> Array:
@@ -85,8 +88,7 @@ class _NegativeBinomial(Distribution):
         excess = mean / size
         log_ratio, share = np.log1p(excess), 1 / (1 + excess)
         score, shrunk, spread = (outcome - mean) * share, mean * share, size * log_ratio
-        weighted = outcome - score
-        curvature = weighted * share
+        curvature = (outcome + size) * shrunk * share / size
         information = {
             (0, 0): curvature,
             (0, 1): score * shrunk / size,
@@ -94,7 +96,7 @@ class _NegativeBinomial(Distribution):
         }
         return Derivatives(
             value + outcome * (index - log_ratio) - spread,
-            np.array([score, first + spread - weighted]).T,
+            np.array([score, first + spread + score]).T,
             information,
         )
 

@@ -57,6 +57,7 @@ def test_scores_and_hessian_are_the_derivatives_and_units_and_order_do_not_matte
     hessian = [(a.gradient - b.gradient) * errors / 2e-3 for a, b in pairs]
     scores = objective.matrix.total(lambda block: objective.scores(block, away).sum(axis=0))
     assert_allclose(point.gradient * errors, gradient, atol=1e-5)
+    assert_allclose(objective.gradient(away) * errors, gradient, atol=1e-5)
     assert_allclose(scores * errors, gradient, atol=1e-5)
     assert_allclose(-point.information * np.outer(errors, errors), hessian, atol=1e-5)
 
@@ -96,7 +97,19 @@ def test_separation_names_the_term(cell, group):
 
 
 @pytest.mark.parametrize("cell", MODELS)
+@pytest.mark.parametrize("rare", ["", " + I(x > 1.6 and w == 1)"])
+def test_a_start_from_a_few_rows_ends_at_the_same_fit(cell, rare, monkeypatch):
+    cell, frame = cell.replace("+ v", f"+ v{rare}"), world(2, 2000)
+    plain = nbreg.regress(cell, frame, weights="w")
+    expected = plain.tidy(), plain.glance()
+    monkeypatch.setattr("nbreg.estimators.likelihood.PILOT_ROWS", 60)
+    piloted = nbreg.regress(cell, frame, weights="w")
+    assert_allclose(piloted.tidy().iloc[:, :2], expected[0].iloc[:, :2], rtol=1e-5)
+    assert_allclose(piloted.glance(), expected[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("cell", MODELS)
 def test_no_table_comes_from_a_fit_that_has_not_converged(cell, monkeypatch):
     monkeypatch.setattr("nbreg.engine.newton._MOST_STEPS", 2)
-    with pytest.raises(nbreg.NbregError, match=r"did not converge|no maximum"):
+    with pytest.raises(nbreg.NbregError, match="did not converge"):
         nbreg.regress(cell, world(0))

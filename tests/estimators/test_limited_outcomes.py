@@ -79,6 +79,15 @@ def test_the_negative_binomial_has_scipys_likelihood_at_its_maximum(alpha):
         )
 
 
+def test_counts_in_the_billions_have_the_fit_of_a_gamma_model():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    y = np.round(np.exp(22 + x) * rng.gamma(0.5, 2, 100))
+    peer = sm.GLM(y, sm.add_constant(x), sm.families.Gamma(sm.families.links.Log())).fit(tol=1e-12)
+    result = nbreg.regress("y ~ x", pd.DataFrame({"x": x, "y": y}), family="negbin")
+    assert_allclose(result.coef, peer.params, rtol=1e-6)
+
+
 def test_overdispersion_for_both_models_of_a_count():
     x = sm.add_constant(CRIME[["pcnv", "black"]])
     poisson, negbin = (m(CRIME.narr86, x).fit(disp=0) for m in (sm.Poisson, sm.NegativeBinomial))

@@ -76,6 +76,8 @@ def with_feature(name, feature):
     model, lines = MODELS[name], full(feature)
     if "\npanel: " in lines or "\ntime: " in lines:
         model = model.replace("\npanel: firm, year", "")
+    if name == "multinomial":  # Each coefficient belongs to an equation.
+        lines = lines.replace(ARGUMENTS["estimate"], "2/v / 2/x")
     return f"{model}\n{lines}"
 
 
