@@ -239,7 +239,9 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
         yield "Over the whole step: the change in the log of one, over that in the other."
     elif form:
         yield _DEFINITIONS[form, logged]
-    varying = averaged_over(fit, move, LINEAR if logged else fit.response)
+    varying = averaged_over(
+        fit, move, LINEAR if logged and fit.response.kind != "level" else fit.response
+    )
     if varying:
         yield averaging_note(fit, varying, move.start)
     if move.along:

@@ -19,8 +19,8 @@ from nbreg.sources.columns import Array
 
 
 def on_log_scale(fit: Fit) -> bool:
-    """Tell whether x'β is the log of the outcome, or of its mean."""
-    if fit.is_linear:
+    """Tell whether the outcome is a log, or x'β is the log of its mean."""
+    if fit.response.kind == "level":
         return meaning(fit, fit.design.outcome).scale in LOGS
     return fit.response.kind == "positive"
 
@@ -93,7 +93,9 @@ def _proportional(fit: Fit, move: Move) -> Estimates:
     outcome = fit.design.outcome
     scale = meaning(fit, outcome).scale
     if on_log_scale(fit):
-        change, unit = mean_effect(fit, move, LINEAR), LOGS[scale] if fit.is_linear else 1
+        is_level = fit.response.kind == "level"
+        change = mean_effect(fit, move, fit.response if is_level else LINEAR)
+        unit = LOGS[scale] if is_level else 1
         return change.each(unit * change.values, unit)
     bent = any(isinstance(part, Call) and part.function != "I" for part in outcome.walk())
     if fit.response.kind == "level" and (bent or scale != "level" or meaning(fit, outcome).growth):
