@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
@@ -208,7 +209,7 @@ class Sample:
     def _fold_selections(self, run: Callable[[Selection], T], merge: Callable[[T, T], T]) -> T:
         """Merge `run` of each chunk's selection, in order."""
         if self._selection:
-            with working(self.source.title if self._selection.n > BLOCK else ""):
+            with working(self.source.title) if self._selection.n > BLOCK else nullcontext():
                 self.source.check_unchanged(self._names)
                 return run(self._selection)
         return self.source.fold(self._names, lambda chunk: run(self._select(chunk)), merge)

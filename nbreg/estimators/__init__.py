@@ -1,5 +1,6 @@
 """A file for each estimator. `registry` names them, and each is imported when it is first used."""
 
+from functools import cache
 from importlib import import_module
 
 from nbreg.errors import NbregError
@@ -21,6 +22,7 @@ def estimator_of(spec: Spec) -> Estimator:
     return first
 
 
+@cache
 def _load(path: str) -> type[Estimator]:
     module, name = path.split(".")
     return getattr(import_module(f"{__name__}.{module}"), name)

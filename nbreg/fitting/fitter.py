@@ -1,6 +1,6 @@
 """The Fitter: sample, design, weights, solution and covariance, each made only once."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
@@ -80,7 +80,7 @@ class Fitter:
         """Draw the sample of each spec."""
         sharing = tuple(dict.fromkeys([*beside, *(s for s in specs if s.sample == "common")]))
         samples: dict[Spec, Sample] = {}
-        for siblings in _sets((s for s in specs if s.sample == "own"), without_outcome):
+        for siblings in _sets([s for s in specs if s.sample == "own"], without_outcome):
             if sample := self._sample_for_all(siblings):
                 samples |= dict.fromkeys(siblings, sample)
         plans = []
@@ -270,10 +270,10 @@ def _problem(spec: Spec, sample: Sample, design: Design, weighting: Weighting | 
     )
 
 
-def _sets(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def _sets(items: Collection[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """Return each set of two items or more that have the same key."""
     by_key: dict[Hashable, list[T]] = {}
-    for item in items:
+    for item in items if len(items) > 1 else ():
         by_key.setdefault(key(item), []).append(item)
     return [alike for alike in by_key.values() if alike[1:]]
 

@@ -84,6 +84,8 @@ class Expr:
     @property
     def variables(self) -> list["Name"]:
         """Return the columns that the expression names, each once."""
+        if isinstance(self, Name):
+            return [self]
         return list(dict.fromkeys(node for node in self.walk() if isinstance(node, Name)))
 
     @property
@@ -97,6 +99,9 @@ class Expr:
 @dataclass(frozen=True)
 class Name(Expr):
     name: str
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # Names are looked up so often that a tuple's hash would show.
 
     def spell(self, name: Callable[[str], str]) -> str:
         return name(self.name)

@@ -94,7 +94,8 @@ class Parser:
 
     def sees(self, *words: str) -> bool:
         """Return whether one of these operators, or words in any letter case, comes next."""
-        return self.token.kind in ("op", "name") and self.token.text.lower() in words
+        token = self.tokens[self.position]
+        return token.kind in ("op", "name") and token.text.lower() in words
 
     def accept(self, *words: str) -> str:
         """Take and return the next token if it is one of these words, and otherwise return ""."""

@@ -101,10 +101,10 @@ class Spec:
 
     def key(self, stage: Stage) -> tuple[object, ...]:
         """Return the values that decide a stage. The order of the formula's terms is one."""
-        values = tuple(getattr(self, name) for name in _FIELDS[stage])
+        values = [vars(self)[name] for name in _FIELDS[stage]]
         if stage == "variance" and self.family != _DEFAULTS.family:
             return (*values, self.se.is_implied and self.se.kind)  # The outcome may then decide.
-        return (str(self.formula), *values) if stage == "solve" else values
+        return (str(self.formula), *values) if stage == "solve" else tuple(values)
 
     @property
     def instruments(self) -> tuple[Term, ...]:

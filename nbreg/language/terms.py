@@ -110,6 +110,10 @@ class Formula:
         return (*self.bases, *self.offsets)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         right = _write_terms(self.summands)
         if not self.intercept:
             right = f"{right} - 1" if right else "0"
