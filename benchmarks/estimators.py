@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from datasets import names
+from scipy import signal
 from scipy.stats import norm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from timing import heading, milliseconds, row
@@ -44,6 +45,19 @@ def outcomes(n: int) -> pd.DataFrame:
         choice=(np.outer(index, [0, 1, -1]) + rng.gumbel(size=(n, 3))).argmax(axis=1),
     )
     return frame.assign(seen=1.0 * (frame.x9 + (frame.y - index) / 2 + rng.standard_normal(n) > 0))
+
+
+def panel(n: int) -> pd.DataFrame:
+    """Return `outcomes` as firms of ten years each, whose effects are a part of y."""
+    frame, (firm, year) = outcomes(n), np.divmod(np.arange(n), 10)
+    effects = np.random.default_rng(1).standard_normal(n // 10)
+    return frame.assign(firm=firm, year=year, y=frame.y + effects[firm])
+
+
+def series(n: int) -> pd.DataFrame:
+    """Return `outcomes` as one series, with errors in y that follow an AR(1)."""
+    frame, noise = outcomes(n), np.random.default_rng(1).standard_normal(n)
+    return frame.assign(t=np.arange(n), y=frame.y + signal.lfilter([1], [1, -0.7], noise))
 
 
 class Case(NamedTuple):
@@ -89,7 +103,30 @@ def two_steps_by_hand(frame: pd.DataFrame) -> float:
     return float(result.params[1])
 
 
+def linearmodels_random_effects(frame: pd.DataFrame) -> float:
+    from linearmodels import RandomEffects
+
+    indexed = frame.set_index(["firm", "year"])
+    result = RandomEffects(indexed.y, indexed[REGRESSORS].assign(one=1.0)).fit()
+    assert np.isfinite(result.std_errors).all()
+    return float(result.params["x0"])
+
+
+def statsmodels_ar1(frame: pd.DataFrame) -> float:
+    """Fit Cochrane and Orcutt's estimator, which is the nearest that a peer has."""
+    x = np.column_stack([frame[REGRESSORS].to_numpy(), np.ones(len(frame))])
+    result = sm.GLSAR(frame.y.to_numpy(), x, rho=1).iterative_fit(maxiter=50)
+    assert np.isfinite(result.bse).all()
+    return float(result.params[0])
+
+
 CASES = {
+    "random effects": Case(
+        f"y ~ {TEN} | random(firm)", {"linearmodels": linearmodels_random_effects}, panel
+    ),
+    "Prais-Winsten": Case(
+        f"y ~ {TEN}\ntime: t\nserial: ar1", {"statsmodels": statsmodels_ar1}, series
+    ),
     "quantile regression": Case(
         f"y ~ {TEN}\nquantile: 0.5",
         {

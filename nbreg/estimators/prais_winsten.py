@@ -34,8 +34,8 @@ class QuasiDifferenced(Transformed):
 
     def notes(self, label: Label) -> Iterator[str]:
         yield (
-            f"The errors follow an AR(1) with ρ = {text(self.rho, 3)}. Measures of fit are those "
-            "of the rows less ρ times the previous period's."
+            "The errors follow an AR(1). Measures of fit are those of the rows less ρ times the "
+            "previous period's."
         )
 
 
@@ -48,6 +48,7 @@ class PraisWinsten(FeasibleGls):
         "It holds only if the error is unrelated to the regressors of the periods before and "
         "after too, which least squares does not need."
     )
+    statistic_labels = {"rho": "ρ"}
     reasons = {
         **FeasibleGls.reasons,
         "fixed effects": "they would bias ρ in a short panel. Use se: cluster, or for long series "

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nbreg.design.rows import Rows
-from nbreg.display.numbers import text
 from nbreg.engine.blocked import Array, Grouping
 from nbreg.engine.least_squares import Regression, least_squares
 from nbreg.engine.qr import upper
@@ -69,13 +68,9 @@ class QuasiDemeaned(Transformed):
                 "the rows' own errors explain. The estimates are those of pooled least squares."
             )
             return
-        theta = "the median θ" if np.ptp(self.thetas) else "θ"
-        yield (
-            f"{lead} have a standard deviation of {text(np.sqrt(self.effect_variance), 3)}, and "
-            f"the rows' own errors one of {text(np.sqrt(self.row_variance), 3)}, so {theta} is "
-            f"{text(float(np.median(self.thetas)), 3)}. Measures of fit are those of the rows less "
-            "θ times their unit's mean."
-        )
+        yield f"{lead}. Measures of fit are those of the rows less θ times their unit's mean."
+        if np.ptp(self.thetas):
+            yield "θ differs between units, and the table has its median."
 
 
 class RandomEffects(FeasibleGls):
@@ -87,6 +82,11 @@ class RandomEffects(FeasibleGls):
         "It draws on differences between units as well as changes within them, so it holds only "
         "if the units' effects are unrelated to the regressors."
     )
+    statistic_labels = {
+        "sigma_u": "Std. dev. of effects",
+        "sigma_e": "Std. dev. within units",
+        "theta": "θ",
+    }
     provides = FeasibleGls.provides | {Capability.RANDOM_EFFECTS}
     reasons = {
         **FeasibleGls.reasons,

@@ -43,6 +43,8 @@ _BARE = (
 _PLOTS = ("residuals", "fit", "coefficients", "effect", "partial")
 _WITHOUT_COLUMNS = (
     "family",
+    "serial",
+    "diagnose",
     "sample",
     "adjust",
     "level",
@@ -145,6 +147,14 @@ def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
         for word in (*OPTIONS, *VERBS):
             yield word if word in _BARE else f"{word}: ", "keyword"
     words = _PLOTS if key == "plot" else OPTIONS[key].values if key in OPTIONS else ()
+    if key == "diagnose":
+        from nbreg.analysis.diagnose import CHECKS
+
+        yield from ((name, "value") for name in CHECKS)
+    if key == "unit_root":
+        yield from ((word, "value") for word in (("lags", "trend") if value else ("residuals",)))
+    if before.rstrip().endswith("|") and not keyed:
+        yield "random(", "function"
     if value.endswith("=") if key == "center" else not value or key == "show":
         yield from ((word, "value") for word in words)
         if key in ("se", "plot", "center"):

@@ -59,6 +59,7 @@ def test_the_textbooks_wage_equation():
     result = nbreg.regress(f"lwage ~ {terms} | random(nr)", "wagepan")
     assert result.coef[["educ", "married", "union"]].round(3).tolist() == [0.092, 0.064, 0.106]
     assert round(result.glance()["theta"], 3) == 0.643
+    assert ["θ", "0.6429"] in [line.split() for line in str(result).splitlines()]
 
 
 @pytest.mark.parametrize("formula", ["x + fixed", "x + C(year)", "x - 1"])

@@ -172,8 +172,8 @@ def test_clusters_of_one_row_are_robust_errors(name):
     assert_allclose(robust.se, rows.se, rtol=0.15 if SPECS[name].quantile else 1e-7)
 
 
-UNLIKE_DUMMIES = ("explore", "fixed_effects", "first_stage", "chow")
-"""chow tests dummies and does not test absorbed effects."""
+UNLIKE_DUMMIES = ("explore", "fixed_effects", "first_stage", "unit_root", "chow")
+"""chow tests dummies and does not test absorbed effects. unit_root needs a time index."""
 ASKED = [
     *(full(verb) for verb in REQUESTS if verb not in UNLIKE_DUMMIES),
     *("test: x", "test: v = 0 using lm", "effect: d at x = [0, 1]", "effect: x += sd, v -= 1"),

@@ -1,6 +1,6 @@
 """Tests of random effects: whether there are any, and whether they are unrelated to x."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,19 +19,12 @@ _NEGLIGIBLE = 1e-8
 _ALIKE = "No regressor varies both within and between units, so the two estimators agree."
 
 
-@dataclass(frozen=True)
-class _OneSided(Statistic):
-    """This is a chi² test that a variance is zero. It cannot be less, which halves the tail."""
-
-    is_positive: bool = True
-    """Whether the data point to a variance above zero."""
+class _BelowZero(Statistic):
+    """The data point to a variance below zero, which is no evidence for one above it."""
 
     @property
     def p_value(self) -> float:
-        return super().p_value / 2 if self.is_positive else 1.0
-
-    def critical(self, alpha: float) -> float:
-        return super().critical(2 * alpha)
+        return 1.0
 
 
 def breusch_pagan_effects(fit: Fit) -> Tests:
@@ -52,7 +45,8 @@ def breusch_pagan_effects(fit: Fit) -> Tests:
     # What is left are the sums over pairs of different rows of a unit.
     pairs = np.array([sums @ sums, panel.weights @ panel.weights]) - fit.sample.reduce(squares)
     value = (fit.n * pairs[0] / pooled.ss_resid) ** 2 / (2 * pairs[1])
-    return {"breusch_pagan_effects": _OneSided(float(value), "chi2", is_positive=pairs[0] > 0)}
+    kind = Statistic if pairs[0] > 0 else _BelowZero
+    return {"breusch_pagan_effects": kind(float(value), "chi2", side=1)}
 
 
 def hausman(fit: Fit) -> Tests:
