@@ -100,6 +100,8 @@ class Capability(Enum):
     """It can be fitted again with further terms, which a Wald test then judges."""
     LIKELIHOOD = auto()
     """It maximises a likelihood, and can do so under restrictions."""
+    TREATMENT_EFFECTS = auto()
+    """Its estimates are average effects on the treated, and no slopes of an equation."""
     COUNTS = auto()
     """The outcome is a count, whose variance the model ties to its mean."""
 

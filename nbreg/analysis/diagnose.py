@@ -20,8 +20,9 @@ from nbreg.display.table import Cell, Report, Row, Table
 from nbreg.errors import NbregError, as_sentence, listing, suggest
 from nbreg.estimators.transformed import Transformed
 from nbreg.fitting import Fit
+from nbreg.fitting.negative_weights import negative_weights
 from nbreg.fitting.support import obstacle
-from nbreg.inference.distributions import tidy_tests
+from nbreg.inference.distributions import Descriptive, tidy_tests
 from nbreg.language.options import read_test_lags
 from nbreg.language.parser import Parser
 from nbreg.registry import NEEDS, Capability
@@ -43,6 +44,15 @@ def _is_instrumented(fit: Fit) -> bool:
 
 def _has_random_effects(fit: Fit) -> bool:
     return fit.provides(Capability.RANDOM_EFFECTS)
+
+
+def _negative_weights(fit: Fit) -> Tests:
+    if not (weights := negative_weights(fit)):
+        raise NbregError(
+            "It is for least squares with a panel line, the effects of unit and period, and a 0/1 "
+            "treatment that starts at different times and stays on."
+        )
+    return {"negative_weights": Descriptive(weights.negative / weights.treated, "share")}
 
 
 _CONSTANT, _UNRELATED = "constant variance", "effects unrelated to regressors"
@@ -70,6 +80,7 @@ CHECKS = {
         effect_tests.breusch_pagan_effects,
         _has_random_effects,
     ),
+    "negative_weights": _Check("Negative weights", "", _negative_weights, negative_weights),
     "breusch_pagan": _Check("Breusch-Pagan", _CONSTANT, residual_tests.breusch_pagan),
     "white": _Check("White", _CONSTANT, residual_tests.white),
     "white_fitted": _Check("White on ŷ", _CONSTANT, residual_tests.white_fitted),
@@ -102,6 +113,8 @@ def diagnose(fit: Fit, text: str = "") -> Answer:
     Durbin-Watson, ARCH    with the same: Σ(ûₜ − ûₜ₋₁)²/Σû², and n·R² of û² on its lags
     Random effects         Hausman's and Mundlak's tests against fixed effects, and Breusch and
                            Pagan's against none
+    Negative weights       with both effects of a panel and a staggered treatment, the share of
+                           treated rows in which its residual on those effects is negative
     Overdispersion         for Poisson, the t of ((y − μ)² − y)/μ on μ; for the negative binomial,
                            the likelihood ratio against Poisson. Both are one-sided
     Two stages             the first-stage F, and with several endogenous regressors Sanderson

@@ -7,11 +7,14 @@ from nbreg.analysis.marginal.stored_products import products, rewrite
 from nbreg.analysis.wording.powers import power
 from nbreg.analysis.wording.roles import Reader
 from nbreg.analysis.wording.sentences import intercept, product, slope_or_gap
+from nbreg.analysis.wording.treatment import treatment_sentences
 from nbreg.analysis.wording.unreadable import unreadable
 from nbreg.design.coding import Regressor
 from nbreg.display.table import Code, Paragraph, Part, Report
 from nbreg.errors import NbregError, suggest
 from nbreg.fitting import Fit
+from nbreg.fitting.event_time import period_of
+from nbreg.registry import Capability
 from nbreg.tables.naming import naming_of
 
 
@@ -52,10 +55,14 @@ def _sentence(reader: Reader, row: Regressor) -> str:
         return f"It is omitted: {fit.omitted[row.name]}."
     if row.meaning:
         return row.meaning
+    if fit.provides(Capability.TREATMENT_EFFECTS):
+        return " ".join(treatment_sentences(fit, row))
     place = [column.name for column in fit.design.columns].index(row.key)
     reading, estimate = reader.reading(place), fit.estimate_of(row)
     if reason := unreadable(reader, place, reading):
         return reason
+    if period_of(fit, row) is not None and fit.is_linear and not reading.held:
+        return " ".join(treatment_sentences(fit, row))
     if not reading.focal:
         tell = intercept
     elif reading.focal[0].power > 1:

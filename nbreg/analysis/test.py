@@ -38,7 +38,7 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
     J·F, "... using lm" is the LM test, and "... using lr" the likelihood ratio.
     "... using wild" takes the p-value from the wild
     cluster bootstrap. "educ = 0 against educ > 0" names the alternative.
-    `test(R, q)` tests R·b = q.
+    "pre" says that all periods of `event` before the start are zero. `test(R, q)` tests R·b = q.
     """
     coefficients = Coefficients(fit)
     if not isinstance(null, str):

@@ -14,7 +14,7 @@ from nbreg.design.evaluate import category_in_arithmetic, is_condition
 from nbreg.design.sample import Sample
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import MINUS, Binary, Call, Expr, Literal, Name, is_call
-from nbreg.language.functions import CATEGORIES, CHOICES, DATE_PARTS, SHIFTS
+from nbreg.language.functions import BASE_PERIOD, CATEGORIES, CHOICES, DATE_PARTS, SHIFTS
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term, subject, without_c
 from nbreg.sources.checks import check_levels, spells_numbers
@@ -243,6 +243,8 @@ class Coding:
         for target, value in self.spec.base:
             if target in (factor, subject(factor), without_c(factor)):
                 return Category(factor, groups.texts, order, groups.find(value, target), True)
+        if is_call(factor, ("event",)):
+            return Category(factor, groups.texts, order, groups.find(BASE_PERIOD, factor), True)
         return Category(factor, groups.texts, order, order[0], False)
 
 

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nbreg.design.adoption import Adoption, adoption
 from nbreg.design.evaluate import Scope, absent, is_single, winsor_bounds
 from nbreg.design.summary import Summary
 from nbreg.design.timeline import Timeline, timeline
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Binary, Call, Computed, Expr, Name, is_call, number_of
-from nbreg.language.functions import SHIFTS, STATISTICS
+from nbreg.language.functions import SHIFTS, STATISTICS, TREATMENTS
 from nbreg.language.options import Weights
 from nbreg.language.spec import ROWS, Spec
 from nbreg.sources.checks import check_names
@@ -90,6 +91,10 @@ class Needs:
             raise NbregError("Models on a common sample must have the same panel or time line.")
         timed = [*lags, *filter(None, (spec.timed_line for spec in specs))]
         index = stated[0] if stated else tuple(map(Name, default_index if timed else ()))
+        for node in lags:
+            if is_call(node, TREATMENTS) and len(index) < 2:
+                message = f"{node} needs the units and the periods. Add a line panel: firm, year."
+                raise NbregError(message, node.at)
         if timed and not index:
             raise NbregError(
                 f"{timed[0]} needs to know the order of time. Add the line time: year, or for a "
@@ -234,6 +239,7 @@ class Unfiltered(_SelfContained):
         self.n = chunk.n
         self.index, self.counting = index, counting
         self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
+        self._adoptions: dict[Expr, Adoption] = {}
         if ROWS in index[-1:] and ROWS not in self.columns:
             units = as_labels(self.column(index[0])).codes if index[1:] else np.zeros(self.n)
             self.columns[ROWS] = pd.Series(units).groupby(units).cumcount().to_numpy() + 1
@@ -245,8 +251,18 @@ class Unfiltered(_SelfContained):
     def stored(self, node: Expr) -> Column:
         if (column := self.columns.get(node)) is None:
             assert isinstance(node, Call)
-            column = self.columns[node] = self._shifted(node)
+            is_treatment = node.function in TREATMENTS
+            column = (
+                self.adoption(node.args[0]).column(node) if is_treatment else self._shifted(node)
+            )
+            self.columns[node] = column
         return column
+
+    def adoption(self, treatment: Expr) -> Adoption:
+        """Return when each row's unit takes up a treatment."""
+        if treatment not in self._adoptions:
+            self._adoptions[treatment] = adoption(treatment, self.column(treatment), self.timeline)
+        return self._adoptions[treatment]
 
     def _shifted(self, node: Call) -> Column:
         """Evaluate a lag, a lead or a difference along the timeline."""
@@ -335,6 +351,7 @@ def select(
         if not ((isinstance(node, Name) and node.name in chunk.complete) or is_complete(column)):
             infinite = not isinstance(column, Labels) and np.isinf(column).any()
             problem = "is missing or infinite" if infinite else "is missing"
+            problem = "has no known start" if is_call(node, ("event",)) else problem
             lacking[Cause(node.label, problem)] = absent(column)
     keep = wanted
     for cause, lost in lacking.items():
@@ -360,6 +377,9 @@ def select(
         keep = _drop(
             keep, subset, weights == 0, Cause(f"the weight {node.label}", "is zero"), causes
         )
+    for node in needs.stored:
+        if is_call(node, TREATMENTS):
+            scope.adoption(node.children[0])[slice(None) if keep is None else keep].check_stays_on()
     for key, levels, cause in exclusions:
         subset = _Grouped(scope, keep)
         labels = as_labels(subset.column(key))

@@ -14,6 +14,7 @@ class LeastSquares(Estimator):
         Capability.ABSORBS,
         Capability.RANDOM_EFFECTS,
         Capability.COUNTS,
+        Capability.TREATMENT_EFFECTS,
     }
 
     def __init__(self, spec: Spec) -> None:

@@ -4,7 +4,7 @@ from nbreg.errors import NbregError
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Estimator
 from nbreg.language.expressions import is_call
-from nbreg.language.functions import SHIFTS
+from nbreg.language.functions import LAGS
 from nbreg.language.spec import Spec
 from nbreg.registry import NEEDS, Capability, Need, capabilities
 from nbreg.variance import variance_of
@@ -79,6 +79,6 @@ def check_model(spec: Spec) -> None:
     if spec.weights:
         require_support("weights" if spec.weight else "weights: fgls", spec)
     nodes = [*spec.expressions, *spec.filters] if spec.has_frequency_weights else []
-    if any(is_call(part, SHIFTS) for node in nodes for part in node.walk()):
+    if any(is_call(part, LAGS) for node in nodes for part in node.walk()):
         require_support("lag, lead or diff", spec)
     require_support(f"se: {se.key}", spec, variance_of(se, spec).needs)

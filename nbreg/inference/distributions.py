@@ -75,6 +75,17 @@ class Statistic:
         return "z" if np.isinf(self.df2) else f"t({self.df2:.0f})"
 
 
+@dataclass(frozen=True)
+class Descriptive(Statistic):
+    """This statistic has no p-value here. What it is called stands in place of a distribution."""
+
+    drawn_p: float = np.nan
+
+    @property
+    def name(self) -> str:
+        return self.distribution
+
+
 def tidy_tests(tests: dict[str, Statistic]) -> pd.DataFrame:
     """Return a frame with a row for each test."""
     rows = [(t.value, t.distribution, t.df1, t.df2, t.p_value) for t in tests.values()]

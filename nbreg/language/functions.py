@@ -28,7 +28,11 @@ SMOOTH = {
 }
 STATISTICS = ("zscore", "mean", "winsor")
 """These functions learn from the sample, and what they learn is then frozen."""
-SHIFTS = ("lag", "lead", "diff")
+LAGS = ("lag", "lead", "diff")
+TREATMENTS = ("treated", "event")
+BASE_PERIOD = -1
+"""The periods of `event` are measured against this one, the last before the start."""
+SHIFTS = (*LAGS, *TREATMENTS)
 """These functions are taken along the time index before any row is dropped."""
 CATEGORIES = ("C", "cut", "group", "lower")
 SAME = ""
@@ -41,7 +45,9 @@ ALIASES = {"ln": "log", "arcsinh": "asinh", "factor": "C", "as.factor": "C"}
 
 USAGE: dict[str, tuple[int, int, str]] = {
     **{name: (1, 1, f"{name}(x)") for name in (*SMOOTH, *DATE_PARTS, "zscore", "C", "lower")},
-    **{name: (1, 2, f"{name}(x) or {name}(x, 2)") for name in SHIFTS},
+    **{name: (1, 2, f"{name}(x) or {name}(x, 2)") for name in LAGS},
+    "treated": (1, 1, "treated(d)"),
+    "event": (1, 3, "event(d), or event(d, -4, 4) to pool the periods beyond those ends"),
     "missing": (1, 1, "missing(x)"),
     "mean": (1, 2, "mean(x, by=industry)"),
     **{name: (2, 100, f"{name}(a, b), for each row") for name in ("min", "max")},
@@ -59,6 +65,12 @@ USAGE: dict[str, tuple[int, int, str]] = {
 ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 
 Dual = tuple[Any, Any]
+
+
+def pooled_ends(event: Expr) -> tuple[float, float]:
+    """Return the periods into which a call to `event` pools all earlier ones and all later ones."""
+    first, last = [constant(end) for end in event.children[1:]] or (-np.inf, np.inf)
+    return first, last
 
 
 def measurements(node: Expr) -> set[Expr]:

@@ -28,7 +28,7 @@ from nbreg.language.expressions import (
     number_of,
     write_constant,
 )
-from nbreg.language.functions import ALIASES, ARITHMETIC, SHIFTS, USAGE, constant
+from nbreg.language.functions import ALIASES, ARITHMETIC, LAGS, USAGE, constant
 from nbreg.language.tokens import Token, tokenize, unquote
 
 MAX_OPERATORS = 150
@@ -328,9 +328,9 @@ class Parser:
             if not (isinstance(args[0], Literal) and isinstance(args[0].value, str)):
                 raise NbregError(f"starts_with takes text in quotes: {usage}.", span)
             return vocabulary.columns_starting(args[0].value, span)
-        if function in SHIFTS and isinstance(args[-1], Binary) and args[-1].op == ":":
+        if function in LAGS and isinstance(args[-1], Binary) and args[-1].op == ":":
             return _each_shift(function, args[0], args[-1], span)
-        if function in (*SHIFTS, "cut", "winsor"):
+        if function in (*LAGS, "cut", "winsor", "event"):
             args[1:] = _numeric_arguments(function, args[1:], span)
         if args and isinstance(args[0], Several):
             calls = (Call(function, (item, *args[1:]), at=span) for item in args[0].items)
@@ -375,6 +375,11 @@ def _numeric_arguments(function: str, args: list[Expr], span: Span) -> list[Expr
     if function == "cut":
         if not numbers or numbers != sorted(set(numbers)):
             raise NbregError("The cut points must rise from left to right: cut(x, 10, 25).", span)
+    elif function == "event":
+        is_whole = not any(number % 1 for number in numbers)
+        if numbers and not (len(numbers) == 2 and is_whole and numbers[0] < 0 <= numbers[1]):
+            message = "event takes a whole period before the start and one from it on"
+            raise NbregError(f"{message}, as in event(d, -4, 4).", span)
     elif function == "winsor":
         if len(numbers) != 1 or not 0 <= numbers[0] < 0.5:
             message = "winsor takes the share in each tail, below 0.5: winsor(x, 0.01) for 1%."

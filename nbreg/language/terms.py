@@ -136,7 +136,7 @@ def subject(factor: Expr) -> Expr:
     """Return what a category's coefficients are named after: `exper` for `cut(exper, 10)`."""
     while is_call(factor, ("C", "cut", "lower")) and not factor.alias:
         factor = factor.children[0]
-    return factor
+    return Name("event") if is_call(factor, ("event",)) and not factor.alias else factor
 
 
 def powers(factor: Expr) -> Counter[Expr]:

@@ -10,6 +10,8 @@ from nbreg.display.numbers import text
 from nbreg.errors import count, listing
 from nbreg.estimators import estimator_of
 from nbreg.fitting import Fit
+from nbreg.fitting.event_time import pooling_notes
+from nbreg.fitting.negative_weights import negative_weights
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability
@@ -83,6 +85,7 @@ def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
 def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
     """Say what a paper's reader needs to know of the estimation. `label` rewords a name."""
     yield from instrument_notes(fit, label)
+    yield from pooling_notes(fit)
     yield from fit.solution.notes(label)
     yield from fit.variance.notes(fit.covariance)
     if fit.solution.is_perfect:
@@ -207,6 +210,8 @@ def _warnings(fit: Fit) -> Iterator[str]:
         )
     yield from fit.estimator.hints()
     yield from dickey_fuller_hints(fit)
+    if (weights := negative_weights(fit)) and weights.negative:
+        yield str(weights)
     if absorbed and absorbed.solver.components > 1:
         yield (
             f"The fixed effects fall into {absorbed.solver.components:,} disconnected groups, and "

@@ -14,6 +14,7 @@ from nbreg.display import numbers
 from nbreg.engine.blocked import Array
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, Span, count, listing
+from nbreg.fitting.event_time import pre_periods
 from nbreg.language.expressions import COMPARISON, Expr, Literal, Name, members
 from nbreg.language.functions import Dual
 from nbreg.language.options import methods_of
@@ -165,6 +166,12 @@ class _Reader:
     def _all_zero(self, node: Expr, span: Span) -> list[Restriction]:
         """Set to zero every coefficient that involves a variable which stands alone."""
         names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
+        if not names and node == Name("pre") and not (names := pre_periods(self.coefficients.fit)):
+            raise NbregError(
+                "test: pre needs coefficients for the periods before a treatment starts, and the "
+                "model has none. Write the treatment d as event(d).",
+                span,
+            )
         for made in products(self.coefficients.fit) if names else ():
             if made.column != node and made.involves([node]):
                 self.notes.append(f"{made}. To test both, write test: {node}, {made.column}.")

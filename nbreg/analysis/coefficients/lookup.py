@@ -91,7 +91,8 @@ class Coefficients:
         return [
             column.name
             for column in self.fit.rows
-            if wanted <= {part.label for f in column.term.factors for part in f.walk()}
+            if wanted
+            <= {part.label for f in column.term.factors for part in (subject(f), *f.walk())}
         ]
 
     def in_each_equation(self, node: Expr) -> list[Expr]:

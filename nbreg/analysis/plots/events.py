@@ -10,8 +10,10 @@ from nbreg.analysis.plots.intervals import Intervals, mark, offsets
 from nbreg.design.coding import Category
 from nbreg.display.figures import GREY, INK, colour, legend, new_figure
 from nbreg.engine.blocked import Array
+from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import times_of
+from nbreg.language.expressions import is_call
 from nbreg.language.terms import Term
 from nbreg.tables.naming import Naming, levels
 
@@ -49,6 +51,9 @@ def event_study(columns: Sequence[tuple[str, Fit, Any]], naming: Naming) -> Even
         series[name] = places, fit.estimates.take(list(path.places.values()))
     axis = np.array([times[text] for text in periods])
     time, label = naming.category(paths[0].time.factor), paths[0].label
+    if time == "event" and is_call(paths[0].time.factor, ("event",)):
+        outcomes = dict.fromkeys(naming.of(fit.design.outcome) for _, fit, _ in columns)
+        time, label = "Periods since the start", f"{label} on {listing(outcomes, 'or', most=3)}"
     return Events(Intervals(periods, series), axis, bases.pop()[1], time, label)
 
 

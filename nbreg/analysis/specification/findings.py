@@ -14,6 +14,7 @@ from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
+from nbreg.fitting.negative_weights import negative_weights
 from nbreg.fitting.support import obstacle
 from nbreg.language.expressions import Binary, Literal
 from nbreg.language.options import VcovSpec
@@ -37,6 +38,8 @@ def findings(fit: Fit, tests: Tests, asked_all: bool) -> Iterator[Part]:
             "Random or fixed effects",
             *_related_effects(fit, judges[0].title(), judges[0] in rejected),
         )
+    if "negative_weights" in tests:
+        yield from _said("Staggered treatment", str(negative_weights(fit)), "")
     for advice in error_advice(fit, tests, rejected, asked_all):
         yield from _said(*advice)
     for key, (lead, passed, failed) in _TOPICS.items():

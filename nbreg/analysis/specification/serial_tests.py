@@ -1,7 +1,5 @@
 """Tests of whether the errors, or their sizes, follow those of earlier periods."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -13,24 +11,13 @@ from nbreg.engine.blocked import Array
 from nbreg.engine.qr import upper
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
-from nbreg.inference.distributions import Statistic
+from nbreg.inference.distributions import Descriptive, Statistic
 from nbreg.language.expressions import Computed, Expr, Name
 from nbreg.language.options import VcovSpec
 from nbreg.language.terms import Term
 
 _PURPOSE = "A time index"
 _NO_PAIRS = "No row of the sample follows another by {}."
-
-
-@dataclass(frozen=True)
-class _DurbinWatson(Statistic):
-    """The distribution of this statistic depends on the regressors, so it has no p-value here."""
-
-    drawn_p: float = np.nan
-
-    @property
-    def name(self) -> str:
-        return "d"
 
 
 def breusch_godfrey(fit: Fit, lags: int = 1) -> Tests:
@@ -59,7 +46,7 @@ def durbin_watson(fit: Fit) -> Tests:
     if np.isnan(changes).all():
         raise NbregError(_NO_PAIRS.format("1 period"))
     ratio = np.nansum(changes**2) / (residuals @ residuals)
-    return {"durbin_watson": _DurbinWatson(float(ratio), "d")}
+    return {"durbin_watson": Descriptive(float(ratio), "d")}
 
 
 def arch(fit: Fit, lags: int = 1) -> Tests:
