@@ -52,6 +52,7 @@ VARIANCES = {
     "hc3": VarianceEntry("robust.LeverageAdjusted"),
     "cluster": VarianceEntry("cluster.Cluster", "firm"),
     "cluster within": VarianceEntry("strata.Stratified", "firm within region"),
+    "cluster using cr2": VarianceEntry("cr2.BellMcCaffrey", "firm"),
     "cluster using wild": VarianceEntry("wild.WildCluster", "firm"),
     "hac": VarianceEntry("hac.NeweyWest", "4"),
     "driscoll-kraay": VarianceEntry("hac.DriscollKraay", "2"),

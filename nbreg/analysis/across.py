@@ -39,7 +39,7 @@ class Equality(NamedTuple):
 
     @property
     def note(self) -> str:
-        return f"The Wald test of equality uses {self.fit.variance.plain().phrase()}."
+        return f"The Wald test of equality uses {self.fit.variance.phrase()}."
 
     @property
     def omissions(self) -> list[str]:

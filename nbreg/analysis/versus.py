@@ -138,7 +138,7 @@ def _davidson_mackinnon(this: Fit, rival: Fit) -> dict[str, Statistic]:
         wider = model.refit(replace(formula, terms=(*formula.terms, fitted)), center=())
         if (row := next((row for row in wider.columns if row.term == fitted), None)) is None:
             raise NbregError(f"The fitted values of {other.spec.formula} add nothing to test.")
-        return Statistic(float(wider.estimate_of(row).statistics[0]), "t", 1, wider.covariance.df)
+        return wider.covariance.t_test(wider.estimate_of(row))
 
     return {"this": against(this, rival), "rival": against(rival, this)}
 

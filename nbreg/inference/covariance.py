@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -93,7 +93,11 @@ class Covariance:
 
     def analytic(self) -> "Covariance":
         """Return this covariance with tests and intervals from the t distribution."""
-        return Covariance(**{part.name: getattr(self, part.name) for part in fields(Covariance)})
+        return self.extended(Covariance)
+
+    def extended(self, kind: type["Covariance"], **changes: Any) -> "Covariance":
+        """Return this covariance as one of a kind that makes its own tests and intervals."""
+        return kind(**{f.name: getattr(self, f.name) for f in fields(Covariance)} | changes)
 
     def p_values(self, estimates: "Estimates") -> Array:
         """Return the two-sided p-value of each estimate's null."""

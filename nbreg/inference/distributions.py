@@ -70,9 +70,10 @@ class Statistic:
         """Return the distribution with its degrees of freedom, as in "F(2, 520)"."""
         if self.distribution == "chi2":
             return f"χ²({self.df1})"
+        df2 = f"{self.df2:.1f}".removesuffix(".0")
         if self.distribution == "F":
-            return f"F({self.df1}, {self.df2:.0f})"
-        return "z" if np.isinf(self.df2) else f"t({self.df2:.0f})"
+            return f"F({self.df1}, {df2})"
+        return "z" if np.isinf(self.df2) else f"t({df2})"
 
 
 @dataclass(frozen=True)

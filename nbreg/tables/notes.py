@@ -1,6 +1,7 @@
 """The sentences under a table: what its reader must know, and what only its author must."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from nbreg.estimators import estimator_of
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import pooling_notes
 from nbreg.fitting.negative_weights import negative_weights
+from nbreg.fitting.support import obstacle
 from nbreg.language.expressions import Expr
+from nbreg.language.options import methods_of
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability
 from nbreg.sources.columns import Labels
@@ -20,6 +23,7 @@ from nbreg.tables.dickey_fuller import dickey_fuller_hints
 from nbreg.tables.idle_instruments import instrument_notes
 from nbreg.tables.ratios import NO_RATIOS, lacks_ratios
 from nbreg.tables.strength import strength
+from nbreg.variance import variance_of
 
 FEW_CLUSTERS = 30
 _FEW_INFORMATIVE = 10
@@ -172,11 +176,23 @@ def _few_groups(fit: Fit) -> Iterator[str]:
                 f"{'its standard error' if len(names) == 1 else 'their standard errors'} may be "
                 "too small."
             )
-        if way is fit.covariance.clusters and way.size < FEW_CLUSTERS:
-            yield (
-                f"{way.name} has only {count(way.size, 'cluster')}, so the standard errors may be "
-                "too small."
-            )
+        if way is fit.covariance.clusters and (way.size < FEW_CLUSTERS or few.any()):
+            yield from filter(None, [few_clusters(fit)])
+
+
+def few_clusters(fit: Fit) -> str:
+    """Warn of few clusters, and name the first method for them that the model can have."""
+    way, se, sentences = fit.covariance.clusters, fit.variance.se, []
+    if way and way.size < FEW_CLUSTERS:
+        sentences.append(
+            f"{way.name} has only {count(way.size, 'cluster')}, so the standard errors may be too "
+            "small."
+        )
+    for method in methods_of(se.kind) if len(se.clusters) == 1 and not se.strata else ():
+        variance = variance_of(replace(se, method=method), fit.spec)
+        if variance.suits_few_clusters and not obstacle("se", fit.spec, variance.needs):
+            return " ".join([*sentences, f"Write se: {variance.se} to allow for that."])
+    return " ".join(sentences)
 
 
 def _uncentred(fit: Fit) -> str:

@@ -1,5 +1,7 @@
 """Errors that let the rows of a cluster be correlated in any way."""
 
+from dataclasses import replace
+
 from nbreg.design.sample import Sample
 from nbreg.engine import leverage, meats
 from nbreg.engine.blocked import Array, Grouping, gram
@@ -47,6 +49,23 @@ class Cluster(Variance):
             for term, way, codes in zip(terms, ways, preview.codes, strict=False)
         ]
         return Covariance(meat * scale, size - 1, groups, one_way, scale=scale)
+
+
+class RefinedCluster(Cluster):
+    """A method that follows "using", and improves on the usual errors of one way of clusters."""
+
+    suits_few_clusters = True
+
+    def plain(self) -> Variance:
+        return Cluster(replace(self.se, method=""), self.spec)
+
+    def one_way(self, sample: Sample) -> Grouping:
+        """Return the clusters, or refuse two ways of them."""
+        if len(self.se.clusters) > 1:
+            raise NbregError(
+                f"using {self.se.method} clusters one way. Name the one with fewer groups."
+            )
+        return grouping(sample, self.se.clusters[0].key)
 
 
 def grouping(sample: Sample, key: Expr) -> Grouping:

@@ -5,7 +5,7 @@ few sums for each cluster, so no draw reads the rows (Roodman, MacKinnon, Nielse
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -20,8 +20,7 @@ from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.registry import Capability, Need
 from nbreg.sources.progress import working
-from nbreg.variance.base import Variance
-from nbreg.variance.cluster import Cluster, grouping
+from nbreg.variance.cluster import RefinedCluster
 
 MOST_CLUSTERS = 1_000
 _MOST_SUMS = 2**25
@@ -29,16 +28,13 @@ _BATCH = 2**19  # signs that are worked on together
 _TIE = 1 - 1e-9
 
 
-class WildCluster(Cluster):
+class WildCluster(RefinedCluster):
     """The usual clustered errors, with p-values and intervals from the bootstrap."""
 
-    title, suits_few_clusters = "Wild cluster bootstrap", True
+    title = "Wild cluster bootstrap"
     needs = Need(
         (Capability.SUM_OF_SQUARES,), "it draws least-squares residuals. Take out using wild."
     )
-
-    def plain(self) -> Variance:
-        return Cluster(replace(self.se, method=""), self.spec)
 
     def notes(self, covariance: Covariance) -> Iterator[str]:
         assert isinstance(covariance, _Bootstrapped)
@@ -47,13 +43,9 @@ class WildCluster(Cluster):
         yield f"P-values and intervals are from the wild cluster bootstrap, with {draws}."
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
-        if len(self.se.clusters) > 1:
-            raise NbregError("The wild bootstrap clusters one way. Name the one with fewer groups.")
-        usual, clusters = super().estimate(solution, sample), self.se.clusters[0].key
-        draws = _Draws.of(
-            solution, sample, grouping(sample, clusters), self.spec.draws, self.spec.seed
-        )
-        return _Bootstrapped(**{f.name: getattr(usual, f.name) for f in fields(usual)}, draws=draws)
+        way, usual = self.one_way(sample), super().estimate(solution, sample)
+        draws = _Draws.of(solution, sample, way, self.spec.draws, self.spec.seed)
+        return usual.extended(_Bootstrapped, draws=draws)
 
 
 class _Draws(NamedTuple):

@@ -10,10 +10,10 @@ from nbreg.analysis.descriptive.overview import sample_notes
 from nbreg.design.evaluate import is_condition
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
-from nbreg.errors import count, listing
+from nbreg.errors import listing
 from nbreg.language.spec import Spec
 from nbreg.tables.estimates import precision
-from nbreg.tables.notes import FEW_CLUSTERS
+from nbreg.tables.notes import FEW_CLUSTERS, few_clusters
 from nbreg.tables.stacked import DIGITS
 from nbreg.tables.summary import centred
 from nbreg.variance import variance_of
@@ -104,7 +104,4 @@ def _hints(balance: Balance, lines: Sequence[Line], grouped: int) -> Iterator[st
     for fit in [line.fit for line in lines if line.fit][:1]:
         way = fit.covariance.clusters
         if way and way.size < FEW_CLUSTERS and not fit.variance.suits_few_clusters:
-            yield (
-                f"{way.name} has only {count(way.size, 'cluster')}, so the standard errors may be "
-                "too small."
-            )
+            yield few_clusters(fit)
