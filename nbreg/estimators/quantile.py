@@ -89,8 +89,8 @@ class QuantileSolution(Solution):
             )
         elif self.tied_share > _MANY_TIES:
             yield (
-                f"The outcome has many equal values, and over {_MANY_TIES:.0%} of the rows lie "
-                "exactly on the fit. The standard errors assume a continuous outcome."
+                f"Over {_MANY_TIES:.0%} of the rows lie exactly on the fit, as happens when the "
+                "outcome has many equal values. The standard errors assume a continuous outcome."
             )
 
 

@@ -41,7 +41,9 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
             is_centred = fit.solution.spans_constant or key == "pseudo_r2"
             cells[label if is_centred else f"{label} (uncentred)"] = _share(known[key], digits)
     for key, label in fit.estimator.statistic_labels.items():
-        cells[label] = numbers.number(known[key], digits)
+        value = known[key]
+        is_count = isinstance(value, int)
+        cells[label] = numbers.count_cell(value) if is_count else numbers.number(value, digits)
     if "log_likelihood" in known:
         cells["Log likelihood"] = numbers.decimal(
             known["log_likelihood"], numbers.decimals_in(digits, 1)

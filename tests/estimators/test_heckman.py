@@ -96,6 +96,7 @@ def test_without_an_excluded_variable_a_note_names_the_cause():
     assert_allclose(m.tidy().loc["educ"].iloc[:2], [0.119, 0.034], atol=5e-4)  # as in the book
     (note,) = [note for note in m.notes if "excluded" in note]
     assert note.endswith("R² on the regressors is 0.962.")
+    assert ["Selected", "428"] in [line.split() for line in str(m).splitlines()]
     assert "excluded" not in str(m.update("lwage ~ educ + exper"))
     copied = nbreg.regress("y ~ x + z\nselection: seen ~ x + twin", DATA.assign(twin=2 * DATA.z))
     assert "excluded" in str(copied)
