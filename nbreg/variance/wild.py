@@ -26,6 +26,7 @@ MOST_CLUSTERS = 1_000
 _MOST_SUMS = 2**25
 _BATCH = 2**19  # signs that are worked on together
 _TIE = 1 - 1e-9
+_REACHES = np.geomspace(1e4, 1, 80)  # standard errors from the estimate at which nulls are tried
 
 
 class WildCluster(RefinedCluster):
@@ -151,10 +152,12 @@ class _Draws(NamedTuple):
         drawn = np.concatenate([statistic(*batch) for batch in batches])
         return self.share(drawn >= observed - (1 - _TIE) * abs(observed))
 
-    def margins(self, unit: Array, alpha: float) -> list[float]:
+    def margins(self, unit: Array, alpha: float, distance: float) -> list[float]:
         """Return how far below and above the estimate of Q · `unit` nulls are not rejected.
 
-        A draw's estimate is linear in that distance, and its variance quadratic.
+        With few clusters those nulls may lie in several stretches, so the search goes inwards and
+        the interval spans them. It also tries the null of the table's p-value, which is `distance`
+        below. A draw's estimate is linear in such a distance, and its variance quadratic.
         """
         residuals, tested = np.eye(len(unit) + 1)[-1], unit[:, None]
         pairs = zip(
@@ -172,19 +175,21 @@ class _Draws(NamedTuple):
             is_extreme = (constant + gap * slope) ** 2 >= (_TIE * gap / error) ** 2 * variances
             return self.share(is_extreme) > alpha
 
-        def interval_end(outside: float) -> float:
-            """Search from this gap, on its side, for the widest gap that is not rejected."""
-            inside = 0.0
-            while is_inside(outside):
-                inside, outside = outside, 1.25 * outside
-                if abs(outside) > 1e4 * error:
-                    return np.inf
+        def interval_end(side: int) -> float:
+            """Search one side of the estimate for the widest gap that is not rejected."""
+            gaps = list(side * error * _REACHES)
+            if is_inside(gaps[0]):
+                return np.inf
+            if 0 < distance / gaps[0] < 1:
+                gaps = sorted([*gaps, distance], key=abs, reverse=True)
+            inside = next(filter(is_inside, gaps), 0.0)
+            outside = min((gap for gap in gaps if abs(gap) > abs(inside)), key=abs)
             while abs(outside - inside) > 1e-9 * error:
                 middle = (inside + outside) / 2
                 inside, outside = (middle, outside) if is_inside(middle) else (inside, middle)
             return abs(inside)
 
-        return [interval_end(error), interval_end(-error)]
+        return [interval_end(1), interval_end(-1)]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -223,7 +228,8 @@ class _Bootstrapped(Covariance):
         margins = np.tile(estimates.std_errors, (2, 1))  # Zero and missing errors stay so.
         with working("the wild bootstrap"):
             for place in np.flatnonzero(estimates.std_errors > 0):
-                reach = self.draws.margins(units[place], 1 - estimates.level)
+                distance = estimates.distances[place] / lengths[place]
+                reach = self.draws.margins(units[place], 1 - estimates.level, distance)
                 margins[:, place] = lengths[place] * np.array(reach)
         return margins[0], margins[1]
 

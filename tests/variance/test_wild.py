@@ -124,3 +124,14 @@ def test_a_loop_over_seeds_lets_go_of_their_draws(memory):
             gc.collect()
             held.append(memory()[0])
     assert held[1] - held[0] < 9_999 * 100
+
+
+def test_an_interval_spans_a_gap_among_the_nulls_that_are_not_rejected():
+    result = nbreg.regress("lwage ~ educ*female + exper", "wage1", se="cluster numdep using wild")
+    row = result.tidy().loc["exper"]
+
+    def p(null):
+        return result.test(f"exper = {null}").tidy().p_value.item()
+
+    assert p(0.004) < 0.05 < row.p_value
+    assert row.conf_low < -0.02 and p(row.conf_low - 1e-6) <= 0.05 < p(row.conf_low + 1e-6)
