@@ -25,6 +25,7 @@ from nbreg.registry import REQUESTS
 
 MAX_DEFINITIONS = 500
 DEFINITION = re.compile(rf"^[^\S\n]*({NAME.pattern}|`(?:[^`\n]|``)+`)[^\S\n]*=(?!=)", re.MULTILINE)
+_PYTHON_CALL = re.compile(r"[^\S\n]*((?!np\.)[^\W\d]\w*(?:\.\w+)+|regress|compare|simulate)[(\[]")
 _FREE_TEXT = re.compile(r"\s*(?:title[^\S\n]*:|%%regress\b)[^\n]*\n?", re.IGNORECASE)
 
 
@@ -68,7 +69,13 @@ def _defining_lines(text: str) -> Iterator[Parser]:
         if free_text := _FREE_TEXT.match(text, position):
             position = free_text.end()
             continue
-        if DEFINITION.match(text, position):
+        if definition := DEFINITION.match(text, position):
+            if call := _PYTHON_CALL.match(text, definition.end()):
+                raise NbregError(
+                    f"A line with = names a variable of the model, and cannot use {call[1]}. "
+                    "Python code goes in a cell of its own.",
+                    Span(text, *call.span(1)),
+                )
             yield Parser(text, position)
         position = tokenize(text, position)[-1].end
 

@@ -5,7 +5,8 @@ from collections import Counter
 
 _COMMAND = re.compile(
     r"""(?:\.\s+)?(?:qui(?:etly)?:?\s+)?
-    (?P<command>reg(?:r|re|res|ress)?|areg|reghdfe|xtreg|ivreg2?|ivregress\s+2sls|logit|probit|poisson)
+    (?P<command>reg(?:r|re|res|ress)?|areg|reghdfe|xtreg|ivreg2?|ivregress\s+2sls
+        |[om]?logit|o?probit|poisson|nbreg)
     \s(?P<variables>(?:[^,\[(~]|\([^()]*\))+?)
     (?:\sif\s(?P<condition>(?:[^,\[(]|\([^()]*\))+))?
     (?:\[(?P<weights>[^\]]*)\]\s*)?
@@ -15,6 +16,14 @@ _COMMAND = re.compile(
 _INSTRUMENTED = re.compile(r"\(([^()=]+)=([^()=]+)\)")
 _OPTION = re.compile(r"(\w+)(?:\(([^()]*)\))?")
 _PREFIXES = {"": "{}", "c": "{}", "i": "C({})", "l": "lag({})", "f": "lead({})", "d": "diff({})"}
+_FAMILIES = {
+    **{name: name for name in ("logit", "probit", "poisson")},
+    "ologit": "ordered logit",
+    "oprobit": "ordered probit",
+    "mlogit": "multinomial",
+    "nbreg": "negbin",
+}
+_WEIGHTS = {"aweights": "", "pweights": "sampling ", "fweights": "frequency "}
 _LONGEST = 2_000
 
 
@@ -26,14 +35,15 @@ def translate(line: str) -> str:
         return ""
     outcome, *regressors = variables
     terms, after_bars, lines, left_out = _terms(regressors) or "1", [], [], []
-    if match["command"] in ("logit", "probit", "poisson"):
-        lines.append(f"family: {match['command']}")
+    if family := _FAMILIES.get(match["command"]):
+        lines.append(f"family: {family}")
     if match["condition"]:
         lines.append(f"where: {match['condition'].replace('~=', '!=').strip()}")
     if match["weights"]:
         kind, _, weights = (part.strip() for part in match["weights"].partition("="))
-        if weights and "aweights".startswith(kind):
-            lines.append(f"weights: {weights}")
+        kinds = [ours for theirs, ours in _WEIGHTS.items() if theirs.startswith(kind)]
+        if weights and kinds:
+            lines.append(f"weights: {kinds[0]}{weights}")
         else:
             left_out.append(f"[{match['weights']}]")
     is_panel, errors = match["command"] == "xtreg", ""

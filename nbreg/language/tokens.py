@@ -28,6 +28,8 @@ _CONTINUING_OPERATORS = {*"+-*/^:~|&,=<>", "==", "!=", "<=", ">=", "+=", "-=", "
 _NEXT_STARTS_WITH_KEY = re.compile(r"\s*[A-Za-z_]+: ")
 _NEXT_STARTS_WITH_OPERATOR = re.compile(r"[^\S\n]*[+|]")
 _STATA_PRODUCT = re.compile(r"##\s*[\w.]+\s*(?:$|[-+*#:|])")
+_NUMBER_WITH_COMMAS = re.compile(r"[0-9]+(?:,[0-9]+)+")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 _CLOSERS = {"(": ")", "[": "]"}
 
 
@@ -69,6 +71,8 @@ def tokenize(text: str, start: int = 0) -> list[Token]:
             tokens.append(Token(kind, _SPELLINGS.get(word, word), begin, position))
             if kind == "op":
                 _match_bracket(text, tokens[-1], brackets)
+            elif kind == "number":
+                _check_commas(text, tokens, bool(brackets))
     if brackets:
         raise NbregError(
             f"This bracket is never closed. Add a {_CLOSERS[brackets[-1].text]}.",
@@ -98,6 +102,24 @@ def _line_continues(text: str, position: int, tokens: list[Token], in_brackets: 
     if in_brackets or (tokens[-1].kind != "level" and tokens[-1].text in _CONTINUING_OPERATORS):
         return True
     return bool(_NEXT_STARTS_WITH_OPERATOR.match(text, position))
+
+
+def _check_commas(text: str, tokens: list[Token], in_brackets: bool) -> None:
+    """Refuse the last token if it starts a number such as 2,000, which would be read as two.
+
+    In brackets, 100,200 is a list. No member of a list starts with a needless zero.
+    """
+    if not (number := _NUMBER_WITH_COMMAS.match(text, tokens[-1].start)):
+        return
+    is_one_value = not in_brackets and (
+        _THOUSANDS.fullmatch(number[0]) or any(token.text[-1:] in "=<>" for token in tokens)
+    )
+    if is_one_value or re.search(",0[0-9]", number[0]):
+        raise NbregError(
+            f"The comma in {number[0]} could set off thousands, decimals or the next item. Type a "
+            "number without a comma, as in 2000 or 2.5, and put a space after a comma in a list.",
+            Span(text, *number.span()),
+        )
 
 
 def _match_bracket(text: str, token: Token, brackets: list[Token]) -> None:

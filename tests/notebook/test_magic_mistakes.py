@@ -69,6 +69,15 @@ def test_bare_names_are_matched_in_python_too(survey):
         ('y ~ x\nm.save("t.tex")', "in a cell of its own"),
         ("y ~ x\nprint({1: m})", "in a cell of its own"),
         ("y ~ x\nm", "in a cell of its own"),
+        ('y ~ x\nm = nbreg.regress("y ~ x", d, center={"x": 1})', "in a cell of its own"),
+        ('m = regress("y ~ x", d)', "in a cell of its own"),
+        ('y ~ x\nslope = m.coef["x"]', "in a cell of its own"),
+        ("y ~ x\ncenter: x = 2,000", "The comma in 2,000 "),
+        ("y ~ x\ncenter: x = -12,5", "The comma in 12,5 "),
+        ("y ~ x\ntest: x = 1,000", "The comma in 1,000 "),
+        ("y ~ x\nwhere: x < 1,250,300", "The comma in 1,250,300 "),
+        ("y ~ x\npredict: x = [1,000, 2,000]", "The comma in 1,000 "),
+        ("y ~ x\ndraws: 9,999", "The comma in 9,999 "),
         ("y ~ x\nfamily: tobit", "family cannot be tobit. It takes linear, "),
     ],
 )
@@ -88,6 +97,11 @@ def test_the_message_names_the_cause(shell, survey, lines, words):
         ),
         ("reghdfe lwage union, absorb(nr year)", "lwage ~ union | nr + year"),
         ("ivregress 2sls lwage exper (educ = black hisp)", "lwage ~ exper | educ ~ black + hisp"),
+        (
+            "ologit educ black [pw=hours]",
+            "educ ~ black; family: ordered logit; weights: sampling hours",
+        ),
+        ("nbreg exper black [fw=educ]", "exper ~ black; family: negbin; weights: frequency educ"),
         ("logit union educ, level(90)", "union ~ educ; family: logit; level: 90%"),
     ],
 )
@@ -98,8 +112,8 @@ def test_a_stata_command_gets_its_translation(shell, command, cell):
 
 
 def test_a_translation_says_what_it_leaves_out(shell):
-    message = refusal(shell, "%regress wagepan: xtreg lwage union [fw=n], fe r beta").message
-    assert "se: cluster UNIT" in message and message.endswith("leaves out [fw=n] and beta.")
+    message = refusal(shell, "%regress wagepan: xtreg lwage union [iw=n], fe r beta").message
+    assert "se: cluster UNIT" in message and message.endswith("leaves out [iw=n] and beta.")
 
 
 @pytest.mark.parametrize(
@@ -155,3 +169,8 @@ def test_an_interrupt_is_one_line(shell, capsys, monkeypatch, cell, slow):
     [line] = capsys.readouterr().out.strip().splitlines()
     assert isinstance(outcome.error_in_exec, KeyboardInterrupt) and "KeyboardInterrupt" in line
     assert "m" not in shell.user_ns
+
+
+def test_a_list_needs_no_spaces():
+    m = nbreg.regress("wage ~ educ + cut(exper,10,25)\nstars: 0.1,0.05", "wage1")
+    assert m.predict("educ = [0,100,200]").tidy().equals(m.predict("educ = [0, 100, 200]").tidy())
