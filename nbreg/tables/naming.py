@@ -182,7 +182,7 @@ class Naming:
 
     def case(self, name: str, variables: Sequence[Name]) -> Cell:
         """Return the label of a row such as "educ at job = clerk". A value stays as it is."""
-        pieces = re.split(r"( = [^,]*)", name)
+        pieces = re.split(r"( = .*?(?=,|\): |$))", name)
         pieces[::2] = [self.within(piece, variables) for piece in pieces[::2]]
         label = "".join(pieces)
         return Cell(label, hover=self.hover(name, label, ()))

@@ -89,3 +89,9 @@ def test_a_coefficient_that_one_row_decides_has_no_robust_error():
 def test_what_has_no_estimates_is_refused(family, formula, message):
     with pytest.raises(nbreg.NbregError, match=message):
         nbreg.regress(formula, AFFAIRS, family=family)
+
+
+def test_labels_reach_the_rows_of_each_level():
+    result = nbreg.regress(FORMULA, AFFAIRS, family="ordered logit", labels={"educ": "School"})
+    assert "P(ratemarr = 5): School " in str(result.effect("educ"))
+    assert "P(ratemarr = 5): School = 12" in str(result.predict("educ = 12"))
