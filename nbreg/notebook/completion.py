@@ -13,7 +13,7 @@ from nbreg.errors import NbregError
 from nbreg.language.definitions import DEFINITION
 from nbreg.language.expressions import quote_name, write_constant
 from nbreg.language.functions import USAGE
-from nbreg.language.options import OPTIONS
+from nbreg.language.options import OPTIONS, methods_of
 from nbreg.language.tokens import NAME
 from nbreg.notebook.magics import read_line
 from nbreg.registry import VERBS
@@ -102,6 +102,8 @@ def complete(lines: list[str], variables: Mapping[str, Any]) -> tuple[str, list[
     if word.startswith("@"):
         offers = [(f"@{name}", "variable") for name in variables if not name.startswith("_")]
         return word, _starting(word, offers)
+    if endings := _phrase_endings(before):
+        return word, _starting(word, [(ending, "value") for ending in endings])
     named = [name.strip("`") for name in DEFINITION.findall("\n".join(lines[:-1]))]
     columns = [*named, *(source.names if source else ())]
     if before.endswith(":") and before[:-1].strip().lower() in (*OPTIONS, *VERBS):
@@ -138,6 +140,18 @@ def _last_word(line: str) -> str:
         return line[line.rindex("`") :]
     word = _WORD.search(line[-200:])
     return word[0] if word else ""
+
+
+def _phrase_endings(before: str) -> list[str]:
+    """List the rest of each value of several words that has been begun, as "ordered " has."""
+    keyed = _KEY.fullmatch(before)
+    if not keyed or not keyed["value"] or (key := keyed["key"].lower()) not in OPTIONS:
+        return []
+    begun, phrases = keyed["value"], list(OPTIONS[key].values)
+    errors = re.fullmatch(r"((\w+) .*?[^\s,](?<! within) +)(?:using )?", begun)
+    if key == "se" and errors:
+        phrases += [f"{errors[1]}using {method}" for method in methods_of(errors[2])]
+    return [phrase.removeprefix(begun) for phrase in phrases if phrase.startswith(begun)]
 
 
 def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:

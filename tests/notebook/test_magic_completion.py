@@ -42,6 +42,12 @@ def completed(shell, text):
         ("x = 1\n%regress wage1: wage ~ ed", {"%regress wage1: wage ~ educ"}),
         ("%%regress wagep", {"%%regress wagepan", "%%regress wageprc"}),
         ("%%regress nowhere\nwage ~ educ\nwei", {"weights: "}),
+        ("%%regress wage1\nfamily: ordered p", {"family: ordered probit"}),
+        ("%%regress wage1\nse: driscoll-k", {"se: driscoll-kraay"}),
+        ("%%regress wage1\nse: cluster smsa us", {"se: cluster smsa using wild"}),
+        ("%%regress wage1\nse: cluster smsa using ", {"se: cluster smsa using wild"}),
+        ("%%regress wage1\nse: cluster smsa, num", {"se: cluster smsa, numdep"}),
+        ("%%regress wage1\nse: cluster smsa within num", {"se: cluster smsa within numdep"}),
         ("cuto", {"cutoff"}),
     ],
 )
