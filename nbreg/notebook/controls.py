@@ -107,8 +107,11 @@ class StandardErrors(Control):
         self.state.set("se", robust if on else "classical")
 
     def _clustered(self, text: str) -> None:
-        if text or self.state.fit.spec.se.clusters:
-            self.state.set("se", f"cluster {text}" if text else "robust")
+        se = self.state.fit.spec.se
+        keeps_method = se.clusters and se.method and "using" not in text.split()
+        method = f" using {se.method}" if keeps_method else ""
+        if text or se.clusters:
+            self.state.set("se", f"cluster {text}{method}" if text else "robust")
 
     def show(self) -> None:
         se = self.state.fit.estimator.se

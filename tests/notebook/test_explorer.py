@@ -517,3 +517,10 @@ def test_an_estimate_that_only_loses_a_star_is_not_marked():
     rows = {row[0].text: row for row in hands.explorer.state.screen.table.sections[0]}
     _, written, now = rows["Intercept"]
     assert (written.stars, now.stars, now.changed) == ("*", "", False)
+
+
+def test_another_column_to_cluster_by_keeps_the_bootstrap():
+    explorer = nbreg.regress("lwage ~ educ", "wage1", se="cluster numdep using wild").explore()
+    WidgetDriver(explorer).set("Cluster by", "tenure")
+    assert str(explorer.spec.se) == "cluster tenure using wild"
+    explorer.close()

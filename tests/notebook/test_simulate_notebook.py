@@ -115,3 +115,7 @@ def test_sliders_in_jupyterlab(jupyter):
     page.locator(".nbreg-saved", has_text="slope = 1.8").wait_for(state="attached")
     live.get_by_role("button", name="Reset").click()
     live.get_by_text("200 samples of 50 rows").wait_for()
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    handles.first.wait_for(state="hidden")
+    assert live.locator(":is(button, .noUi-handle):visible").count() == 0
+    assert live.get_by_text("200 samples of 50 rows").is_visible()
