@@ -24,7 +24,7 @@ def completed(shell, text):
         ("%%regress wage1\nwage ~ ed", {"wage ~ educ"}),
         ("%%regress wage1 as m\nlog(wage) ~ educ:fem", {"log(wage) ~ educ:female"}),
         ("%%regress wage1\nwage ~ sq", {"wage ~ sqrt("}),
-        ("%%regress wage1\nwage ~ educ\n    cen", {"    center: "}),
+        ("%%regress wage1\nwage ~ educ\n    cent", {"    center: "}),
         ("%%regress wage1\nwage ~ educ\nexpl", {"explain", "explore"}),
         ("%%regress wage1\nwage ~ educ\nse: c", {"se: classical", "se: cluster"}),
         ("%%regress wage1\nwage ~ educ\nse: cluster num", {"se: cluster numdep"}),
