@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
         time: The column of the time, for a single series.
         family: The kind of model: "linear", "logit", "probit", "poisson" and others.
         serial: "ar1" models the errors as an AR(1), by Prais and Winsten's estimator.
+        did: The estimator for a staggered treatment: "imputation", "callaway-santanna",
+            "callaway-santanna never" or "sun-abraham".
         limits: Where a Tobit's outcome is censored from below and above: (0, 100) or (None, 100).
         censored: The rows that a Tobit takes as censored from above at their value: "cens == 1".
         quantile: The quantile of the outcome to model, such as 0.5. Several give a column each.
@@ -58,6 +60,7 @@ class Options(TypedDict, total=False):
     time: str | None
     family: str | None
     serial: Literal["ar1"] | None
+    did: str | None
     limits: str | Sequence[float | None] | None
     censored: str | None
     quantile: float | str | Sequence[float] | None

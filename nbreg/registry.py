@@ -36,6 +36,14 @@ METHODS = {
 }
 """The estimators that a model calls for by having a value for this attribute of its Spec."""
 
+DID = {
+    "imputation": "imputation.Imputation",
+    "callaway-santanna": "callaway_santanna.CallawaySantAnna",
+    "callaway-santanna never": "callaway_santanna.NeverTreatedControls",
+    "sun-abraham": "sun_abraham.SunAbraham",
+}
+"""The estimator for each value of the option `did`."""
+
 
 class VarianceEntry(NamedTuple):
     """The module in `variance` and its class, and an example of what follows the kind's name."""
@@ -159,7 +167,7 @@ REQUESTS = {
     "first_stage": _needs("FIRST_STAGE", "it has no first stage. Write y ~ x | educ ~ z for one."),
     "fixed_effects": _needs("ABSORBS", "it has no fixed effects. Absorb some: y ~ x | firm."),
     "describe": _needs("COEFFICIENTS"),
-    "explain": _needs("MEANS"),
+    "explain": _needs("COEFFICIENTS"),
     "plot": _needs("COEFFICIENTS"),
     "explore": _needs("COEFFICIENTS"),
 }

@@ -86,5 +86,6 @@ def _report(fit: Fit, sentences: list[str]) -> Report:
         if naming.rank(column, design) is not None
     ]
     if caveat := fit.estimator.caveat:
-        parts.append(Paragraph(caveat, "Each slope"))
+        noun = "effect" if fit.provides(Capability.TREATMENT_EFFECTS) else "slope"
+        parts.append(Paragraph(caveat, f"Each {noun}"))
     return Report([*parts, *([Code(rewrite(fit))] if products(fit) else [])], "In words")

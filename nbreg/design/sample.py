@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from nbreg.design.adoption import Adoption
 from nbreg.design.evaluate import winsor_bounds
 from nbreg.design.rows import Rows, SampleRows
 from nbreg.design.selection import Cause, Exclusion, Needs, Selection, columns_to_read, select
@@ -357,6 +358,16 @@ class Sample:
             return np.bincount(rows.codes(key).astype(np.intp) + 1, terms, len(counts) + 1)[1:]
 
         return self.reduce(sums) if node or self.needs.counting else counts
+
+    def adoption(self, treatment: Expr) -> Adoption:
+        """Return when each row's unit takes up a treatment, as all rows of the data show it."""
+
+        def learn() -> Adoption:
+            selection = self._in_memory("A panel index")
+            whole = selection.scope.adoption(treatment)
+            return whole if selection.positions is None else whole[selection.positions]
+
+        return self.once(("adoption", treatment), learn)
 
     @cached_property
     def timeline(self) -> Timeline | None:

@@ -6,12 +6,13 @@ from importlib import import_module
 from nbreg.errors import NbregError
 from nbreg.estimators.base import Estimator
 from nbreg.language.spec import Spec
-from nbreg.registry import FAMILIES, METHODS
+from nbreg.registry import DID, FAMILIES, METHODS
 
 
 def estimator_of(spec: Spec) -> Estimator:
     """Return the one estimator that a model calls for, by its family or by its other options."""
     paths = {name: path for name, path in METHODS.items() if getattr(spec, name)}
+    paths |= {"did": DID[spec.did]} if spec.did else {}
     first, *others = (_load(path)(spec) for path in [FAMILIES[spec.family], *paths.values()])
     if not others:
         return first

@@ -11,8 +11,9 @@ from nbreg.design.design import Design
 from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
-from nbreg.engine.blocked import Array
+from nbreg.engine.blocked import Array, Grouping
 from nbreg.engine.least_squares import Problem, Reduction, Regression, least_squares
+from nbreg.engine.leverage import Directions, decisive_directions
 from nbreg.engine.responses import LINEAR, Response
 from nbreg.errors import NbregError, count, listing
 from nbreg.inference.estimates import Estimates
@@ -60,6 +61,8 @@ class Solution(Regression):
 
     asymptotic: ClassVar[bool] = False
     """Whether tests are z and chi², rather than t and F."""
+    is_scaled: ClassVar[bool] = True
+    """Whether a sandwich takes its usual factor for small samples."""
 
     @property
     def parameters(self) -> Parameters:
@@ -98,6 +101,15 @@ class Solution(Regression):
     def undoing(self, unit: float) -> Undoing | None:
         """Tell how to undo a log of the outcome, unless that is by smearing the residuals."""
         return None
+
+    @property
+    def slope_count(self) -> int:
+        """The number of parameters beside the fixed effects."""
+        return len(self.kept)
+
+    def decided_alone(self, way: Grouping, notable: Directions) -> Array:
+        """Return the directions of Q that one group decides, given those where one stands out."""
+        return decisive_directions(self, way, notable)
 
     def classical_variance(self, n: int) -> float:
         """Return the variance of each sum of scores if the model's assumptions all hold."""
@@ -240,6 +252,8 @@ class Estimator:
     provides: frozenset[Capability] = frozenset()
     reasons: Mapping[str | Capability, str] = {}
     """Why it lacks a feature of `registry.NEEDS`, or a capability, and what would answer."""
+    refusals: Mapping[str, str] = {}
+    """The features that it lacks although it has the capabilities that they need, and why."""
     alone: str = "each of the two is an estimator of its own. Keep one."
     """Why it goes with no other estimator."""
     equation: str = "{} = {} + u"

@@ -33,7 +33,8 @@ class NegativeWeights(NamedTuple):
         return (
             f"{name} starts at different times, and its coefficient gives a negative weight to the "
             f"effects in {self.negative:,} of {self.treated:,} treated rows. If effects differ "
-            "over time or between units, it can even have the wrong sign."
+            "over time or between units, it can even have the wrong sign. The line did: imputation "
+            "allows for that, with the treatment as the first term."
         )
 
 

@@ -11,7 +11,8 @@ from nbreg.variance import variance_of
 
 _KEPT_BY_EFFECTS = capabilities(
     "COEFFICIENTS SCORES LEVERAGE WEIGHTS CAN_ABSORB MEANS ONE_MEAN LINEAR LEAST_SQUARES "
-    "EXOGENOUS FIRST_STAGE EXACT_REGRESSORS ADDED_TERMS SUM_OF_SQUARES LIKELIHOOD COUNTS"
+    "EXOGENOUS FIRST_STAGE EXACT_REGRESSORS ADDED_TERMS SUM_OF_SQUARES LIKELIHOOD COUNTS "
+    "TREATMENT_EFFECTS"
 )
 """The capabilities of an estimator that still hold when it absorbs fixed effects."""
 _ON_REGRESSORS = (
@@ -54,6 +55,8 @@ def provided(estimator: Estimator) -> frozenset[Capability]:
 def obstacle(feature: str, spec: Spec, need: Need | None = None) -> tuple[str, str] | None:
     """Return what rules a feature of `registry.NEEDS` out and why, or None if nothing does."""
     estimator, need = estimator_of(spec), need or NEEDS[feature]
+    if feature in estimator.refusals:
+        return estimator.noun, estimator.refusals[feature]
     for lacking in (c for c in need.capabilities if c not in provided(estimator)):
         if lacking is Capability.SINGLE_ROWS:
             return "frequency weights", _REPEATED_ROWS

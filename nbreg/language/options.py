@@ -21,7 +21,7 @@ from nbreg.language.groups import read_by
 from nbreg.language.parser import Parser, check_groups
 from nbreg.language.terms import Formula, Term
 from nbreg.language.tokens import NAME, unquote
-from nbreg.registry import FAMILIES, VARIANCES
+from nbreg.registry import DID, FAMILIES, VARIANCES
 
 T = TypeVar("T")
 
@@ -110,7 +110,7 @@ def _word(parser: Parser, key: str, words: Collection[str]) -> str:
     word = first.text.lower()
     if any(known.startswith(f"{word}-") for known in words) and parser.accept("-"):
         word += f"-{parser.advance().text.lower()}"
-    elif any(known.startswith(f"{word} ") for known in words) and not parser.done:
+    if any(known.startswith(f"{word} ") for known in words) and not parser.done:
         word += f" {parser.advance().text.lower()}"
     if word not in words or first.kind != "name":
         # Families with like names, such as tobit and probit, are different models.
@@ -368,6 +368,7 @@ OPTIONS = {
     "time": Option(_column, str, "year", ("rows",)),
     "family": _choice("family", tuple(FAMILIES)),
     "serial": _choice("serial", ("ar1",)),
+    "did": _choice("did", tuple(DID)),
     "limits": Option(_limits, _write_limits, "0, 100", ("0, 100", "none, 100")),
     "censored": Option(_of_data, str, "cens == 1"),
     "quantile": Option(

@@ -67,6 +67,7 @@ class Spec:
     time: Expr | None = _decides("sample", None)
     family: str = "linear"
     serial: str = ""
+    did: str = ""
     limits: tuple[float | None, ...] = ()
     censored: Expr | None = None
     quantile: tuple[float, ...] = ()
@@ -91,9 +92,16 @@ class Spec:
     """The named variables. The fields above hold their meanings, so these decide no number."""
 
     def __post_init__(self) -> None:
-        """Fill in what the line `se` leaves to the weights or to the panel."""
+        """Fill in the effects that `did` implies, and what `se` leaves to the other lines."""
         se = self.se
-        if se.is_implied:
+        if self.did and self.panel:
+            absorbed = [effect.key for effect in self.formula.effects]
+            implied = [Term((key,)) for key in self.panel if key not in absorbed]
+            formula = replace(self.formula, effects=(*implied, *self.formula.effects))
+            object.__setattr__(self, "formula", formula)
+        if se.is_implied and self.did and self.panel:
+            se = VcovSpec("cluster", (Term(self.panel[:1]),), is_implied=True)
+        elif se.is_implied:
             se = VcovSpec("robust" if self.has_sampling_weights else "classical", is_implied=True)
         elif se.kind == "cluster" and not se.clusters and self.panel:
             se = replace(se, clusters=(Term(self.panel[:1]),))
@@ -224,7 +232,7 @@ class Spec:
     def option_lines(self) -> list[str]:
         """A line for each option that is not at its default."""
         stated = {key for key in OPTIONS if getattr(self, key) != getattr(_DEFAULTS, key)}
-        if self.has_sampling_weights or self.family != _DEFAULTS.family:
+        if self.has_sampling_weights or self.did or self.family != _DEFAULTS.family:
             stated = stated - {"se"} if self.se.is_implied else stated | {"se"}
         return [
             f"{key}: {option.write(getattr(self, key))}"
@@ -297,6 +305,8 @@ def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
                 "se: cluster needs the column to cluster by, as in se: cluster firm, or a line "
                 "such as panel: firm, year."
             )
+        if spec.did and not spec.panel:
+            raise NbregError("did needs the units and the periods. Add a line panel: firm, year.")
         if spec.panel and spec.time:
             raise NbregError("panel already names the time column. Take out time.", spec.time.at)
     for key, family in FAMILY_OPTIONS.items():

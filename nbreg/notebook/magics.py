@@ -94,6 +94,7 @@ class RegressMagics(Magics):
                     base: job = "clerk"   panel: firm, year        time: year   serial: ar1
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     family: tobit | negbin | multinomial | ordered logit | ordered probit
+                    did: imputation | callaway-santanna | callaway-santanna never | sun-abraham
                     limits: 0, 100        censored: cens == 1
                     quantile: 0.1, 0.5, 0.9                        selection: inlf ~ educ + kids
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci

@@ -78,9 +78,7 @@ def groups_of(
 ) -> IndependentUnits:
     """Find what single groups decide, and where few of them have most of the leverage."""
     notable = leverage.notable_directions(solution, way, preview, codes)
-    return IndependentUnits(
-        noun, leverage.decisive_directions(solution, way, notable), name, way.size, notable
-    )
+    return IndependentUnits(noun, solution.decided_alone(way, notable), name, way.size, notable)
 
 
 def cluster_scale(solution: Solution, sample: Sample, size: int, ways: list[Grouping]) -> float:
@@ -88,7 +86,7 @@ def cluster_scale(solution: Solution, sample: Sample, size: int, ways: list[Grou
     n, k, effects = sample.n, solution.rank, solution.problem.effects
     nested = [e for e in effects if any(sample.is_nested(e.key, way.key) for way in ways)]
     if len(nested) == len(effects) > 0:
-        k = len(solution.kept) + 1
+        k = solution.slope_count + 1
     elif len(nested) == 1:
         k -= nested[0].size - 1
     elif nested:

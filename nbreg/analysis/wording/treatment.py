@@ -19,7 +19,7 @@ def treatment_sentences(fit: Fit, row: Regressor) -> Iterator[str]:
     exact = scale.is_off([estimate.values[0], *ends], by)
     change, period = scale.change(estimate.values[0], by, exact), period_of(fit, row)
     if period is None:
-        yield f"The average effect on the treated, over their treated periods, is {change}."
+        yield f"Over all treated periods, the average effect on the treated is {change}."
     elif period >= 0 and fit.provides(Capability.TREATMENT_EFFECTS):
         yield f"{_when(row, period)}, the average effect on the treated is {change}."
     else:
@@ -27,6 +27,8 @@ def treatment_sentences(fit: Fit, row: Regressor) -> Iterator[str]:
     yield certainty(fit, estimate, scale, [scale.shown(end, by, exact) for end in ends])
     if period is not None and period < 0:
         yield "With parallel trends and no anticipation, that would be zero but for chance."
+    elif period in (None, 0):
+        yield "That rests on parallel trends."
 
 
 def _when(row: Regressor, period: int) -> str:

@@ -1,0 +1,258 @@
+"""Callaway and Sant'Anna's (2021) estimator: a two-by-two comparison for each cohort and period."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit, softmax
+
+from nbreg.design.sample import Sample
+from nbreg.design.selection import Restriction
+from nbreg.design.timeline import check_unique
+from nbreg.engine.blocked import Array, Grouping
+from nbreg.engine.leverage import Directions
+from nbreg.engine.qr import upper
+from nbreg.engine.rank import independent
+from nbreg.errors import NbregError, listing
+from nbreg.estimators.staggered import (
+    AverageEffects,
+    Effects,
+    Panel,
+    Staggered,
+    WithControls,
+    shares_of,
+    without_unmarked,
+)
+from nbreg.language.terms import key_label
+
+_MOST_STEPS = 100
+_CERTAIN = 1 - 1e-6
+_BY_UNIT = "it compares whole units, so its errors must keep each unit together."
+
+
+def _balanced(sample: Sample) -> Sample:
+    """Leave out the units that lack some period."""
+    (unit, time), line, rows = sample.needs.index, sample.timeline, sample.rows("did")
+    assert line is not None
+    check_unique(line, line.names, line.columns)
+    periods = np.count_nonzero(np.bincount(line.ticks))
+    is_whole = np.bincount(rows.codes(unit))[rows.codes(unit)] == periods
+    if not is_whole.any():
+        raise NbregError(
+            f"did: callaway-santanna needs units with a row in every {time}, and no {unit} has "
+            "one. did: imputation allows for gaps."
+        )
+    return without_unmarked(sample, unit, is_whole, "lacks a period")
+
+
+class _ByUnit(AverageEffects):
+    """The influence of these effects is known for whole units only."""
+
+    def decided_alone(self, way: Grouping, notable: Directions) -> Array:
+        if not self.panel.sample.is_nested(self.panel.unit, way.key):
+            raise NbregError(
+                f"Clusters of {key_label(way.key)} cannot go with did: callaway-santanna: "
+                f"{_BY_UNIT} Cluster by {self.panel.unit}, or by groups of them."
+            )
+        return super().decided_alone(way, notable)
+
+
+class CallawaySantAnna(Staggered):
+    """Each cohort's change since its base period is compared with that of its controls."""
+
+    title, controls = "Callaway-Sant'Anna", "the units that are not yet treated"
+    refusals = {
+        **Staggered.refusals,
+        **dict.fromkeys(["se: hac", "se: driscoll-kraay"], f"{_BY_UNIT} Take out se."),
+    }
+    solution = _ByUnit
+    only_never_treated = False
+
+    def restrictions(self) -> Sequence[Restriction]:
+        return [WithControls(self.factor, self.only_never_treated), _balanced]
+
+    def estimate(self, panel: Panel) -> Effects:
+        if others := [key for key in panel.effects if key not in (panel.unit, panel.time)]:
+            raise NbregError(
+                f"{self.noun} absorbs the effects of unit and period alone. Take out "
+                f"{listing(map(key_label, others))}. For trends that differ between groups of "
+                "units, write the groups as covariates, C(region)."
+            )
+        (starts, cohorts), (ticks, periods) = panel.cohorts, panel.periods
+        units, targets = _Units(panel), panel.cell_targets
+        cohort_weights = np.bincount(cohorts, units.weights)
+        places, ranks, shares = shares_of(targets.ravel(), cohort_weights.repeat(len(ticks)))
+        ranks, shares = ranks.reshape(targets.shape), shares.reshape(targets.shape)
+        in_effects = np.zeros((len(starts), len(places)))  # each cohort's part of each effect
+        by_unit = np.zeros((len(places), len(cohorts)))
+        on_means = np.zeros((*targets.shape, len(places)))
+        for cohort, period in np.argwhere(ranks >= 0):
+            base, rank, share = (
+                panel.base_periods[cohort],
+                ranks[cohort, period],
+                shares[cohort, period],
+            )
+            is_control = starts > (
+                ticks[-1] if self.only_never_treated else ticks[max(period, base)]
+            )
+            is_control[cohort] = False
+            effect, influence = units.compare(cohort, is_control, base, period)
+            in_effects[cohort, rank] += share * effect
+            by_unit[rank] += share * influence
+            signed = -share * is_control / cohort_weights[is_control].sum()
+            signed[cohort] = share / cohort_weights[cohort]
+            on_means[:, period, rank] += signed
+            on_means[:, base, rank] -= signed
+
+        # The cohorts' shares are estimates too.
+        values, cohort_shares = in_effects.sum(axis=0), np.zeros_like(in_effects)
+        np.add.at(cohort_shares, (np.indices(ranks.shape)[0], ranks), shares)
+        by_cohort = (in_effects - cohort_shares * values) / cohort_weights[:, None]
+        whole = by_unit.T + by_cohort[cohorts] * units.weights[:, None]
+        on_cells = on_means.reshape(targets.size, -1)
+
+        def weights(rows: slice) -> Array:
+            return on_cells[panel.cells[rows]] * units.weights[panel.units[rows], None]
+
+        def on_first_rows(rows: slice) -> Array:
+            block = np.zeros((len(panel.units[rows]), len(places)))
+            is_first = periods[rows] == 0
+            block[is_first] = whole[panel.units[rows][is_first]]
+            return block
+
+        return Effects(
+            places,
+            values,
+            weights,
+            on_first_rows,
+            rank=len(cohorts) + len(ticks) - 1,
+            notes=[*units.notes(), *panel.cohort_notes()],
+            controls=panel.is_never if self.only_never_treated else None,
+        )
+
+
+class NeverTreatedControls(CallawaySantAnna):
+    """The controls are the never treated alone."""
+
+    controls, only_never_treated = "the units that are never treated", True
+
+
+class _Units:
+    """These are the outcome and the covariates of a balanced panel, by period and unit."""
+
+    def __init__(self, panel: Panel) -> None:
+        self.panel, self.cohorts = panel, panel.cohorts[1]
+        shape, places = (len(panel.periods[0]), len(self.cohorts)), (panel.periods[1], panel.units)
+        self.outcomes, self.covariates = np.empty(shape), np.empty((*shape, len(panel.covariates)))
+        self.outcomes[places], self.covariates[places] = panel.outcome, panel.covariate_values
+        self.weights = np.bincount(panel.units, panel.weights) / shape[0]
+        self._last: tuple[tuple[int, ...], _Adjustment] | None = None
+
+    def notes(self) -> Iterator[str]:
+        panel = self.panel
+        if panel.covariates:
+            yield "Each comparison is doubly robust, with the covariates of its earlier period."
+        if not np.allclose(panel.weights, self.weights[panel.units], rtol=1e-9, atol=0):
+            yield f"The weights change over time, so each {panel.unit.label} has their mean."
+
+    def compare(
+        self, cohort: int, is_control: Array, base: int, period: int
+    ) -> tuple[float, Array]:
+        """Return the difference in differences of one cell, and each unit's influence on it."""
+        earlier = min(base, period)
+        key = (cohort, earlier if self.panel.covariates else 0, int(is_control.sum()))
+        if not self._last or self._last[0] != key:
+            self._last = key, self._adjustment(cohort, is_control, earlier)
+        return self._last[1].compare(self.outcomes[period] - self.outcomes[base])
+
+    def _adjustment(self, cohort: int, is_control: Array, period: int) -> "_Adjustment":
+        treated, controls = (
+            self.weights * (self.cohorts == cohort),
+            self.weights * is_control[self.cohorts],
+        )
+        if not self.panel.covariates:
+            return _Adjustment(treated / treated.sum(), controls / controls.sum())
+        columns = np.column_stack([np.ones(len(treated)), self.covariates[period]])
+        among_controls, among_both = (
+            _basis(columns, part) for part in (controls, treated + controls)
+        )
+        has_overlap = among_controls.shape == among_both.shape
+        log_odds = _log_odds(among_both, treated, controls) if has_overlap else None
+        if log_odds is None:
+            raise NbregError(
+                f"The covariates set {self.panel.cohort_name(cohort)} apart from its controls, so "
+                "some of its units have none like them. Use fewer covariates, or did: imputation."
+            )
+        chances = expit(log_odds)
+        weighted = np.where(controls > 0, log_odds, -np.inf)
+        odds = controls * softmax(weighted)
+        curvature = (among_both.T * (treated + controls) * chances * (1 - chances)) @ among_both
+        scores = among_both * (treated * (1 - chances) - controls * chances)[:, None]
+        models = _Models(among_controls, controls, among_both, scores @ np.linalg.pinv(curvature))
+        return _Adjustment(treated / treated.sum(), odds / odds.sum(), models)
+
+
+class _Models(NamedTuple):
+    """These are the two models of a doubly robust comparison, with a row for each unit."""
+
+    outcome_basis: Array
+    """The covariates, orthonormal under the `control_weights`."""
+    control_weights: Array
+    logit_basis: Array
+    logit_influence: Array
+    """What each unit adds to the error of the logit's coefficients."""
+
+
+class _Adjustment(NamedTuple):
+    """These are the units' weights among the treated and among the controls. Each sums to one."""
+
+    treated: Array
+    controls: Array
+    models: _Models | None = None
+
+    def compare(self, changes: Array) -> tuple[float, Array]:
+        """Return the gap between the mean changes, and its derivative in each unit's log weight.
+
+        With covariates this is Sant'Anna and Zhao's (2020) doubly robust estimator.
+        """
+        treated, controls, models = self
+        if models:
+            basis = models.outcome_basis
+            changes = changes - basis @ ((models.control_weights * changes) @ basis)
+        of_treated, of_controls = treated @ changes, controls @ changes
+        control_part = controls * (changes - of_controls)
+        influence = treated * (changes - of_treated) - control_part
+        if models:
+            influence -= models.control_weights * changes * (basis @ ((treated - controls) @ basis))
+            influence -= models.logit_influence @ (control_part @ models.logit_basis)
+        return float(of_treated - of_controls), influence
+
+
+def _basis(columns: Array, weights: Array) -> Array:
+    """Return the independent columns, made orthonormal under these weights."""
+    triangle = upper(columns * np.sqrt(weights)[:, None])
+    kept, _, inverse = independent(triangle, 1e-12 * np.hypot.reduce(triangle, axis=0))
+    return columns[:, kept] @ inverse
+
+
+def _log_odds(basis: Array, treated: Array, controls: Array) -> Array | None:
+    """Fit the logit of being in the cohort, or return None if that is certain for some unit."""
+
+    def log_likelihood(index: Array) -> float:
+        return float(treated @ log_expit(index) + controls @ log_expit(-index))
+
+    weights = treated + controls
+    index = np.full(len(basis), np.log(treated.sum() / controls.sum()))
+    reached = log_likelihood(index)
+    for _ in range(_MOST_STEPS):
+        chances = expit(index)
+        gradient = (treated - weights * chances) @ basis
+        step = np.linalg.pinv((basis.T * weights * chances * (1 - chances)) @ basis) @ gradient
+        if gradient @ step < 1e-12 * treated.sum():
+            index += basis @ step
+            return index if chances[treated > 0].max() < _CERTAIN else None
+        move, before = basis @ step, reached
+        while (reached := log_likelihood(index + move)) < before + 1e-12 * before:
+            move /= 2
+        index += move
+    return None
