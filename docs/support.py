@@ -30,6 +30,11 @@ MODELS = {
     "selection": f"y ~ {RIGHT}\nselection: e > 0 ~ x + z",
 }
 """An example of each estimator. The tests run every pair of the table on these."""
+STAGGERED = {
+    f"did: {method}": f"y ~ event(law, -2, 2) + x\npanel: firm, year\ndid: {method}"
+    for method in ("imputation", "sun-abraham", "callaway-santanna")
+}
+"""The same for the estimators that need a staggered treatment in the data."""
 FEATURES = [
     *(f"se: {kind}" for kind in VARIANCES),
     *(name for name in NEEDS if re.fullmatch(r"\w+|(plot|weights): \w+|fixed effects", name)),
@@ -53,7 +58,7 @@ def allows(spec: Spec, feature: str) -> bool:
 def table() -> str:
     """Return the table. Estimators share a column, and features a row, if they go alike."""
     columns: dict[tuple[bool, ...], list[str]] = {}
-    for name, cell in MODELS.items():
+    for name, cell in (MODELS | STAGGERED).items():
         marks = tuple(allows(parse(cell).specs[0], feature) for feature in FEATURES)
         columns.setdefault(marks, []).append(name)
     rows: dict[tuple[bool, ...], list[str]] = {}

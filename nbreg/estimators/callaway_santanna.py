@@ -61,10 +61,7 @@ class CallawaySantAnna(Staggered):
     """Each cohort's change since its base period is compared with that of its controls."""
 
     title, controls = "Callaway-Sant'Anna", "the units that are not yet treated"
-    refusals = {
-        **Staggered.refusals,
-        **dict.fromkeys(["se: hac", "se: driscoll-kraay"], f"{_BY_UNIT} Take out se."),
-    }
+    refusals = {**Staggered.refusals, "se: hac": f"{_BY_UNIT} Take out se."}
     solution = _ByUnit
     only_never_treated = False
 

@@ -229,7 +229,7 @@ class AverageEffects(Solution):
         return self.found.influence(block.rows.at) @ self.to_basis
 
     def decided_alone(self, way: Grouping, notable: Directions) -> Array:
-        """Return the effects whose own rows, or whose controls, all lie in one cluster."""
+        """Return what is particular to the effects whose rows or controls lie in one cluster."""
         codes, targets = self.panel.rows.codes(way.key), self.panel.targets
         some_cluster = np.zeros(targets.max() + 2, int)
         some_cluster[targets] = codes
@@ -237,7 +237,8 @@ class AverageEffects(Solution):
         is_alone = others[self.kept] == 0
         if (controls := self.found.controls) is not None:
             is_alone |= np.ptp(codes[controls]) == 0
-        return (self.root / np.linalg.norm(self.root, axis=1)[:, None])[is_alone]
+        basis = np.linalg.qr(self.root[np.argsort(is_alone)].T)[0]
+        return basis.T[np.count_nonzero(~is_alone) :]
 
     @property
     def rank(self) -> int:
@@ -280,6 +281,8 @@ class Staggered(Estimator):
     refusals: Mapping[str, str] = {
         "se: classical": "effects that differ between units make their errors differ. Take out "
         "se, to cluster by unit.",
+        "se: driscoll-kraay": "it sums each period's residuals, and the comparisons within periods "
+        "make those sums zero. Take out se, to cluster by unit.",
         "fixed_effects": _NO_EQUATION,
     }
     alone = "its comparisons are of the outcome's plain means. Take out one of the two."

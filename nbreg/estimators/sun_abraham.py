@@ -60,7 +60,7 @@ class SunAbraham(Staggered):
         others = [codes for key, codes in panel.effects.items() if key != panel.time]
         cells = (np.cumsum(has_rows) - 1)[panel.cells]
         regression = EffectsRegression([cells, *others], panel.covariate_values, panel.weights)
-        dummies = np.count_nonzero(has_rows) - sum(targets.shape) + 1
+        dummies = int(has_rows.sum()) - sum(targets.shape) + 1
         _check_identified(panel, regression, dummies)
 
         # A cell's effect is its change since the base period, less that of the last cohort.

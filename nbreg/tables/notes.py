@@ -159,7 +159,7 @@ def _few_groups(fit: Fit) -> Iterator[str]:
     estimates = fit.estimates
     contrasts, known = estimates.directions[1], np.isfinite(estimates.std_errors)
     for way in fit.covariance.groups:
-        if way.decide(contrasts).any():
+        if way.decide(contrasts).any() and "se: classical" not in fit.estimator.refusals:
             yield (
                 f"A coefficient needs several {way.noun}s that inform it to have this kind of "
                 "error. se: classical gives one, by assuming independent errors of one variance."

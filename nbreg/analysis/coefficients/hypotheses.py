@@ -166,12 +166,8 @@ class _Reader:
     def _all_zero(self, node: Expr, span: Span) -> list[Restriction]:
         """Set to zero every coefficient that involves a variable which stands alone."""
         names, omitted = self.coefficients.involving(node), self.coefficients.fit.omitted
-        if not names and node == Name("pre") and not (names := pre_periods(self.coefficients.fit)):
-            raise NbregError(
-                "test: pre needs coefficients for the periods before a treatment starts, and the "
-                "model has none. Write the treatment d as event(d).",
-                span,
-            )
+        if not names and node == Name("pre"):
+            names = self._pre_periods(span)
         for made in products(self.coefficients.fit) if names else ():
             if made.column != node and made.involves([node]):
                 self.notes.append(f"{made}. To test both, write test: {node}, {made.column}.")
@@ -181,6 +177,21 @@ class _Reader:
         nodes = [zeroed for zeroed in nodes if zeroed not in self.zeros]
         self.zeros.update(nodes)
         return [self._restriction(zeroed, Literal(0.0), span) for zeroed in nodes]
+
+    def _pre_periods(self, span: Span) -> list[str]:
+        """Name the periods before the start, less those that have no error to be tested by."""
+        fit = self.coefficients.fit
+        if not (names := pre_periods(fit)):
+            raise NbregError(
+                "test: pre needs coefficients for the periods before a treatment starts, and the "
+                "model has none. Write the treatment d as event(d).",
+                span,
+            )
+        errors = dict(zip(fit.estimates.names, fit.estimates.std_errors, strict=True))
+        lacking = [name for name in names if np.isnan(errors.get(name, 0))]
+        if lacking and lacking != names:
+            self.notes.append(f"Left out for lack of a standard error: {listing(lacking)}.")
+        return [name for name in names if name not in lacking] or names
 
     def _restriction(self, left: Expr, right: Expr, span: Span) -> Restriction:
         coefficients = self.coefficients

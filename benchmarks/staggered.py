@@ -1,0 +1,90 @@
+"""The estimators for staggered adoption: their bias and coverage, and their speed.
+
+python benchmarks/staggered.py [accuracy] [speed]
+
+Times are the least process time of a few turns, from a frame to estimates with clustered errors.
+"""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from timing import heading, row
+
+import nbreg
+
+PERIODS, STARTS = 10, np.array([3, 5, 7, 9, 0])
+"""A start of 0 means never."""
+METHODS = ("imputation", "callaway-santanna", "callaway-santanna never", "sun-abraham")
+
+
+def panel(units: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Return a panel whose effect grows by 0.5 a period, and whose errors follow an AR(1)."""
+    unit, period = np.divmod(np.arange(units * PERIODS), PERIODS)
+    period, start = period + 1, rng.choice(STARTS, units)[unit]
+    law = (start > 0) & (period >= start)
+    errors = rng.standard_normal((units, PERIODS))
+    for later in range(1, PERIODS):
+        errors[:, later] += 0.5 * errors[:, later - 1]
+    outcome = law * (1 + 0.5 * (period - start)) + 0.3 * start + 0.2 * period + errors.ravel()
+    return pd.DataFrame({"unit": unit, "period": period, "start": start, "law": law, "y": outcome})
+
+
+def fit(frame: pd.DataFrame, method: str | None, term: str = "treated(start)") -> pd.DataFrame:
+    formula = f"y ~ {term} | unit + period"
+    return nbreg.regress(formula, frame, panel="unit, period", se="cluster", did=method).tidy()
+
+
+def accuracy(samples: int = 500, units: int = 100) -> None:
+    since = np.concatenate([np.arange(PERIODS + 1 - start) for start in STARTS if start])
+    truth, rng = np.mean(1 + 0.5 * since), np.random.default_rng(1)
+    frames = [panel(units, rng) for _ in range(samples)]
+    title = f"{samples} samples of {units} units, with an average effect of {truth:.2f}"
+    heading(title, "estimator", "bias", "std. dev.", "mean std. error", "95% intervals that cover")
+    for method in (None, *METHODS):
+        fits = pd.concat([fit(frame, method) for frame in frames])
+        covers = (fits.conf_low < truth) & (truth < fits.conf_high)
+        values = fits.estimate.mean() - truth, fits.estimate.std(), fits.std_error.mean()
+        row([method or "two-way", *(f"{value:.3f}" for value in values), f"{covers.mean():.1%}"])
+
+
+def least_time(run: Callable[[], object], turns: int) -> float:
+    def once() -> float:
+        start = time.process_time()
+        run()
+        return time.process_time() - start
+
+    return min(once() for _ in range(turns))
+
+
+def speed(units: int = 100_000) -> None:
+    import pyfixest as pf
+
+    def peer(frame: pd.DataFrame, estimator: str) -> object:
+        names = {"yname": "y", "idname": "unit", "tname": "period", "gname": "start"}
+        return pf.event_study(frame.copy(), **names, estimator=estimator, cluster="unit")
+
+    warnings.simplefilter("ignore")
+    frame = panel(units, np.random.default_rng(1))
+    heading(f"Seconds for {len(frame):,} rows", "estimator", "`treated`", "`event`", "pyfixest")
+    for method, nearest in [
+        ("imputation", "did2s"),
+        ("sun-abraham", "saturated"),
+        (METHODS[1], ""),
+    ]:
+        terms = ("treated(start)", "event(start)")
+        cells = [f"{least_time(partial(fit, frame, method, term), 3):.2f}" for term in terms]
+        if nearest:
+            peer(frame[:2_000], nearest)  # The first call compiles.
+        other = nearest and f"{least_time(partial(peer, frame, nearest), 1):.1f} (`{nearest}`)"
+        row([method, *cells, other])
+
+
+if __name__ == "__main__":
+    for part in (accuracy, speed):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
