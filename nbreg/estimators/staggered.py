@@ -276,7 +276,7 @@ class Staggered(Estimator):
     reasons: Mapping[str | Capability, str] = {
         **dict.fromkeys(Capability, _NO_EQUATION),
         Capability.LEVERAGE: "leverage is not defined there. Take out se, to cluster by unit.",
-        Capability.SUM_OF_SQUARES: "it draws least-squares residuals. Take out using wild.",
+        Capability.SUM_OF_SQUARES: "that method rests on least-squares residuals. Take out using.",
     }
     refusals: Mapping[str, str] = {
         "se: classical": "effects that differ between units make their errors differ. Take out "
