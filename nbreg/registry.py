@@ -156,6 +156,7 @@ REQUESTS = {
         "sample: common.",
     ),
     "sensitivity": _needs("LEAST_SQUARES", f"its bounds are for least squares. {_PLAIN}"),
+    "vary": _needs("COEFFICIENTS"),
     "collinearity": _needs("LEAST_SQUARES", f"its variance formula is for least squares. {_PLAIN}"),
     "diagnose": _needs("ADDED_TERMS ONE_MEAN", "its tests need one residual for each row."),
     "unit_root": _needs("SINGLE_ROWS"),

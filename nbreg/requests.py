@@ -212,6 +212,18 @@ class Requests:
         return self._answer("sensitivity", text)
 
     @_request
+    def vary(self, text: str) -> Plot:
+        """Draw a specification curve: one coefficient under every subset of some controls.
+
+        Args:
+            text: The coefficient, "over", and up to 12 controls with commas between. Terms that
+                + joins come and go together. `tidy()` has a row for each model.
+
+        >>> m.vary("educ over tenure, married, south + west")
+        """
+        return cast(Plot, self._answer("vary", text))
+
+    @_request
     def collinearity(self) -> Answer:
         """Split each slope's classical variance into its parts, with its inflation factor (VIF).
 

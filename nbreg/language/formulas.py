@@ -126,6 +126,15 @@ def read_terms(parser: Parser) -> Terms:
     return _TermReader(parser, None).sum().terms
 
 
+def read_sum(parser: Parser) -> Terms:
+    """Read terms with + between them, as one item of a list that commas part."""
+    reader = _TermReader(parser, None)
+    terms = reader.product()
+    while parser.accept("+"):
+        terms += reader.product()
+    return unique(terms)
+
+
 def read_term(parser: Parser) -> Term:
     """Read one term, such as `firm` or `state:year`."""
     terms = _TermReader(parser, None).interaction()

@@ -112,6 +112,7 @@ class RegressMagics(Magics):
                     diagnose              influence                chow: female
                     diagnose: reset, breusch_godfrey 4             unit_root: gdp lags 1 trend
                     partial: educ         omit: IQ                 sensitivity: educ
+                    vary: educ over tenure, married, south + west
                     collinearity          standardize              first_stage    fixed_effects
                     plot: residuals | fit | coefficients | effect educ | partial educ
 

@@ -30,6 +30,7 @@ ARGUMENTS = {
     "partial": "v",
     "omit": "v",
     "sensitivity": "v",
+    "vary": "v over w, x^2",
     "unit_root": "x lags 1\ntime: t",
     "plot": "coefficients",
 }
@@ -77,7 +78,7 @@ def with_feature(name, feature):
     if "\npanel: " in lines or "\ntime: " in lines:
         model = model.replace("\npanel: firm, year", "")
     if name == "multinomial":  # Each coefficient belongs to an equation.
-        lines = lines.replace(ARGUMENTS["estimate"], "2/v / 2/x")
+        lines = lines.replace(ARGUMENTS["estimate"], "2/v / 2/x").replace("v over", "2/v over")
     return f"{model}\n{lines}"
 
 
