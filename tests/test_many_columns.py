@@ -291,3 +291,10 @@ def test_first_differences_share_their_rows_with_levels():
     assert len(row(both, "diff(hours)")) == 1
     apart = regress("lwage ~ diff(union)\nlwage ~ union", "wagepan", panel="nr, year")
     assert len(row(apart, "union")) == 1
+
+
+def test_a_split_at_the_mean_is_of_the_rows_that_pass_where(data):
+    lines, kept = "high = z > mean(z)\nwhere: z > 0\n", data[data.z > 0]
+    sizes = (kept.z > kept.z.mean()).value_counts().sort_index().tolist()
+    assert regress(f"{lines}a ~ x\nby: high", data).glance().loc["n"].tolist() == sizes
+    assert regress(f"{lines}describe: x by high", data).tidy().loc["x", "n[1]"] == sizes[1]

@@ -72,6 +72,8 @@ class Needs:
     """The sampling or frequency weights, which say how many each row stands for."""
     selection_steps: tuple[Spec, ...] = ()
     """The first steps of selection models. A row must be selected in each."""
+    splits: tuple[Expr, ...] = ()
+    """The conditions of `by` that use an average, which is of the rows that pass `where`."""
 
     @classmethod
     def of(
@@ -112,6 +114,7 @@ class Needs:
             *(key for part in parts if is_call(part, ("C", "group")) for key in part.children),
             *(key for part in parts if is_call(part, ("mean",)) for key in part.children[1:]),
         ]
+        groups = (spec.by.condition for spec in specs if spec.by)
         return cls(
             conditions,
             _once(node for node in nodes if isinstance(node, Name) or is_call(node, SHIFTS)),
@@ -125,6 +128,7 @@ class Needs:
             frozenset(key.name for key in keys if isinstance(key, Name)),
             bool(stated),
             selection_steps=_once(spec.selection_step for spec in specs if spec.selection),
+            splits=_once(group for group in groups if group and not _known(group)),
         )
 
     def counted_by(self, weights: Weights | None) -> "Needs":
@@ -333,8 +337,12 @@ def select(
     """
     scope = Unfiltered(chunk, needs.index, needs.counting)
     causes: Counter[Cause] = Counter()
-    truths = {condition: scope.truth(condition) for condition in needs.conditions}
+    truths = {node: scope.truth(node) for node in needs.conditions if node not in needs.splits}
     wanted = reduce(and_, (truth != 0 for truth in truths.values())) if truths else None
+    for split in needs.splits:
+        subset, truths[split] = _Subset(scope, wanted), np.zeros(chunk.n)
+        truths[split][subset.rows] = subset.truth(split) if subset.n else 0
+        wanted = truths[split] != 0
     filtered = 0 if wanted is None else chunk.n - int(np.count_nonzero(wanted))
     if among is not None:
         wanted = among if wanted is None else wanted & among
