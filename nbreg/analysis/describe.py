@@ -18,7 +18,7 @@ from nbreg.display.table import Cell, Report, Table
 from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit, Fitter
-from nbreg.language.expressions import Expr, Name, is_call
+from nbreg.language.expressions import Call, Expr, Name, is_call
 from nbreg.language.formulas import check_plain
 from nbreg.language.functions import SHIFTS
 from nbreg.language.parser import Parser
@@ -69,7 +69,8 @@ def read_description(parser: Parser) -> tuple[list[Expr], By | None]:
     nodes = [] if parser.done or starts_with_by else list(map(checked, parser.listed()))
     by = None
     if parser.accept("by"):
-        key = without_c(checked(parser.expression()))
+        keys = tuple(without_c(checked(key)) for key in parser.separated(parser.expression))
+        key = Call("group", keys, at=keys[0].at) if keys[1:] else keys[0]
         by = By(key, parser.value() if parser.accept("against") else None)
     return list(dict.fromkeys(nodes)), by
 
@@ -96,12 +97,17 @@ def balance(
 
 
 def _formula_variables(fit: Fit) -> list[Expr]:
-    """List the formula's raw variables: wage, and not log(wage)."""
+    """List the formula's columns, named variables and lags: wage, and not log(wage)."""
+
+    def raw(node: Expr) -> list[Expr]:
+        if node.alias or isinstance(node, Name) or is_call(node, SHIFTS):
+            return [node]
+        return [] if is_call(node, ("missing",)) else [v for c in node.children for v in raw(c)]
+
     formula = fit.spec.formula
     instruments = (factor for term in formula.instruments for factor in term.factors)
     factors = [formula.outcome, *formula.factors, *instruments]
-    parts = (part for factor in factors for part in factor.walk((*SHIFTS, "missing")))
-    return list(dict.fromkeys(p for p in parts if isinstance(p, Name) or is_call(p, SHIFTS)))
+    return list(dict.fromkeys(variable for factor in factors for variable in raw(factor)))
 
 
 def _correlations(fit: Fit, variables: list[Expr]) -> Array:

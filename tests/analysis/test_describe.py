@@ -122,3 +122,16 @@ def test_what_cannot_be_tested_keeps_its_row():
 def test_refusals_name_the_cause(cell, cause):
     with pytest.raises(NbregError, match=cause):
         regress(cell, DATA)
+
+
+def test_a_models_named_variables_are_described_under_their_names():
+    model = regress("gain = gappy - x\nbig = x > 0\nlog(gain + 9) ~ big*d + fill(w, 0)", DATA)
+    means, rows = model.describe().tidy()["mean"], DATA.dropna(subset="gappy")
+    assert list(means.index) == ["gain", "big", "d", "w"]
+    assert_allclose(means[:2], [(rows.gappy - rows.x).mean(), (rows.x > 0).mean()])
+    assert list(model.describe("by big").tidy().index) == ["gain", "d", "w"]
+
+
+def test_balance_by_two_columns_compares_their_combinations():
+    means = describe(DATA, "x by arm, d").tidy().filter(like="mean[").loc["x"]
+    assert_allclose(means, DATA.groupby(["arm", "d"]).x.mean())
