@@ -320,13 +320,20 @@ class Comparison(Requests, Displayable, Picklable, Public):
                 for place, name in enumerate(answer.estimates.names):
                     rows.estimates.setdefault(name, {})[column] = (answer.estimates, place)
             rows.blanks += self._unanswered(str(request), replies)
+        grouped = [column for column, result in enumerate(self) if result.spec.by]
         for equality in self._equalities:
             tested = [self._headings.index(heading) for heading in equality.columns]
-            is_whole = len(tested) == len(self)
             is_by_group = len({unsplit(self.results[column].spec) for column in tested}) == 1
             is_by_group &= all(self.results[column].spec.by for column in tested)
-            among = "across columns" if is_whole else f"in {columns_named(equality.columns)}"
-            among = "across groups" if is_by_group and not equality.skipped else among
+            among = (
+                "across columns"
+                if len(tested) == len(self)
+                else f"in {columns_named(equality.columns)}"
+            )
+            if is_by_group and not equality.skipped:
+                among = "across groups"
+            elif len(tested) < len(self) and tested == grouped:
+                among = "across the groups of all models"
             rows.tests.setdefault(f"{equality.subject} equal {among}", {})[tested[-1]] = (
                 equality.statistic
             )

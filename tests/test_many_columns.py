@@ -298,3 +298,15 @@ def test_a_split_at_the_mean_is_of_the_rows_that_pass_where(data):
     sizes = (kept.z > kept.z.mean()).value_counts().sort_index().tolist()
     assert regress(f"{lines}a ~ x\nby: high", data).glance().loc["n"].tolist() == sizes
     assert regress(f"{lines}describe: x by high", data).tidy().loc["x", "n[1]"] == sizes[1]
+
+
+@pytest.mark.parametrize("key", ["g", "x < 0", "low", "cut(x, 0)"])
+def test_a_balance_table_heads_its_groups_as_by_does(data, key):
+    header = regress(f"low = x < 0\ndescribe: a by {key}", data).report().parts[0].header[0]
+    groups = regress(f"low = x < 0\na ~ z\nby: {key}", data)
+    assert [cell.text for cell in header[1:3]] == groups.names
+
+
+def test_a_test_across_all_groups_does_not_list_them(data):
+    columns = regress("a, b ~ x\nby: g, all\nacross: x", data)
+    assert len(row(columns, "χ² test: x equal across the groups of all models")) == 1

@@ -69,19 +69,19 @@ def _groups(spec: Spec, fitter: Fitter) -> list[By | None]:
 
 
 def _group_heading(by: By | None, label: Label) -> str:
-    """Head a column with its level if that is a word, and else as in "female = 1"."""
     if by is None:
         return "All"
-    headings = []
-    for key, level in zip(by.keys, by.levels, strict=True):
-        text = level_text(level)
-        if is_condition(key) and not key.label.isidentifier():
-            headings.append(_condition_heading(key, bool(level), label))
-        elif (labelled := label(Level(key, text))) != f"{label(key)}[{text}]":
-            headings.append(labelled)
-        else:
-            headings.append(text if text[:1].isalpha() else f"{label(subject(key))} = {text}")
-    return ", ".join(headings)
+    pairs = zip(by.keys, by.levels, strict=True)
+    return ", ".join(level_heading(key, level_text(level), label) for key, level in pairs)
+
+
+def level_heading(key: Expr, text: str, label: Label) -> str:
+    """Head a group with its label, with its level if that is a word, or as in "female = 1"."""
+    if is_condition(key) and not key.label.isidentifier():
+        return _condition_heading(key, text == "1", label)
+    if (labelled := label(Level(key, text))) != f"{label(key)}[{text}]":
+        return labelled
+    return text if text[:1].isalpha() else f"{label(subject(key))} = {text}"
 
 
 def _condition_heading(condition: Expr, holds: bool, label: Label) -> str:

@@ -7,10 +7,10 @@ import numpy as np
 
 from nbreg.analysis.descriptive.balance import Balance, Line
 from nbreg.analysis.descriptive.overview import sample_notes
-from nbreg.design.evaluate import is_condition
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.errors import listing
+from nbreg.fitting.columns import level_heading
 from nbreg.language.spec import Spec
 from nbreg.tables.estimates import precision
 from nbreg.tables.notes import FEW_CLUSTERS, few_clusters
@@ -22,7 +22,7 @@ from nbreg.variance import variance_of
 def balance_table(balance: Balance, lines: Sequence[Line]) -> Table:
     """Set out the groups' means, their differences from the first group, and the tests."""
     spec, sample, naming, sizes = balance.spec, balance.sample, balance.naming, balance.sizes
-    names = [_heading(balance, place) for place in balance.order]
+    names = [level_heading(balance.key, balance.groups.texts[p], naming.of) for p in balance.order]
     has_gaps = any(sum(summary.n for summary in line.summaries) < sum(sizes) for line in lines)
     if len(names) == 2:
         compared = ["Difference", "p", "Std. difference"]
@@ -51,18 +51,6 @@ def balance_table(balance: Balance, lines: Sequence[Line]) -> Table:
         hints=list(_hints(balance, lines, sum(sizes))),
         source=sample.source.title,
     )
-
-
-def _heading(balance: Balance, place: int) -> str:
-    """Name a group by its label, or else by its value."""
-    text, number = balance.groups.texts[place], balance.groups.numbers[place]
-    name = balance.naming.category(balance.key)
-    label = balance.group.level_cell(place, balance.naming).text
-    if not label.endswith((f"[{text}]", f": {text}")):
-        return label
-    if is_condition(balance.key):
-        return f"{name}: {'yes' if number else 'no'}"
-    return text if np.isnan(number) else f"{name} = {text}"
 
 
 def _rows(line: Line, spec: Spec, has_gaps: bool) -> list[Row]:
