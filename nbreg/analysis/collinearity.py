@@ -42,8 +42,8 @@ def _table(fit: Fit, places: list[int], frame: pd.DataFrame) -> Table:
         [
             label,
             *(numbers.number(v, digits) for v in (row.sigma2, row.sst, 1 / row.vif, row.std_error)),
-            numbers.decimal(row.r2, 3),
-            numbers.decimal(row.vif),
+            numbers.decimal(row.r2, numbers.decimals_in(digits, 3)),
+            numbers.statistic_cell(row.vif, digits),
         ]
         for label, row in zip(row_labels(fit, places), frame.itertuples(), strict=True)
     ]

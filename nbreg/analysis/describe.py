@@ -24,6 +24,7 @@ from nbreg.language.functions import SHIFTS
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec
 from nbreg.language.terms import without_c
+from nbreg.tables.estimates import digits_of
 
 _MOST_CORRELATED = 12
 
@@ -52,7 +53,7 @@ def describe(fit: Fit, text: str = "") -> Answer:
     tables = [replace(table, title="The estimation sample")]
     varying = [node for node in nodes if frame.loc[node.label, "sd"] > 0]
     if 1 < len(varying) <= _MOST_CORRELATED:
-        tables.append(_correlation_table(varying, _correlations(fit, varying)))
+        tables.append(_correlation_table(varying, _correlations(fit, varying), digits_of(fit)))
     return Answer(frame[STATISTICS].dropna(subset="mean"), lambda: Report(tables))
 
 
@@ -123,9 +124,13 @@ def _correlations(fit: Fit, variables: list[Expr]) -> Array:
     return units.T @ units
 
 
-def _correlation_table(variables: list[Expr], correlations: Array) -> Table:
+def _correlation_table(variables: list[Expr], correlations: Array, digits: int) -> Table:
+    decimals = numbers.decimals_in(digits, 2)
     rows = [
-        [Cell(node.label), *(numbers.decimal(r) if j <= i else Cell() for j, r in enumerate(row))]
+        [
+            Cell(node.label),
+            *(numbers.decimal(r, decimals) if j <= i else Cell() for j, r in enumerate(row)),
+        ]
         for i, (node, row) in enumerate(zip(variables, correlations, strict=True))
     ]
     return Table([[Cell(), *(Cell(node.label) for node in variables)]], [rows], "Correlations")

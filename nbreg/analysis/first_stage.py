@@ -11,6 +11,7 @@ from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Computed
 from nbreg.language.options import Notes
+from nbreg.tables.estimates import digits_of
 from nbreg.tables.result import result_table
 from nbreg.tables.strength import strength
 
@@ -47,13 +48,19 @@ def _stage(fit: Fit, name: str) -> Fit:
 
 
 def _table(fit: Fit, name: str, stage: Fit) -> Table:
-    table, f = result_table(stage), fit.first_stage.f[name]
+    table, f, digits = result_table(stage), fit.first_stage.f[name], digits_of(fit)
     tests = {f"Instruments' {f.name}": f}
     if len(fit.first_stage.f) > 1:
         conditional = fit.first_stage.conditional_f[name]
         tests[f"Conditional {conditional.name}"] = conditional
     rows = [
-        [Cell(label), numbers.decimal(test.value), Cell(), Cell(), numbers.p_cell(test.p_value)]
+        [
+            Cell(label),
+            numbers.statistic_cell(test.value, digits),
+            Cell(),
+            Cell(),
+            numbers.p_cell(test.p_value, digits),
+        ]
         for label, test in tests.items()
     ]
     sections = [*table.sections, rows]

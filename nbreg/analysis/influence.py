@@ -49,8 +49,14 @@ def influence(fit: Fit) -> Answer:
 
 def _report(fit: Fit, frame: pd.DataFrame) -> Report:
     order = np.argsort(-frame["cooks"].fillna(-1).to_numpy(), kind="stable")[:_SHOWN]
+    digits = numbers.decimals_in(digits_of(fit), 3)
     rows = [
-        [Cell(str(label)), numbers.number(h, 3), numbers.decimal(t), numbers.number(cooks, 3)]
+        [
+            Cell(str(label)),
+            numbers.number(h, digits),
+            numbers.statistic_cell(t, digits),
+            numbers.number(cooks, digits),
+        ]
         for label, h, t, cooks in frame.iloc[order].itertuples()
     ]
     header = [*map(Cell, ("Row", "Leverage", "Studentized residual", "Cook's distance"))]

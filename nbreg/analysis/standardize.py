@@ -46,7 +46,7 @@ def _table(fit: Fit, places: list[int], frame: pd.DataFrame, spread: float) -> T
         [
             label,
             *(numbers.number(value, digits) for value in values),
-            numbers.decimal(beta, 3),
+            numbers.decimal(beta, numbers.decimals_in(digits, 3)),
         ]
         for label, (*values, beta) in zip(row_labels(fit, places), frame.to_numpy(), strict=True)
     ]

@@ -71,3 +71,19 @@ def test_what_goes_unsaid():
     assert "Sums of squares" not in str(regress("wage ~ educ\nse: cluster numdep", "wage1"))
     both = regress("wage ~ educ\n. ~ .\n  center: educ = 12", "wage1")
     assert [cell.text for cell in row(both, "educ centred at")] == ["None", "12"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "describe\ncollinearity\nstandardize\ninfluence\ndiagnose\nchow: city\npartial: educ",
+        "omit: age\nsensitivity: educ\nversus: . ~ . + age\npredict: educ = 12\ntest: educ = 0",
+        "  | huswage ~ husage\nfirst_stage",
+    ],
+)
+def test_the_tables_of_requests_follow_decimals(lines):
+    formula = "lwage ~ educ + exper" + ("" if "|" in lines else "\n")
+    parts = regress(f"{formula}{lines}\ndecimals: 5", "mroz").report().parts
+    for table in (part for part in parts if hasattr(part, "body")):
+        texts = " ".join(c.text for cells in table.body for c in cells[1:] if c.value is not None)
+        assert {len(digits) for digits in re.findall(r"\.(\d+)", texts)} == {5}, table.title
