@@ -27,7 +27,8 @@ def first_stage(fit: Fit) -> Answer:
 
     def write() -> Report:
         tables: list[Part] = [_table(fit, name, stage) for name, stage in stages.items()]
-        return Report([*tables, Paragraph(strength(fit), "Verdict")])
+        verdict = Paragraph(strength(fit), "Verdict", repeats_hint=bool(fit.first_stage.weak))
+        return Report([*tables, verdict])
 
     return Answer(pd.concat(frames) if len(frames) > 1 else next(iter(frames.values())), write)
 

@@ -90,6 +90,8 @@ class Paragraph:
     text: str
     lead: str = ""
     in_paper: str | None = None
+    repeats_hint: bool = False
+    """Whether the model's own table says the same, so that it is left out under that table."""
 
     @property
     def heading(self) -> str:
@@ -106,6 +108,8 @@ class Code:
     """This holds lines of a notebook cell, for the user to copy."""
 
     text: str
+    repeats_hint: bool = False
+    """Whether it is left out with the paragraph above it."""
 
 
 @dataclass(frozen=True)

@@ -27,18 +27,8 @@ def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
 
 
 def said_once(parts: Sequence[Part]) -> list[Part]:
-    """Leave out each paragraph that repeats a hint above it, with the code that it recommends."""
-    kept, hinted, is_repeat = [], "", False
-    for part in parts:
-        if isinstance(part, Paragraph):
-            is_repeat = bool(part.text) and part.text.removesuffix(".") in hinted
-        elif not isinstance(part, Code):
-            is_repeat = False
-        if not is_repeat:
-            kept.append(part)
-        if isinstance(part, Table):
-            hinted += " ".join(part.hints)
-    return kept
+    """Leave out of the answers under a model's table what that table's hints have said."""
+    return [p for p in parts if not (isinstance(p, Paragraph | Code) and p.repeats_hint)]
 
 
 def headed(report: Report, heading: str = "") -> list[Part]:

@@ -30,9 +30,10 @@ def findings(fit: Fit, tests: Tests, asked_all: bool) -> Iterator[Part]:
     """Yield a paragraph on each topic of the tests, with any line to add to the cell."""
     rejected = {key for key, test in tests.items() if rejects(fit, test)}
     if fit.design.endogenous and (asked_all or any("first_stage" in key for key in tests)):
-        yield from _said(
-            "Instruments", strength(fit), "first_stage" if fit.first_stage.weak else ""
-        )
+        is_weak = bool(fit.first_stage.weak)
+        yield Paragraph(strength(fit), "Instruments", in_paper="", repeats_hint=is_weak)
+        if is_weak:
+            yield Code("first_stage", repeats_hint=True)
     if judges := [key for key in ("mundlak", "hausman") if key in tests]:
         yield from _said(
             "Random or fixed effects",
