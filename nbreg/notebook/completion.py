@@ -55,6 +55,21 @@ _WITHOUT_COLUMNS = (
     "title",
     "notes",
 )
+_LINKING_WORDS = {
+    "describe": ("by", "against"),
+    "effect": ("at", "where", "as"),
+    "predict": ("where",),
+    "test": ("against", "using"),
+    "crossing": ("over", "at"),
+    "turning": ("at",),
+    "plot": ("over",),
+    "chow": ("slopes",),
+    "unit_root": ("lags", "trend"),
+    "se": ("within", "using"),
+    "by": ("only",),
+}
+"""For each key, the words that may follow a name or a value."""
+_AFTER_OPERAND = re.compile(r"""[\w)\]`"']\s+\Z""")
 
 Offer = tuple[str, str]
 """The text to insert, and its kind."""
@@ -160,6 +175,8 @@ def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
     if not before.strip():
         for word in (*OPTIONS, *VERBS):
             yield word if word in _BARE else f"{word}: ", "keyword"
+    if _AFTER_OPERAND.search(before[-200:]):
+        yield from ((word, "keyword") for word in _LINKING_WORDS.get(key, ()))
     words = _PLOTS if key == "plot" else OPTIONS[key].values if key in OPTIONS else ()
     if key == "diagnose":
         from nbreg.analysis.diagnose import CHECKS

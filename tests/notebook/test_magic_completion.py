@@ -48,6 +48,12 @@ def completed(shell, text):
         ("%%regress wage1\nse: cluster smsa using ", {"se: cluster smsa using wild"}),
         ("%%regress wage1\nse: cluster smsa, num", {"se: cluster smsa, numdep"}),
         ("%%regress wage1\nse: cluster smsa within num", {"se: cluster smsa within numdep"}),
+        ("%%regress wage1\ndescribe: educ b", {"describe: educ by"}),
+        ("%%regress wage1\ndescribe: educ by female ag", {"describe: educ by female against"}),
+        ("%%regress wage1\nwage ~ educ\neffect: educ wh", {"effect: educ where"}),
+        ("%%regress wage1\nwage ~ educ\npredict: educ = 1 wh", {"predict: educ = 1 where"}),
+        ("%%regress wage1\nwage ~ educ\ntest: educ = 0 ag", {"test: educ = 0 against"}),
+        ("%%regress wage1\nwage ~ educ\ntest: educ = ag", {"test: educ = ag"}),
         ("cuto", {"cutoff"}),
     ],
 )
