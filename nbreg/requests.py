@@ -261,6 +261,8 @@ class Requests:
     def influence(self) -> Answer:
         """Give each row's leverage, studentized residual and Cook's distance.
 
+        The table shows the rows that move the fit most, and `tidy()` has them all.
+
         >>> m.influence().tidy()
         """
         return self._answer("influence")
@@ -299,6 +301,8 @@ class Requests:
     @_request
     def explain(self) -> Answer:
         """Put each coefficient into a sentence, in the variables' labels and units.
+
+        Logs are read as percentages, and a category against its base group.
 
         >>> m.explain()
         """

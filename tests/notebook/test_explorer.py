@@ -229,7 +229,7 @@ def test_a_mistake_shows_its_message_and_the_last_good_table_stays(label, value,
 
 
 def test_a_refused_tick_goes_back():
-    hands = explore("wage ~ educ | numdep")
+    hands = explore("wage ~ educ - 1")
     hands.set("educ", False)
     assert hands.all()["educ"].value and "nothing to estimate" in hands.read("message")
 

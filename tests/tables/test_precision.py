@@ -77,7 +77,7 @@ def test_what_goes_unsaid():
     "lines",
     [
         "describe\ncollinearity\nstandardize\ninfluence\ndiagnose\nchow: city\npartial: educ",
-        "omit: age\nsensitivity: educ\nversus: . ~ . + age\npredict: educ = 12\ntest: educ = 0",
+        "omit: exper\nsensitivity: educ\nversus: . ~ . + age\npredict: educ = 12\ntest: educ = 0",
         "  | huswage ~ husage\nfirst_stage",
     ],
 )
