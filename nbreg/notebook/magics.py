@@ -74,17 +74,14 @@ class RegressMagics(Magics):
         """Fit a regression. DATA is a variable, a file's path or a textbook data set.
 
         %%regress wage1 as m              or on one line: %regress wage1: wage ~ educ
-        log(wage) ~ female*educ + exper + exper^2
-        se: robust
-        test: female = female:educ = 0
+        novice = exper < 10               # a named variable. Tab completes columns, keys and values
+        log(wage) ~ novice*educ + exper + exper^2
 
         Formulas    a + b   a:b   a*b   x^2   log(x)   C(x)   cut(x, 10, 25)   I(a + b)   - 1
                     `net sales`   @variable   lag(x)   y ~ x | firm + year   y ~ x | educ ~ z
                     min(a, b)   max   clip(x, 0, 9)   fill(x, 0)   winsor(x, 0.01)   if(a > 0, a, b)
                     lag(x, 0:4)   d81..d87   starts_with("d8")   offset(log(pop))
-                    Random effects:  y ~ x | random(firm)
-                    A treatment in a panel:  treated(d)   event(d)   event(d, -4, 4)   test: pre
-                    A line of its own names a variable:  young = age < 30
+                    In a panel:  y ~ x | random(firm)   treated(d)   event(d, -4, 4)   test: pre
                     Several formulas give a column each:  "OLS": y ~ x   and   . ~ . + tenure
 
         Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2
@@ -95,31 +92,25 @@ class RegressMagics(Magics):
                     sample: common        reliability: educ = 0.8  family: logit | probit | poisson
                     family: tobit | negbin | multinomial | ordered logit | ordered probit
                     did: imputation | callaway-santanna | callaway-santanna never | sun-abraham
-                    limits: 0, 100        censored: cens == 1
-                    quantile: 0.1, 0.5, 0.9                        selection: inlf ~ educ + kids
+                    limits: 0, 100        censored: cens == 1      selection: inlf ~ educ + kids
+                    quantile: 0.1, 0.9    draws: 999               seed: 1
                     level: 0.9            stars: 0.1, 0.05, 0.01   show: se | t | p | ci
-                    decimals: 3           show: mean | effects | ratios
+                    digits: 4             decimals: 3              show: mean | effects | ratios
                     keep: educ            drop: Intercept          labels: educ = "Schooling"
-                    digits: 4             title: Wages             draws: 999   seed: 1
-                    notes: "Your sentence." | only "Your sentence." | none
+                    title: Wages          notes: "Your sentence." | only "Your sentence." | none
         Columns     wage, hours ~ educ   by: region, all   across: educ   adjust: holm | romano-wolf
 
-        Requests    explore               explain                  describe
+        Requests    describe              describe: age by train   (these two need no formula)
                     test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z
-                    turning: exper        crossing: female over educ
-                    predict: educ = 12    effect: female at educ = [12, 16]
-                    effect: train where train == 1                 describe: age by train
-                    diagnose              influence                chow: female
+                    explain               turning: exper           crossing: female over educ
+                    predict: educ = 12    effect: female at educ = [12, 16] where age < 30
+                    explore               influence                chow: female   diagnose
                     diagnose: reset, breusch_godfrey 4             unit_root: gdp lags 1 trend
                     partial: educ         omit: IQ                 sensitivity: educ
                     vary: educ over tenure, married, south + west
                     collinearity          standardize              first_stage    fixed_effects
                     plot: residuals | fit | coefficients | effect educ | partial educ
-
-        The line describe needs no formula: alone, it shows every column of the data.
-
         In Python   m.tidy()   m.glance()   m.test("educ = 0")   m.save("table.tex")
-        Tab completes columns, keys and values. # starts a comment.
         """
         data, name, formula = read_line(line)
         if cell is None and not formula:

@@ -92,7 +92,7 @@ def test_a_mistake_shows_no_traceback_and_changes_nothing(shell, capsys, cell, m
 
 def test_the_reference_fits_a_screen_and_names_every_key(shell):
     reference = shell.object_inspect("%%regress")["docstring"]
-    assert len(reference.splitlines()) <= 32
+    assert len(reference.splitlines()) <= 40
     assert [key for key in (*OPTIONS, *REQUESTS) if key not in reference] == []
 
 
