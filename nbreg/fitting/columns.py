@@ -13,7 +13,7 @@ from nbreg.design.evaluate import is_condition
 from nbreg.design.sample import Sample
 from nbreg.errors import NbregError
 from nbreg.fitting.fitter import Fitter, Plan, check_groups
-from nbreg.language.expressions import Binary, Call, Constant, Expr, Level
+from nbreg.language.expressions import Binary, Call, Constant, Expr, Level, is_call
 from nbreg.language.groups import By
 from nbreg.language.options import quantile_name
 from nbreg.language.spec import Spec, check_columns
@@ -81,7 +81,8 @@ def level_heading(key: Expr, text: str, label: Label) -> str:
         return _condition_heading(key, text == "1", label)
     if (labelled := label(Level(key, text))) != f"{label(key)}[{text}]":
         return labelled
-    return text if text[:1].isalpha() else f"{label(subject(key))} = {text}"
+    stands_alone = text[:1].isalpha() or is_call(key, ("group",))
+    return text if stands_alone else f"{label(subject(key))} = {text}"
 
 
 def _condition_heading(condition: Expr, holds: bool, label: Label) -> str:

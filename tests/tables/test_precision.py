@@ -86,4 +86,5 @@ def test_the_tables_of_requests_follow_decimals(lines):
     parts = regress(f"{formula}{lines}\ndecimals: 5", "mroz").report().parts
     for table in (part for part in parts if hasattr(part, "body")):
         texts = " ".join(c.text for cells in table.body for c in cells[1:] if c.value is not None)
-        assert {len(digits) for digits in re.findall(r"\.(\d+)", texts)} == {5}, table.title
+        decimals = {len(digits) for digits in re.findall(r"\.(\d+)\b(?!%)", texts)}
+        assert decimals == {5}, table.title
