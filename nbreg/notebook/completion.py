@@ -65,7 +65,6 @@ _LINKING_WORDS = {
     "plot": ("over",),
     "chow": ("slopes",),
     "unit_root": ("lags", "trend"),
-    "se": ("within", "using"),
     "by": ("only",),
 }
 """For each key, the words that may follow a name or a value."""
@@ -182,8 +181,8 @@ def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
         from nbreg.analysis.diagnose import CHECKS
 
         yield from ((name, "value") for name in CHECKS)
-    if key == "unit_root":
-        yield from ((word, "value") for word in (("lags", "trend") if value else ("residuals",)))
+    if key == "unit_root" and not value:
+        yield "residuals", "value"
     if before.rstrip().endswith("|") and not keyed:
         yield "random(", "function"
     if value.endswith("=") if key == "center" else not value or key == "show":
