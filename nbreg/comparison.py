@@ -99,6 +99,7 @@ class Comparison(Requests, Displayable, Picklable, Public):
             for request, answer in zip(answered(result.spec.requests), result.answers, strict=True)
         ]
         self._replies += [(r, self._each(methodcaller("ask", r))) for r in answered(requests)]
+        self._untested: list[str] = []
         self._equalities = list(self._tests_across(requests))
         self._adjusted = self._adjust({})
 
@@ -198,7 +199,15 @@ class Comparison(Requests, Displayable, Picklable, Public):
             for key in dict.fromkeys([*asked, *((request, None) for request in shared)]):
                 if key[0].verb == "across":
                     columns.setdefault(key, []).append(column)
-        return (self._equality(request, places) for (request, _), places in columns.items())
+        for (request, _), places in columns.items():
+            specs = [self.results[place].spec for place in places]
+            groups = [self.names[place] for place in places if self.results[place].spec.by]
+            if self.empty and len(groups) == len(set(map(unsplit, specs))) == 1:
+                self._untested.append(
+                    f"{request} needs two groups, and only {groups[0]} has a fit."
+                )
+            else:
+                yield self._equality(request, places)
 
     def _adjust(self, effects: Mapping[int, "Estimates"]) -> list[Array]:
         """Return the adjusted p-values of each column's coefficients, or of its `effects`."""
@@ -309,7 +318,7 @@ class Comparison(Requests, Displayable, Picklable, Public):
         return Answer(self._stacked(_answers(replies)), write)
 
     def _tabled(self, asked: Sequence[tuple[Request, Replies]]) -> Table:
-        rows = Asked(blanks=list(self._unanswered("show: effects", self._effects)))
+        rows = Asked(blanks=[*self._unanswered("show: effects", self._effects), *self._untested])
         for request, replies in asked:
             for column, answer in _answers(replies).items() if request.verb in AS_ROWS else ():
                 if request.verb == "test":

@@ -310,3 +310,11 @@ def test_a_balance_table_heads_its_groups_as_by_does(data, key):
 def test_a_test_across_all_groups_does_not_list_them(data):
     columns = regress("a, b ~ x\nby: g, all\nacross: x", data)
     assert len(row(columns, "χ² test: x equal across the groups of all models")) == 1
+
+
+@pytest.mark.parametrize("pooled", ["", ", all"])
+def test_an_empty_group_that_leaves_nothing_to_compare_stops_nothing(data, pooled):
+    cell = f"a ~ x\nby: lone{pooled}\nacross: x\nadjust: romano-wolf"
+    columns = regress(cell, data.assign(lone=(data.index == 0) * 1))
+    assert columns["lone = 0"].glance()["n"] == len(data) - 1
+    assert "across: x needs two groups, and only lone = 0 has a fit." in columns.notes
