@@ -71,6 +71,8 @@ def adoption(treatment: Expr, column: Column, line: Timeline) -> Adoption:
     """Read a 0/1 treatment or, if it is constant within each unit, the first treated period."""
     time = line.columns[-1]
     is_dated = _holds_dates(column) and _holds_dates(time)
+    if isinstance(column, Labels) and not is_dated:
+        _check_words(treatment, column)
     values = _on_one_axis(column, treatment, is_dated)
     is_placed = (line.units >= 0) & (line.ticks >= 0)
     has_value = is_placed & np.isfinite(values)
@@ -92,6 +94,18 @@ def adoption(treatment: Expr, column: Column, line: Timeline) -> Adoption:
     starts = np.where(first_on < first_off, -np.inf, first_on)[line.units]
     lapses = has_value & (values == 0) & (line.ticks >= starts)
     return Adoption(treatment, line, np.where(has_value, starts, np.nan), lapses)
+
+
+def _check_words(treatment: Expr, column: Labels) -> None:
+    """Refuse a word among the starts, without the usual advice to leave its rows out."""
+    is_word = np.isnan(column.spread(column.numbers, 0))
+    if is_word.any():
+        word = level_text(column.levels[column.codes[is_word.argmax()]])
+        raise NbregError(
+            f'{treatment} holds "{word}", and must be a 0/1 treatment or the first treated period. '
+            "Units that are never treated have 0 or a missing value, and stay in as controls.",
+            treatment.at,
+        )
 
 
 def _least(line: Timeline, values: Array, rows: Array) -> Array:
@@ -135,7 +149,7 @@ def _first_periods(treatment: Expr, starts: Array, line: Timeline, is_dated: boo
     if is_numbered and times[0] < 0 <= times[-1] and (starts == 0).any():
         raise NbregError(
             f"{treatment} = 0 has two readings, as {time} passes through 0: never treated, or "
-            f"treated from then on. Give a column that is 1 in the treated rows in its place.",
+            "treated from then on. Give a column that is 1 in the treated rows in its place.",
             treatment.at,
         )
     periods = np.interp(starts, times, ticks, left=-np.inf, right=np.inf)

@@ -62,7 +62,7 @@ class Solution(Regression):
     asymptotic: ClassVar[bool] = False
     """Whether tests are z and chi², rather than t and F."""
     is_scaled: ClassVar[bool] = True
-    """Whether a sandwich takes its usual factor for small samples."""
+    """Whether clustered errors take their usual factor for small samples."""
 
     @property
     def parameters(self) -> Parameters:

@@ -23,7 +23,8 @@ from nbreg.estimators.staggered import (
     shares_of,
     without_unmarked,
 )
-from nbreg.language.terms import key_label
+from nbreg.language.options import VcovSpec
+from nbreg.language.terms import Term, key_label
 
 _MOST_STEPS = 100
 _CERTAIN = 1 - 1e-6
@@ -64,6 +65,13 @@ class CallawaySantAnna(Staggered):
     refusals = {**Staggered.refusals, "se: hac": f"{_BY_UNIT} Take out se."}
     solution = _ByUnit
     only_never_treated = False
+
+    @property
+    def se(self) -> VcovSpec:
+        """The kind of errors. Robust ones take each unit as one observation, and so cluster."""
+        if self.spec.se.kind in ("robust", "hc0"):
+            return VcovSpec("cluster", (Term(self.spec.panel[:1]),))
+        return self.spec.se
 
     def restrictions(self) -> Sequence[Restriction]:
         return [WithControls(self.factor, self.only_never_treated), _balanced]

@@ -99,6 +99,24 @@ class Panel:
         self.effects = {effect.key: rows.codes(effect.key) for effect in task.problem.effects}
         self.covariates = [c for c in self.design.columns if c.term != Term((factor,))]
 
+    def check(self) -> None:
+        """Refuse a treatment that has another base, and an outcome that never changes."""
+        category = self.design.categories.get(self.factor)
+        base = BASE_PERIOD if is_call(self.factor, ("event",)) else 0
+        if category and self.sample.groups(self.factor).numbers[category.base] != base:
+            raise NbregError(
+                f"With did, the base of {self.factor} is {base}. Take it out of the line base.",
+                self.factor.at,
+            )
+        some_outcome = np.zeros(self.units.max() + 1)
+        some_outcome[self.units] = self.outcome
+        if (self.outcome == some_outcome[self.units]).all():
+            raise NbregError(
+                f"The outcome {self.design.outcome} never changes within a {self.unit}, so there "
+                "are no changes to compare.",
+                self.design.outcome.at,
+            )
+
     @cached_property
     def covariate_values(self) -> Array:
         return self.design.matrix(self.rows, self.covariates)
@@ -323,17 +341,7 @@ class Staggered(Estimator):
 
     def solve(self, task: Task) -> Solution:
         panel, width = Panel(task, self.factor), task.design.width
-        category = task.design.categories.get(panel.factor)
-        if category and not (
-            is_call(panel.factor, ("event",)) and category.texts[category.base] == str(BASE_PERIOD)
-        ):
-            raise NbregError(
-                f"did takes a 0/1 number, treated(d), or event(d) with its base of {BASE_PERIOD}. "
-                f"Write {panel.factor} as one of these, with no base line for it.",
-                panel.factor.at,
-            )
-        if not np.ptp(panel.outcome):
-            raise task.constant_outcome()
+        panel.check()
         found = self.estimate(panel)
         size = len(found.places)
 

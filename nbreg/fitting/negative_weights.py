@@ -8,7 +8,7 @@ import pandas as pd
 from nbreg.design.adoption import adoption
 from nbreg.errors import NbregError
 from nbreg.fitting.fit import Fit
-from nbreg.language.expressions import Expr
+from nbreg.language.expressions import Expr, Name
 from nbreg.language.terms import without_c
 from nbreg.registry import Capability
 
@@ -50,9 +50,15 @@ def negative_weights(fit: Fit) -> NegativeWeights | None:
     has_both = index and {*index} <= {*dummies, *(effect.key for effect in formula.effects)}
     if not has_both or not fit.provides(Capability.LEAST_SQUARES):
         return None
-    numbers = [column.plain for column in fit.columns if column.plain]
+    # True and False make a category, which can be read as a number too.
+    truths = [f for f in alone if f in fit.design.categories and _is_true_or_false(fit, f)]
+    numbers = [*truths, *(column.plain for column in fit.columns if column.plain)]
     weighed = (_weighed(fit, number) for number in numbers)
     return fit.once("negative weights", lambda: next(filter(None, weighed), None))
+
+
+def _is_true_or_false(fit: Fit, factor: Expr) -> bool:
+    return isinstance(factor, Name) and set(fit.sample.groups(factor).numbers) == {0, 1}
 
 
 def _weighed(fit: Fit, regressor: Expr) -> NegativeWeights | None:

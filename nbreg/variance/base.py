@@ -74,9 +74,6 @@ class Variance(ABC):
         """Return the estimate, after the rules that hold for every kind."""
         sample = solution.scored_sample(sample)
         covariance = self.estimate(solution, sample)
-        if not solution.is_scaled:
-            factor = covariance.scale
-            covariance = replace(covariance.mapped(lambda matrix: matrix / factor), scale=1.0)
         groups = [way.turned(solution.among_scores) for way in covariance.groups]
         df = np.inf if solution.asymptotic else covariance.df
         floor = _NO_VARIANCE * solution.classical_variance(sample.n)

@@ -83,6 +83,8 @@ def groups_of(
 
 def cluster_scale(solution: Solution, sample: Sample, size: int, ways: list[Grouping]) -> float:
     """Return G/(G − 1)·(n − 1)/(n − k). Effects nested in the clusters count as one constant."""
+    if not solution.is_scaled:
+        return 1.0
     n, k, effects = sample.n, solution.rank, solution.problem.effects
     nested = [e for e in effects if any(sample.is_nested(e.key, way.key) for way in ways)]
     if len(nested) == len(effects) > 0:

@@ -83,7 +83,7 @@ def test_callaway_santanna_is_doubly_robust_in_each_cell(method):
     assert_allclose(row.std_error, error_by_reweighting(estimate, units, units.region), rtol=1e-4)
 
 
-@pytest.mark.parametrize("se", ["cluster firm", "cluster firm, year", "robust"])
+@pytest.mark.parametrize("se", ["cluster firm", "cluster region", "robust"])
 def test_sun_abraham_averages_a_saturated_regression(se):
     frame = GAPS[GAPS.groupby("firm").law.transform("min") == 0]
     since = frame.year - frame.start
@@ -93,8 +93,7 @@ def test_sun_abraham_averages_a_saturated_regression(se):
     terms = (f"{share!r}*cell[{cell:.0f}]" for cell, share in (totals / totals.sum()).items())
     expected = saturated.estimate(" + ".join(terms)).tidy().iloc[0]
     result = fit("sun-abraham", "event(start, -2, 2) + x", GAPS, weights="w", se=se)
-    compared = ["estimate"] if "," in se else ["estimate", "std_error", "p_value"]
-    assert_allclose(result.tidy().loc["event[2]", compared], expected[compared], rtol=1e-7)
+    assert_allclose(result.tidy().loc["event[2]"], expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("method", DID)
@@ -143,7 +142,7 @@ def test_one_treated_cluster_gives_no_standard_error(method):
         ("imputation", "law + I(law*x)", {}, "do not show the slope of"),
         ("imputation", "law | start:year", {"where": "start > 0"}, "cannot be imputed"),
         ("imputation", "law", {"where": "start == 2005"}, "No row treated by law is left"),
-        ("imputation", "event(law)", {"base": "event = -2"}, "with its base of -1"),
+        ("imputation", "event(law)", {"base": "event = -2"}, r"base of event\(law\) is -1"),
         ("imputation", "law", {"family": "poisson"}, "did cannot go with"),
         ("sun-abraham", "law | start:year", {"where": "start > 0"}, "not identified"),
         ("callaway-santanna never", "law", {"where": "start > 0"}, "Take out never"),
@@ -198,3 +197,11 @@ def test_pre_leaves_out_a_period_that_one_unit_decides():
     assert list(result.se.index[result.se.isna()]) == ["event[-6]", "event[-5]"]
     assert result.test("pre").tidy().df1.item() == 3
     assert "standard error: event[-6] and event[-5]" in " ".join(str(result.test("pre")).split())
+
+
+@pytest.mark.parametrize("method", DID)
+def test_true_and_false_are_a_treatment_and_a_fixed_outcome_is_refused(method):
+    truths = fit(method, "law + x", DATA.assign(law=DATA.law == 1))
+    assert_allclose(truths.tidy(), fit(method, "law + x").tidy())
+    with pytest.raises(nbreg.NbregError, match="never changes within a firm"):
+        fit(method, data=DATA.assign(y=DATA["size"]))

@@ -104,9 +104,11 @@ def test_another_base_shifts_the_path():
         fit("law").test("pre")
 
 
-@pytest.mark.parametrize("right", ["law + x | firm + year", "treated(start) + C(year) | firm"])
+@pytest.mark.parametrize(
+    "right", ["law + x | firm + year", "is_on | firm + year", "treated(start) + C(year) | firm"]
+)
 def test_negative_weights_are_negative_residuals_of_the_treated(right):
-    frame = DATA[DATA.start.notna()]
+    frame = DATA.assign(is_on=DATA.law == 1)[DATA.start.notna()]
     residuals = smf.wls("law ~ C(firm) + C(year)", frame, weights=frame.w).fit().resid
     negative = (residuals[frame.law == 1] < 0).sum()
     result = nbreg.regress(f"y ~ {right}", frame, weights="w", **PANEL)
@@ -127,3 +129,8 @@ def test_paths_are_explained_and_drawn_together():
     assert sentences["event[0]"].startswith("In the first treated period")
     both = nbreg.compare(fit("event(law)"), fit("event(start) + x"))
     assert both.plot("coefficients").figure.axes[0].get_xlabel() == "Periods since the start"
+
+
+def test_a_word_for_never_is_refused_without_advice_to_drop_the_controls():
+    with pytest.raises(nbreg.NbregError, match=r'holds "never".* stay in as controls'):
+        fit("event(start)", DATA.assign(start=DATA.start.map(str).replace("nan", "never")))
