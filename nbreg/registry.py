@@ -58,10 +58,13 @@ VARIANCES = {
     "hc0": VarianceEntry("robust.White"),
     "hc2": VarianceEntry("robust.LeverageAdjusted"),
     "hc3": VarianceEntry("robust.LeverageAdjusted"),
+    "bootstrap": VarianceEntry("bootstrap.RowBootstrap"),
     "cluster": VarianceEntry("cluster.Cluster", "firm"),
     "cluster within": VarianceEntry("strata.Stratified", "firm within region"),
     "cluster using cr2": VarianceEntry("cr2.BellMcCaffrey", "firm"),
     "cluster using wild": VarianceEntry("wild.WildCluster", "firm"),
+    "cluster using jackknife": VarianceEntry("jackknife.Jackknife", "firm"),
+    "cluster using bootstrap": VarianceEntry("bootstrap.ClusterBootstrap", "firm"),
     "hac": VarianceEntry("hac.NeweyWest", "4"),
     "driscoll-kraay": VarianceEntry("hac.DriscollKraay", "2"),
 }
@@ -81,6 +84,8 @@ class Capability(Enum):
     """Rows can be weighted."""
     SINGLE_ROWS = auto()
     """Each row is one observation, with its own place in time. Frequency weights take this away."""
+    SMOOTH = auto()
+    """Its estimates follow the rows' weights without jumps."""
     CAN_ABSORB = auto()
     """Its slopes stay consistent beside many fixed effects."""
     ABSORBS = auto()
@@ -200,6 +205,12 @@ NEEDS = REQUESTS | {
     "test using lm": _needs(
         "LEAST_SQUARES FULL_COVARIANCE", "it rests on least-squares residuals. Take out using lm."
     ),
+    "test using permutation": _needs(
+        "ADDED_TERMS EXOGENOUS",
+        "a new assignment would not reach all that its estimates rest on. Test the treatment, or "
+        "the instrument, in a plain regression.",
+    ),
+    "test using permutation between rows": _needs("SINGLE_ROWS"),
     "test using lr": _needs("LIKELIHOOD", "it maximises no likelihood. Take out using lr."),
     "versus with a rival that is not nested": _needs(
         "LINEAR", "its test is for least squares. Fit the terms of both, and ask test."

@@ -23,7 +23,7 @@ from nbreg.fitting.scores import score_test
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic, tidy_tests
 from nbreg.inference.estimates import Estimates
-from nbreg.language.options import methods_of
+from nbreg.language.options import SE_KINDS, VcovSpec, methods_of
 from nbreg.tables.estimates import digits_of
 
 _SIGNS = {"=": "=", "<=": "≤", ">=": "≥"}
@@ -64,6 +64,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
 
 def _with_method(fit: Fit, method: str) -> Fit:
     """Return the fit with a method of its kind of error, such as the wild bootstrap."""
+    if method in SE_KINDS and not fit.spec.se.clusters:
+        return fit.with_errors(VcovSpec(method))
     if method not in methods_of(fit.spec.se.kind):
         raise NbregError(f"test using {method} needs clusters. Add a line like se: cluster firm.")
     return fit.with_errors(replace(fit.spec.se, method=method))

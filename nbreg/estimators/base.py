@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ from nbreg.registry import Capability
 
 Label = Callable[[str], str]
 """Rewords a variable's name with the user's labels."""
+Fill = Callable[[Rows, Array], Array | None]
+"""Writes the working columns of some rows, and returns their weights."""
 
 
 class Weighting(NamedTuple):
@@ -204,6 +207,27 @@ class Task:
         """Return the task with the outcome as it is, for a model that adds the offset to x'β."""
         return replace(self, problem=self.with_offset_in_index or self.problem)
 
+    def refilled(self, change: Callable[[Fill], Fill]) -> "Task":
+        """Return the task with its blocks written by a changed `fill`."""
+
+        def changed(problem: Problem) -> Problem:
+            return replace(
+                problem, matrix=replace(problem.matrix, fill=change(problem.matrix.fill))
+            )
+
+        other = self.with_offset_in_index and changed(self.with_offset_in_index)
+        return replace(self, problem=changed(self.problem), with_offset_in_index=other, known=None)
+
+    def weighted(self, weights: Callable[[Rows], Array]) -> "Task":
+        """Return the task with other weights, of which some may be zero."""
+
+        def with_weights(fill: Fill, rows: Rows, out: Array) -> Array:
+            fill(rows, out)
+            return weights(rows)
+
+        task = self.refilled(lambda fill: partial(with_weights, fill))
+        return replace(task, weighting=Weighting(weights))
+
     def regress(self, problem: Problem | None = None) -> Regression:
         """Run least squares on the problem, or on a variant of it, and check the result."""
         saves = self.scores_follow and self.sample.source.in_memory
@@ -268,6 +292,8 @@ class Estimator:
     """What x'β is of the outcome, if not its mean: "median"."""
     weights_need_sandwich: bool = False
     """Whether its classical errors fail under weights that are not counts."""
+    is_smooth: bool = True
+    """Whether it has the capability SMOOTH, as nearly every estimator does."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
 

@@ -102,7 +102,7 @@ class QuantileRegression(Estimator):
         "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS EXACT_REGRESSORS "
         "ADDED_TERMS"
     )
-    weights_need_sandwich = True
+    weights_need_sandwich, is_smooth = True, False
     alone = "it models a quantile of the outcome itself, with regressors that are taken as given."
     reasons = {
         "test using F": "its tests are F tests as they stand. Take out using F.",

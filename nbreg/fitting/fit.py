@@ -17,7 +17,7 @@ from nbreg.engine.blocked import Array, times
 from nbreg.engine.responses import LINEAR, Response
 from nbreg.errors import NbregError, listing
 from nbreg.estimators import estimator_of
-from nbreg.estimators.base import Estimator, Solution, Weighting
+from nbreg.estimators.base import Estimator, Solution, Task, Weighting
 from nbreg.fitting.first_stage import FirstStage, reduced_form
 from nbreg.fitting.support import check_model, provided
 from nbreg.inference.covariance import Covariance
@@ -151,7 +151,13 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Covariance:
-        return self.once("covariance", lambda: self.variance.covariance(self.solution, self.sample))
+        arguments = self.solution, self.sample, self.task
+        return self.once("covariance", lambda: self.variance.covariance(*arguments))
+
+    @property
+    def task(self) -> Task:
+        """What the estimator was given, which a resampling method changes and solves again."""
+        return self.fitter.task(self.spec, self.sample, self.design, self.weighting)
 
     @property
     def response(self) -> Response:

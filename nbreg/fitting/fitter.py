@@ -198,24 +198,31 @@ class Fitter:
     ) -> Fit:
         spec, sample, companions, design = plan
         assert design is not None
+        estimator = estimator_of(spec).suited_to(sample)
+        task = replace(
+            self.task(spec, sample, design, weighting),
+            known=known or self._reduction_within(spec, sample, design),
+            scores_follow=not variance_of(estimator.se, spec).is_classical,
+        )
+        solution = estimator.solve(task)
+        return Fit(
+            spec, design, Solved(spec, sample, design, weighting, solution), self, companions
+        )
+
+    @staticmethod
+    def task(spec: Spec, sample: Sample, design: Design, weighting: Weighting | None) -> Task:
+        """Return what an estimator is given to solve."""
         problem = _problem(spec, sample, design, weighting)
+        if not design.offset:
+            return Task(sample, design, problem, weighting)
 
         def fill_less_offset(rows: Rows, out: Array) -> Array | None:
             weights = problem.matrix.fill(rows, out)
             out[:, -1] -= design.offsets(rows)
             return weights
 
-        estimator = estimator_of(spec).suited_to(sample)
-        scores_follow = not variance_of(estimator.se, spec).is_classical
-        known = known or self._reduction_within(spec, sample, design)
-        task = Task(sample, design, problem, weighting, known, scores_follow)
-        if design.offset:
-            less_offset = replace(problem, matrix=replace(problem.matrix, fill=fill_less_offset))
-            task = replace(task, problem=less_offset, with_offset_in_index=problem)
-        solution = estimator.solve(task)
-        return Fit(
-            spec, design, Solved(spec, sample, design, weighting, solution), self, companions
-        )
+        less_offset = replace(problem, matrix=replace(problem.matrix, fill=fill_less_offset))
+        return Task(sample, design, less_offset, weighting, with_offset_in_index=problem)
 
     def _reused(self, plan: Plan) -> Fit | None:
         """Read a solution that is at hand with the plan's centres and errors, if there is one."""

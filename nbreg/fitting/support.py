@@ -48,6 +48,8 @@ def provided(estimator: Estimator) -> frozenset[Capability]:
     spec, provides = estimator.spec, estimator.provides
     if spec.formula.effects:
         provides = provides & _KEPT_BY_EFFECTS | {Capability.ABSORBS}
+    if estimator.is_smooth:
+        provides |= {Capability.SMOOTH}
     single = {Capability.SINGLE_ROWS}
     return provides - single if spec.has_frequency_weights else provides | single
 

@@ -87,7 +87,8 @@ def attempt(action: Callable[[], object], status: ipywidgets.HTML) -> str:
     """
 
     def show(progress: Progress) -> None:
-        done = "" if progress.done is None else f' value="{progress.done:.2f}"'
+        share = progress.steps[1] if progress.steps else progress.done
+        done = "" if share is None else f' value="{share:.2f}"'
         status.value = f"<progress{done}></progress> Fitting"
 
     try:

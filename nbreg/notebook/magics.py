@@ -85,7 +85,7 @@ class RegressMagics(Magics):
                     Several formulas give a column each:  "OLS": y ~ x   and   . ~ . + tenure
 
         Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2
-                    se: cluster firm using cr2 | wild
+                    se: cluster firm using cr2 | wild | jackknife | bootstrap    se: bootstrap
                     where: age < 65       weights: 1/inc | fgls    center: educ = 12, exper
                     weights: sampling w | frequency n              se: cluster psu within stratum
                     base: job = "clerk"   panel: firm, year        time: year   serial: ar1

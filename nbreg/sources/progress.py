@@ -7,12 +7,15 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import length_hint
+from typing import TypeVar
 
 from nbreg.errors import brief_interrupt
 
+T = TypeVar("T")
 _DELAY = 1.0  # seconds before the bar appears
 _REFRESH = 0.2
 _BAR_LENGTH = 20
@@ -30,6 +33,8 @@ class Progress:
         """An error that the job ends in, even if a step that may be skipped has caught it."""
         self.done: float | None = None
         """The share of the present pass that is done, where that is known."""
+        self.steps: tuple[str, float] | None = None
+        """The title of a job of many steps, and the share of them that is done."""
         self.listener: Callable[[Progress], None] | None = None
         """Shows the progress in place of the bar."""
         self._began = time.time()
@@ -65,9 +70,10 @@ class Progress:
     def _line(self) -> str:
         minutes, seconds = divmod(int(time.time() - self._began), 60)
         clock, done = f"{minutes}:{seconds:02}", self.done
+        title = f"{self.title}, pass {self.passes}" if self.passes else self.title
+        title, done = self.steps or (title, done)
         if done is None:
             return f"Working on {self.title}: {clock}"
-        title = f"{self.title}, pass {self.passes}" if self.passes else self.title
         bar = "#" * round(done * _BAR_LENGTH)
         return f"Working on {title}: {done:4.0%} [{bar:<{_BAR_LENGTH}}] {clock}"
 
@@ -110,6 +116,23 @@ def working(title: str = "") -> Iterator[Progress]:
         _current.reset(token)
         if not outer:
             progress.finish()
+
+
+@contextmanager
+def counted(items: Iterable[T], title: str, size: int = 0) -> Iterator[Iterator[T]]:
+    """One job of many steps, such as draws. The passes within a step do not show."""
+
+    def steps() -> Iterator[T]:
+        for place, item in enumerate(items):
+            progress.steps = title, place / (size or length_hint(items))
+            yield item
+
+    with working(title) as progress:
+        outer = progress.steps
+        try:
+            yield iter(items) if outer else steps()
+        finally:
+            progress.steps = outer
 
 
 @contextmanager

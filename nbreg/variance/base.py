@@ -10,7 +10,7 @@ import numpy as np
 from nbreg.design.sample import Sample
 from nbreg.engine.blocked import Array
 from nbreg.errors import as_sentence
-from nbreg.estimators.base import Label, Solution
+from nbreg.estimators.base import Label, Solution, Task
 from nbreg.inference.covariance import Covariance
 from nbreg.language.expressions import Expr
 from nbreg.language.options import VcovSpec
@@ -51,6 +51,10 @@ class Variance(ABC):
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         """Estimate the covariance, with the degrees of freedom of its t and F tests."""
 
+    def resampled(self, usual: Covariance, solution: Solution, task: Task) -> Covariance:
+        """Return the covariance of a kind that estimates the model again on other samples."""
+        return usual
+
     def plain(self) -> "Variance":
         """Return the kind that sums the same scores, without any refinement for small samples."""
         return self
@@ -70,12 +74,19 @@ class Variance(ABC):
         """Describe the errors in a sentence of their own."""
         return as_sentence(self.phrase(label))
 
-    def covariance(self, solution: Solution, sample: Sample) -> Covariance:
-        """Return the estimate, after the rules that hold for every kind."""
+    def covariance(
+        self, solution: Solution, sample: Sample, task: Task | None = None
+    ) -> Covariance:
+        """Return the estimate, after the rules that hold for every kind.
+
+        Without the `task` that the solution came from, nothing is resampled.
+        """
         sample = solution.scored_sample(sample)
         covariance = self.estimate(solution, sample)
         groups = [way.turned(solution.among_scores) for way in covariance.groups]
         df = np.inf if solution.asymptotic else covariance.df
         floor = _NO_VARIANCE * solution.classical_variance(sample.n)
         covariance = replace(covariance, df=df, floor=floor, groups=groups)
-        return covariance.mapped(lambda m: m * np.nan) if solution.is_perfect else covariance
+        if solution.is_perfect:
+            return covariance.mapped(lambda matrix: matrix * np.nan)
+        return self.resampled(covariance, solution, task) if task else covariance

@@ -1,6 +1,6 @@
 """Each cluster as a few rows with the same cross products, however many rows it has."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,9 +64,7 @@ class WholeBasis:
         return values if block.weights is None else values * np.sqrt(block.weights)[:, None]
 
 
-def condensed(
-    solution: Solution, way: Grouping, columns: Callable[[Block], Array]
-) -> Sequence[Array]:
+def condensed(solution: Solution, way: Grouping, columns: Callable[[Block], Array]) -> list[Array]:
     """Return, for each cluster, rows with its cross products of `columns`, in one pass.
 
     A cluster has no more such rows than there are columns.

@@ -66,7 +66,7 @@ def full(feature):
     """A feature as a line of a cell."""
     key, _, value = feature.partition(": ")
     if key == "se":
-        return f"{support.se_line(value)}\npanel: firm, year"
+        return f"{support.se_line(value)}\npanel: firm, year\ndraws: 99"
     if value in ("effect", "partial"):
         return f"{feature} v"
     return f"{key}: {ARGUMENTS[key]}" if key in ARGUMENTS and not value else feature
