@@ -61,8 +61,9 @@ class Requests:
 
         Args:
             null: "jc = univ", "a = b = 0", "a/b = 2", "educ <= 0", or a term such as "occupation".
-                Add "using F", "using chi2", "using lm" or "using wild" to choose the test, and
-                "against educ > 0" to name the alternative. A matrix R stands for R·b = q.
+                Add "using F", "using chi2", "using lm", "using wild" or "using permutation" to
+                choose the test, and "against educ > 0" to name the alternative. A matrix R stands
+                for R·b = q.
             q: The right-hand side that goes with a matrix. It is zero by default.
 
         >>> m.test("female = female:educ = 0")

@@ -15,6 +15,7 @@ from nbreg.analysis.coefficients.hypotheses import (
 )
 from nbreg.analysis.coefficients.likelihood_ratio import likelihood_ratio
 from nbreg.analysis.coefficients.lookup import Coefficients
+from nbreg.analysis.coefficients.sharp_null import permutation_test
 from nbreg.display import numbers
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, listing
@@ -36,8 +37,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
     For g(b) = left - right, one restriction gives t = g/se(g), and J of them give the Wald
     F = g'(G·V·G')⁻¹g/J, with the gradient G and the model's covariance V. "... using chi2" is
     J·F, "... using lm" is the LM test, and "... using lr" the likelihood ratio.
-    "... using wild" takes the p-value from the wild
-    cluster bootstrap. "educ = 0 against educ > 0" names the alternative.
+    "... using wild" takes the p-value from the wild cluster bootstrap, and "... using permutation"
+    from dealing the treatment out again. "educ = 0 against educ > 0" names the alternative.
     "pre" says that all periods of `event` before the start are zero. `test(R, q)` tests R·b = q.
     """
     coefficients = Coefficients(fit)
@@ -51,7 +52,11 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         fit = _with_method(fit, hypothesis.method)
     values, gradients = gaps(hypothesis.restrictions, fit.estimates.values)
     gap = fit.estimates.transform(list(map(str, hypothesis.restrictions)), values, gradients)
-    statistic = _statistic(fit, hypothesis, gap)
+    if hypothesis.method == "permutation":
+        statistic, note = permutation_test(fit, hypothesis, gap, gradients)
+        hypothesis = replace(hypothesis, notes=[note, *hypothesis.notes])
+    else:
+        statistic = _statistic(fit, hypothesis, gap)
     tests = {_null(hypothesis): statistic}
 
     def write() -> Report:
@@ -128,6 +133,8 @@ def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
         return "LM test" if fit.variance.is_classical else "Robust LM test"
     if hypothesis.method == "lr":
         return "Likelihood ratio test"
+    if hypothesis.method == "permutation":
+        return "One-sided permutation test" if hypothesis.side else "Permutation test"
     if statistic.distribution == "t":
         return f"{'One' if hypothesis.side else 'Two'}-sided {statistic.name[0]} test"
     return "F test" if statistic.distribution == "F" else "Wald test"
@@ -135,7 +142,9 @@ def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
 
 def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
     first, *others = hypothesis.restrictions
-    notes = [fit.variance.sentence(), *fit.variance.notes(fit.covariance)]
+    notes = [fit.variance.sentence()]
+    if hypothesis.method != "permutation":
+        notes += fit.variance.notes(fit.covariance)
     if hypothesis.method == "lm":
         notes = ["From the residuals of the restricted model."]
     elif hypothesis.method == "lr":

@@ -39,6 +39,8 @@ class Variance(ABC):
     """Whether it trusts the model's own assumptions, and so reads no scores."""
     allows_serial_correlation = False
     suits_few_clusters = False
+    is_random = False
+    """Whether it makes `draws`."""
 
     def __init__(self, se: VcovSpec, spec: Spec) -> None:
         self.se, self.spec = se, spec

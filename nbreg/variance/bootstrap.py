@@ -33,6 +33,8 @@ class _Drawn(Covariance):
 class _Bootstrap(Variance):
     """The covariance is that of the estimates over the draws."""
 
+    is_random = True
+
     def notes(self, covariance: Covariance) -> Iterator[str]:
         failures = covariance.failures if isinstance(covariance, _Drawn) else 0
         yield f"The bootstrap has {count(self.spec.draws - failures, 'draw')}."

@@ -32,7 +32,7 @@ _REACHES = np.geomspace(1e4, 1, 80)  # standard errors from the estimate at whic
 class WildCluster(RefinedCluster):
     """The usual clustered errors, with p-values and intervals from the bootstrap."""
 
-    title = "Wild cluster bootstrap"
+    title, is_random = "Wild cluster bootstrap", True
     needs = Need(
         (Capability.SUM_OF_SQUARES,), "it draws least-squares residuals. Take out using wild."
     )

@@ -16,6 +16,7 @@ from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, Span, count, listing
 from nbreg.fitting.event_time import pre_periods
 from nbreg.language.expressions import COMPARISON, Expr, Literal, Name, members
+from nbreg.language.formulas import read_term
 from nbreg.language.functions import Dual
 from nbreg.language.options import methods_of
 from nbreg.language.parser import Parser
@@ -51,6 +52,8 @@ class Hypothesis:
     relation: str = "="
     method: str = ""
     notes: Sequence[str] = ()
+    block: Expr | None = None
+    """What a permutation stays within."""
 
 
 def read_hypothesis(text: str, coefficients: Coefficients) -> Hypothesis:
@@ -123,20 +126,19 @@ class _Reader:
             if side and stated != side:
                 raise NbregError("The alternative overlaps the null. Turn one of them round.", span)
             side = stated
-        method = ""
-        if parser.accept("using") and not (
-            method := parser.accept(*METHODS, *methods_of("cluster"))
-        ):
-            raise parser.unexpected(
-                listing(["lm", "lr", "chi2", "F", *methods_of("cluster")], "or")
-            )
+        method, others = "", [*methods_of("cluster"), "permutation"]
+        if parser.accept("using") and not (method := parser.accept(*METHODS, *others)):
+            raise parser.unexpected(listing(["lm", "lr", "chi2", "F", *others], "or", most=20))
+        block = (
+            read_term(parser).key if method == "permutation" and parser.accept("within") else None
+        )
         if side and method in METHODS and method != "wald":
             raise NbregError(f"A test using {method} has no sign, so it cannot be one-sided.")
         if self.left_out:
             omitted = listing(self.left_out)
             self.notes.append(f"Omitted from the model, and so from the test: {omitted}.")
         return Hypothesis(
-            restrictions, side, self.relation, method, list(dict.fromkeys(self.notes))
+            restrictions, side, self.relation, method, list(dict.fromkeys(self.notes)), block
         )
 
     def _side(self) -> Expr:
