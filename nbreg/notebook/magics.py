@@ -101,6 +101,7 @@ class RegressMagics(Magics):
         Columns     wage, hours ~ educ   by: region, all   across: educ   adjust: holm | romano-wolf
 
         Requests    describe              describe: age by train   (these two need no formula)
+                    test: d = 0 using permutation within block
                     test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z
                     explain               turning: exper           crossing: female over educ
                     predict: educ = 12    effect: female at educ = [12, 16] where age < 30

@@ -17,6 +17,9 @@ from nbreg.variance.cluster_rows import WholeBasis, condensed, split_effects
 
 _MOST_DUMMIES = 100  # Past this, it is quicker to absorb the effects again.
 _SINGULAR = 1e-10
+_TRACE = 1e-12
+"""The weight of a unit that is left out, where an estimator needs every cohort to have some. What
+rests on such units alone shows by the growth of its variance."""
 NEGLIGIBLE = 1e-5
 """An estimate is not lost if it has less than this part in a direction that is."""
 
@@ -54,7 +57,9 @@ class Refits:
 
     def move(self, multipliers: Array) -> Move:
         """Return the move from counting each unit so many times, or raise the estimator's error."""
-        refit = self.estimator.solve(self._reweighted(multipliers))
+        compares_groups = Capability.TREATMENT_EFFECTS in self.estimator.provides
+        least = _TRACE if compares_groups else 0
+        refit = self.estimator.solve(self._reweighted(np.maximum(multipliers, least)))
         (slopes, ancillary, root), new = self.solution.parameters, refit.parameters
         columns = self.solution.problem.pick(self.solution.problem.regressors)
         ours, theirs = (
@@ -68,6 +73,9 @@ class Refits:
         )
         if root is not None:
             step, lost = np.linalg.solve(root, step), np.linalg.solve(root, lost.T).T
+        if compares_groups and root is not None and new.root is not None:
+            axes, growths, _ = np.linalg.svd(np.linalg.solve(root, new.root))
+            lost = np.vstack([lost, axes.T[growths > _TRACE**-0.25]])
         return Move(step, lost / np.linalg.norm(lost, axis=1, keepdims=True))
 
     def _reweighted(self, multipliers: Array) -> Task:

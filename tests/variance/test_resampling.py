@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from staggered import staggered
 from villages import villages
 
 import nbreg
@@ -52,6 +53,17 @@ def test_the_bootstrap_draws_rows(cell):
     kept = DATA[DATA.x > -1.5]
     frames = (kept.iloc[picks] for picks in drawn(len(kept)))
     assert_allclose(result.vcov, coefficients(cell, frames).cov(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["imputation", "sun-abraham", "callaway-santanna"])
+def test_an_effect_that_a_lone_cohort_informs_is_lost_and_the_others_are_not(method):
+    frame = staggered(12).query("start != 2003 or firm == 0")
+    cell = f"y ~ event(law, -2, 4)\npanel: firm, year\ndid: {method}"
+    result = nbreg.regress(cell, frame, se="cluster using jackknife")
+    moves = coefficients(cell, (frame[frame.firm != f] for f in set(frame.firm))) - result.coef
+    expected = np.sqrt(np.square(moves).sum(skipna=False) * 9 / 10)[result.se.index]
+    assert_allclose(result.se, expected, rtol=1e-5)
+    assert list(result.se.index[result.se.isna()]) == ["event[4]"]
 
 
 def test_many_crossing_levels_are_absorbed_again():
