@@ -85,6 +85,10 @@ class Solution(Regression):
         """Turn the parameters, index by index and then the ancillary ones, into the table's."""
         return parameters
 
+    def ancillary_errors(self, parameters: Estimates) -> dict[str, float]:
+        """Return the standard errors of the parameters that `glance` has in place of the table."""
+        return {}
+
     def notes(self, label: Label) -> Iterator[str]:
         """Yield the sentences that a paper's reader needs about what the estimator found."""
         yield from ()

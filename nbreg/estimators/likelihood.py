@@ -70,6 +70,8 @@ class Distribution(ABC):
     """How the mean, or the probability of each level, follows the parameters."""
     start: tuple[Array, Array]
     """A constant for each index, and the ancillary parameters, that fit the outcome roughly."""
+    logged: str = ""
+    """The name in `glance` of the number whose log is the last ancillary parameter, if any is."""
 
     @abstractmethod
     def derivatives(
@@ -80,8 +82,8 @@ class Distribution(ABC):
     def check(self, ancillary: Array) -> None:  # noqa: B027
         """Raise an NbregError if the ancillary parameters have run to their boundary."""
 
-    def statistics(self, ancillary: Array) -> dict[str, float]:
-        """Return what `glance` gains, such as the ancillary parameters on their own scale."""
+    def statistics(self) -> dict[str, float]:
+        """Return what `glance` gains about the outcome."""
         return {}
 
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
@@ -148,7 +150,16 @@ class JointSolution(LikelihoodSolution):
         return self.distribution.notes(label)
 
     def statistics(self, n: int) -> dict[str, float]:
-        return super().statistics(n) | self.distribution.statistics(self.parameters.ancillary)
+        statistics = super().statistics(n)
+        if name := self.distribution.logged:
+            statistics[name] = float(np.exp(self.maximum.parameters[-1]))
+        return statistics | self.distribution.statistics()
+
+    def ancillary_errors(self, parameters: Estimates) -> dict[str, float]:
+        if not (name := self.distribution.logged):
+            return {}
+        error = np.exp(parameters.values[-1]) * parameters.std_errors[-1]
+        return {f"{name}_std_error": float(error)}
 
     def restricted(self, nearest: Array, free: Array) -> float:
         start = self.maximum.parameters + self._root @ nearest

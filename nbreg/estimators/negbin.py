@@ -25,7 +25,7 @@ class NegativeBinomial(Estimator):
 
     title, noun = "Negative binomial", "a negative binomial model"
     equation, scale = Poisson.equation, Poisson.scale
-    statistic_labels = {"alpha": "Overdispersion α"}
+    statistic_labels = {"alpha": "Overdispersion α", "alpha_std_error": "Std. error of α"}
     provides = JOINT | {Capability.ONE_MEAN, Capability.COUNTS}
     reasons = {
         **NO_LEVERAGE,
@@ -68,7 +68,7 @@ def _stirling(x: Array) -> Array:
 class _NegativeBinomial(Distribution):
     """Its one ancillary parameter is log α."""
 
-    responses = (LOG,)
+    responses, logged = (LOG,), "alpha"
 
     def __init__(self, outcome: Expr, summary: Summary) -> None:
         self.outcome, self.mean = outcome, summary.mean
@@ -107,6 +107,3 @@ class _NegativeBinomial(Distribution):
                 f"{self.outcome} shows no overdispersion. At α = 0 the model is Poisson's, so use "
                 "family: poisson."
             )
-
-    def statistics(self, ancillary: Array) -> dict[str, float]:
-        return {"alpha": float(np.exp(ancillary[0]))}

@@ -32,7 +32,7 @@ class Tobit(Estimator):
         "neither the effect on the observed outcome nor that among the rows that are not censored. "
         "The line effect gives the first of those."
     )
-    statistic_labels = {"sigma": "σ of the latent error"}
+    statistic_labels = {"sigma": "σ of the latent error", "sigma_std_error": "Std. error of σ"}
     provides, reasons = JOINT | {Capability.ONE_MEAN}, NO_LEVERAGE
 
     def __init__(self, spec: Spec) -> None:
@@ -87,6 +87,8 @@ class _ObservedMean(Response):
 
 class _Censored(Distribution):
     """Its one ancillary parameter is log σ."""
+
+    logged = "sigma"
 
     def __init__(self, spec: Spec, task: Task) -> None:
         self.outcome, self.marker, sample = task.design.outcome, spec.censored, task.sample
@@ -152,8 +154,8 @@ class _Censored(Distribution):
                 "rows that are not censored."
             )
 
-    def statistics(self, ancillary: Array) -> dict[str, float]:
-        return {"sigma": float(np.exp(ancillary[0])), "n_censored": sum(self.places.values())}
+    def statistics(self) -> dict[str, float]:
+        return {"n_censored": sum(self.places.values())}
 
     def notes(self, label: Label) -> Iterator[str]:
         places = (f"{label(place)} in {count(n, 'row')}" for place, n in self.places.items())

@@ -370,7 +370,8 @@ class Fit:
     @cached_property
     def statistics(self) -> dict[str, float]:
         """The measures of fit, by their names in `glance`."""
-        return {"n": self.n, "df_resid": self.df_resid, **self.solution.statistics(self.n)}
+        measures = {"n": self.n, "df_resid": self.df_resid, **self.solution.statistics(self.n)}
+        return measures | self.solution.ancillary_errors(self._parameters)
 
     @cached_property
     def correctly_predicted(self) -> float | None:

@@ -1,6 +1,7 @@
 """Tobit, counts, unordered outcomes and shares, against the textbook, statsmodels and R."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -192,3 +193,17 @@ def test_the_likelihood_ratio_with_absorbed_effects_and_a_value_under_the_null()
 def test_a_mistake_is_named(cell, message):
     with pytest.raises(nbreg.NbregError, match=message):
         nbreg.regress(cell, MROZ)
+
+
+def test_sigma_has_the_standard_error_that_stata_prints():
+    result = nbreg.regress(f"hours ~ {WOMEN}", MROZ, family="tobit")
+    assert_allclose(result.glance()["sigma_std_error"], 41.579, atol=0.001)
+    assert re.search(r"Std. error of σ +41.58", str(result))
+
+
+@pytest.mark.parametrize(("se", "kind"), [("classical", "nonrobust"), ("hc0", "HC0")])
+def test_alpha_has_a_standard_error_of_the_models_kind(se, kind):
+    result = nbreg.regress("narr86 ~ pcnv", CRIME, family="negbin", se=se)
+    model = sm.NegativeBinomial(CRIME.narr86, sm.add_constant(CRIME.pcnv))
+    expected = model.fit(disp=0, gtol=1e-9, cov_type=kind).bse["alpha"]
+    assert_allclose(result.glance()["alpha_std_error"], expected, rtol=1e-5)
