@@ -250,7 +250,7 @@ class Comparison(Requests, Displayable, Picklable, Public):
 
         >>> both.update(se="robust", show="t")
         """
-        specs = settled(spec.with_options(options) for spec in self.spec.specs)
+        specs = settled([spec.with_options(options) for spec in self.spec.specs], options)
         fits = [result.fit for result in self]
         check_changes(specs[0], fits)
         if self._is_expanded or any(map(splitting_options, specs)):

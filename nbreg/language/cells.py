@@ -75,13 +75,9 @@ def parse(
         if old is None:
             raise NoFormulaError(shared.requests)
         columns = [(old.name, old.formula, _Block())]
-    specs = []
+    specs, stated = [], set(options or ())
     for name, formula, own in columns:
-        spec = (
-            replace(old, formula=formula).pruned()
-            if old
-            else Spec(formula, definitions=definitions)
-        )
+        spec = replace(old, formula=formula) if old else Spec(formula, definitions=definitions)
         # Requests about the old formula may mean nothing under a new one.
         requests = spec.requests if old and formula == old.formula else ()
         changes = {**shared.options, **own.options, "name": name or spec.name}
@@ -89,9 +85,11 @@ def parse(
             changes["where"] = Binary("and", shared.options["where"], own.options["where"])
         spec = replace(spec, **changes, requests=(*requests, *own.requests))
         specs.append(spec.with_options(options or {}))
+        stated.update(changes)
     if len(specs) > 1:
-        return CellSpec(settled(specs), tuple(shared.requests))
-    return CellSpec(settled([replace(specs[0], requests=(*specs[0].requests, *shared.requests))]))
+        return CellSpec(settled(specs, stated), tuple(shared.requests))
+    only = replace(specs[0], requests=(*specs[0].requests, *shared.requests))
+    return CellSpec(settled([only], stated))
 
 
 def _redefined(spec: Spec, definitions: Definitions) -> Spec:
@@ -105,7 +103,8 @@ def _redefined(spec: Spec, definitions: Definitions) -> Spec:
 def with_options(model: Spec | CellSpec, options: Mapping[str, object]) -> CellSpec:
     """A model that was read before, with Python keywords laid over it. It keeps its `@name`s."""
     cell = model if isinstance(model, CellSpec) else CellSpec((model,))
-    return CellSpec(settled(spec.with_options(options) for spec in cell.specs), cell.requests)
+    specs = [spec.with_options(options) for spec in cell.specs]
+    return CellSpec(settled(specs, options), cell.requests)
 
 
 def _read(text: str, above: list[Formula]) -> tuple[list[tuple[str, Formula, _Block]], _Block]:

@@ -1,6 +1,6 @@
 """The Spec: all that a cell says about one model. It prints back as that cell."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
@@ -286,14 +286,15 @@ def check_columns(number: int, fact: str, span: Span | None = None) -> None:
         raise NbregError(f"{fact}, and the limit is {MAX_COLUMNS} columns in a table.", span)
 
 
-def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
+def settled(specs: Iterable[Spec], stated: Collection[str]) -> tuple[Spec, ...]:
     """Give each column the entries of `center` and the like that apply to it.
 
-    An entry that applies to none is a mistake.
+    An entry that applies to none is a mistake if its option is among those just `stated`. One
+    that came with an earlier model is left behind.
     """
     specs = list(specs)
     pruned = tuple(spec.pruned() for spec in specs)
-    for key in PER_VARIABLE:
+    for key in (key for key in PER_VARIABLE if key in stated):
         used = {target for spec in pruned for target, _ in getattr(spec, key)}
         for spec in specs:
             for target, _ in getattr(spec, key):
@@ -310,7 +311,8 @@ def settled(specs: Iterable[Spec]) -> tuple[Spec, ...]:
         if spec.panel and spec.time:
             raise NbregError("panel already names the time column. Take out time.", spec.time.at)
     for key, family in FAMILY_OPTIONS.items():
-        if any(getattr(s, key) for s in specs) and not any(getattr(s, key) for s in pruned):
+        is_idle = any(getattr(s, key) for s in specs) and not any(getattr(s, key) for s in pruned)
+        if is_idle and key in stated:
             raise NbregError(f"{key} goes with family: {family}. Add that line, or take {key} out.")
     return pruned
 

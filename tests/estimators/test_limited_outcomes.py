@@ -207,3 +207,25 @@ def test_alpha_has_a_standard_error_of_the_models_kind(se, kind):
     model = sm.NegativeBinomial(CRIME.narr86, sm.add_constant(CRIME.pcnv))
     expected = model.fit(disp=0, gtol=1e-9, cov_type=kind).bse["alpha"]
     assert_allclose(result.glance()["alpha_std_error"], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "family: tobit\nlimits: 0, 100",
+        "family: tobit\ncensored: pctstck == 100",
+        "family: multinomial\nbase: pctstck = 50",
+    ],
+)
+def test_another_family_leaves_the_options_of_the_first_behind(lines):
+    result, plain = (nbreg.regress(f"pctstck ~ age\n{more}", PENSION) for more in (lines, ""))
+    changed = [
+        result.update(family="linear"),
+        result.update("family: linear"),
+        nbreg.regress(result.spec, PENSION, family="linear"),
+        nbreg.compare(result, plain).update(family="linear")[0],
+    ]
+    for other in changed:
+        assert_allclose(other.coef, plain.coef)
+    with pytest.raises(nbreg.NbregError, match="family: "):
+        plain.update(lines.splitlines()[1])
