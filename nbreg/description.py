@@ -1,4 +1,4 @@
-"""`describe` with no formula: a look at the data before any model."""
+"""`describe` and `unit_root` with no formula: a look at the data before any model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from nbreg.analysis.answers.answer import Answer
 from nbreg.display.table import Report, Table
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fitter
+from nbreg.fitting.support import require_support
 from nbreg.keywords import Options, lists_options
 from nbreg.language import variables
 from nbreg.language.cells import parse
@@ -20,6 +21,7 @@ from nbreg.language.parser import Parser
 from nbreg.language.spec import Request, Spec
 from nbreg.language.terms import Formula
 from nbreg.language.vocabulary import defining
+from nbreg.registry import WITHOUT_FORMULA
 from nbreg.sources.open import open_data
 from nbreg.sources.progress import working
 from nbreg.sources.source import Source
@@ -34,7 +36,7 @@ _OPTIONS = (
 
 
 class Description(Answer):
-    """The answer to a cell that has `describe` lines and no formula."""
+    """The answer to a cell that has `describe` or `unit_root` lines and no formula."""
 
     _internal = (*Answer._internal, "columns", "source", "spec")
 
@@ -59,10 +61,25 @@ class Description(Answer):
         """Answer one line. An error points into the cell that it came from."""
         try:
             with variables.namespace(request.values):
-                return self._describe(request.text)
+                answer = self._describe if request.verb == "describe" else self._unit_root
+                return answer(request.text)
         except NbregError as error:
             error.at = request.locate(error.at)
             raise
+
+    def _unit_root(self, text: str) -> tuple[pd.DataFrame, Table]:
+        """Test a series on all the rows that have it, as the model of its mean does."""
+        from nbreg.analysis.unit_root import series_of, unit_root
+
+        if (series := series_of(text)) is None:
+            raise NbregError("unit_root: residuals needs a formula, such as gfr ~ pe, above it.")
+        self.columns += [name.name for name in series.variables]
+        spec = replace(self.spec, formula=Formula(series), requests=())
+        require_support("unit_root", spec)
+        answer = unit_root(Fitter(self.source).fit([spec])[0], text)
+        (table,) = answer.report().parts
+        assert isinstance(table, Table)
+        return answer.tidy(), table
 
     def _describe(self, text: str) -> tuple[pd.DataFrame, Table]:
         from nbreg.analysis.describe import balance, read_description
@@ -96,7 +113,7 @@ class Description(Answer):
 def _check(spec: Spec) -> None:
     """Refuse the lines that mean nothing without a formula."""
     idle = [k for k in OPTIONS if k not in _OPTIONS and getattr(spec, k) != getattr(_BLANK, k)]
-    idle += [request.verb for request in spec.requests if request.verb != "describe"]
+    idle += [request.verb for request in spec.requests if request.verb not in WITHOUT_FORMULA]
     if spec.weights and not spec.weight:
         idle.append(f"weights: {spec.weights}")
     if idle:

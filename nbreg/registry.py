@@ -182,6 +182,9 @@ REQUESTS = {
 VERBS = (*REQUESTS, "across")
 """All requests of a cell. `across` asks the columns of a comparison together."""
 
+WITHOUT_FORMULA = ("describe", "unit_root")
+"""The requests that a cell may put to the data itself."""
+
 NEEDS = REQUESTS | {
     "fixed effects": _needs(
         "CAN_ABSORB",

@@ -72,6 +72,11 @@ def unit_root(fit: Fit, text: str) -> Answer:
     return Answer(tidy_tests({series.label: test}), write)
 
 
+def series_of(text: str) -> Expr | None:
+    """Return the series that a request names, or None for the residuals."""
+    return Parser.read(text, _read).series
+
+
 def _read(parser: Parser) -> _Question:
     series = None if parser.accept("residuals") else parser.expression()
     if series is not None:

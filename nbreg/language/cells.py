@@ -16,7 +16,7 @@ from nbreg.language.spec import CellSpec, Request, Spec, check_columns, settled
 from nbreg.language.terms import Formula
 from nbreg.language.tokens import unquote
 from nbreg.language.vocabulary import Definitions, defining
-from nbreg.registry import VERBS
+from nbreg.registry import VERBS, WITHOUT_FORMULA
 
 _SKIPPED = re.compile(r"[^\S\n]*(?:(?:#|%%regress\b)[^\n]*)?(?:\n|\Z)")
 _LINE = re.compile(
@@ -48,7 +48,7 @@ class NoFormulaError(NbregError):
             "There is no formula. Write one such as wage ~ educ + exper, or the line describe to "
             "see the data."
         )
-        self.describes = any(request.verb == "describe" for request in requests)
+        self.describes = any(request.verb in WITHOUT_FORMULA for request in requests)
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Unit roots, cointegration and the tests over time, against statsmodels."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +133,20 @@ def test_a_refusal_names_the_cause(lines, cause):
 def test_a_panel_has_no_one_series():
     with pytest.raises(nbreg.NbregError, match="one for each unit"):
         nbreg.regress("y ~ a\npanel: unit, t\nunit_root: y", DATA.assign(unit=DATA.t // 10))
+
+
+def test_with_no_formula_the_test_has_the_rows_and_the_t_of_the_regression_by_hand():
+    lines = "time: year\nwhere: year <= 1996"
+    by_hand = nbreg.regress(f"diff(inf) ~ lag(inf) + lag(diff(inf))\n{lines}", "phillips")
+    answer = nbreg.regress(f"unit_root: inf lags 1\n{lines}", "phillips")
+    assert_allclose(numbers(answer).statistic, by_hand.tidy().statistic["lag(inf)"])
+    assert "has 47 rows" in str(answer)
+    assert str(pickle.loads(pickle.dumps(answer))) == str(answer)
+
+
+def test_with_no_formula_each_series_has_its_own_rows():
+    answer = nbreg.regress("unit_root: diff(a)\nunit_root: y\ntime: t", SHUFFLED)
+    expected = [adfuller(values, 0, autolag=None)[0] for values in (DATA.a.diff()[1:], DATA.y)]
+    assert_allclose(answer.tidy().statistic, expected)
+    with pytest.raises(nbreg.NbregError, match="needs a formula"):
+        nbreg.regress("unit_root: residuals\ntime: t", DATA)
