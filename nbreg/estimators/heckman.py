@@ -250,7 +250,7 @@ def _probit(step: Spec, all_rows: Sample, task: Task) -> GlmSolution:
         raise NbregError(
             f"selection needs a variable that is 1 in the selected rows and 0 in the others, and "
             f"{selector} runs from {text(summary.min)} to {text(summary.max)}. A condition will "
-            f"do, as in selection: {selector} > 0 ~ ...",
+            f"do, as in selection: {selector} > {text(summary.min)} ~ ...",
             selector.at,
         )
     if summary.min == 1:

@@ -83,9 +83,12 @@ class QuantileSolution(Solution):
         if self.is_perfect:
             return
         if not self.sparsity:
+            cause = "So few rows lie beyond this quantile"
+            if self.tied_share:
+                cause = "The outcome has so many equal values"
             yield (
-                "The outcome has so many equal values that the quantiles on either side have the "
-                "same fit, which leaves nothing to estimate standard errors from."
+                f"{cause} that the quantiles on either side have the same fit, which leaves "
+                "nothing to estimate standard errors from."
             )
         elif self.tied_share > _MANY_TIES:
             yield (

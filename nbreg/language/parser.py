@@ -107,7 +107,8 @@ class Parser:
 
     def finish(self) -> None:
         if not self.done:
-            raise self.unexpected("an operator, a comma or the end of the line")
+            others = "" if self.sees(",") else "an operator, a comma or "
+            raise self.unexpected(f"{others}the end of the line")
 
     def span(self, first: Token | None = None) -> Span:
         """Return the span from `first` to the last token taken, or else that of the next token."""

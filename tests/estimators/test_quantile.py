@@ -144,3 +144,8 @@ def test_the_explorer_has_a_slider_while_the_model_is_of_a_quantile():
 def test_mistakes_are_named(options, message):
     with pytest.raises(nbreg.NbregError, match=message):
         nbreg.regress("wage ~ educ", "wage1").update(**options)
+
+
+def test_a_quantile_beyond_the_rows_is_not_blamed_on_equal_values():
+    notes = " ".join(nbreg.regress("price ~ sqrft", "hprice1", quantile=0.001).notes)
+    assert "So few rows lie beyond" in notes and "equal values" not in notes
