@@ -6,7 +6,7 @@ from collections import Counter
 _COMMAND = re.compile(
     r"""(?:\.\s+)?(?:qui(?:etly)?:?\s+)?
     (?P<command>reg(?:r|re|res|ress)?|areg|reghdfe|xtreg|ivreg2?|ivregress\s+2sls
-        |[om]?logit|o?probit|poisson|nbreg)
+        |[om]?logit|o?probit|poisson|nbreg|tobit|qreg|prais|heckman|fracreg\s+(?:logit|probit))
     \s(?P<variables>(?:[^,\[(~]|\([^()]*\))+?)
     (?:\sif\s(?P<condition>(?:[^,\[(]|\([^()]*\))+))?
     (?:\[(?P<weights>[^\]]*)\]\s*)?
@@ -17,11 +17,19 @@ _INSTRUMENTED = re.compile(r"\(([^()=]+)=([^()=]+)\)")
 _OPTION = re.compile(r"(\w+)(?:\(([^()]*)\))?")
 _PREFIXES = {"": "{}", "c": "{}", "i": "C({})", "l": "lag({})", "f": "lead({})", "d": "diff({})"}
 _FAMILIES = {
-    **{name: name for name in ("logit", "probit", "poisson")},
+    **{name: name for name in ("logit", "probit", "poisson", "tobit")},
+    "fracreg logit": "logit",
+    "fracreg probit": "probit",
     "ologit": "ordered logit",
     "oprobit": "ordered probit",
     "mlogit": "multinomial",
     "nbreg": "negbin",
+}
+_METHODS = {"qreg": "quantile: 0.5", "prais": "serial: ar1\n    time: TIME"}
+_REMARKS = {
+    "xtreg": "For UNIT, put the column that you gave to xtset.",
+    "prais": "For TIME, put the column that you gave to tsset.",
+    "heckman": "These are Heckman's two steps, as with Stata's option twostep.",
 }
 _WEIGHTS = {"aweights": "", "pweights": "sampling ", "fweights": "frequency "}
 _LONGEST = 2_000
@@ -46,7 +54,8 @@ def translate(line: str) -> str:
             lines.append(f"weights: {kinds[0]}{weights}")
         else:
             left_out.append(f"[{match['weights']}]")
-    is_panel, errors = match["command"] == "xtreg", ""
+    command, errors, limits = match["command"], "", {}
+    is_panel, method = command == "xtreg", _METHODS.get(command)
     for option in _OPTION.finditer(match["options"] or ""):
         words = (option[2] or "").replace(",", " ").split()
         name, *values = words if option[1] == "vce" and words else (option[1], *words)
@@ -64,8 +73,22 @@ def translate(line: str) -> str:
             terms += " - 1"
         elif "level".startswith(name) and values:
             lines.append(f"level: {values[0]}%")
-        elif name not in ("small", "re"):
+        elif name in ("ll", "ul") and values and command == "tobit":
+            limits[name] = values[0]
+        elif "quantile".startswith(name) and values and command == "qreg":
+            method = f"quantile: {values[0] if '.' in values[0] else values[0] + '/100'}"
+        elif "select".startswith(name) and values and command == "heckman":
+            selector, _, explaining = " ".join(values).rpartition("=")
+            selector = selector.strip() or f"not missing({outcome})"
+            method = f"selection: {selector} ~ {_terms(explaining.split())}"
+        elif name in ("offset", "exposure") and values:
+            terms += f" + offset({values[0] if name == 'offset' else f'log({values[0]})'})"
+        elif name not in ("small", "re") and not (name == "twostep" and command == "heckman"):
             left_out.append(option[0])
+    if limits:
+        method = f"limits: {limits.get('ll', 'none')}, {limits.get('ul', 'none')}"
+    if method:
+        lines.append(method)
     if is_panel and "UNIT" not in after_bars:
         after_bars.append("random(UNIT)")
     if instrumented := _INSTRUMENTED.search(match["variables"]):
@@ -73,8 +96,8 @@ def translate(line: str) -> str:
     formula = " | ".join([f"{_factor(outcome)} ~ {terms}", *after_bars])
     cell = [formula, *lines, f"se: {errors}"] if errors else [formula, *lines]
     message = ["This is a Stata command. In nbreg, write:", *(f"    {line}" for line in cell)]
-    if is_panel:
-        message.append("For UNIT, put the column that you gave to xtset.")
+    if command in _REMARKS:
+        message.append(_REMARKS[command])
     if left_out:
         message.append(f"This translation leaves out {' and '.join(left_out)}.")
     return "\n".join(message)

@@ -102,6 +102,15 @@ def test_the_message_names_the_cause(shell, survey, lines, words):
             "educ ~ black; family: ordered logit; weights: sampling hours",
         ),
         ("nbreg exper black [fw=educ]", "exper ~ black; family: negbin; weights: frequency educ"),
+        ("tobit hours educ, ul(3000)", "hours ~ educ; family: tobit; limits: none, 3000"),
+        ("qreg lwage educ", "lwage ~ educ; quantile: 0.5"),
+        ("qreg lwage educ, q(.25)", "lwage ~ educ; quantile: .25"),
+        ("qreg lwage educ, quantile(75)", "lwage ~ educ; quantile: 75/100"),
+        ("fracreg probit union educ", "union ~ educ; family: probit"),
+        (
+            "poisson exper black, exposure(hours)",
+            "exper ~ black + offset(log(hours)); family: poisson",
+        ),
         ("logit union educ, level(90)", "union ~ educ; family: logit; level: 90%"),
     ],
 )
@@ -109,6 +118,18 @@ def test_a_stata_command_gets_its_translation(shell, command, cell):
     _, *lines = refusal(shell, f"%%regress wagepan\n{command}").message.splitlines()
     assert [line.strip() for line in lines] == cell.split("; ")
     assert shell.run_cell("\n".join(["%%regress wagepan", *lines])).success
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("heckman y x, select(s = x z) twostep", "selection: s ~ x + z\nThese are"),
+        ("heckman y x, sel(x z)", "selection: not missing(y) ~ x + z\nThese are"),
+        ("prais y x", "serial: ar1\n    time: TIME\nFor TIME"),
+    ],
+)
+def test_a_translation_says_what_to_know_of_it(shell, command, lines):
+    assert lines in refusal(shell, f"%%regress wagepan\n{command}").message
 
 
 def test_a_translation_says_what_it_leaves_out(shell):
