@@ -53,6 +53,14 @@ class Parameters(NamedTuple):
     root: Array | None = None
     """How all of these follow the sums of the scores, unless they are those sums themselves."""
 
+    def among_scores(self, directions: Array) -> Array:
+        """Turn rows that are directions of Q through the `root`, and keep their lengths."""
+        assert self.root is not None
+        each_index = np.kron(np.eye(len(self.slopes)), directions)
+        turned = each_index @ np.linalg.inv(self.root)[:, : self.slopes.size].T
+        scales = np.hypot.reduce(each_index, axis=1) / np.hypot.reduce(turned, axis=1)
+        return turned * scales[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class Solution(Regression):

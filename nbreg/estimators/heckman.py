@@ -114,9 +114,7 @@ class HeckmanSolution(Solution):
         return scores if block.weights is None else scores * block.weights[:, None]
 
     def among_scores(self, directions: Array) -> Array:
-        turned = directions @ self._to_root[:-1]
-        scales = np.hypot.reduce(directions, axis=1) / np.hypot.reduce(turned, axis=1)
-        return turned * scales[:, None]
+        return self.parameters.among_scores(directions)
 
     def residuals(self, rows: Rows) -> Array:
         return times(self.problem.matrix.block(rows).values, self.residual)

@@ -173,10 +173,7 @@ class JointSolution(LikelihoodSolution):
         return times(self.objective.scores(block, self.maximum.parameters), self._root)
 
     def among_scores(self, directions: Array) -> Array:
-        each_index = np.kron(np.eye(self.objective.indexes), directions)
-        turned = each_index @ np.linalg.inv(self._root)[:, : each_index.shape[1]].T
-        scales = np.hypot.reduce(each_index, axis=1) / np.hypot.reduce(turned, axis=1)
-        return turned * scales[:, None]
+        return self.parameters.among_scores(directions)
 
     def residuals(self, rows: Rows) -> Array:
         if len(self.responses) > 1:
