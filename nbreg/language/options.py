@@ -104,6 +104,12 @@ def _commas(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
+_NO_FAMILIES = (
+    " A share takes logit or probit. Quantile regression is the line quantile: 0.5, and Heckman's "
+    "model a line such as selection: inlf ~ educ + kids."
+)
+
+
 def _word(parser: Parser, key: str, words: Collection[str]) -> str:
     """Read one of `words`, which may itself have a hyphen or a space in it."""
     first = parser.advance()
@@ -114,10 +120,10 @@ def _word(parser: Parser, key: str, words: Collection[str]) -> str:
         word += f" {parser.advance().text.lower()}"
     if word not in words or first.kind != "name":
         # Families with like names, such as tobit and probit, are different models.
-        hint = "." if key == "family" else suggest(word, words)
+        hint, others = (".", _NO_FAMILIES) if key == "family" else (suggest(word, words), "")
         raise NbregError(
             f"{key} cannot be {word[:40] or 'empty'}{hint} "
-            f"It takes {listing(words, 'or', most=20)}.",
+            f"It takes {listing(words, 'or', most=20)}.{others}",
             parser.span(first),
         )
     return word

@@ -181,6 +181,11 @@ def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
         from nbreg.analysis.diagnose import CHECKS
 
         yield from ((name, "value") for name in CHECKS)
+    if key == "test" and value.endswith(" using"):
+        from nbreg.analysis.coefficients.hypotheses import methods_of_tests
+
+        yield from ((method, "value") for method in methods_of_tests())
+        return
     if key == "unit_root" and not value:
         yield "residuals", "value"
     if before.rstrip().endswith("|") and not keyed:

@@ -6,6 +6,8 @@ import pyarrow
 import pytest
 from IPython.core import completer
 
+from nbreg.notebook.completion import complete
+
 pytestmark = pytest.mark.skipif(
     not hasattr(completer, "context_matcher"), reason="completion needs IPython 8.6"
 )
@@ -134,3 +136,8 @@ def test_tab_in_jupyterlab(jupyter):
         page.locator(".jp-Completer-item:visible").wait_for()
         page.keyboard.press("Enter")
         editor.get_by_text(line, exact=True).wait_for()
+
+
+def test_the_methods_of_a_test_follow_using():
+    _, offers = complete(["%%regress mroz", "inlf ~ educ", "test: educ using l"], {})
+    assert {text for text, _ in offers} == {"lm", "lr"}

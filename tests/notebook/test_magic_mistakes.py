@@ -78,6 +78,8 @@ def test_bare_names_are_matched_in_python_too(survey):
         ("y ~ x\nwhere: x < 1,250,300", "The comma in 1,250,300 "),
         ("y ~ x\npredict: x = [1,000, 2,000]", "The comma in 1,000 "),
         ("y ~ x\ndraws: 9,999", "The comma in 9,999 "),
+        ("y ~ x\nfamily: heckman", "a line such as selection: "),
+        ("y ~ x\nfamily: poisson, negbin", "Expected the end of the line"),
         ("y ~ x\nfamily: gompit", "family cannot be gompit. It takes linear, "),
     ],
 )

@@ -126,9 +126,9 @@ class _Reader:
             if side and stated != side:
                 raise NbregError("The alternative overlaps the null. Turn one of them round.", span)
             side = stated
-        method, others = "", [*methods_of("cluster"), "permutation"]
-        if parser.accept("using") and not (method := parser.accept(*METHODS, *others)):
-            raise parser.unexpected(listing(["lm", "lr", "chi2", "F", *others], "or", most=20))
+        method, methods = "", methods_of_tests()
+        if parser.accept("using") and not (method := parser.accept(*METHODS, *methods)):
+            raise parser.unexpected(listing(methods, "or", most=20))
         block = (
             read_term(parser).key if method == "permutation" and parser.accept("within") else None
         )
@@ -235,6 +235,11 @@ def _bare_alternative(left: Expr, sign: str, right: Expr, span: Span) -> NbregEr
         f"{right}. If it is the null, write {left} {sign}= {right}.",
         span,
     )
+
+
+def methods_of_tests() -> list[str]:
+    """List the words that may follow `using` in a test."""
+    return ["lm", "lr", "chi2", "F", *methods_of("cluster"), "permutation"]
 
 
 def _settled(hypothesis: Hypothesis, coefficients: Coefficients) -> Hypothesis:
