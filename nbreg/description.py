@@ -112,7 +112,9 @@ class Description(Answer):
 
 def _check(spec: Spec) -> None:
     """Refuse the lines that mean nothing without a formula."""
-    idle = [k for k in OPTIONS if k not in _OPTIONS and getattr(spec, k) != getattr(_BLANK, k)]
+    has_verdict = any(request.verb == "unit_root" for request in spec.requests)
+    of_use = (*_OPTIONS, "level") if has_verdict else _OPTIONS
+    idle = [k for k in OPTIONS if k not in of_use and getattr(spec, k) != getattr(_BLANK, k)]
     idle += [request.verb for request in spec.requests if request.verb not in WITHOUT_FORMULA]
     if spec.weights and not spec.weight:
         idle.append(f"weights: {spec.weights}")

@@ -138,9 +138,9 @@ def test_a_panel_has_no_one_series():
 def test_with_no_formula_the_test_has_the_rows_and_the_t_of_the_regression_by_hand():
     lines = "time: year\nwhere: year <= 1996"
     by_hand = nbreg.regress(f"diff(inf) ~ lag(inf) + lag(diff(inf))\n{lines}", "phillips")
-    answer = nbreg.regress(f"unit_root: inf lags 1\n{lines}", "phillips")
+    answer = nbreg.regress(f"unit_root: inf lags 1\n{lines}", "phillips", level=0.9)
     assert_allclose(numbers(answer).statistic, by_hand.tidy().statistic["lag(inf)"])
-    assert "has 47 rows" in str(answer)
+    assert "has 47 rows" in str(answer) and "at the 10% level" in str(answer)
     assert str(pickle.loads(pickle.dumps(answer))) == str(answer)
 
 
