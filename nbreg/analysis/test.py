@@ -69,7 +69,8 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
 
 def _with_method(fit: Fit, method: str) -> Fit:
     """Return the fit with a method of its kind of error, such as the wild bootstrap."""
-    if method in SE_KINDS and not fit.spec.se.clusters:
+    has_independent_rows = not (fit.spec.se.clusters or fit.variance.allows_serial_correlation)
+    if method in SE_KINDS and has_independent_rows:
         return fit.with_errors(VcovSpec(method))
     if method not in methods_of(fit.spec.se.kind):
         raise NbregError(f"test using {method} needs clusters. Add a line like se: cluster firm.")

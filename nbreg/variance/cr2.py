@@ -40,7 +40,7 @@ class BellMcCaffrey(RefinedCluster):
         return f"CR2 {super().phrase(label)}"
 
     def notes(self, covariance: Covariance) -> Iterator[str]:
-        yield "Each test and interval has its own degrees of freedom (Bell and McCaffrey)."
+        yield "Each test and interval has its own degrees of freedom, after Bell and McCaffrey."
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         way, usual, k = self.one_way(sample), super().estimate(solution, sample), solution.size

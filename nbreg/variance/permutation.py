@@ -159,7 +159,8 @@ class Assignments:
         note = f"The p-value is from {tried} of {self.treatment.name} {self.between}."
         if failures := int(np.isnan(statistics).sum()):
             note += f" In {failures:,} the model has no statistic, and they count as extreme."
-        return 1 - smaller / (size + (not is_complete)), note
+        total = size + (not is_complete)  # Random draws count the data as one more.
+        return (total - smaller) / total, note
 
 
 def _units(

@@ -114,3 +114,11 @@ def test_clusters_of_a_streamed_file_are_resampled_alike(cell, tmp_path):
 def test_the_hint_names_the_jackknife_where_there_is_no_cr2():
     result = nbreg.regress("yes ~ x", DATA, family="logit", se="cluster g")
     assert "Write se: cluster g using jackknife" in " ".join(result.notes)
+
+
+def test_one_test_draws_rows_unless_the_model_has_them_correlated():
+    model = nbreg.regress("y ~ x\ntime: rows\ndraws: 99", DATA)
+    asked = model.test("x = 0 using bootstrap").tidy().statistic
+    assert_allclose(asked, model.update(se="bootstrap").tidy().statistic["x"])
+    with pytest.raises(nbreg.NbregError, match="needs clusters"):
+        model.update(se="hac 2").test("x = 0 using bootstrap")
