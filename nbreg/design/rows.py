@@ -31,7 +31,11 @@ class Rows(Scope):
     """
 
     def __init__(
-        self, sample: Learnt, n: int, stored: Callable[[Expr], Column], span: slice | None = None
+        self,
+        sample: Learnt,
+        n: int,
+        stored: Callable[[Expr], Column],
+        span: slice | Array | None = None,
     ) -> None:
         self.sample = sample
         self.n = n
@@ -109,11 +113,12 @@ class Rows(Scope):
 
 
 class SampleRows(Rows):
-    """These rows are a slice of a chunk's kept rows. Groupings are coded once for the chunk."""
+    """These are some of a chunk's kept rows. Groupings are coded once for the chunk."""
 
-    def __init__(self, sample: Learnt, selection: Selection, span: slice) -> None:
+    def __init__(self, sample: Learnt, selection: Selection, span: slice | Array) -> None:
         pick = span if selection.positions is None else selection.positions[span]
-        whole, n = selection.scope.stored, len(range(*span.indices(selection.n)))
+        whole = selection.scope.stored
+        n = len(range(*span.indices(selection.n)) if isinstance(span, slice) else span)
         super().__init__(sample, n, lambda node: picked(whole(node), pick), span)
         self.selection = selection
 
@@ -128,4 +133,4 @@ class SampleRows(Rows):
         coded = self.selection.codes
         if key not in coded:
             coded[key] = self.sample.groups(key).locate(self.labels(key), key)
-        return coded[key][self.at or slice(None)]
+        return coded[key][self.at]

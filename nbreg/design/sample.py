@@ -47,6 +47,24 @@ class _Tally:
         return _Tally(*counts, self.causes + other.causes, self.head or other.head)
 
 
+@dataclass(frozen=True, eq=False)
+class Reordered:
+    """These are the rows of a sample in memory, as one chunk in the order of `places`."""
+
+    sample: "Sample"
+    selection: Selection
+    places: Array
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.places)
+
+    def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T:
+        spans = (self.places[start : start + BLOCK] for start in range(0, self.n_rows, BLOCK))
+        blocks = (SampleRows(self.sample, self.selection, span) for span in spans)
+        return self.sample.fold(lambda _: per_chunk(blocks), merge)
+
+
 class Sample:
     """A Sample is the rows of a source that meet all of `needs`.
 
@@ -170,6 +188,12 @@ class Sample:
     def rows(self, purpose: str) -> Rows:
         """Return all rows as one block."""
         return SampleRows(self, self._in_memory(purpose), slice(None))
+
+    def in_order(self, places: Array, purpose: str) -> "Sample | Reordered":
+        """Return the rows for a pass in another order, which `places` lists."""
+        if (places[1:] > places[:-1]).all():
+            return self
+        return Reordered(self, self._in_memory(purpose), places)
 
     def row(self, place: int, purpose: str) -> Rows:
         """Return one row, by its place in the sample."""

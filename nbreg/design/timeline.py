@@ -60,6 +60,15 @@ class Timeline:
         before[rows[exists]] = rows[places[exists]]
         return before
 
+    def end_to_end(self, reach: int) -> tuple[Array, Array]:
+        """Return the rows in order of unit and time, and their periods on one line.
+
+        On it each unit starts more than `reach` periods after the last one ends.
+        """
+        check_unique(self, self.names, self.columns)
+        rows, keys = self._sorted
+        return rows, keys + self.units[rows].astype(np.int64) * reach
+
     def check_reach(self, reach: int, what: object, time: Expr) -> None:
         """Refuse lags of up to `reach` periods that pair no rows, or few on a guessed period."""
         if reach and self.doubt:

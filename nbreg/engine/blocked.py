@@ -1,4 +1,4 @@
-"""A matrix too tall to hold, and its triangular factor by blocked QR."""
+"""A matrix too tall to hold, and its triangular factor, found block by block."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from scipy.linalg import blas
 
+from nbreg.engine.cholesky import FEW_ROWS, cholesky, keeps_digits
 from nbreg.engine.qr import Array as Array
 from nbreg.engine.qr import stacked, upper
 
@@ -120,6 +121,11 @@ class BlockedMatrix:
 
         return BlockedMatrix(self.sample, self.width, fill)
 
+    def over(self, sample: ChunkSource) -> "BlockedMatrix":
+        """Return this matrix with its rows in other blocks, and let go of any that are saved."""
+        self._saved.clear()
+        return BlockedMatrix(sample, self.width, self.fill)
+
     def total(self, per_block: Callable[[Block], Array]) -> Array:
         """Return the sum of `per_block` over all blocks."""
         return self.fold(lambda blocks: sum(map(per_block, blocks), np.zeros(())), np.add)
@@ -150,16 +156,33 @@ class BlockedMatrix:
         return BlockedMatrix(_OneBlock(len(values)), self.width, fill), values, weights
 
     def r_factor(self, first: int = 0) -> Array:
-        """Return the square R with R'R = X'WX, of the columns from `first` on."""
+        """Return the square R with R'R = X'WX, of the columns from `first` on.
+
+        A block is added to X'WX if the sum then keeps its digits, and otherwise goes through the
+        QR while it is still in cache. So there is one pass either way.
+        """
 
         def per_chunk(blocks: Iterator[Block]) -> Array:
-            parts: list[Array] = []
+            products = np.zeros((self.width - first,) * 2)
+            triangles: list[Array] = []  # If there are any, they hold all the rows so far.
+            is_precise = is_long
             for block in blocks:
-                parts.append(upper(block.weighted()[:, first:]))
-                if len(parts) * self.width > 4096:
-                    parts = [stacked(*parts)]
-            return stacked(*parts)
+                values = block.weighted()[:, first:]
+                if is_precise:
+                    if keeps_digits(extended := products + gram(values)):
+                        products, triangles = extended, []
+                        continue
+                    if not triangles and products.any():
+                        triangles = [cholesky(products)]
+                triangles.append(upper(values))
+                if is_long:
+                    products += gram(triangles[-1])
+                    is_precise = keeps_digits(products)
+                if len(triangles) * self.width > 4096:
+                    triangles = [stacked(*triangles)]
+            return stacked(*triangles) if triangles else cholesky(products)
 
+        is_long = self.sample.n_rows > FEW_ROWS
         return self.fold(per_chunk, stacked)
 
 

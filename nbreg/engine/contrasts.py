@@ -50,7 +50,7 @@ class EffectsRegression:
             return []
         return [place for place in self._basis(weights).kept if place not in self.kept]
 
-    def _spread(self, tables: Sequence[Array], rows: slice) -> Array:
+    def _spread(self, tables: Sequence[Array], rows: slice | Array) -> Array:
         parts = (table.take(code[rows], 0) for table, code in zip(tables, self.codes, strict=True))
         return sum(parts, np.zeros(()))
 
@@ -68,14 +68,14 @@ class EffectsRegression:
         within = centred - self._spread(self._effects_of(centred[:, None]), slice(None))[:, 0]
         return within - self._q @ ((self.weights * within) @ self._q)
 
-    def slope_weights(self, places: Sequence[int], rows: slice) -> Array:
+    def slope_weights(self, places: Sequence[int], rows: slice | Array) -> Array:
         """Return the weight of these rows' outcomes in the coefficient of each covariate."""
         inverse = self._inverse[[self.kept.index(place) for place in places]]
         return (self._q[rows] * self.weights[rows, None]) @ inverse.T
 
     def contrast_weights(
         self, on_levels: Sequence[Array], on_covariates: Array
-    ) -> Callable[[slice], Array]:
+    ) -> Callable[[slice | Array], Array]:
         """Return what gives the weight of any rows' outcomes in contrasts of the coefficients.
 
         Each array has a column for each contrast: its multipliers of an effect's levels, or of
@@ -86,7 +86,7 @@ class EffectsRegression:
         left = on_covariates - sum(table.T @ multipliers for table, multipliers in pairs)
         on_basis = self._inverse.T @ left[self.kept]
 
-        def of_rows(rows: slice) -> Array:
+        def of_rows(rows: slice | Array) -> Array:
             weights = self._spread(tables, rows)
             if self.kept:
                 weights += self._q[rows] @ on_basis

@@ -123,6 +123,11 @@ class Regression:
         q *= residuals[:, None]
         return q
 
+    @property
+    def has_plain_scores(self) -> bool:
+        """Tell whether the scores are those above, and not an estimator's own."""
+        return type(self).scores is Regression.scores
+
     def leverage(self, block: Block, q: Array) -> Array:
         """Return the leverage of a block's rows, from their rows of Q and any fixed effects."""
         leverages = np.einsum("ij,ij->i", q, q)

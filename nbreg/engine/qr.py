@@ -16,7 +16,7 @@ from scipy.linalg import blas, lapack
 Array = NDArray[Any]
 
 _NARROW = 14
-_VANISHED = 1e-290  # a sum of squares near underflow has too few digits to divide by
+VANISHED = 1e-290  # a sum of squares near underflow has too few digits to divide by
 
 
 def upper(matrix: Array) -> Array:
@@ -64,7 +64,7 @@ def _orthogonalise(panel: Array, triangle: Array) -> None:
     columns, n, ddot, daxpy = list(panel.T), len(panel), blas.ddot, blas.daxpy
     for j, column in enumerate(columns):
         square = ddot(column, column)
-        if square < _VANISHED:
+        if square < VANISHED:
             column[:] = 0
             continue
         row = [length := sqrt(square)]

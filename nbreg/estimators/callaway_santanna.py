@@ -116,10 +116,10 @@ class CallawaySantAnna(Staggered):
         whole = by_unit.T + by_cohort[cohorts] * units.weights[:, None]
         on_cells = on_means.reshape(targets.size, -1)
 
-        def weights(rows: slice) -> Array:
+        def weights(rows: slice | Array) -> Array:
             return on_cells[panel.cells[rows]] * units.weights[panel.units[rows], None]
 
-        def on_first_rows(rows: slice) -> Array:
+        def on_first_rows(rows: slice | Array) -> Array:
             block = np.zeros((len(panel.units[rows]), len(places)))
             is_first = periods[rows] == 0
             block[is_first] = whole[panel.units[rows][is_first]]

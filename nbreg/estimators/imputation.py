@@ -53,13 +53,13 @@ def _from_the_start(panel: Panel) -> Effects:
     on_covariates = np.reshape([averages(column) for column in untreated.centred.T], (-1, size))
     in_predictions = untreated.contrast_weights([-part for part in on_levels], -on_covariates)
 
-    def weights(rows: slice) -> Array:
+    def weights(rows: slice | Array) -> Array:
         block = in_predictions(rows)
         is_treated = ranks[rows] >= 0
         block[is_treated, ranks[rows][is_treated]] = shares[rows][is_treated]
         return block
 
-    def influence(rows: slice) -> Array:
+    def influence(rows: slice | Array) -> Array:
         return weights(rows) * residuals[rows, None]
 
     notes = list(panel.absorbed_note(untreated))
@@ -97,10 +97,10 @@ def _before_the_start(panel: Panel) -> Effects:
         )
     residuals = regression.residuals(panel.outcome)
 
-    def weights(rows: slice) -> Array:
+    def weights(rows: slice | Array) -> Array:
         return regression.slope_weights(dummies, rows)
 
-    def influence(rows: slice) -> Array:
+    def influence(rows: slice | Array) -> Array:
         return weights(rows) * residuals[rows, None]
 
     values = panel.weighted_sums(weights)

@@ -170,7 +170,7 @@ class Panel:
         table[np.arange(len(table)), self.base_periods] = -1
         return table
 
-    def weighted_sums(self, weights: Callable[[slice], Array]) -> Array:
+    def weighted_sums(self, weights: Callable[[slice | Array], Array]) -> Array:
         """Return the effects in which the rows' outcomes have these weights, which sum to zero."""
         outcome = self.outcome - self.outcome.mean()
         return np.sum([outcome[rows] @ weights(rows) for rows in self.blocks], axis=0)
@@ -209,9 +209,9 @@ class Effects(NamedTuple):
 
     places: Array
     values: Array
-    weights: Callable[[slice], Array]
+    weights: Callable[[slice | Array], Array]
     """The weight of these rows' outcomes in each effect, which shows what few clusters decide."""
-    influence: Callable[[slice], Array]
+    influence: Callable[[slice | Array], Array]
     """What these rows add to the error of each effect."""
     rank: int
     """The number of parameters behind them."""
@@ -345,7 +345,7 @@ class Staggered(Estimator):
         found = self.estimate(panel)
         size = len(found.places)
 
-        def unweighted(rows: slice) -> Array:
+        def unweighted(rows: slice | Array) -> Array:
             return found.weights(rows) / np.sqrt(panel.weights[rows, None])
 
         blocks = map(unweighted, panel.blocks)

@@ -77,7 +77,7 @@ class SunAbraham(Staggered):
         )
         residuals = regression.residuals(panel.outcome)
 
-        def influence(rows: slice) -> Array:
+        def influence(rows: slice | Array) -> Array:
             return weights(rows) * residuals[rows, None]
 
         return Effects(

@@ -75,8 +75,8 @@ Column = Array | Labels
 
 def picked(column: Column, rows: slice | Array) -> Column:
     """Return some rows of a column, by a slice or by their positions."""
-    if isinstance(rows, slice) or not isinstance(column, np.ndarray):
-        return column[rows]
+    if isinstance(rows, slice) or not (isinstance(column, np.ndarray) and column.flags.contiguous):
+        return column[rows]  # `take` would first copy all of a strided column
     return column.take(rows, mode="clip")  # twice as quick as indexing, which checks
 
 

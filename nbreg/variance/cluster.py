@@ -11,6 +11,8 @@ from nbreg.inference.covariance import Covariance, IndependentUnits
 from nbreg.language.expressions import Call, Expr
 from nbreg.variance.base import Sums, Variance
 
+_MOST_SUMS = 2**22  # values, which is 32 MiB
+
 
 class Cluster(Variance):
     """Two ways add up, less their intersection, and are scaled by the smaller count."""
@@ -36,8 +38,7 @@ class Cluster(Variance):
                 terms[0].factors[0].at,
             )
         both = [grouping(sample, Call("group", tuple(w.key for w in ways)))] if ways[1:] else []
-        sums, preview = meats.cluster_sums(solution, [*ways, *both])
-        meat, *others = map(gram, sums)
+        (meat, *others), preview = _meats(solution, sample, ways, both)
         one_way = []
         if others:
             scales = (cluster_scale(solution, sample, way.size, [way]) for way in ways)
@@ -66,6 +67,23 @@ class RefinedCluster(Cluster):
                 f"using {self.se.method} clusters one way. Name the one with fewer groups."
             )
         return grouping(sample, self.se.clusters[0].key)
+
+
+def _meats(
+    solution: Solution, sample: Sample, ways: list[Grouping], both: list[Grouping]
+) -> tuple[list[Array], leverage.Preview]:
+    """Return the meat of each way of clusters, and then that of their intersection, if any.
+
+    An intersection can have a group for each row. A large one is summed in a pass of its own.
+    """
+    is_large = any(cells.size * solution.size > _MOST_SUMS for cells in both)
+    if not (is_large and sample.source.in_memory):
+        sums, preview = meats.cluster_sums(solution, [*ways, *both])
+        return list(map(gram, sums)), preview
+    one_way, preview = _meats(solution, sample, ways, [])
+    order = sample.rows("Clustering").codes(both[0].key).argsort()
+    by_cell = sample.in_order(order, "Clustering")
+    return [*one_way, meats.clustered_in_order(solution, by_cell, both[0])], preview
 
 
 def grouping(sample: Sample, key: Expr) -> Grouping:

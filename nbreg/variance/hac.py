@@ -39,8 +39,9 @@ class NeweyWest(Variance):
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         timeline, df = self.timeline(sample), sample.n - solution.rank
         timeline.check_reach(self.lags, f"se: {self.se}", sample.needs.index[-1])
-        scores, preview = meats.all_scores(solution, sample.n)
-        meat = meats.bartlett(scores, timeline.earlier, self.lags)
+        order, periods = timeline.end_to_end(self.lags)
+        in_order = sample.in_order(order, f"se: {self.se}")
+        meat, preview = meats.newey_west(solution, in_order, periods, self.lags)
         rows = IndependentUnits("row", leverage.decisive_rows(solution, preview, sample.n))
         return Covariance(meat * sample.n / df, df, [rows], scale=sample.n / df)
 
@@ -60,5 +61,5 @@ class DriscollKraay(NeweyWest):
         scale = cluster_scale(solution, sample, len(ticks), [])
         scaled = preview.scaled(sample.n)
         groups = groups_of(solution, "period", time.label, periods, scaled, *preview.codes)
-        meat = meats.bartlett(sums, pooled.earlier, self.lags)
+        meat = meats.bartlett([sums], ticks, self.lags)
         return Covariance(meat * scale, len(ticks) - 1, [groups], scale=scale)
