@@ -10,6 +10,7 @@ from nbreg.display.bundles import text_output
 from nbreg.display.paper import for_paper
 from nbreg.display.printing import printable
 from nbreg.display.table import Picture, Report
+from nbreg.errors import brief_interrupt
 
 
 class Displayable(ABC):
@@ -72,6 +73,7 @@ class Displayable(ABC):
         else:
             files.save(self._chosen(answers is not False), target)
 
+    @brief_interrupt()
     def _ipython_display_(self) -> None:
         report = self.report()
         if not any(isinstance(part, Picture) for part in report.parts):

@@ -141,6 +141,8 @@ def _stray_character(text: str, position: int) -> NbregError:
         )
     elif character in "\"'`“‘":
         message = f"This {character} is never closed."
+        if character == "'":
+            message += """ Text with an apostrophe goes in double quotes: "Mother's school"."""
     elif character == "@":
         message = "A variable's name must follow @, as in @cutoff."
     else:
