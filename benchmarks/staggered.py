@@ -5,6 +5,8 @@ python benchmarks/staggered.py [accuracy] [speed]
 Times are the least process time of a few turns, from a frame to estimates with clustered errors.
 """
 
+import shutil
+import subprocess
 import sys
 import time
 import warnings
@@ -61,27 +63,47 @@ def least_time(run: Callable[[], object], turns: int) -> float:
     return min(once() for _ in range(turns))
 
 
-def speed(units: int = 100_000) -> None:
+def pyfixest_time(frame: pd.DataFrame, estimator: str) -> float:
     import pyfixest as pf
 
-    def peer(frame: pd.DataFrame, estimator: str) -> object:
+    def run(rows: pd.DataFrame) -> object:
         names = {"yname": "y", "idname": "unit", "tname": "period", "gname": "start"}
-        return pf.event_study(frame.copy(), **names, estimator=estimator, cluster="unit")
+        return pf.event_study(rows.copy(), **names, estimator=estimator, cluster="unit")
 
     warnings.simplefilter("ignore")
-    frame = panel(units, np.random.default_rng(1))
-    heading(f"Seconds for {len(frame):,} rows", "estimator", "`treated`", "`event`", "pyfixest")
-    for method, nearest in [
-        ("imputation", "did2s"),
-        ("sun-abraham", "saturated"),
-        (METHODS[1], ""),
+    run(frame[:2_000])  # The first call compiles.
+    return least_time(partial(run, frame), 1)
+
+
+def r_time(frame: pd.DataFrame) -> float:
+    """Return the time of R's did, without reading the data, or NaN if Rscript lacks it."""
+    script = """
+        rows <- read.csv(file("stdin")); rows$start <- as.numeric(rows$start);
+        took <- system.time(did::aggte(did::att_gt(
+            "y", "period", "unit", "start", data = rows, control_group = "notyettreated",
+            base_period = "universal", bstrap = FALSE, cband = FALSE), "dynamic"));
+        cat(took[[1]] + took[[2]])
+    """
+    if not shutil.which("Rscript"):
+        return np.nan
+    command = ["Rscript", "-e", "library(did)", "-e", " ".join(script.split())]
+    done = subprocess.run(command, input=frame.to_csv(), text=True, capture_output=True)
+    return np.nan if done.returncode else float(done.stdout.split()[-1])
+
+
+def speed() -> None:
+    heading("Seconds", "estimator", "rows", "`treated`", "`event`", "nearest peer")
+    # did2s builds a dense dummy for each unit, which would take 93 GiB for a million rows.
+    for method, units, name, peer in [
+        ("imputation", 5_000, "pyfixest's did2s", partial(pyfixest_time, estimator="did2s")),
+        ("imputation", 100_000, "", None),
+        ("sun-abraham", 100_000, "pyfixest", partial(pyfixest_time, estimator="saturated")),
+        ("callaway-santanna", 100_000, "R's did", r_time),
     ]:
-        terms = ("treated(start)", "event(start)")
+        frame, terms = panel(units, np.random.default_rng(1)), ("treated(start)", "event(start)")
         cells = [f"{least_time(partial(fit, frame, method, term), 3):.2f}" for term in terms]
-        if nearest:
-            peer(frame[:2_000], nearest)  # The first call compiles.
-        other = nearest and f"{least_time(partial(peer, frame, nearest), 1):.1f} (`{nearest}`)"
-        row([method, *cells, other])
+        other = f"{peer(frame):.1f} ({name})" if peer else ""
+        row([method, f"{len(frame):,}", *cells, other])
 
 
 if __name__ == "__main__":
