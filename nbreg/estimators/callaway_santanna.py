@@ -1,33 +1,26 @@
 """Callaway and Sant'Anna's (2021) estimator: a two-by-two comparison for each cohort and period."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, softmax
 
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
 from nbreg.design.timeline import check_unique
 from nbreg.engine.blocked import Array, Grouping
+from nbreg.engine.doubly_robust import Comparison, compared
 from nbreg.engine.leverage import Directions
-from nbreg.engine.qr import upper
-from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, listing
-from nbreg.estimators.staggered import (
-    AverageEffects,
-    Effects,
+from nbreg.estimators.cohorts import (
     Panel,
-    Staggered,
     WithControls,
     shares_of,
     without_unmarked,
 )
+from nbreg.estimators.staggered import AverageEffects, Effects, Staggered
 from nbreg.language.options import VcovSpec
 from nbreg.language.terms import Term, key_label
 
-_MOST_STEPS = 100
-_CERTAIN = 1 - 1e-6
 _BY_UNIT = "it compares whole units, so its errors must keep each unit together."
 
 
@@ -151,7 +144,7 @@ class _Units:
         self.outcomes, self.covariates = np.empty(shape), np.empty((*shape, len(panel.covariates)))
         self.outcomes[places], self.covariates[places] = panel.outcome, panel.covariate_values
         self.weights = np.bincount(panel.units, panel.weights) / shape[0]
-        self._last: tuple[tuple[int, ...], _Adjustment] | None = None
+        self._last: tuple[tuple[int, ...], Comparison] | None = None
 
     def notes(self) -> Iterator[str]:
         panel = self.panel
@@ -167,97 +160,18 @@ class _Units:
         earlier = min(base, period)
         key = (cohort, earlier if self.panel.covariates else 0, int(is_control.sum()))
         if not self._last or self._last[0] != key:
-            self._last = key, self._adjustment(cohort, is_control, earlier)
+            self._last = key, self._comparison(cohort, is_control, earlier)
         return self._last[1].compare(self.outcomes[period] - self.outcomes[base])
 
-    def _adjustment(self, cohort: int, is_control: Array, period: int) -> "_Adjustment":
+    def _comparison(self, cohort: int, is_control: Array, period: int) -> Comparison:
         treated, controls = (
             self.weights * (self.cohorts == cohort),
             self.weights * is_control[self.cohorts],
         )
-        if not self.panel.covariates:
-            return _Adjustment(treated / treated.sum(), controls / controls.sum())
-        columns = np.column_stack([np.ones(len(treated)), self.covariates[period]])
-        among_controls, among_both = (
-            _basis(columns, part) for part in (controls, treated + controls)
-        )
-        has_overlap = among_controls.shape == among_both.shape
-        log_odds = _log_odds(among_both, treated, controls) if has_overlap else None
-        if log_odds is None:
+        comparison = compared(treated, controls, self.covariates[period])
+        if comparison is None:
             raise NbregError(
                 f"The covariates set {self.panel.cohort_name(cohort)} apart from its controls, so "
                 "some of its units have none like them. Use fewer covariates, or did: imputation."
             )
-        chances = expit(log_odds)
-        weighted = np.where(controls > 0, log_odds, -np.inf)
-        odds = controls * softmax(weighted)
-        curvature = (among_both.T * (treated + controls) * chances * (1 - chances)) @ among_both
-        scores = among_both * (treated * (1 - chances) - controls * chances)[:, None]
-        models = _Models(among_controls, controls, among_both, scores @ np.linalg.pinv(curvature))
-        return _Adjustment(treated / treated.sum(), odds / odds.sum(), models)
-
-
-class _Models(NamedTuple):
-    """These are the two models of a doubly robust comparison, with a row for each unit."""
-
-    outcome_basis: Array
-    """The covariates, orthonormal under the `control_weights`."""
-    control_weights: Array
-    logit_basis: Array
-    logit_influence: Array
-    """What each unit adds to the error of the logit's coefficients."""
-
-
-class _Adjustment(NamedTuple):
-    """These are the units' weights among the treated and among the controls. Each sums to one."""
-
-    treated: Array
-    controls: Array
-    models: _Models | None = None
-
-    def compare(self, changes: Array) -> tuple[float, Array]:
-        """Return the gap between the mean changes, and its derivative in each unit's log weight.
-
-        With covariates this is Sant'Anna and Zhao's (2020) doubly robust estimator.
-        """
-        treated, controls, models = self
-        if models:
-            basis = models.outcome_basis
-            changes = changes - basis @ ((models.control_weights * changes) @ basis)
-        of_treated, of_controls = treated @ changes, controls @ changes
-        control_part = controls * (changes - of_controls)
-        influence = treated * (changes - of_treated) - control_part
-        if models:
-            influence -= models.control_weights * changes * (basis @ ((treated - controls) @ basis))
-            influence -= models.logit_influence @ (control_part @ models.logit_basis)
-        return float(of_treated - of_controls), influence
-
-
-def _basis(columns: Array, weights: Array) -> Array:
-    """Return the independent columns, made orthonormal under these weights."""
-    triangle = upper(columns * np.sqrt(weights)[:, None])
-    kept, _, inverse = independent(triangle, 1e-12 * np.hypot.reduce(triangle, axis=0))
-    return columns[:, kept] @ inverse
-
-
-def _log_odds(basis: Array, treated: Array, controls: Array) -> Array | None:
-    """Fit the logit of being in the cohort, or return None if that is certain for some unit."""
-
-    def log_likelihood(index: Array) -> float:
-        return float(treated @ log_expit(index) + controls @ log_expit(-index))
-
-    weights = treated + controls
-    index = np.full(len(basis), np.log(treated.sum() / controls.sum()))
-    reached = log_likelihood(index)
-    for _ in range(_MOST_STEPS):
-        chances = expit(index)
-        gradient = (treated - weights * chances) @ basis
-        step = np.linalg.pinv((basis.T * weights * chances * (1 - chances)) @ basis) @ gradient
-        if gradient @ step < 1e-12 * treated.sum():
-            index += basis @ step
-            return index if chances[treated > 0].max() < _CERTAIN else None
-        move, before = basis @ step, reached
-        while (reached := log_likelihood(index + move)) < before + 1e-12 * before:
-            move /= 2
-        index += move
-    return None
+        return comparison

@@ -6,7 +6,12 @@ from nbreg.engine.blocked import Array
 from nbreg.engine.contrasts import EffectsRegression
 from nbreg.engine.crossed import Crossed
 from nbreg.errors import NbregError, listing
-from nbreg.estimators.staggered import Effects, Panel, Staggered, shares_of, treatment_of
+from nbreg.estimators.cohorts import (
+    Panel,
+    shares_of,
+    treatment_of,
+)
+from nbreg.estimators.staggered import Effects, Staggered
 
 
 class Imputation(Staggered):

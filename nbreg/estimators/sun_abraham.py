@@ -11,16 +11,14 @@ from nbreg.engine.blocked import Array
 from nbreg.engine.contrasts import EffectsRegression
 from nbreg.engine.crossed import Crossed
 from nbreg.errors import NbregError, count
-from nbreg.estimators.staggered import (
-    AverageEffects,
-    Effects,
+from nbreg.estimators.cohorts import (
     Panel,
-    Staggered,
     never_treated,
     shares_of,
     treatment_of,
     without_unmarked,
 )
+from nbreg.estimators.staggered import AverageEffects, Effects, Staggered
 from nbreg.language.expressions import Expr
 
 

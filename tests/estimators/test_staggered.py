@@ -206,3 +206,11 @@ def test_true_and_false_are_a_treatment_and_a_fixed_outcome_is_refused(method):
     assert_allclose(truths.tidy(), fit(method, "law + x").tidy())
     with pytest.raises(nbreg.NbregError, match="never changes within a firm"):
         fit(method, data=DATA.assign(y=DATA["size"]))
+
+
+@pytest.mark.parametrize("method", ["imputation", "callaway-santanna", "sun-abraham"])
+def test_the_jackknife_leaves_out_each_cluster(method):
+    frame = DATA.assign(part=DATA.firm % 5)
+    result = fit(method, data=frame, se="cluster part using jackknife")
+    moves = [fit(method, data=frame[frame.part != part]).coef - result.coef for part in range(5)]
+    assert_allclose(result.se, np.sqrt(0.8 * np.square(moves).sum()), rtol=1e-5)
