@@ -25,6 +25,7 @@ MODELS = {
     "multinomial": f"grade ~ {RIGHT}\nfamily: multinomial",
     "negative binomial": f"times^2 ~ {RIGHT}\nfamily: negbin",
     "Tobit": f"y ~ {RIGHT}\nfamily: tobit",
+    "discontinuity": f"y ~ jump(z, 0) + {RIGHT}\nbandwidth: 1.5",
     "reliability": f"y ~ {RIGHT}\nreliability: v = 0.9",
     "quantile": f"y ~ {RIGHT}\nquantile: 0.4",
     "selection": f"y ~ {RIGHT}\nselection: e > 0 ~ x + z",

@@ -30,6 +30,8 @@ class Options(TypedDict, total=False):
         censored: The rows that a Tobit takes as censored from above at their value: "cens == 1".
         quantile: The quantile of the outcome to model, such as 0.5. Several give a column each.
         selection: Who is selected, and on what, for Heckman's two steps: "inlf ~ educ + kids".
+        bandwidth: How far from the cutoff of a `jump` its lines reach: 5, or (5, 8) to give the
+            bias correction its own. The default minimises the mean squared error.
         sample: "common" fits all formulas to the same rows, and "own" fits each to all it can use.
         by: The column whose groups each get a column of the table: "region", or "region, all".
         adjust: How p-values are adjusted over the columns: "holm", "bh" or "romano-wolf".
@@ -65,6 +67,7 @@ class Options(TypedDict, total=False):
     censored: str | None
     quantile: float | str | Sequence[float] | None
     selection: str | None
+    bandwidth: str | float | Sequence[float] | None
     sample: Literal["own", "common"] | None
     by: str | Sequence[str] | None
     adjust: Literal["holm", "bh", "romano-wolf"] | None

@@ -27,6 +27,7 @@ BASE_OUTCOMES = ("multinomial",)
 """The families in which `base` may name a level of the outcome."""
 
 METHODS = {
+    "jump": "discontinuity.Discontinuity",
     "instruments": "two_stage.TwoStage",
     "random": "random_effects.RandomEffects",
     "serial": "prais_winsten.PraisWinsten",
@@ -116,6 +117,8 @@ class Capability(Enum):
     """It maximises a likelihood, and can do so under restrictions."""
     TREATMENT_EFFECTS = auto()
     """Its estimates are average effects on the treated, and no slopes of an equation."""
+    CUTOFF = auto()
+    """It compares local lines on the two sides of a cutoff."""
     COUNTS = auto()
     """The outcome is a count, whose variance the model ties to its mean."""
 
@@ -238,3 +241,20 @@ NEEDS = REQUESTS | {
     "diagnose: Breusch-Godfrey": _needs("LEAST_SQUARES FULL_COVARIANCE SINGLE_ROWS", _SERIAL),
 }
 """All that a model may be refused: requests, forms of them, and options."""
+
+VARIANTS = {
+    Capability.CUTOFF: {
+        **dict.fromkeys(("se: robust", "se: hc0", "se: cluster"), "bias_corrected.BiasCorrected"),
+        "diagnose": "cutoff.checks.diagnose",
+        "explain": "cutoff.words.explain",
+        "plot: fit": "cutoff.picture.plot",
+    },
+}
+"""The features that a model with a capability has in a form of its own, whatever the usual form
+needs. Each has a module in `variance` or `analysis`, and the class or function in it."""
+
+
+def variant(feature: str, provides: frozenset[Capability]) -> str | None:
+    """Return the path of a feature's form for a model with these capabilities, if it has one."""
+    forms = (paths.get(feature) for needed, paths in VARIANTS.items() if needed in provides)
+    return next(filter(None, forms), None)

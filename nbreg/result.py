@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
 from inspect import signature
 from math import nan
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.question import Question
+from nbreg.analysis.answers.variants import answering
 from nbreg.design.rows import Rows
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
@@ -29,6 +29,7 @@ from nbreg.language.variables import namespace
 from nbreg.language.vocabulary import defining
 from nbreg.picklable import Picklable
 from nbreg.public import Public
+from nbreg.registry import Capability
 from nbreg.requests import Requests
 from nbreg.sources.progress import working
 from nbreg.tables.naming import check_changes
@@ -95,7 +96,7 @@ class Result(Requests, Displayable, Picklable, Public):
 
     def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:
         require_support(verb, self.spec)
-        function = getattr(import_module(f"nbreg.analysis.{verb}"), verb)
+        function = answering(verb, self.fit, f"{verb}.{verb}")
         rivals = [value.fit for value in arguments if isinstance(value, Result)]
         source = self.fit.sample.source
         with working(), matching_columns(lambda: source.names), defining(self.spec.definitions):
@@ -148,7 +149,7 @@ class Result(Requests, Displayable, Picklable, Public):
             statistics["correctly_predicted"] = share
         if clusters := self.fit.covariance.clusters:
             statistics["clusters"] = clusters.size
-        if self.fit.design.endogenous:
+        if self.fit.provides(Capability.FIRST_STAGE):
             statistics |= self.fit.first_stage.statistics()
         return pd.Series(statistics, dtype=float)
 

@@ -42,7 +42,7 @@ def estimate(fit: Fit, text: str) -> Answer:
     estimates = replace(estimates, ratios=ratios)
 
     def write() -> Report:
-        notes = [fit.variance.sentence()]
+        notes = [fit.variance.sentence(), *fit.variance.notes(fit.covariance)]
         if not all(map(coefficients.is_linear, nodes)):
             notes.append("By the delta method.")
         notes += [

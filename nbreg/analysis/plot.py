@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
+from nbreg.analysis.answers.variants import answering
 from nbreg.analysis.coefficients.partialling import read_slopes
 from nbreg.analysis.marginal.contrasts import read_variable
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.coefficients import coefficient_plot
 from nbreg.analysis.plots.effect import effect_plot
-from nbreg.analysis.plots.fitted import fit_plot
 from nbreg.analysis.plots.partial import partial_plot
 from nbreg.analysis.plots.residuals import residual_plot
 from nbreg.errors import NbregError, listing, suggest
@@ -53,4 +53,6 @@ def _read(parser: Parser, fit: Fit) -> Callable[[], Plot]:
         raise NbregError(f"plot: {kind} stands alone. Give each plot its own line.", parser.span())
     if kind == "coefficients":
         return partial(coefficient_plot, [fit])
-    return partial(fit_plot if kind == "fit" else residual_plot, fit)
+    if kind == "fit":
+        return partial(answering("plot: fit", fit, "plots.fitted.fit_plot"), fit)
+    return partial(residual_plot, fit)

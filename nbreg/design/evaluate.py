@@ -139,6 +139,8 @@ class Scope(ABC):
                 return ARITHMETIC[op](self._operand(left), self._operand(right))
             case Binary(op, left, right):
                 return _compare(self, op, left, right)
+            case Call("jump", (running, cutoff)):
+                return _compare(self, ">=", running, cutoff)
             case Call("missing", (operand,)):
                 return absent(self.column(operand)).astype(float)
             case Call(function, (operand,)) if function in SMOOTH:

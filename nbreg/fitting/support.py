@@ -6,7 +6,7 @@ from nbreg.estimators.base import Estimator
 from nbreg.language.expressions import is_call
 from nbreg.language.functions import LAGS
 from nbreg.language.spec import Spec
-from nbreg.registry import NEEDS, Capability, Need, capabilities
+from nbreg.registry import NEEDS, Capability, Need, capabilities, variant
 from nbreg.variance import variance_of
 
 _KEPT_BY_EFFECTS = capabilities(
@@ -59,6 +59,8 @@ def obstacle(feature: str, spec: Spec, need: Need | None = None) -> tuple[str, s
     estimator, need = estimator_of(spec), need or NEEDS[feature]
     if feature in estimator.refusals:
         return estimator.noun, estimator.refusals[feature]
+    if variant(feature, estimator.provides):
+        return None
     for lacking in (c for c in need.capabilities if c not in provided(estimator)):
         if lacking is Capability.SINGLE_ROWS:
             return "frequency weights", _REPEATED_ROWS

@@ -99,6 +99,11 @@ class Covariance:
         """Return this covariance as one of a kind that makes its own tests and intervals."""
         return kind(**{f.name: getattr(self, f.name) for f in fields(Covariance)} | changes)
 
+    def statistics(self, estimates: "Estimates") -> Array:
+        """Return each estimate's distance from its null, in standard errors."""
+        errors = estimates.std_errors
+        return estimates.distances / np.where(errors > 0, errors, np.nan)
+
     def p_values(self, estimates: "Estimates") -> Array:
         """Return the two-sided p-value of each estimate's null."""
         return 2 * t_tail(np.abs(estimates.statistics), self.df)

@@ -86,7 +86,7 @@ class Estimates:
     @cached_property
     def statistics(self) -> Array:
         """Return the t or z statistic of each estimate."""
-        return self.distances / np.where(self.std_errors > 0, self.std_errors, np.nan)
+        return self.covariance.statistics(self)
 
     @property
     def _ratio_places(self) -> list[tuple[int, float]]:

@@ -27,6 +27,10 @@ MAX_TERMS = 2_000
 MAX_FACTORS = 12
 
 _OFFSET_ALONE = "An offset is a term of its own, left of any |: y ~ x + offset(log(pop))."
+_JUMP_ALONE = (
+    "A model has one jump, as a term of its own beside an intercept: y ~ jump(x, 0) + z, or for a "
+    "fuzzy design y ~ z | d ~ jump(x, 0). For a jump in each group, add a by line."
+)
 
 Terms = tuple[Term, ...]
 
@@ -170,7 +174,18 @@ def checked(formula: Formula) -> Formula:
             )
     if formula.endogenous or formula.instruments:
         _check_instruments(formula)
+    if formula.jumps:
+        _check_jump(formula)
     return formula
+
+
+def _check_jump(formula: Formula) -> None:
+    """Refuse a jump that is neither a term of its own nor the one instrument of one treatment."""
+    jump, *others = formula.jumps
+    is_sharp = Term((jump,)) in formula.terms and not formula.endogenous
+    is_fuzzy = formula.instruments == (Term((jump,)),) and len(formula.endogenous) == 1
+    if others or not formula.intercept or not (is_sharp or is_fuzzy):
+        raise NbregError(_JUMP_ALONE, formula.jumps[-1].at)
 
 
 def _with_offsets_apart(formula: Formula) -> Formula:
@@ -190,6 +205,8 @@ def check_plain(node: Expr) -> None:
     for part in node.walk():
         if is_call(part, ["offset"]):
             raise NbregError(_OFFSET_ALONE, part.at)
+        if is_call(part, ["jump"]):
+            raise NbregError(_JUMP_ALONE, part.at)
         if isinstance(part, Several):
             raise NbregError(
                 f"{part} stands for several terms, and one value is needed here. A range goes "
@@ -371,7 +388,7 @@ class _TermReader:
         else:
             node = parser.expression(POWER - 1)
         for member in members(node):
-            check_plain(member.children[0] if is_call(member, ["offset"]) else member)
+            check_plain(member.children[0] if is_call(member, ["offset", "jump"]) else member)
         return unique(Term((column,)) for column in _each_column(node))
 
 

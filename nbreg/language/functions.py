@@ -56,6 +56,7 @@ USAGE: dict[str, tuple[int, int, str]] = {
     "winsor": (2, 2, "winsor(x, 0.01)"),
     "if": (3, 3, "if(x > 0, a, b)"),
     "offset": (1, 1, "offset(log(pop))"),
+    "jump": (2, 2, "jump(x, 0), with the running variable and its cutoff"),
     "starts_with": (1, 1, 'starts_with("reg")'),
     "cut": (2, 1000, "cut(x, 10, 25)"),
     "group": (1, 10, "group(female, married)"),

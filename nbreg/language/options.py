@@ -306,6 +306,18 @@ def _write_limits(limits: tuple[float | None, ...]) -> str:
     return _commas("none" if limit is None else write_constant(limit) for limit in limits)
 
 
+def _bandwidth(parser: Parser) -> tuple[float, ...]:
+    first = parser.token
+    widths = tuple(parser.separated(parser.number))
+    if len(widths) > 2 or min(widths) <= 0:
+        raise NbregError(
+            "bandwidth takes a positive number, and may take a second for the bias correction, as "
+            "in bandwidth: 5, 8. For several bandwidths, give each formula its own line.",
+            parser.span(first),
+        )
+    return widths
+
+
 def _level(parser: Parser) -> float:
     first = parser.token
     level = parser.number()
@@ -384,6 +396,7 @@ OPTIONS = {
         ("0.5", "0.1, 0.25, 0.5, 0.75, 0.9"),
     ),
     "selection": Option(_selection, str, "inlf ~ educ + kids"),
+    "bandwidth": Option(_bandwidth, lambda widths: _commas(map(write_constant, widths)), "5"),
     "sample": _choice("sample", ("own", "common")),
     "by": Option(read_by, str, "region"),
     "adjust": _choice("adjust", ("holm", "bh", "romano-wolf")),

@@ -331,7 +331,7 @@ class Parser:
             return vocabulary.columns_starting(args[0].value, span)
         if function in LAGS and isinstance(args[-1], Binary) and args[-1].op == ":":
             return _each_shift(function, args[0], args[-1], span)
-        if function in (*LAGS, "cut", "winsor", "event"):
+        if function in (*LAGS, "cut", "winsor", "event", "jump"):
             args[1:] = _numeric_arguments(function, args[1:], span)
         if args and isinstance(args[0], Several):
             calls = (Call(function, (item, *args[1:]), at=span) for item in args[0].items)
@@ -381,6 +381,9 @@ def _numeric_arguments(function: str, args: list[Expr], span: Span) -> list[Expr
         if numbers and not (len(numbers) == 2 and is_whole and numbers[0] < 0 <= numbers[1]):
             message = "event takes a whole period before the start and one from it on"
             raise NbregError(f"{message}, as in event(d, -4, 4).", span)
+    elif function == "jump":
+        if len(numbers) != 1:
+            raise NbregError("jump takes one cutoff, as in jump(x, 0).", span)
     elif function == "winsor":
         if len(numbers) != 1 or not 0 <= numbers[0] < 0.5:
             message = "winsor takes the share in each tail, below 0.5: winsor(x, 0.01) for 1%."

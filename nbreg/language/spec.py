@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from nbreg.errors import NbregError, Span, listing, suggest
 from nbreg.language.definitions import definition_line
-from nbreg.language.expressions import Constant, Expr, Name, is_call, write_constant
+from nbreg.language.expressions import Call, Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
 from nbreg.language.groups import By
 from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights, read_keyword
@@ -70,6 +70,7 @@ class Spec:
     did: str = ""
     limits: tuple[float | None, ...] = ()
     censored: Expr | None = None
+    bandwidth: tuple[float, ...] = ()
     quantile: tuple[float, ...] = ()
     selection: Formula | None = None
     sample: str = _decides("sample", "own")
@@ -116,8 +117,13 @@ class Spec:
 
     @property
     def instruments(self) -> tuple[Term, ...]:
-        """The excluded instruments, which call for two stages."""
-        return self.formula.instruments
+        """The excluded instruments, which call for two stages unless they are a jump."""
+        return () if self.jump else self.formula.instruments
+
+    @property
+    def jump(self) -> Call | None:
+        """The term jump(x, cutoff), which calls for a regression discontinuity."""
+        return next(iter(self.formula.jumps), None)
 
     @property
     def selection_step(self) -> "Spec | None":
@@ -207,6 +213,8 @@ class Spec:
             for key, family in FAMILY_OPTIONS.items()
             if getattr(self, key) and self.family != family
         }
+        if self.bandwidth and not self.jump:
+            changes["bandwidth"] = ()
         for key in PER_VARIABLE:
             if pairs := getattr(self, key):
                 targets = set(self.targets(key))
@@ -314,6 +322,8 @@ def settled(specs: Iterable[Spec], stated: Collection[str]) -> tuple[Spec, ...]:
         is_idle = any(getattr(s, key) for s in specs) and not any(getattr(s, key) for s in pruned)
         if is_idle and key in stated:
             raise NbregError(f"{key} goes with family: {family}. Add that line, or take {key} out.")
+    if any(spec.bandwidth for spec in specs) and not any(spec.bandwidth for spec in pruned):
+        raise NbregError("bandwidth goes with a discontinuity, as in y ~ jump(x, 0). Take it out.")
     return pruned
 
 

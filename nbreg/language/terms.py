@@ -84,6 +84,13 @@ class Formula:
         """Return the sum of the offsets, or None if there are none."""
         return reduce(partial(Binary, "+"), self.offsets) if self.offsets else None
 
+    @cached_property
+    def jumps(self) -> tuple[Call, ...]:
+        """Return each jump(x, cutoff) among the factors, in whichever part it stands."""
+        terms = (*self.regressors, *self.instruments, *self.effects)
+        factors = (factor for term in terms for factor in term.factors)
+        return tuple(f for f in factors if isinstance(f, Call) and f.function == "jump")
+
     @property
     def summands(self) -> tuple[Term, ...]:
         """Return what stands between ~ and the first |, which is the terms and the offsets."""

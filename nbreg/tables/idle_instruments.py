@@ -9,6 +9,7 @@ from nbreg.engine.rank import independent
 from nbreg.errors import listing
 from nbreg.fitting.fit import Fit
 from nbreg.language.terms import Term
+from nbreg.registry import Capability
 
 _NEGLIGIBLE = 1e-7
 """The share of an instrument's length below which another column is not named as part of it."""
@@ -27,7 +28,7 @@ def instrument_notes(fit: Fit, label: Callable[[str], str]) -> Iterator[str]:
     `label` rewords a name.
     """
     endogenous = fit.spec.formula.endogenous
-    if not endogenous:
+    if not fit.provides(Capability.FIRST_STAGE):
         return
     estimated = {column.term for column in fit.columns}
     if instrumented := [label(term.label) for term in endogenous if term in estimated]:

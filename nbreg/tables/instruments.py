@@ -7,6 +7,7 @@ from functools import partial
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
 from nbreg.fitting import Fit
+from nbreg.registry import Capability
 from nbreg.tables.naming import Naming
 from nbreg.tables.strength import intervals_text
 
@@ -21,7 +22,7 @@ def instrument_rows(
     Rows name the endogenous regressor where the table has several. A model with several has the
     conditional F of each too.
     """
-    staged = {place: fit for place, fit in enumerate(fits) if fit.design.endogenous}
+    staged = {place: fit for place, fit in enumerate(fits) if fit.provides(Capability.FIRST_STAGE)}
     several = len({name for fit in staged.values() for name in fit.first_stage.f}) > 1
     weak = interval and any(fit.first_stage.weak for fit in staged.values())
     strengths: dict[str, dict[int, Cell]] = {}
@@ -57,7 +58,7 @@ def _ends(fit: Fit, digits: int, ends: Sequence[float]) -> Sequence[Cell]:
 
 def anderson_rubin_rows(fit: Fit, digits: int) -> Iterator[Row]:
     """Yield the rows that stand under the endogenous regressor if its first stage is weak."""
-    weak = fit.design.endogenous and fit.first_stage.weak
+    weak = fit.provides(Capability.FIRST_STAGE) and fit.first_stage.weak
     intervals = fit.first_stage.anderson_rubin if weak else None
     label = Cell("Anderson-Rubin", hover="An interval that holds however weak the instruments are")
     if intervals == []:

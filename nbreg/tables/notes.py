@@ -213,7 +213,7 @@ def _warnings(fit: Fit) -> Iterator[str]:
     yield from _omitted(fit)
     if "r2" in fit.statistics and not fit.solution.spans_constant:
         yield _uncentred(fit)
-    if fit.spec.formula.endogenous and fit.first_stage.weak:
+    if fit.provides(Capability.FIRST_STAGE) and fit.first_stage.weak:
         yield strength(fit)
     if lacks_ratios(fit):
         yield NO_RATIOS

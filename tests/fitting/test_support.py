@@ -1,5 +1,7 @@
 """Walks every pair of the registry: it gives answers that fit together, or is refused."""
 
+import re
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -79,6 +81,8 @@ def with_feature(name, feature):
         model = model.replace("\npanel: firm, year", "")
     if name == "multinomial":  # Each coefficient belongs to an equation.
         lines = lines.replace(ARGUMENTS["estimate"], "2/v / 2/x").replace("v over", "2/v over")
+    if name == "discontinuity":  # It has one coefficient.
+        lines = re.sub("d = d:x|v / x|v(?= over)", "jump", lines)
     return f"{model}\n{lines}"
 
 
@@ -105,8 +109,9 @@ def sources(tmp_path_factory):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_source_gives_the_same_fit(name, sources):
     for kind, source in sources.items():
-        cause = "panel index" if SPECS[name].time_index else "Quantile regression"
-        if (SPECS[name].time_index or SPECS[name].quantile) and kind in ("files in parts", "Dask"):
+        spec = SPECS[name]
+        cause = "panel index" if spec.time_index else "(Quantile regression|discontinuity)"
+        if (spec.time_index or spec.quantile or spec.jump) and kind in ("files in parts", "Dask"):
             with pytest.raises(nbreg.NbregError, match=f"{cause} needs all rows"):
                 nbreg.regress(MODELS[name], source)
             continue

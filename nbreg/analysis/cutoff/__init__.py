@@ -1,0 +1,1 @@
+"""The requests that a regression discontinuity answers in its own way."""
