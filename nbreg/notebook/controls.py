@@ -1,7 +1,7 @@
 """The explorer's controls. Each calls an action of the Exploration, and shows its Spec."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -202,34 +202,66 @@ class Outcome(Control):
         self._logs.value, self._family.value = edits.is_logged(spec), spec.family
 
 
-class Quantile(Control):
-    """This slider is in view while the model is of a quantile. It refits when it is let go."""
-
-    _STEPS = tuple(percent / 100 for percent in range(1, 100))
+class Knob(Control):
+    """This is a slider over some steps, which is made when first wanted and acts when let go."""
 
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._slider: Any = None
-        self._row = self.kit.box("nbreg-row nbreg-knob")
-        self.widget = self.stack(self._row)
+        self._slider_steps: Sequence[float] = ()
+        self.row = self.kit.box("nbreg-row nbreg-knob")
+        self.widget = self.stack(self.row)
+
+    def slide(
+        self, text: str, steps: Sequence[float], value: float, action: Callable[[float], object]
+    ) -> None:
+        """Put the slider at a value, which becomes a step if it is none."""
+        if steps != self._slider_steps or value not in self._slider.options:
+            self._slider_steps = steps
+            self._slider = self.kit.make(
+                widgets.SelectionSlider,
+                "nbreg-slider nbreg-main",
+                options=sorted({*steps, value}),
+                value=value,
+                continuous_update=False,
+                **label(text),
+            )
+            self.on_change(self._slider, action)
+            self.row.children = [self._slider]
+        self._slider.value = value
+
+
+class Quantile(Knob):
+    """This slider is in view while the model is of a quantile."""
+
+    _STEPS = tuple(percent / 100 for percent in range(1, 100))
 
     def show(self) -> None:
         quantiles = self.state.fit.spec.quantile
         reveal(self.widget, bool(quantiles))
-        if not quantiles:
-            return
-        if not self._slider or quantiles[0] not in self._slider.options:
-            self._slider = self.kit.make(
-                widgets.SelectionSlider,
-                "nbreg-slider nbreg-main",
-                options=sorted({*self._STEPS, *quantiles}),
-                value=quantiles[0],
-                continuous_update=False,
-                **label("Quantile"),
-            )
-            self.on_change(self._slider, lambda share: self.state.set("quantile", str(share)))
-            self._row.children = [self._slider]
-        self._slider.value = quantiles[0]
+        if quantiles:
+            self.slide("Quantile", self._STEPS, quantiles[0], self._moved)
+
+    def _moved(self, share: float) -> None:
+        self.state.set("quantile", str(share))
+
+
+class Vary(Control):
+    """This button keeps a specification curve under the table, over the regressors tried."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel)
+        self._toggle = self.kit.make(
+            widgets.ToggleButton,
+            description="Vary the controls",
+            tooltip="Draw the first coefficient under every subset of the regressors tried",
+        )
+        self.on_change(self._toggle, self.state.vary)
+        self.widget = self.stack(self.kit.box("nbreg-row", self._toggle))
+
+    def show(self) -> None:
+        reveal(self.widget, self.state.curve_request is not None)
+        self._toggle.value = self.state.step.varies
 
 
 class Fold(Control):

@@ -19,9 +19,9 @@ from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.sources.columns import Array
 
-_POINTS = 41
+POINTS = 41
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 372, 8, 122
-_ACROSS = [f"{x:.1f}" for x in np.linspace(_LEFT, _RIGHT, _POINTS)]
+_ACROSS = [f"{x:.1f}" for x in np.linspace(_LEFT, _RIGHT, POINTS)]
 
 
 class SliderRange(NamedTuple):
@@ -86,33 +86,44 @@ def coefficient_over(fit: Fit, column: Regressor, base: Expr, centres: Array) ->
 def svg(fit: Fit, column: Regressor, base: Expr, scale: SliderRange, title: str, axis: str) -> str:
     """Draw the coefficient over the slider's range, its confidence band and the centre's marker."""
     centre = fit.design.centres.get(base, 0.0)
-    grid = np.append(np.linspace(scale.low, scale.high, _POINTS), centre)
+    grid = np.append(np.linspace(scale.low, scale.high, POINTS), centre)
     estimates = coefficient_over(fit, column, base, grid)
-    values = estimates.values
-    lows, highs = (np.where(np.isfinite(end), end, values) for end in estimates.interval)
-    least, most = float(lows[:-1].min(initial=0)), float(highs[:-1].max(initial=0))
-    margin = 0.04 * (most - least) or 1.0
-    x_range, y_range = (scale.low, scale.high), (least - margin, most + margin)
+    curves = np.array([estimates.values, *estimates.interval])
+    ends, level = (scale.low, scale.high), fit.spec.level
+    return band_svg(ends, centre, curves, level, title=title, setting="centre", axis=axis)
 
+
+def band_svg(
+    x_range: tuple[float, float], marked: float, curves: Array, level: float, **words: str
+) -> str:
+    """Draw estimates with their band, leaving out those that are missing.
+
+    `curves` has a row of values, of lower ends and of upper ends. Its columns are `POINTS` even
+    steps over `x_range` and then the `marked` place. `words` are the template's.
+    """
+    values, lows, highs = np.where(np.isfinite(curves), curves, curves[0])
+    known = np.isfinite(values[:-1])
+    least, most = float(lows[:-1][known].min(initial=0)), float(highs[:-1][known].max(initial=0))
+    margin = 0.04 * (most - least) or 1.0
+    y_range = least - margin, most + margin
     across, up = _axis(*x_range, _LEFT, _RIGHT), _axis(*y_range, _BOTTOM, _TOP)
 
     def points(curve: Array) -> list[str]:
         heights = np.interp(curve[:-1], y_range, (_BOTTOM, _TOP)).tolist()
-        return [f"{x},{y:.1f}" for x, y in zip(_ACROSS, heights, strict=True)]
+        return [f"{x},{y:.1f}" for x, y in zip(_ACROSS, heights, strict=True) if not math.isnan(y)]
 
-    inside = scale.low <= centre <= scale.high
+    inside = x_range[0] <= marked <= x_range[1]
     return template("curve.html.j2").render(
-        title=title,
-        axis=axis,
-        level=numbers.text(100 * fit.spec.level),
+        **words,
+        level=numbers.text(100 * level),
         frame=(_LEFT, _RIGHT, _TOP, _BOTTOM),
         band=" ".join(points(highs) + points(lows)[::-1]),
         line=" ".join(points(values)),
         x_ticks=[(across(tick), text) for tick, text in _ticks(*x_range, 6)],
         y_ticks=[(up(tick), text) for tick, text in _ticks(*y_range, 5)],
         zero=up(0),
-        marker=(across(centre), up(values[-1]), up(lows[-1]), up(highs[-1])) if inside else None,
-        centre=numbers.text(centre),
+        marker=(across(marked), up(values[-1]), up(lows[-1]), up(highs[-1])) if inside else None,
+        marked=numbers.text(marked),
         value=numbers.text(values[-1], 3),
     )
 

@@ -13,7 +13,7 @@ from nbreg.comparison import AS_ROWS, Comparison
 from nbreg.display.table import Paragraph, Part, Table
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
-from nbreg.language.expressions import Constant, Expr
+from nbreg.language.expressions import Constant, Expr, quote_name
 from nbreg.language.spec import CellSpec, Request, Spec
 from nbreg.language.terms import Term
 from nbreg.language.vocabulary import defining, ranging_over
@@ -40,6 +40,8 @@ class Step:
     spec: Spec
     offered: Mapping[str, tuple[Term, ...]]
     pins: tuple[Spec, ...] = ()
+    varies: bool = False
+    """Whether a specification curve stands under the table."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Exploration:
         self._explored = explored = fits.index(result.fit)
         asked, shared = _asked(result.spec.requests), _asked(among.spec.requests if among else ())
         self._shared = tuple(dict.fromkeys([*(r for r in asked if r.verb in AS_ROWS), *shared]))
-        self._below_table = tuple(r for r in asked if r.verb not in AS_ROWS)
+        self._written_below = tuple(r for r in asked if r.verb not in AS_ROWS)
         self._unanswered: set[Request] = set()
         self._answered: tuple[Screen, Sequence[Part]] | None = None
         specs = [replace(fit.spec, adjust="", requests=_asked(fit.spec.requests)) for fit in fits]
@@ -112,6 +114,32 @@ class Exploration:
         applying = now.asking(_asked(start.requests)).spec.requests
         spec = replace(now.spec, name=start.name, sample=start.sample, requests=applying)
         return Result(replace(now.fit, spec=spec))
+
+    @property
+    def curve_request(self) -> Request | None:
+        """Return the `vary` line for the regressors tried, unless there is no control among them.
+
+        It follows the first endogenous regressor, or else the first slope.
+        """
+        formula, columns = self.fit.spec.formula, self.fit.columns
+        terms = (*formula.endogenous, *formula.terms)
+        target = next((c for term in terms for c in columns if c.term == term), None)
+        if target is None:
+            return None
+        controls = [
+            str(term)
+            for term in self.step.offered["regressors"]
+            if term not in self.written.formula.endogenous
+            and not set(term.variables) & set(target.term.variables)
+        ]
+        name = str(target.term) if target.name == target.term.label else quote_name(target.name)
+        return Request("vary", f"{name} over {', '.join(controls)}") if controls else None
+
+    @property
+    def _below_table(self) -> tuple[Request, ...]:
+        """Return the requests whose answers stand under the table."""
+        curve = self.curve_request if self.step.varies else None
+        return tuple(dict.fromkeys([*self._written_below, *filter(None, [curve])]))
 
     @property
     def tally(self) -> str:
@@ -208,6 +236,10 @@ class Exploration:
             goes_on = dragged and self._dragged == base and monotonic() < self._drag_ends
             self._go(step, remember=not goes_on)
             self._dragged, self._drag_ends = base if dragged else None, monotonic() + _DRAG_PAUSE
+
+    def vary(self, on: bool) -> None:
+        """Show or hide the specification curve."""
+        self._go(replace(self.step, varies=on))
 
     def pin(self) -> None:
         """Keep the model as it stands as a column."""

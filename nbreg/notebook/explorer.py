@@ -10,6 +10,7 @@ from nbreg.comparison import Comparison
 from nbreg.display import render
 from nbreg.display.table import Code, Folded, Paragraph, Report
 from nbreg.language.spec import Spec
+from nbreg.notebook.bandwidth import Bandwidth
 from nbreg.notebook.centres import Centres
 from nbreg.notebook.controls import (
     Action,
@@ -20,6 +21,7 @@ from nbreg.notebook.controls import (
     StandardErrors,
     Terms,
     Toolbar,
+    Vary,
 )
 from nbreg.notebook.exploration import Exploration, Trail
 from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, running_cell
@@ -95,9 +97,12 @@ class _View(Panel):
         terms.entry.add_class("nbreg-main")
         self.centres, self._toolbar = Centres(self), Toolbar(self)
         quantile, errors, fold = Quantile(self), StandardErrors(self), Fold(self)
+        self._bandwidth, vary = Bandwidth(self), Vary(self)
         self._controls: Sequence[Control] = (
             self.centres,
             quantile,
+            self._bandwidth,
+            vary,
             errors,
             terms,
             fold,
@@ -107,10 +112,17 @@ class _View(Panel):
             kit.make(widgets.HTML, f"nbreg-{name}")
             for name in ("table", "notice", "outdated", "cell", "answers")
         )
-        left = errors.widget, terms.widget, fold.widget, self._notice, self.centres.widget
+        left = (
+            errors.widget,
+            terms.widget,
+            vary.widget,
+            fold.widget,
+            self._notice,
+            self.centres.widget,
+        )
         right = self._toolbar.widget, self._table, self._cell
         panes = (
-            kit.box("nbreg-stack nbreg-controls", quantile.widget, *left),
+            kit.box("nbreg-stack nbreg-controls", quantile.widget, self._bandwidth.widget, *left),
             kit.box("nbreg-stack nbreg-results", *right),
         )
         self.widget = kit.box(
@@ -154,6 +166,7 @@ class _View(Panel):
     def settle(self) -> None:
         self._attempt(self._toolbar, self._show_outdated)
         self._attempt(self._toolbar, self._show_answers)
+        self._attempt(self._bandwidth, self._bandwidth.draw)
         self._attempt(self.centres, self.centres.prepare)
         self._toolbar.show()
 
