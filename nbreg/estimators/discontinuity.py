@@ -31,6 +31,8 @@ from nbreg.registry import Capability, capabilities
 
 PURPOSE = "A regression discontinuity"
 _NO_JUMP = 1e-10  # as a share of the treatment's largest value
+_LEAST_ROWS_EACH = 5
+"""Each covariate needs so many rows in the bandwidth, as the errors take its slope as known."""
 _AT_CUTOFF = (
     "it estimates one gap at the cutoff, and no equation for the other rows. Ask explain or "
     "plot: fit, or write the lines as a plain regression, y ~ I(x >= 0)*x, with a where line."
@@ -48,6 +50,11 @@ class LocalEstimate(NamedTuple):
     """The column whose jump has the estimate's bias and variance."""
     kept: list[int]
     """The places of the covariates that vary apart from the two lines."""
+
+    @property
+    def counts(self) -> list[int]:
+        """The number of observations within the main bandwidth, below the cutoff and above."""
+        return [side.within(self.window.bandwidths.main).n for side in self.window.sides]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,8 +135,7 @@ class AtCutoff(Solution):
         return residuals
 
     def statistics(self, n: int) -> dict[str, float]:
-        window = self.local.window
-        below, above = (side.within(window.bandwidths.main).n for side in window.sides)
+        window, (below, above) = self.local.window, self.local.counts
         return {
             "df_resid": below + above - 4 - len(self.local.kept),
             "bandwidth": window.bandwidths.main,
@@ -209,10 +215,13 @@ class Discontinuity(Estimator):
                 self.jump.at,
             ) from None
         row = data.treatment or replace(self._dummy(task.design), name="jump")
-        solution = task.regress().extended(AtCutoff, data=data, local=estimate, row=row)
-        if solution.statistics(task.sample.n)["df_resid"] < 1:
-            raise NbregError("The bandwidth holds too few rows for so many covariates. Widen it.")
-        return solution
+        if len(estimate.kept) > (near := sum(estimate.counts)) / _LEAST_ROWS_EACH:
+            raise NbregError(
+                f"The bandwidth holds {near:,} rows, too few for {len(estimate.kept):,} covariates: "
+                "they would fit the noise, and the errors would be too small. Take some out, or "
+                "widen the bandwidth."
+            )
+        return task.regress().extended(AtCutoff, data=data, local=estimate, row=row)
 
     def _dummy(self, design: Design) -> Regressor:
         return next(column for column in design.slopes if column.plain == self.jump)

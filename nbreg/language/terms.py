@@ -143,7 +143,9 @@ def subject(factor: Expr) -> Expr:
     """Return what a category's coefficients are named after: `exper` for `cut(exper, 10)`."""
     while is_call(factor, ("C", "cut", "lower")) and not factor.alias:
         factor = factor.children[0]
-    return Name("event") if is_call(factor, ("event",)) and not factor.alias else factor
+    if isinstance(factor, Call) and factor.function in ("event", "jump") and not factor.alias:
+        return Name(factor.function)
+    return factor
 
 
 def powers(factor: Expr) -> Counter[Expr]:

@@ -83,9 +83,6 @@ class RegressMagics(Magics):
                     lag(x, 0:4)   d81..d87   starts_with("d8")   offset(log(pop))
                     In a panel:  y ~ x | random(firm)   treated(d)   event(d, -4, 4)   test: pre
                     Discontinuities:  y ~ jump(x, 0)   y ~ 1 | d ~ jump(x, 0)   bandwidth: 5, 8
-                    Random effects:  y ~ x | random(firm)
-                    A treatment in a panel:  treated(d)   event(d)   event(d, -4, 4)   test: pre
-                    A line of its own names a variable:  young = age < 30
                     Several formulas give a column each:  "OLS": y ~ x   and   . ~ . + tenure
 
         Options     se: robust | hc3 | cluster firm, year | hac 4 | driscoll-kraay 2

@@ -91,6 +91,9 @@ def test_it_is_updated_compared_and_pickled():
     table = nbreg.regress("y ~ jump(x, 0)\ny ~ d + x\nbandwidth: 0.5, 1", DATA)
     assert_same(table[0], result)
     assert "Bandwidth" in table.to_latex()
+    assert "Offer" in result.update(keep="jump", labels={"jump": "Offer"}).to_latex()
+    balance = nbreg.describe(DATA, "z by d", se="robust").tidy()
+    pd.testing.assert_frame_equal(result.describe("z by d").tidy(), balance)
     assert "jumps up by" in str(result.explain())
 
 
@@ -134,7 +137,7 @@ def test_an_exact_fit_has_no_errors():
         ("y ~ jump(x, 9)", "no row lies on one side"),
         ("y ~ jump(x, 0)\nbandwidth: 0.001", "too few values near 0 .* Widen"),
         ("y ~ jump(w, 2)", "too few values near 2 to choose"),
-        ("y ~ jump(x, 0) + C(g)*z\nbandwidth: 0.02", "too few rows for so many covariates"),
+        ("y ~ jump(x, 0) + C(g)\nbandwidth: 0.05", "too few for .. covariates"),
         ("y ~ jump(x, 0)\nbandwidth: -1", "positive number"),
         ("y ~ x\nbandwidth: 1", "goes with a discontinuity"),
         ("y ~ jump(x)", "running variable and its cutoff"),
