@@ -171,6 +171,7 @@ class Discontinuity(Estimator):
             "se: robust, hc0 or cluster.",
         ),
         Capability.ADDED_TERMS: "it has one coefficient. To compare groups, add a by line.",
+        "test using permutation": "the cutoff assigns the treatment, and chance does not.",
         "fixed effects": "few of a group's rows lie near the cutoff. Add dummies, C(x), instead.",
         "first_stage": "a fuzzy design's notes give the treatment's jump. For its table, make the "
         "treatment the outcome: d ~ jump(x, 0).",

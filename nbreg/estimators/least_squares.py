@@ -14,6 +14,7 @@ class LeastSquares(Estimator):
         Capability.ABSORBS,
         Capability.RANDOM_EFFECTS,
         Capability.COUNTS,
+        Capability.CUTOFF,
         Capability.TREATMENT_EFFECTS,
     }
 

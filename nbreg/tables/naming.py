@@ -62,7 +62,7 @@ def identity(column: Regressor, design: Design) -> Hashable:
     """
     dummies = ((subject(factor), text) for factor, text in levels(column, design).items())
     return (
-        frozenset(column.powers),
+        frozenset((subject(base), power) for base, power in column.powers),
         frozenset(dummies),
         column.equation,
         column.meaning and column.name,

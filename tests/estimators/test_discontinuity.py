@@ -90,6 +90,8 @@ def test_it_is_updated_compared_and_pickled():
     assert_same(result.update(bandwidth=None), nbreg.regress("y ~ jump(x, 0)", DATA))
     table = nbreg.regress("y ~ jump(x, 0)\ny ~ d + x\nbandwidth: 0.5, 1", DATA)
     assert_same(table[0], result)
+    placebo = nbreg.regress("y ~ jump(x, 0)\ny ~ jump(x, 0.5)", DATA)
+    assert str(placebo).count("jump") == 1
     assert "Bandwidth" in table.to_latex()
     assert "Offer" in result.update(keep="jump", labels={"jump": "Offer"}).to_latex()
     balance = nbreg.describe(DATA, "z by d", se="robust").tidy()
