@@ -218,7 +218,7 @@ class Discontinuity(Estimator):
         row = data.treatment or replace(self._dummy(task.design), name="jump")
         if len(estimate.kept) > (near := sum(estimate.counts)) / _LEAST_ROWS_EACH:
             raise NbregError(
-                f"The bandwidth holds {near:,} rows, too few for {len(estimate.kept):,} covariates: "
+                f"The bandwidth holds {near:,} rows, too few for {len(estimate.kept)} covariates: "
                 "they would fit the noise, and the errors would be too small. Take some out, or "
                 "widen the bandwidth."
             )

@@ -94,7 +94,7 @@ def test_it_is_updated_compared_and_pickled():
     assert str(placebo).count("jump") == 1
     assert "Bandwidth" in table.to_latex()
     assert "Offer" in result.update(keep="jump", labels={"jump": "Offer"}).to_latex()
-    balance = nbreg.describe(DATA, "z by d", se="robust").tidy()
+    balance = nbreg.describe(DATA, "z by d").tidy()
     pd.testing.assert_frame_equal(result.describe("z by d").tidy(), balance)
     assert "jumps up by" in str(result.explain())
 

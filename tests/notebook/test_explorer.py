@@ -364,7 +364,7 @@ def test_after_any_actions_the_copied_cell_gives_the_table(shell, seed):
     hands = explore("log(wage) ~ married*educ + IQ" + start, "wage2")
     hands.unfold()
     cells = set()
-    for _ in range(25):
+    for _ in range(30):
         act_at_random(hands, draw)
         assert "Stopped by" not in hands.read("message")
         if hands.cell not in cells:
