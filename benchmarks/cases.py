@@ -149,6 +149,13 @@ CASES = [
         (4, 2),
     ),
     _linear("2e5 × 100, robust", _WIDE, f"y ~ {datasets.names(100)}", "robust", (2, 8)),
+    _linear(
+        "a category of 200 levels",
+        partial(datasets.categories, 200_000, 200),
+        f"y ~ {FIVE} + c",
+        "robust",
+        (None, None),
+    ),
     _absorbed("easy", (4, 1.5)),
     _absorbed("firmyear", (4, 1.5)),
     _absorbed("cyclic", (7, 15)),
@@ -158,4 +165,60 @@ CASES = [
     _two_stage(),
     _family("logit", "yes", {"fit": "feglm", "family": "logit"}),
     _family("poisson", "times", {"fit": "fepois"}),
+]
+
+
+@dataclass
+class Extra:
+    """A cell, and the plainer one on the same data that its time and memory are set against."""
+
+    name: str
+    data: Callable[[], pd.DataFrame]
+    cell: str
+    plain: str
+
+
+def _timed(n: int, k: int) -> pd.DataFrame:
+    frame = datasets.tall(n, k)
+    return frame.assign(t=range(n), h=frame.index % 1000)
+
+
+def _binary() -> pd.DataFrame:
+    frame = datasets.categories(50_000, 200)
+    return frame.assign(yes=(frame.y > frame.y.median()) * 1)
+
+
+_FIFTY, _LONG = f"y ~ {datasets.names(50)}", partial(_timed, 10**6, 50)
+_LOGIT = f"yes ~ {FIVE} + c\nfamily: logit"
+EXTRAS = [
+    Extra(
+        "1e6 × 52: hac 2, against clusters",
+        _LONG,
+        f"{_FIFTY}\nse: hac 2\ntime: t",
+        f"{_FIFTY}\nse: cluster g",
+    ),
+    Extra(
+        "1e6 × 52: two ways of clusters, against one",
+        _LONG,
+        f"{_FIFTY}\nse: cluster g, h",
+        f"{_FIFTY}\nse: cluster g",
+    ),
+    Extra(
+        "1e5 × 10: hac 1000, against hac 2",
+        partial(_timed, 10**5, 10),
+        f"{_Y}\nse: hac 1000\ntime: t",
+        f"{_Y}\nse: hac 2\ntime: t",
+    ),
+    Extra(
+        "200 dummies, against absorbing them",
+        partial(datasets.tall, 200_000, 3, 200),
+        "y ~ x0 + x1 + x2 + C(g)",
+        "y ~ x0 + x1 + x2 | g",
+    ),
+    Extra(
+        "a logit with 200 dummies: effect, against the fit", _binary, f"{_LOGIT}\neffect", _LOGIT
+    ),
+    Extra(
+        "a logit with 200 dummies: explain, against the fit", _binary, f"{_LOGIT}\nexplain", _LOGIT
+    ),
 ]

@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +18,7 @@ from functools import partial
 import datasets
 import numpy as np
 import pandas as pd
-from cases import CASES, TEN, Case
+from cases import CASES, EXTRAS, TEN, Case
 from chart import draw
 from digits import digits
 from fixest import Fixest, find_rscript
@@ -98,6 +99,19 @@ def memory(cases: list[Case], rscript: str | None) -> None:
                 row([case.name, *(f"{peak:,.0f}".replace("nan", "–") for peak in peaks)])
 
 
+def extras() -> None:
+    heading("Beside a plainer cell", "case", "ms", "plainer, ms", "ratio", "MiB allocated")
+    for extra in EXTRAS:
+        frame = extra.data()
+        shown = partial(lambda data, cell: str(nbreg.regress(cell, data)), frame)
+        cost, plain = race({c: partial(shown, c) for c in (extra.cell, extra.plain)}, 2).values()
+        tracemalloc.start()
+        shown(extra.cell)
+        peak = tracemalloc.get_traced_memory()[1] >> 20
+        tracemalloc.stop()
+        row([extra.name, milliseconds(cost), milliseconds(plain), f"{cost / plain:.1f}", peak])
+
+
 def growth() -> None:
     heading("Growth", "ten times the", "from, ms", "to, ms", "factor")
     robust, wide = f"y ~ {TEN}\nse: robust", f"y ~ {datasets.names(100)}\nse: robust"
@@ -153,7 +167,7 @@ def start() -> None:
 
 
 def main() -> None:
-    every = ["time", "memory", "growth", "start", "digits"]
+    every = ["time", "memory", "extras", "growth", "start", "digits"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"some of: {', '.join(every)}")
     parser.add_argument("--only", default="", help="the cases whose name holds this word")
@@ -167,6 +181,7 @@ def main() -> None:
     sections = {
         "time": lambda: draw(times(cases, r), args.chart),
         "memory": lambda: memory(cases, rscript),
+        "extras": extras,
         "growth": growth,
         "start": start,
         "digits": lambda: digits(r),

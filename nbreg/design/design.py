@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,21 @@ from nbreg.language.terms import Term
 from nbreg.sources.columns import Array
 
 _SMALLEST = 1e-120
+_MANY_DUMMIES = 16  # Fewer are as quick to treat like any other columns.
 _INTERCEPT = Regressor(INTERCEPT, Term(()))
+
+
+class DummyRun(NamedTuple):
+    """The working block's columns from `start` to `stop` are dummies of one category."""
+
+    start: int
+    stop: int
+    factor: Expr
+    by_level: Array
+
+    def places(self, rows: Rows) -> Array:
+        """Return the place among these columns of each row's 1, or their number if it has none."""
+        return self.by_level[rows.codes(self.factor)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +78,22 @@ class Design:
         """Return the number of columns in the working block."""
         return len(self.slopes) + len(self.instruments) + 2
 
+    @cached_property
+    def dummy_run(self) -> DummyRun | None:
+        """Return the dummies of the category that has the most in the working block, if many."""
+
+        def category(place: int) -> Expr | None:
+            column = self.slopes[place]
+            return column.dummies[0][0] if len(column.dummies) == 1 and not column.powers else None
+
+        runs = [(key, list(run)) for key, run in groupby(range(len(self.slopes)), category) if key]
+        factor, run = max(runs, key=lambda pair: len(pair[1]), default=(None, []))
+        if factor is None or len(run) < _MANY_DUMMIES:
+            return None
+        by_level = np.full(len(self.categories[factor].texts) + 1, len(run))
+        by_level[[self.slopes[place].dummies[0][1] for place in run]] = range(len(run))
+        return DummyRun(run[0] + 1, run[-1] + 2, factor, by_level)
+
     def matrix(self, rows: Rows, columns: Sequence[Regressor] | None = None) -> Array:
         """Return these rows of the design matrix, or of some `columns`, at the user's centres."""
         columns = self.columns if columns is None else columns
@@ -78,7 +109,15 @@ class Design:
         """Write the working block of these rows into `out`."""
         k = len(self.slopes) + 1
         out[:, 0] = 1
-        _write(self.slopes, rows, self.pivots, out[:, 1:], self.shift[1:])
+        run = self.dummy_run
+        start, stop = (run.start, run.stop) if run else (k, k)
+        _write(self.slopes[: start - 1], rows, self.pivots, out[:, 1:], self.shift[1:])
+        if run:
+            places = run.places(rows)
+            marked = np.flatnonzero(places < stop - start)
+            out[:, start:stop] = 0
+            out[marked, start + places[marked]] = 1
+            _write(self.slopes[stop - 1 :], rows, self.pivots, out[:, stop:], self.shift[stop:])
         _write(self.instruments, rows, {}, out[:, k:], self.shift[k:])
         ranks = self.outcome_ranks
         outcome = rows.numbers(self.outcome) if ranks is None else ranks[rows.codes(self.outcome)]

@@ -1,7 +1,7 @@
 """A matrix too tall to hold, and its triangular factor, found block by block."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -29,6 +29,19 @@ class ChunkSource(Protocol):
     def n_rows(self) -> int: ...
 
     def fold(self, per_chunk: Callable[[Iterator[Rows]], T], merge: Callable[[T, T], T]) -> T: ...
+
+
+class Dummies(Protocol):
+    """In the columns from `start` to `stop`, a row has zeros and at most one 1."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def stop(self) -> int: ...
+
+    def places(self, rows: Rows) -> Array:
+        """Return the place among these columns of each row's 1, or their number if it has none."""
 
 
 class Grouping(NamedTuple):
@@ -84,6 +97,8 @@ class BlockedMatrix:
     sample: ChunkSource
     width: int
     fill: Callable[[Rows, Array], Array | None]
+    dummies: Dummies | None = None
+    """Columns that are known from the rows' codes. A `fill` that changes them must drop this."""
     _saved: list[tuple[Array, Array | None]] = field(default_factory=list, init=False)
 
     def block(self, rows: Rows) -> Block:
@@ -124,7 +139,7 @@ class BlockedMatrix:
     def over(self, sample: ChunkSource) -> "BlockedMatrix":
         """Return this matrix with its rows in other blocks, and let go of any that are saved."""
         self._saved.clear()
-        return BlockedMatrix(sample, self.width, self.fill)
+        return replace(self, sample=sample)
 
     def total(self, per_block: Callable[[Block], Array]) -> Array:
         """Return the sum of `per_block` over all blocks."""
@@ -166,15 +181,16 @@ class BlockedMatrix:
             products = np.zeros((self.width - first,) * 2)
             triangles: list[Array] = []  # If there are any, they hold all the rows so far.
             is_precise = is_long
-            for block in blocks:
-                values = block.weighted()[:, first:]
+            for values, weights, rows in blocks:
+                block = Block(values[:, first:], weights, rows)
                 if is_precise:
-                    if keeps_digits(extended := products + gram(values)):
+                    added, block = cross_products(block, None if first else self.dummies)
+                    if keeps_digits(extended := products + added):
                         products, triangles = extended, []
                         continue
                     if not triangles and products.any():
                         triangles = [cholesky(products)]
-                triangles.append(upper(values))
+                triangles.append(upper(block.weighted()))
                 if is_long:
                     products += gram(triangles[-1])
                     is_precise = keeps_digits(products)
@@ -231,6 +247,26 @@ def gram(block: Array, other: Array | None = None) -> Array:
     whole = half + half.T
     whole.flat[:: len(half) + 1] /= 2
     return whole
+
+
+def cross_products(block: Block, dummies: Dummies | None) -> tuple[Array, Block]:
+    """Return X'WX, and the block again, whose values may have taken up its weights.
+
+    The products with `dummies` are sums by level, which take no multiplying.
+    """
+    values, weights, rows = block
+    if dummies is None:
+        return gram(block.weighted()), Block(values, None, rows)
+    start, stop, places = dummies.start, dummies.stop, dummies.places(rows)
+    others = np.r_[:start, stop : values.shape[1]]
+    dense = values.T[others].T
+    sums, products = np.zeros((len(others), stop - start + 1)), np.zeros((values.shape[1],) * 2)
+    add_by_group(sums, places, dense if weights is None else dense * weights[:, None])
+    products[np.ix_(others, others)] = gram(Block(dense, weights, rows).weighted())
+    products[others, start:stop], products[start:stop, others] = sums[:, :-1], sums.T[:-1]
+    counts = np.bincount(places, weights, stop - start + 1)[:-1]
+    np.fill_diagonal(products[start:stop, start:stop], counts)
+    return products, block
 
 
 def add_by_group(sums: Array, codes: Array, values: Array) -> None:

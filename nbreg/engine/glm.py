@@ -237,7 +237,7 @@ class Glm:
         shift, rounding = (
             np.append(by_column[:-1], 0) for by_column in (problem.shift, problem.rounding)
         )
-        matrix = BlockedMatrix(problem.matrix.sample, problem.matrix.width, fill)
+        matrix = replace(problem.matrix, fill=fill)
         return least_squares(replace(problem, matrix=matrix, shift=shift, rounding=rounding))
 
     def _bound(self, step: Index) -> float:

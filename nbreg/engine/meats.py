@@ -12,6 +12,7 @@ from nbreg.engine.blocked import (
     ChunkSource,
     Grouping,
     add_by_group,
+    cross_products,
     gram,
     per_observation,
     times,
@@ -57,14 +58,15 @@ def heteroskedastic(solution: Regression, n: int) -> tuple[Array, Preview]:
 
     def in_columns(blocks: Iterator[Block]) -> Array:
         """Sum eᵢ²xᵢxᵢ' for as long as that keeps its digits, and turn only the sum to Q."""
-        to_basis = solution.r_inverse[:-1]
+        unit = np.sqrt(solution.total_weight / n)  # It keeps the squares of weights within range.
+        to_basis = solution.r_inverse[:-1] * unit
         products, rest = np.zeros((len(to_basis),) * 2), np.zeros(())
         for values, weights, rows in blocks:
-            pulls = times(values, solution.residual) * (1 if weights is None else weights)
-            scores = values[:, :-1]
-            scores *= per_observation(pulls, rows, 0.5)[:, None]
-            if not keeps_digits(extended := products + gram(scores)):
-                rest = gram(times(scores, to_basis)) + in_basis(blocks)
+            pulls = times(values, solution.residual) * ((1 if weights is None else weights) / unit)
+            block = Block(values[:, :-1], np.square(per_observation(pulls, rows, 0.5)), rows)
+            added, block = cross_products(block, solution.matrix.dummies)
+            if not keeps_digits(extended := products + added):
+                rest = gram(times(block.weighted(), to_basis)) + in_basis(blocks)
                 break
             products = extended
         meat = gram(to_basis, times(products, to_basis))

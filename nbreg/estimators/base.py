@@ -223,9 +223,8 @@ class Task:
         """Return the task with its blocks written by a changed `fill`."""
 
         def changed(problem: Problem) -> Problem:
-            return replace(
-                problem, matrix=replace(problem.matrix, fill=change(problem.matrix.fill))
-            )
+            matrix = replace(problem.matrix, fill=change(problem.matrix.fill), dummies=None)
+            return replace(problem, matrix=matrix)
 
         other = self.with_offset_in_index and changed(self.with_offset_in_index)
         return replace(self, problem=changed(self.problem), with_offset_in_index=other, known=None)

@@ -125,6 +125,7 @@ class AtCutoff(Solution):
     def residuals(self, rows: Rows) -> Array:
         """Return what the lines and covariates leave of the outcome, or NaN past the bandwidth."""
         window, outcome = self.local.window, self.local.adjusted[:, 0]
+        assert not isinstance(rows.at, np.ndarray)  # No pass reads these rows in another order.
         residuals, places = np.full(rows.n, np.nan), range(len(outcome))[rows.at or slice(None)]
         for line in window.lines:
             side = line.side

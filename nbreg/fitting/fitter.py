@@ -268,7 +268,7 @@ def _problem(spec: Spec, sample: Sample, design: Design, weighting: Weighting | 
 
     effects = [grouping(sample, effect.key) for effect in spec.formula.effects]
     return Problem(
-        BlockedMatrix(sample, design.width, fill),
+        BlockedMatrix(sample, design.width, fill, design.dummy_run),
         design.shift,
         design.rounding,
         regressors=range(1 - design.intercept, len(design.slopes) + 1),

@@ -136,7 +136,7 @@ class Assignments:
             columns[task.design.outcome] = outcome
 
         def reassigned(fill: Fill, rows: Rows, out: Array) -> Array | None:
-            span = rows.at or slice(None)
+            span = slice(None) if rows.at is None else rows.at
             fill(rows.changed({node: column[span] for node, column in columns.items()}), out)
             return task.weighting.of(rows) if task.weighting else None
 

@@ -91,7 +91,7 @@ class Refits:
                 return multipliers[sample.groups(way.key).locate(labels, way.key)]
             if not isinstance(rows, SampleRows):
                 return np.ones(rows.n)
-            positions, span = rows.selection.positions, rows.at or slice(None)
+            positions, span = rows.selection.positions, slice(None) if rows.at is None else rows.at
             return multipliers[span if positions is None else positions[span]]
 
         weighting = self.task.weighting

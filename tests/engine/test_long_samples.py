@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from nbreg import regress
+from nbreg.design import design
 from nbreg.engine import blocked, meats
 from nbreg.variance import cluster
 
@@ -108,3 +109,33 @@ def test_an_intersection_of_clusters_is_the_same_in_order_as_from_a_table(data, 
     from_table = regress(cell, data).se
     monkeypatch.setattr(cluster, "_MOST_SUMS", 0)
     assert_allclose(regress(cell, data).se, from_table, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "y ~ x + C(h) + z\nse: robust\nweights: frequency w",
+        "y ~ C(h) + x\nse: robust\nweights: I(w*1e-100)\nbase: h = 7",
+        "y ~ 0 + C(h) + C(w) + x",
+        "y ~ C(h) + x + I(2*x)\nse: robust",
+        "y ~ C(h) + x | g\nse: robust",
+        "y ~ C(h) | d ~ z\nse: robust",
+        "y ~ C(floor(row / 1000)) + x\nse: hac 2\ntime: back",
+        "yes ~ z + C(h)\nfamily: logit\nse: robust",
+    ],
+)
+def test_many_dummies_are_the_same_as_ordinary_columns(data, cell, monkeypatch):
+    frame = data.assign(back=-data.row)
+    by_level = regress(cell, frame).tidy()
+    monkeypatch.setattr(design, "_MANY_DUMMIES", np.inf)
+    pd.testing.assert_frame_equal(by_level, both_ways(cell, frame, monkeypatch)[1], rtol=1e-7)
+
+
+def test_a_permuted_category_of_many_levels_is_fitted_as_permuted(data, monkeypatch):
+    def p_value():
+        fit = regress("u ~ C(k)\ndraws: 99", data[:6000].assign(k=data.h % 18))
+        return fit.test("k using permutation").tidy().p_value.item()
+
+    by_level = p_value()
+    monkeypatch.setattr(design, "_MANY_DUMMIES", np.inf)
+    assert by_level == p_value() < 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Call, Expr, is_call
 from nbreg.language.functions import Dual, differentiate, extreme, free_variables, parts
-from nbreg.sources.columns import Array, Column
+from nbreg.sources.columns import Array, Column, Labels
 from nbreg.tables.naming import naming_of
 
 Measure = Callable[[Rows, Array], Sequence[Array]]
@@ -46,6 +47,15 @@ class Move:
         ends = {node: column[case] for node, column in self.end.items()}
         stepped = {node: rows.numbers(node) + step for node, step in self.steps.items()}
         return rows.changed({**self.start.pick(case), **ends, **stepped})
+
+
+class _Prediction(NamedTuple):
+    """Each row's mean, its gradient in the indexes, and the design's columns at some `places`."""
+
+    places: list[int]
+    matrix: Array
+    means: Array
+    gradient: Array
 
 
 def touched(fit: Fit, nodes: Collection[Expr]) -> list[int]:
@@ -110,11 +120,66 @@ def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
         return [slope, gradient]
 
     varies = bool(averaged_over(fit, move, response))
+    if response is not LINEAR and varies and not move.along:
+        totals = _averaged(fit, move.start, _change_totals(fit, move))
+        return fit.combine(move.start.names, *_finite(move.start, totals))
     if response is not LINEAR:
         return fit.combine(move.start.names, *average(fit, move.start, on_mean, varies))
     gradient = np.zeros((len(move.start), width))
     gradient[:, places], of_offset = average(fit, move.start, on_index, varies)
     return fit.combine(move.start.names, gradient @ fit.beta + of_offset, gradient)
+
+
+def _change_totals(fit: Fit, move: Move) -> Callable[[Rows], list[Array]]:
+    """Return what sums a block's weights, changes of the mean and their gradients, for each case.
+
+    A category has a case and a column for each level. So that the work does not grow with the
+    square of that, the columns that no case sets are made once, and the dummies of other levels
+    than a case's are not made at all.
+    """
+    design, cases, (width, count) = fit.design, move.start, fit.betas.shape
+    moving = touched(fit, [*move.moved, *cases.values])
+    still = sorted(set(range(width)) - set(moving))
+    numbers = [place for place in moving if not design.columns[place].dummies]
+    by_level: dict[Expr, dict[int, list[int]]] = {}
+    for place in moving:
+        for factor, level in design.columns[place].dummies[:1]:
+            by_level.setdefault(factor, {}).setdefault(level, []).append(place)
+    starts = [c.codes if isinstance(c, Labels) else c for c in cases.values.values()]
+
+    def totals(rows: Rows) -> list[Array]:
+        shared = design.matrix(rows, [design.columns[place] for place in still])
+        shared_index = times(shared, fit.betas[still])
+
+        def predicted(changed: Rows) -> _Prediction:
+            places = list(numbers)
+            for factor, of_level in by_level.items():
+                present = np.flatnonzero(np.bincount(changed.codes(factor) + 1)) - 1
+                places += [place for level in present.tolist() for place in of_level.get(level, ())]
+            matrix = design.matrix(changed, [design.columns[place] for place in places])
+            index = shared_index + times(matrix, fit.betas[places])
+            index += design.offsets(changed)[:, None]
+            return _Prediction(places, matrix, *fit.response.evaluate(index, fit.ancillary))
+
+        weights, by_case = np.ones(rows.n) if rows.weights is None else rows.weights, []
+        for place in range(len(cases)):
+            case = np.full(rows.n, place)
+            at_case = rows.changed(cases.pick(case))
+            if not place or any(start[place] != start[place - 1] for start in starts):
+                before = predicted(at_case)
+            after = predicted(move.after(at_case, case))
+            used = cases.among.members(rows, case) if cases.among else slice(None)
+            pulls = [side.gradient[used] * weights[used, None] for side in (after, before)]
+            change, in_betas = pulls[0] - pulls[1], np.zeros((count, width))
+            in_betas[:, still] = change[:, :count].T @ shared[used]
+            in_betas[:, after.places] = pulls[0][:, :count].T @ after.matrix[used]
+            in_betas[:, before.places] -= pulls[1][:, :count].T @ before.matrix[used]
+            gradient = np.append(in_betas, change[:, count:].sum(axis=0))
+            effect = weights[used] @ (after.means - before.means)[used]
+            by_case.append([weights[used].sum(), effect, gradient])
+        return [np.array(part) for part in zip(*by_case, strict=True)]
+
+    return totals
 
 
 def index_gradient(
@@ -175,19 +240,28 @@ def average(fit: Fit, cases: Cases, measure: Measure, varies: bool) -> list[Arra
             by_case.append([rows.total(part) for part in parts])
         return [np.array(part) for part in zip(*by_case, strict=True)]
 
+    if varies:
+        return _finite(cases, _averaged(fit, cases, sums))
     with np.errstate(all="ignore"):
-        if varies:
-            sample = cases.among.sample if cases.among else fit.sample
-            weights, *totals = sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
-            averages = [(total.T / weights).T for total in totals]
-        else:
-            averages = list(measure(cases.rows(fit), np.arange(len(cases))))
+        return _finite(cases, list(measure(cases.rows(fit), np.arange(len(cases)))))
+
+
+@np.errstate(all="ignore")
+def _averaged(fit: Fit, cases: Cases, sums: Callable[[Rows], list[Array]]) -> list[Array]:
+    """Add up the sums of all blocks, and divide by the first, which is that of the weights."""
+    sample = cases.among.sample if cases.among else fit.sample
+    weights, *totals = sample.reduce(sums, lambda a, b: list(map(np.add, a, b)))
+    return [(total.T / weights).T for total in totals]
+
+
+def _finite(cases: Cases, averages: list[Array]) -> list[Array]:
+    """Return the averages, or refuse the first case that has none."""
     for part in averages:
         if not (finite := np.isfinite(part).reshape(len(cases), -1).all(axis=1)).all():
+            name = cases.names[int(finite.argmin())] or "the sample"
             raise NbregError(
-                f"For {cases.names[finite.argmin()] or 'the sample'} a term of the model has no "
-                "finite value or slope in some rows, as with the log of zero. Stay within the "
-                "range where every term is defined."
+                f"For {name} a term of the model has no finite value or slope in some rows, as "
+                "with the log of zero. Stay within the range where every term is defined."
             )
     return averages
 
