@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -123,16 +124,17 @@ class AtCutoff(Solution):
         return self.local.window.is_on_lines(self.local.linearised)
 
     def residuals(self, rows: Rows) -> Array:
-        """Return what the lines and covariates leave of the outcome, or NaN past the bandwidth."""
+        return self._residuals if rows.at is None else self._residuals[rows.at]
+
+    @cached_property
+    def _residuals(self) -> Array:
+        """What the lines and covariates leave of each outcome, or NaN past the bandwidth."""
         window, outcome = self.local.window, self.local.adjusted[:, 0]
-        assert not isinstance(rows.at, np.ndarray)  # No pass reads these rows in another order.
-        residuals, places = np.full(rows.n, np.nan), range(len(outcome))[rows.at or slice(None)]
+        residuals = np.full(len(outcome), np.nan)
         for line in window.lines:
             side = line.side
-            chosen = (side.kernel(window.bandwidths.main) > 0) & (side.places >= places.start)
-            chosen &= side.places < places.stop
-            left = line.residuals(outcome[side.places])
-            residuals[side.places[chosen] - places.start] = left[chosen]
+            is_inside = side.kernel(window.bandwidths.main) > 0
+            residuals[side.places[is_inside]] = line.residuals(outcome[side.places])[is_inside]
         return residuals
 
     def statistics(self, n: int) -> dict[str, float]:

@@ -43,6 +43,16 @@ def placed(terms: Sequence[Term], new: Sequence[Term]) -> tuple[Term, ...]:
     return tuple(order)
 
 
+def sharing_variables(terms: Sequence[Term]) -> list[list[Term]]:
+    """Group the terms that share a variable, so that a power or product stays with its parts."""
+    groups: list[list[Term]] = []
+    for term in terms:
+        linked = [g for g in groups if any(set(term.variables) & set(t.variables) for t in g)]
+        groups = [group for group in groups if group not in linked]
+        groups.append([*(member for group in linked for member in group), term])
+    return groups
+
+
 def with_terms(spec: Spec, part: str, terms: Sequence[Term], written: Formula) -> Spec:
     """Make these terms one of `PARTS`. What was `written` as endogenous stays so."""
     changes: dict[str, Any] = {part: tuple(terms)}

@@ -126,12 +126,13 @@ class Exploration:
         target = next((c for term in terms for c in columns if c.term == term), None)
         if target is None:
             return None
-        controls = [
-            str(term)
+        tried = [
+            term
             for term in self.step.offered["regressors"]
             if term not in self.written.formula.endogenous
             and not set(term.variables) & set(target.term.variables)
         ]
+        controls = [" + ".join(map(str, terms)) for terms in edits.sharing_variables(tried)]
         name = str(target.term) if target.name == target.term.label else quote_name(target.name)
         return Request("vary", f"{name} over {', '.join(controls)}") if controls else None
 

@@ -36,10 +36,10 @@ def test_the_bandwidth_slider_refits_and_its_marker_lies_on_the_curve():
 def test_the_button_varies_the_regressors_that_were_tried():
     hands = WidgetDriver(nbreg.regress("lwage ~ educ + educ^2", "wage1").explore())
     assert "Vary the controls" not in hands.all()
-    hands.set("Add regressor", "tenure + female")
+    hands.set("Add regressor", "tenure + female*married")
     hands.set("tenure", False)
     hands.set("Vary the controls", True)
-    assert "vary: educ over tenure, female" in hands.cell
+    assert "vary: educ over tenure, female + married + female:married" in hands.cell
     assert "In 4 models the coefficient of educ" in hands.read("answers")
     assert "<img" in hands.markup("answers")
     hands.click("Undo")
