@@ -7,9 +7,8 @@ import numpy as np
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
 from nbreg.design.timeline import check_unique
-from nbreg.engine.blocked import Array, Grouping
+from nbreg.engine.blocked import Array
 from nbreg.engine.doubly_robust import Comparison, compared
-from nbreg.engine.leverage import Directions
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.cohorts import (
     Panel,
@@ -17,11 +16,8 @@ from nbreg.estimators.cohorts import (
     shares_of,
     without_unmarked,
 )
-from nbreg.estimators.staggered import AverageEffects, Effects, Staggered
-from nbreg.language.options import VcovSpec
-from nbreg.language.terms import Term, key_label
-
-_BY_UNIT = "it compares whole units, so its errors must keep each unit together."
+from nbreg.estimators.staggered import ByUnit, Effects
+from nbreg.language.terms import key_label
 
 
 def _balanced(sample: Sample) -> Sample:
@@ -39,32 +35,11 @@ def _balanced(sample: Sample) -> Sample:
     return without_unmarked(sample, unit, is_whole, "lacks a period")
 
 
-class _ByUnit(AverageEffects):
-    """The influence of these effects is known for whole units only."""
-
-    def decided_alone(self, way: Grouping, notable: Directions) -> Array:
-        if not self.panel.sample.is_nested(self.panel.unit, way.key):
-            raise NbregError(
-                f"Clusters of {key_label(way.key)} cannot go with did: callaway-santanna: "
-                f"{_BY_UNIT} Cluster by {self.panel.unit}, or by groups of them."
-            )
-        return super().decided_alone(way, notable)
-
-
-class CallawaySantAnna(Staggered):
+class CallawaySantAnna(ByUnit):
     """Each cohort's change since its base period is compared with that of its controls."""
 
     title, controls = "Callaway-Sant'Anna", "the units that are not yet treated"
-    refusals = {**Staggered.refusals, "se: hac": f"{_BY_UNIT} Take out se."}
-    solution = _ByUnit
     only_never_treated = False
-
-    @property
-    def se(self) -> VcovSpec:
-        """The kind of errors. Robust ones take each unit as one observation, and so cluster."""
-        if self.spec.se.kind in ("robust", "hc0"):
-            return VcovSpec("cluster", (Term(self.spec.panel[:1]),))
-        return self.spec.se
 
     def restrictions(self) -> Sequence[Restriction]:
         return [WithControls(self.factor, self.only_never_treated), _balanced]

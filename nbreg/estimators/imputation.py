@@ -11,10 +11,10 @@ from nbreg.estimators.cohorts import (
     shares_of,
     treatment_of,
 )
-from nbreg.estimators.staggered import Effects, Staggered
+from nbreg.estimators.staggered import ByUnit, Effects
 
 
-class Imputation(Staggered):
+class Imputation(ByUnit):
     """The untreated rows predict what the treated rows' outcomes would have been."""
 
     title, controls = "Imputation", "outcomes imputed from all untreated rows"

@@ -17,13 +17,15 @@ from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Estimator, Label, Parameters, Solution, Task
 from nbreg.estimators.cohorts import Panel, WithControls, treatment_of
 from nbreg.language.expressions import Expr
-from nbreg.language.terms import Term
+from nbreg.language.options import VcovSpec
+from nbreg.language.terms import Term, key_label
 from nbreg.registry import Capability, capabilities
 
 _NO_EQUATION = (
     "it estimates average effects on the treated, and no equation for the outcome. Its table has "
     "those effects. Ask the rest of the model without did."
 )
+_WHOLE_UNITS = "it compares whole units, so its errors must keep each unit together."
 
 
 class Effects(NamedTuple):
@@ -70,6 +72,11 @@ class AverageEffects(Solution):
 
     def decided_alone(self, way: Grouping, notable: Directions) -> Array:
         """Return what is particular to the effects whose rows or controls lie in one cluster."""
+        if not self.panel.sample.is_nested(self.panel.unit, way.key):
+            raise NbregError(
+                f"Clusters of {key_label(way.key)} cannot go with did: {_WHOLE_UNITS} Cluster by "
+                f"{self.panel.unit}, or by groups of them."
+            )
         codes, targets = self.panel.rows.codes(way.key), self.panel.targets
         some_cluster = np.zeros(targets.max() + 2, int)
         some_cluster[targets] = codes
@@ -200,3 +207,16 @@ class Staggered(Estimator):
         covariates = [label(term.label) for term in self.spec.formula.terms[1:]]
         given = f", given {listing(covariates)}" if covariates else ""
         yield f"Estimates are average effects on the treated, against {self.controls}{given}."
+
+
+class ByUnit(Staggered):
+    """The noise of a unit's untreated rows is in all its effects, and single rows hide that."""
+
+    refusals = {**Staggered.refusals, "se: hac": f"{_WHOLE_UNITS} Take out se."}
+
+    @property
+    def se(self) -> VcovSpec:
+        """The kind of errors. Robust ones take each unit as one observation, and so cluster."""
+        if self.spec.se.kind in ("robust", "hc0"):
+            return VcovSpec("cluster", (Term(self.spec.panel[:1]),))
+        return self.spec.se

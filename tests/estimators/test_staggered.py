@@ -132,6 +132,21 @@ def test_one_treated_cluster_gives_no_standard_error(method):
     assert any("one cluster of firm decides it" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("method", DID)
+@pytest.mark.parametrize("clusters", ["year", "firm, year", "year using jackknife"])
+def test_clusters_must_hold_whole_units(method, clusters):
+    with pytest.raises(nbreg.NbregError, match=r"Clusters of year .* keep each unit together"):
+        fit(method, se=f"cluster {clusters}")
+
+
+@pytest.mark.parametrize("se", ["robust", "hc0"])
+def test_robust_errors_of_imputation_count_the_noise_of_a_lone_untreated_row(se):
+    frame = staggered(1000).assign(law=lambda d: d.firm % 2 * (d.year > 2001))
+    frame["y"] = np.random.default_rng(1).normal(size=len(frame))
+    true_error = np.sqrt((1 + 1 / 7) * 2 / 500)  # 500 firms a side, 1 year before and 7 after
+    assert_allclose(fit("imputation", data=frame, se=se).se, true_error, rtol=0.05)
+
+
 @pytest.mark.parametrize(
     ("method", "right", "options", "message"),
     [
@@ -146,7 +161,7 @@ def test_one_treated_cluster_gives_no_standard_error(method):
         ("imputation", "law", {"family": "poisson"}, "did cannot go with"),
         ("sun-abraham", "law | start:year", {"where": "start > 0"}, "not identified"),
         ("callaway-santanna never", "law", {"where": "start > 0"}, "Take out never"),
-        ("callaway-santanna", "law", {"se": "cluster year"}, "keep each unit together"),
+        ("imputation", "law", {"se": "hac 1"}, "keep each unit together"),
         ("callaway-santanna", "law | region:year", {}, "unit and period alone"),
         ("callaway-santanna", "law + fill(start, 2020)", {}, "treated in year = 2003 apart"),
     ],

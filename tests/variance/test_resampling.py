@@ -40,7 +40,7 @@ def test_the_jackknife_leaves_each_cluster_out(cell):
     assert_allclose(result.vcov, moves.T @ moves * 5 / 6, rtol=1e-5)
 
 
-@pytest.mark.parametrize("cell", [MODELS[1], "y ~ x\nquantile: 0.37\nweights: w"])
+@pytest.mark.parametrize("cell", [MODELS[1], MODELS[-1], "y ~ x\nquantile: 0.37\nweights: w"])
 def test_the_cluster_bootstrap_draws_whole_clusters(cell):
     result = nbreg.regress(cell, DATA[::-1], se="cluster g using bootstrap", draws=DRAWS)
     frames = (pd.concat([DATA[DATA.g == g] for g in picks]) for picks in drawn(6))
