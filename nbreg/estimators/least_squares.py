@@ -2,21 +2,17 @@
 
 from nbreg.estimators.base import Estimator
 from nbreg.language.spec import Spec
-from nbreg.registry import Capability
+from nbreg.registry import capabilities
 
 
 class LeastSquares(Estimator):
-    """It provides everything but a first stage and the units' effects."""
+    """The coefficients minimise the weighted sum of squared residuals."""
 
     noun = "least squares"
-    provides = frozenset(Capability) - {
-        Capability.FIRST_STAGE,
-        Capability.ABSORBS,
-        Capability.RANDOM_EFFECTS,
-        Capability.COUNTS,
-        Capability.CUTOFF,
-        Capability.TREATMENT_EFFECTS,
-    }
+    provides = capabilities(
+        "COEFFICIENTS SCORES LEVERAGE WEIGHTS CAN_ABSORB FULL_COVARIANCE MEANS ONE_MEAN "
+        "LINEAR LEAST_SQUARES SUM_OF_SQUARES EXOGENOUS EXACT_REGRESSORS ADDED_TERMS LIKELIHOOD"
+    )
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)

@@ -130,6 +130,7 @@ class Staggered(Estimator):
         "se, to cluster by unit.",
         "se: driscoll-kraay": "it sums each period's residuals, and the comparisons within periods "
         "make those sums zero. Take out se, to cluster by unit.",
+        "se: bootstrap": "it compares whole units, so draw those: se: cluster using bootstrap.",
         "fixed_effects": _NO_EQUATION,
     }
     alone = "its comparisons are of the outcome's plain means. Take out one of the two."

@@ -101,16 +101,13 @@ class RegressMagics(Magics):
                     title: Wages          notes: "Your sentence." | only "Your sentence." | none
         Columns     wage, hours ~ educ   by: region, all   across: educ   adjust: holm | romano-wolf
 
-        Requests    describe              describe: age by train   (these two need no formula)
-                    test: d = 0 using permutation within block
-                    test: a = b = 0       estimate: a / (1 - b)    versus: y ~ z
-                    explain               turning: exper           crossing: female over educ
+        Requests    describe   describe: age by train   explain   explore   influence   first_stage
+                    test: a = b = 0   test: d = 0 using permutation within block   versus: y ~ z
+                    estimate: a / (1 - b)   turning: exper   crossing: female over educ
                     predict: educ = 12    effect: female at educ = [12, 16] where age < 30
-                    explore               influence                chow: female   diagnose
-                    diagnose: reset, breusch_godfrey 4             unit_root: gdp lags 1 trend
-                    partial: educ         omit: IQ                 sensitivity: educ
-                    vary: educ over tenure, married, south + west
-                    collinearity          standardize              first_stage    fixed_effects
+                    diagnose   diagnose: reset, breusch_godfrey 4   unit_root: gdp lags 1 trend
+                    partial: educ   omit: IQ   sensitivity: educ   chow: female   collinearity
+                    vary: educ over tenure, south + west   standardize   fixed_effects
                     plot: residuals | fit | coefficients | effect educ | partial educ
         In Python   m.tidy()   m.glance()   m.test("educ = 0")   m.save("table.tex")
         """

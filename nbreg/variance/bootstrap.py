@@ -11,7 +11,6 @@ from nbreg.estimators.base import Label, Solution, Task
 from nbreg.inference.covariance import Covariance
 from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
-from nbreg.registry import Capability, Need
 from nbreg.sources.progress import counted
 from nbreg.variance.base import Variance
 from nbreg.variance.cluster import RefinedCluster
@@ -75,9 +74,6 @@ class _Bootstrap(Variance):
 
 class RowBootstrap(_Bootstrap, White):
     """Observations are drawn, so a row with a frequency stands for that many."""
-
-    # An estimator without a mean for each row compares whole units, which rows would break up.
-    needs = Need((Capability.SCORES, Capability.MEANS))
 
     def __init__(self, se: VcovSpec, spec: Spec) -> None:
         super().__init__(se, spec)

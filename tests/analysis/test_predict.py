@@ -182,10 +182,6 @@ def test_bad_input(given, words):
         MODEL.predict(given)
 
 
-@pytest.mark.parametrize(
-    ("cell", "words"),
-    [("wage ~ educ | region", "dummies"), ("wage ~ educ\nreliability: educ = 0.9", "true values")],
-)
-def test_models_that_cannot_predict_say_what_would(cell, words):
-    with pytest.raises(NbregError, match=words):
-        nbreg.regress(cell, WAGE).predict("educ = 12")
+def test_a_model_that_cannot_predict_says_what_would():
+    with pytest.raises(NbregError, match="true values"):
+        nbreg.regress("wage ~ educ\nreliability: educ = 0.9", WAGE).predict("educ = 12")

@@ -67,6 +67,11 @@ def test_each_pair_equals_the_repeated_rows_or_is_refused(feature, name):
         assert "cannot go with" in refusal(f"{cell}\n{WEIGHTS}", COUNTED)
     elif feature == "explore":
         assert_same(both(name)[0].explore().result, both(name)[1], 1e-6)
+    elif feature == "se: bootstrap":  # The draws are other ones, from the same distribution.
+        counted, expected = nbreg.regress(f"{cell}\n{WEIGHTS}", COUNTED), both(name)[1]
+        expected = expected.update(se="bootstrap", draws=counted.spec.draws)
+        assert_allclose(counted.coef, expected.coef, rtol=1e-6)
+        assert abs(np.log(counted.se / expected.se).mean()) < 0.2
     elif verb in REQUESTS:
         assert_same_answer(*(getattr(fit, verb)(*filter(None, [text])) for fit in both(name)))
     else:
