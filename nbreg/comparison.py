@@ -303,7 +303,9 @@ class Comparison(Requests, Displayable, Picklable, Public):
 
     def _stacked(self, answers: Replies) -> pd.DataFrame:
         frames = {self.names[column]: answer.tidy() for column, answer in answers.items()}
-        return pd.concat(frames, names=["model", None])
+        if len({frame.index.nlevels for frame in frames.values()}) > 1:
+            frames = {name: f.set_axis(f.index.to_flat_index()) for name, f in frames.items()}
+        return pd.concat(frames, names=["model"])
 
     def _joined(self, request: Request, replies: Replies) -> Answer:
         """Join the columns' answers into one."""

@@ -293,3 +293,19 @@ def test_files_whose_names_differ_only_in_parentheses_get_a_data_row(tmp_path, m
     rows = by_label(nbreg.compare(*(nbreg.regress("wage ~ educ", name) for name in names)))
     assert rows["Data"] == names
     assert rows["N"] == ["200", "326"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "request_name", "arguments"),
+    [
+        ("wage ~ educ | numdep + south\nby: female", "fixed_effects", ()),
+        ("wage ~ jump(exper, 15)\nbandwidth: 9\nby: female", "plot", ("fit",)),
+        ("wage ~ jump(exper, 15)\n    bandwidth: 9\nwage ~ exper", "plot", ("fit",)),
+    ],
+)
+def test_answers_with_several_levels_of_rows_are_stacked(cell, request_name, arguments):
+    table = nbreg.regress(cell, "wage1")
+    stacked = getattr(table, request_name)(*arguments).tidy()
+    for name in table.names:
+        alone = getattr(table[name], request_name)(*arguments).tidy()
+        assert list(stacked.loc[name].index) == list(alone.index)
