@@ -85,7 +85,9 @@ def _read(parser: Parser, fit: Fit) -> tuple[int, list[Control]]:
             f"and here are {len(controls)}. Join some with +, so that they come and go together.",
             parser.span(first),
         )
-    needed = (fit.columns[place].term, *fit.spec.formula.endogenous)
+    needed = [fit.columns[place].term, *fit.spec.formula.endogenous]
+    if fit.provides(Capability.TREATMENT_EFFECTS):  # The effects of unit and period are implied.
+        needed += [Term((key,)) for key in fit.spec.panel]
     for term in (term for control in controls for term in control if term in needed):
         message = f"Every model needs {term}, so it cannot be among the controls. Take it out."
         raise NbregError(message, term.factors[0].at)

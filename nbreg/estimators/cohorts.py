@@ -181,7 +181,7 @@ class Panel:
         is_treated = np.isfinite(starts)
         if lone := int(np.count_nonzero((np.bincount(cohorts) == 1) & is_treated)):
             yield (
-                f"There is a single {self.unit.label} in {count(lone, 'cohort')}. The residuals "
+                f"The sample has {count(lone, 'cohort')} of a single {self.unit.label}. Residuals "
                 "cannot show the noise of such a unit, so the standard errors may be too small."
             )
         if (self.periods[0][self.base_periods] != starts + BASE_PERIOD)[is_treated].any():

@@ -169,7 +169,7 @@ class Discontinuity(Estimator):
     reasons = {
         **dict.fromkeys(capabilities("MEANS ONE_MEAN LINEAR LEAST_SQUARES"), _AT_CUTOFF),
         **dict.fromkeys(
-            capabilities("SCORES LEVERAGE"),
+            capabilities("SCORES LEVERAGE SUM_OF_SQUARES"),
             "its tests allow for the bias of the lines, which that method would ignore. It takes "
             "se: robust, hc0 or cluster.",
         ),

@@ -123,7 +123,10 @@ class Staggered(Estimator):
     reasons: Mapping[str | Capability, str] = {
         **dict.fromkeys(Capability, _NO_EQUATION),
         Capability.LEVERAGE: "leverage is not defined there. Take out se, to cluster by unit.",
-        Capability.SUM_OF_SQUARES: "that method rests on least-squares residuals. Take out using.",
+        Capability.SUM_OF_SQUARES: "that method rests on least-squares residuals. For few clusters, "
+        "write se: cluster using jackknife.",
+        "test using permutation": "a new assignment would change its cohorts and its sample. Test "
+        "the treatment in the model without did.",
     }
     refusals: Mapping[str, str] = {
         "se: classical": "effects that differ between units make their errors differ. Take out "

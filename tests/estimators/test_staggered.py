@@ -171,6 +171,20 @@ def test_refusals(method, right, options, message):
         fit(method, right, **options)
 
 
+def test_vary_cannot_take_out_the_implied_effects():
+    with pytest.raises(nbreg.NbregError, match="Every model needs year"):
+        fit("imputation", "law | firm + year").vary("law over x, year")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [("se: cluster using wild", "using jackknife"), ("test: law using permutation", "its cohorts")],
+)
+def test_refused_inference_names_its_own_cause(line, advice):
+    with pytest.raises(nbreg.NbregError, match=advice):
+        fit("imputation", f"law\n{line}")
+
+
 ARGUMENTS = {
     **{"weights": "w", "test": "pre", "estimate": "event[0] + event[1]", "plot": "coefficients"},
     **dict.fromkeys(["chow", "effect", "turning", "partial", "omit", "sensitivity"], "x"),
