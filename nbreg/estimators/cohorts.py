@@ -160,6 +160,23 @@ class Panel:
         table[np.arange(len(table)), self.base_periods] = -1
         return table
 
+    def rest_on_one_cluster(self, clusters: Array, is_control: Array) -> Array:
+        """Mark the targets whose rows lie in one cluster, or whose controls do.
+
+        A row's controls are the rows of `is_control` in its period that belong to later cohorts.
+        """
+        shape, size = (len(self.cohorts[0]), len(self.periods[0])), self.targets.max() + 1
+        cell_targets, ends = self.by_cell(self.targets, -1), []
+        for codes in clusters.astype(float), -clusters.astype(float):
+            treated, controls = np.full((2, *shape), -np.inf)
+            np.maximum.at(treated.reshape(-1), self.cells, codes)
+            np.maximum.at(controls.reshape(-1), self.cells[is_control], codes[is_control])
+            later = np.maximum.accumulate(controls[:0:-1])[::-1]
+            largest = np.full((size + 1, 2), -np.inf)
+            np.maximum.at(largest, cell_targets[:-1], np.dstack([treated[:-1], later]))
+            ends.append(largest[:size])
+        return (ends[0] == -ends[1]).any(axis=1)
+
     def weighted_sums(self, weights: Callable[[slice | Array], Array]) -> Array:
         """Return the effects in which the rows' outcomes have these weights, which sum to zero."""
         outcome = self.outcome - self.outcome.mean()

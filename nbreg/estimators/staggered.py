@@ -77,13 +77,10 @@ class AverageEffects(Solution):
                 f"Clusters of {key_label(way.key)} cannot go with did: {_WHOLE_UNITS} Cluster by "
                 f"{self.panel.unit}, or by groups of them."
             )
-        codes, targets = self.panel.rows.codes(way.key), self.panel.targets
-        some_cluster = np.zeros(targets.max() + 2, int)
-        some_cluster[targets] = codes
-        others = np.bincount(targets + 1, codes != some_cluster[targets])[1:]
-        is_alone = others[self.kept] == 0
-        if (controls := self.found.controls) is not None:
-            is_alone |= np.ptp(codes[controls]) == 0
+        panel, controls = self.panel, self.found.controls
+        is_alone = panel.rest_on_one_cluster(
+            panel.rows.codes(way.key), ~panel.is_on if controls is None else controls
+        )[self.kept]
         basis = np.linalg.qr(self.root[np.argsort(is_alone)].T)[0]
         return basis.T[np.count_nonzero(~is_alone) :]
 
@@ -123,8 +120,8 @@ class Staggered(Estimator):
     reasons: Mapping[str | Capability, str] = {
         **dict.fromkeys(Capability, _NO_EQUATION),
         Capability.LEVERAGE: "leverage is not defined there. Take out se, to cluster by unit.",
-        Capability.SUM_OF_SQUARES: "that method rests on least-squares residuals. For few clusters, "
-        "write se: cluster using jackknife.",
+        Capability.SUM_OF_SQUARES: "that method rests on least-squares residuals. For few "
+        "clusters, write se: cluster using jackknife.",
         "test using permutation": "a new assignment would change its cohorts and its sample. Test "
         "the treatment in the model without did.",
     }

@@ -133,6 +133,17 @@ def test_one_treated_cluster_gives_no_standard_error(method):
 
 
 @pytest.mark.parametrize("method", DID)
+def test_one_control_cluster_gives_no_standard_error(method):
+    assert fit(method, data=DATA[(DATA.start == 2005) | (DATA.firm == 3)]).se.isna().all()
+
+
+@pytest.mark.parametrize("method", ["imputation", "callaway-santanna"])
+def test_units_that_are_not_yet_treated_count_as_controls_until_they_start(method):
+    errors = fit(method, "event(law, -1, 5)", DATA[DATA.start.notna() | (DATA.firm == 3)]).se
+    assert list(errors.index[errors.isna()]) == ["event[4]", "event[5]"]
+
+
+@pytest.mark.parametrize("method", DID)
 @pytest.mark.parametrize("clusters", ["year", "firm, year", "year using jackknife"])
 def test_clusters_must_hold_whole_units(method, clusters):
     with pytest.raises(nbreg.NbregError, match=r"Clusters of year .* keep each unit together"):
