@@ -225,6 +225,16 @@ class Requests:
         return cast(Plot, self._answer("vary", text))
 
     @_request
+    def equation(self) -> Answer:
+        """Write the fitted equation as textbooks do, with the errors under the coefficients.
+
+        It follows `labels`, `digits` and `keep`. `save` writes it for LaTeX or Word.
+
+        >>> m.equation()
+        """
+        return self._answer("equation")
+
+    @_request
     def collinearity(self) -> Answer:
         """Split each slope's classical variance into its parts, with its inflation factor (VIF).
 

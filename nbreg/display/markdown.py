@@ -3,8 +3,8 @@
 import re
 
 from nbreg.display.layout import measure_columns, placed, tidy, unfolded
-from nbreg.display.plain import pad, width
-from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Table
+from nbreg.display.plain import equation_lines, pad, width
+from nbreg.display.table import Cell, Code, Equation, Paragraph, Part, Picture, Report, Table
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$&#~^@]|<(?![ \d])|^[-+>=:]|(?<=^\d)[.)] |(?<=^\d\d)[.)] ")
 
@@ -53,6 +53,8 @@ def _blocks(part: Part) -> list[str]:
             return _table(part)
         case Paragraph():
             return [f"{_bold(part.heading)} {escape(part.text)}".strip()]
+        case Equation():
+            return _blocks(Code("\n".join(equation_lines(part))))
         case Code():
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", part.text))])
             return [f"{fence}\n{part.text}\n{fence}"]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nbreg.display.numbers import MISSING
-from nbreg.display.table import Cell, Paragraph, Part, Picture, Report, Table
+from nbreg.display.table import Cell, Equation, Paragraph, Part, Picture, Report, Table
 
 
 def for_paper(report: Report) -> Report:
@@ -13,7 +13,7 @@ def for_paper(report: Report) -> Report:
         match part:
             case Table():
                 parts.append(part.with_cells(_unmarked))
-            case Picture() | Paragraph(in_paper=None):
+            case Equation() | Picture() | Paragraph(in_paper=None):
                 parts.append(part)
             case Paragraph(in_paper=str(text)) if text:
                 parts.append(Paragraph(text, part.lead))

@@ -14,7 +14,18 @@ from nbreg.display.layout import (
     stacked_rows,
     tidy,
 )
-from nbreg.display.table import Cell, Code, Paragraph, Part, Picture, Report, Row, Table
+from nbreg.display.table import (
+    Cell,
+    Code,
+    Equation,
+    Paragraph,
+    Part,
+    Picture,
+    Piece,
+    Report,
+    Row,
+    Table,
+)
 
 _LINE_WIDTH = 88
 _CELL_WIDTH = 56
@@ -86,12 +97,35 @@ def _wrap(text: str, table_width: int = 0) -> list[str]:
     )
 
 
+def on_one_line(piece: Piece) -> Piece:
+    """Return a piece with a slash for the rule of a fraction, and a word for a hat."""
+    if piece.is_fraction:
+        return Piece(piece.with_slash, before=piece.before, after=piece.after)
+    return piece._replace(text=f"fitted {piece.text}") if piece.has_hat else piece
+
+
+def equation_lines(equation: Equation) -> list[str]:
+    """Return an equation as lines, each with a second one for what stands under its pieces."""
+    lines = [["", ""]]
+    for piece in map(on_one_line, equation.with_text(tidy).pieces):
+        room = max(width(piece.text), width(piece.under))
+        upper = piece.before + pad(piece.text, room, left=False) + piece.after
+        lower = " " * width(piece.before) + pad(piece.under, room, left=False)
+        if lines[-1][0] and width(lines[-1][0] + upper) > _LINE_WIDTH:
+            lines.append(["    ", "    "])
+        lines[-1][0] += upper + " "
+        lines[-1][1] += pad(lower, width(upper) + 1, left=True)
+    return [line.rstrip() for pair in lines for line in pair if line.strip()]
+
+
 def _part(part: Part) -> list[str]:
     match part:
         case Table():
             return _table(part)
         case Paragraph() | Picture():
             return _wrap(str(part))
+        case Equation():
+            return equation_lines(part)
         case Code():
             return textwrap.indent(part.text, "    ").splitlines()
     return [part.summary, *(line for inner in part.parts for line in _part(inner))]

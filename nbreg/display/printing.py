@@ -7,7 +7,7 @@ import unicodedata
 from dataclasses import replace
 
 from nbreg.display import plain
-from nbreg.display.table import Cell, Report, Table
+from nbreg.display.table import Cell, Equation, Report, Table
 
 _SPELLINGS = {"━": "=", "─": "-", "−": "-", "–": "-", "×": "x", "²": "^2", "³": "^3", "′": "'"}
 _SPELLINGS |= {"≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "∞": "inf", "√": "sqrt", "∂": "d"}
@@ -43,4 +43,5 @@ def printable(report: Report) -> str:
 
     # Cells are spelt before they are measured, so that the columns stay in line.
     parts = [p.with_cells(spelt_cell) if isinstance(p, Table) else p for p in report.parts]
+    parts = [p.with_text(spelt) if isinstance(p, Equation) else p for p in parts]
     return spelt(plain.text(Report(parts, report.title)))

@@ -11,7 +11,8 @@ from typing import Any
 
 from nbreg.display.layout import measure_columns, placed, stacked_rows, tidy, unfolded
 from nbreg.display.numbers import MINUS
-from nbreg.display.table import Cell, Code, Part, Report, Row, Table
+from nbreg.display.plain import on_one_line
+from nbreg.display.table import Cell, Code, Equation, Part, Report, Row, Table
 from nbreg.errors import NbregError
 
 AUTHOR, SHEET = "nbreg", "Table"
@@ -22,6 +23,9 @@ _NUMBER = re.compile(r"([(\[]?)−?([\d,]+(?:\.\d+)?)([)\]%*]*)")
 
 def _sentences(part: Part) -> list[str]:
     """Return the lines of a part that is not a table, each of which takes a row."""
+    if isinstance(part, Equation):
+        pieces = map(on_one_line, part.pieces)
+        return [" ".join(f"{p.before}{p.text} {p.under}".rstrip() + p.after for p in pieces)]
     return part.text.splitlines() if isinstance(part, Code) else [str(part)]
 
 

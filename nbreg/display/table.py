@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -112,6 +112,40 @@ class Code:
     """Whether it is left out with the paragraph above it."""
 
 
+class Piece(NamedTuple):
+    """A piece of an equation is plain `text` with more `before` and `after` it, on one line."""
+
+    text: str
+    under: str = ""
+    """What stands under the text: a standard error, or the denominator of a fraction."""
+    before: str = ""
+    after: str = ""
+    is_fraction: bool = False
+    has_hat: bool = False
+
+    @property
+    def with_slash(self) -> str:
+        """Return a fraction on one line, with brackets around a side that has an operator."""
+        sides = (self.text, self.under)
+        return " / ".join(f"({side})" if " " in side or "/" in side else side for side in sides)
+
+
+@dataclass(frozen=True)
+class Equation:
+    """An equation is set apart from the text. Its lines may break between its pieces."""
+
+    pieces: Sequence[Piece]
+
+    def with_text(self, change: Callable[[str], str]) -> "Equation":
+        """Return the equation with this change made to all of its text."""
+        return Equation(
+            [
+                Piece(change(text), change(under), change(before), change(after), fraction, hat)
+                for text, under, before, after, fraction, hat in self.pieces
+            ]
+        )
+
+
 @dataclass(frozen=True)
 class Picture:
     """A picture is a plot. `draw` returns its Figure, and is not called until it is shown."""
@@ -147,7 +181,7 @@ class Folded:
     parts: Sequence["Part"]
 
 
-Part = Table | Paragraph | Code | Picture | Folded
+Part = Table | Paragraph | Code | Equation | Picture | Folded
 
 
 @dataclass(frozen=True)

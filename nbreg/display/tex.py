@@ -21,7 +21,7 @@ from nbreg.display.layout import (
     template,
     unfolded,
 )
-from nbreg.display.table import Cell, Picture, Report, Row, Table
+from nbreg.display.table import Cell, Picture, Piece, Report, Row, Table
 from nbreg.display.tex_text import escape
 
 _LINE_LENGTH = 14  # characters in a line of words among the numbers of a wide table
@@ -136,6 +136,18 @@ def _table(table: Table) -> dict[str, Any]:
     }
 
 
+def _piece(piece: Piece) -> str:
+    """Return a piece of an equation as one box. Its words are set as text, and never as maths."""
+    text, under = (rf"\mbox{{{escape(words)}}}" for words in (piece.text, piece.under))
+    if piece.has_hat:
+        text = rf"$\widehat{{{text}}}$"
+    elif piece.is_fraction:
+        text = rf"$\displaystyle\frac{{{text}}}{{{under}}}$"
+    elif piece.under:
+        text = rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\{{\small{under}}}\end{{tabular}}"
+    return rf"\mbox{{{escape(piece.before)}{text}{escape(piece.after)}}}"
+
+
 def _image(picture: Picture) -> dict[str, Any]:
     """Return a picture as the parts of a PDF inline image, which needs no file beside the text."""
     from PIL import Image
@@ -166,4 +178,5 @@ def latex(report: Report, floating: bool = True, label: str = "") -> str:
         tex=escape,
         table=_table,
         image=_image,
+        piece=_piece,
     )

@@ -26,7 +26,8 @@ from nbreg.display.layout import (
     stacked_rows,
     tidy,
 )
-from nbreg.display.table import BARS, Cell, Paragraph, Picture, Report, Table
+from nbreg.display.plain import on_one_line
+from nbreg.display.table import BARS, Cell, Equation, Paragraph, Picture, Piece, Report, Table
 
 # Times New Roman, in digits, which are half an em wide.
 _width = layout.ruler(
@@ -210,6 +211,49 @@ def _table(document: Any, table: Table, room: float) -> None:
         run.font.size = Pt(max(_SMALLEST, size - 1))
 
 
+def _piece_widths(piece: Piece) -> list[float]:
+    """Return the points that are needed before a piece's text, for that text, and after it."""
+    texts = (piece.before, max(piece.text, piece.under, key=_width), piece.after)
+    return [min((1.08 * _width(text) + 0.6) * _SIZE / 2, _NARROWEST) for text in texts]
+
+
+def _equation_line(document: Any, pieces: list[Piece]) -> None:
+    """Add a grid without rules, whose rows hold any hat, the text, and what stands under it."""
+    grid = _empty_grid(document, [width for piece in pieces for width in _piece_widths(piece)])
+    grid.alignment = WD_TABLE_ALIGNMENT.LEFT
+    rows = (
+        (9, [text for piece in pieces for text in ("", "^" if piece.has_hat else "", "")]),
+        (12, [text for piece in pieces for text in (piece.before, piece.text, piece.after)]),
+        (12, [text for piece in pieces for text in ("", piece.under, "")]),
+    )
+    for height, texts in rows:
+        for target, text in zip(grid.add_row().cells, texts, strict=True):
+            paragraph = target.paragraphs[0]
+            paragraph.add_run(text.strip())
+            style = paragraph.paragraph_format
+            style.alignment, style.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
+            style.line_spacing, style.space_after = Pt(height), Pt(0)
+    # Word joins two tables unless a paragraph stands between them.
+    gap = document.add_paragraph().paragraph_format
+    gap.line_spacing, gap.space_after = Pt(2), Pt(0)
+
+
+def _equation(document: Any, equation: Equation) -> None:
+    """Add an equation as plain text, which shows even where there is no equation editor."""
+    pieces = [on_one_line(p) if p.is_fraction else p for p in equation.with_text(tidy).pieces]
+    if not any(piece.under for piece in pieces):
+        text = " ".join(p.before + p.text + p.after for p in map(on_one_line, pieces))
+        document.add_paragraph(text).paragraph_format.left_indent = Pt(18)
+        return
+    lines: list[list[Piece]] = [[]]
+    for piece in pieces:
+        if lines[-1] and sum(sum(_piece_widths(p)) for p in (*lines[-1], piece)) > _PORTRAIT:
+            lines.append([])
+        lines[-1].append(piece)
+    for line in lines:
+        _equation_line(document, line)
+
+
 def _document(wide: bool) -> Any:
     document = Document()
     document.core_properties.author = document.core_properties.comments = ""
@@ -241,6 +285,8 @@ def docx(report: Report) -> bytes:
                 paragraph = document.add_paragraph()
                 paragraph.add_run(tidy(part.heading) + (" " if part.lead else "")).bold = True
                 paragraph.add_run(tidy(part.text))
+            case Equation():
+                _equation(document, part)
             case Picture():
                 data, inches = part.image
                 shape = document.add_picture(io.BytesIO(data), Pt(min(72 * inches, _PORTRAIT)))

@@ -38,7 +38,7 @@ _QUOTES = "`\"'"
 _MOST_LEVELS = 1_000
 _BARE = (
     *("describe", "explain", "explore", "diagnose", "influence"),
-    *("collinearity", "standardize", "first_stage", "fixed_effects"),
+    *("collinearity", "standardize", "first_stage", "fixed_effects", "equation"),
 )
 _PLOTS = ("residuals", "fit", "coefficients", "effect", "partial")
 _WITHOUT_COLUMNS = (

@@ -107,7 +107,7 @@ class RegressMagics(Magics):
                     predict: educ = 12    effect: female at educ = [12, 16] where age < 30
                     diagnose   diagnose: reset, breusch_godfrey 4   unit_root: gdp lags 1 trend
                     partial: educ   omit: IQ   sensitivity: educ   chow: female   collinearity
-                    vary: educ over tenure, south + west   standardize   fixed_effects
+                    vary: educ over tenure, south + west   standardize   fixed_effects   equation
                     plot: residuals | fit | coefficients | effect educ | partial educ
         In Python   m.tidy()   m.glance()   m.test("educ = 0")   m.save("table.tex")
         """

@@ -60,6 +60,12 @@ def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
     return Report(parts)
 
 
+def as_factor(label: str) -> str:
+    """Return a term's label as it follows a coefficient, with brackets around a sum."""
+    is_sum = " × " not in label and (" − " in label or " + " in label) and label[0] != "("
+    return f"({label})" if is_sum else label
+
+
 def _equation(estimator: Estimator, design: Design, blocks: Sequence[Block], naming: Naming) -> str:
     """Write the model's equation, with a long run of dummies cut to its first and last."""
 
@@ -67,8 +73,7 @@ def _equation(estimator: Estimator, design: Design, blocks: Sequence[Block], nam
         if not column.term.factors:
             return symbol
         label = naming.term(column.term, levels(column, design), design.centres)
-        is_sum = " × " not in label and (" − " in label or " + " in label) and label[0] != "("
-        return f"{symbol}·({label})" if is_sum else f"{symbol}·{label}"
+        return f"{symbol}·{as_factor(label)}"
 
     spec, summands = estimator.spec, []
     for block in blocks:
