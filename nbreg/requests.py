@@ -235,6 +235,18 @@ class Requests:
         return self._answer("equation")
 
     @_request
+    def derive(self, text: str) -> Answer:
+        """Work out a number of the table step by step: each formula, then this model's numbers.
+
+        Args:
+            text: A coefficient, "r2", or a hypothesis for an F test, such as "a = b = 0".
+                `tidy()` has each step's `formula` and `value`.
+
+        >>> m.derive("educ")
+        """
+        return self._answer("derive", text)
+
+    @_request
     def collinearity(self) -> Answer:
         """Split each slope's classical variance into its parts, with its inflation factor (VIF).
 

@@ -108,7 +108,7 @@ class RegressMagics(Magics):
                     diagnose   diagnose: reset, breusch_godfrey 4   unit_root: gdp lags 1 trend
                     partial: educ   omit: IQ   sensitivity: educ   chow: female   collinearity
                     vary: educ over tenure, south + west   standardize   fixed_effects   equation
-                    plot: residuals | fit | coefficients | effect educ | partial educ
+                    plot: residuals | fit | coefficients | effect educ | partial educ   derive: r2
         In Python   m.tidy()   m.glance()   m.test("educ = 0")   m.save("table.tex")
         """
         data, name, formula = read_line(line)

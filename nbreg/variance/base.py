@@ -37,6 +37,8 @@ class Variance(ABC):
     needs = Need((Capability.SCORES,))
     is_classical = False
     """Whether it trusts the model's own assumptions, and so reads no scores."""
+    is_white = False
+    """Whether its meat is the plain sum of each row's squared scores, times a scale."""
     allows_serial_correlation = False
     suits_few_clusters = False
     is_random = False

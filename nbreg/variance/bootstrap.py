@@ -33,7 +33,7 @@ class _Drawn(Covariance):
 class _Bootstrap(Variance):
     """The covariance is that of the estimates over the draws."""
 
-    is_random = True
+    is_random, is_white = True, False
 
     def notes(self, covariance: Covariance) -> Iterator[str]:
         failures = covariance.failures if isinstance(covariance, _Drawn) else 0

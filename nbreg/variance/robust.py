@@ -13,6 +13,8 @@ from nbreg.variance.base import Sums, Variance
 class White(Variance):
     """White's sandwich, which `robust` scales by n/(n − k)."""
 
+    is_white = True
+
     def __init__(self, se: VcovSpec, spec: Spec) -> None:
         super().__init__(se, spec)
         self.code = "HC1" if se.kind == "robust" else se.kind.upper()
@@ -36,6 +38,7 @@ class LeverageAdjusted(White):
     """Each squared residual is divided by one less its leverage, or by the square of that."""
 
     needs = Need((Capability.LEVERAGE,), "leverage is not defined there. Use se: robust.")
+    is_white = False
 
     def plain(self) -> Variance:
         return White(VcovSpec("hc0"), self.spec)

@@ -200,6 +200,7 @@ ARGUMENTS = {
     **{"weights": "w", "test": "pre", "estimate": "event[0] + event[1]", "plot": "coefficients"},
     **dict.fromkeys(["chow", "effect", "turning", "partial", "omit", "sensitivity"], "x"),
     **{"versus": ". ~ . + w", "crossing": "law over x", "predict": "x = 1"},
+    "derive": "x",
     "vary": "event[0] over size, x",
 }
 

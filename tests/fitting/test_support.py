@@ -31,6 +31,7 @@ ARGUMENTS = {
     "predict": "x = 1",
     "partial": "v",
     "omit": "v",
+    "derive": "v",
     "sensitivity": "v",
     "vary": "v over w, x^2",
     "unit_root": "x lags 1\ntime: t",

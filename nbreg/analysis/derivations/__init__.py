@@ -1,0 +1,1 @@
+"""The steps by which `derive` reaches the numbers of a table."""
