@@ -28,7 +28,7 @@ def frame_of(data):
     if isinstance(data, str):
         return textbook(data)
     if "file" in data:
-        return pd.read_csv(FOLDER / data["file"], float_precision="round_trip")
+        return pd.read_csv(FOLDER / data["file"], engine="python")  # It rounds correctly.
     frame = pd.DataFrame()
     for name, values in data["columns"].items():
         values = [float(v) if v in ("inf", "-inf") else v for v in values]
