@@ -538,3 +538,13 @@ def test_rows_keep_their_numbers_across_blocks(small, tmp_path, monkeypatch):
     m = nbreg.regress("y ~ x", f"{path}[rows=10-49]")
     assert m.glance()["n"] == 40
     assert m.coef.x == pytest.approx(np.polyfit(small.x[8:48], small.y[8:48], 1)[0])
+
+
+@pytest.mark.parametrize(("cell", "n"), [("NA", 499), ("", 499), (" 2.5", 500), ("2.5 kg", None)])
+def test_a_late_odd_cell_in_a_column_of_fractions(cell, n, name):
+    rows = (f"{i % 11 + 0.25},{cell if i == 400 else i % 7 + 0.5}\n" for i in range(500))
+    save("y,x\n" + "".join(rows))
+    if n:
+        assert nbreg.regress("y ~ x", name).glance()["n"] == n
+    else:
+        assert '"2.5 kg" in row 402' in refusal("y ~ x", name)

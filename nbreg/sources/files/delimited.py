@@ -113,8 +113,17 @@ class DelimitedSource(GridSource):
             "If it is a workbook or another kind of file, give it that kind's extension."
         )
 
-    def _arguments(self, data: Any, places: Collection[int], on_invalid: Any = None) -> Any:
-        """Return what pyarrow's readers take. With `on_invalid` they count the rows."""
+    def _arguments(
+        self,
+        data: Any,
+        places: Collection[int],
+        on_invalid: Any = None,
+        numeric: Collection[int] = (),
+    ) -> Any:
+        """Return what pyarrow's readers take. With `on_invalid` they count the rows.
+
+        Cells are read as text, but for those of the `numeric` columns.
+        """
         names, encoding = list(map(str, range(len(self.headers)))), self._encoding
         if self._respaces:
             data, encoding = _Respaced(io.TextIOWrapper(data, encoding), self._sep), "utf-8"
@@ -132,7 +141,8 @@ class DelimitedSource(GridSource):
             invalid_row_handler=on_invalid,
         )
         converting = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types=dict.fromkeys(names, pa.string())
+            | {names[i]: pa.float64() for i in numeric},
             include_columns=[names[place] for place in places],
             null_values=["", "NA"] if self._quotes_all_text else [""],
             strings_can_be_null=True,
@@ -153,8 +163,8 @@ class DelimitedSource(GridSource):
         cells = (pair for _, row in self.head for pair in enumerate(row[: len(self.headers)]))
         worded = {place for place, cell in cells if not re.fullmatch(r"-?\.?\d[-+\d.,eE]*", cell)}
         read = sorted({*places, *worded})
-        with suppress(pa.ArrowInvalid), self._bytes() as (data, _):
-            table = pyarrow.csv.read_csv(*self._arguments(data, read))
+        with suppress(pa.ArrowInvalid):
+            table = self._table(read, self._measurements(set(places) - worded - self.keys))
             columns = dict(zip(read, table.columns, strict=True))
             is_data = np.zeros(len(table), bool)
             for place in places:  # An empty row, or a header, is so in each of these columns.
@@ -164,6 +174,27 @@ class DelimitedSource(GridSource):
             if is_data.all() and not has_line_end:
                 return Part(np.arange(len(table)) + self._first_parsed, columns)
         return None
+
+    def _measurements(self, places: set[int]) -> set[int]:
+        """Pick the columns that start with fractions, so that their spelling settles nothing."""
+        if not self.trusts_points or self.dialect.decimal_mark != "point":
+            return set()
+        cells = (pair for _, row in self.head for pair in enumerate(row))
+        fractions = {place for place, cell in cells if re.fullmatch(r"-?\d*\.\d*[1-9]", cell)}
+        # A header that is a number would pass for data where it is repeated.
+        return {
+            i for i in places & fractions if re.match(r"[^\d.+-]", self.header_cells[i].strip())
+        }
+
+    def _table(self, places: Collection[int], numeric: Collection[int]) -> Any:
+        """Read these columns, with the `numeric` ones as numbers if all their cells are such."""
+        try:
+            with self._bytes() as (data, _):
+                return pyarrow.csv.read_csv(*self._arguments(data, places, numeric=numeric))
+        except pa.ArrowInvalid:
+            if not numeric:
+                raise
+        return self._table(places, ())
 
     def _row_by_row(self, places: Sequence[int]) -> Iterator[Part]:
         """Read all columns a block at a time, leaving out the rows that are not data."""
@@ -262,6 +293,8 @@ class _Respaced(io.RawIOBase):
 
 def _differs(texts: Any, header: str) -> Array:
     """Tell which cells are neither empty nor the header."""
+    if texts.type != pa.string():
+        return pc.is_valid(texts).to_numpy()
     if not header.isdecimal() and pc.all(pc.ascii_is_decimal(texts), skip_nulls=False).as_py():
         return np.ones(len(texts), bool)
     return ~spelling.among(spelling.trimmed(texts).fill_null(""), ["", header])
