@@ -8,6 +8,7 @@ is sent. Run: python benchmarks/explorer.py [--bare]
 import asyncio
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from jupyter_client.manager import run_kernel
 from timing import heading, row
 
 import nbreg
+from nbreg.notebook.saved_copy import SavedCopy
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from hands import WidgetDriver
@@ -59,9 +61,9 @@ def actions(patchy):
     ]
 
 
-def once(result, control, value):
+def once(fit, control, value):
     """Milliseconds until the table is sent, and until all is, for one action on a new explorer."""
-    explorer = result.explore()
+    explorer = fit().explore()  # A model that was explored before would reuse those fits.
     hands = WidgetDriver(explorer)
     hands.unfold()
     if control in ("Pin", "Undo", "Reset"):
@@ -81,21 +83,23 @@ def once(result, control, value):
 
 def saving(result):
     explorer, start = result.explore(), time.perf_counter()
-    explorer._saved()
+    list(SavedCopy()._outputs(explorer.report()))
     return 1000 * (time.perf_counter() - start)
 
 
 def main():
     text = "log(wage) ~ female*educ + exper + exper^2{}\ntest: female = female:educ = 0"
+    wider = text.format(" + x0 + x1 + x2 + x3 + x4")
     cases = [
-        (nbreg.regress(text.format(""), "wage1"), "log(tenure)", 25, (15, 15)),
-        (nbreg.regress(text.format(" + x0 + x1 + x2 + x3 + x4"), large()), "patchy", 15, (15, 150)),
+        (partial(nbreg.regress, text.format(""), "wage1"), "log(tenure)", 25, (15, 15)),
+        (partial(nbreg.regress, wider, large()), "patchy", 7, (15, 150)),
     ]
-    for result, patchy, repeats, budgets in cases:
+    for fit, patchy, repeats, budgets in cases:
+        result = fit()
         columns = [f"{part}, {kind}" for part in ("table", "all") for kind in ("least", "median")]
         heading(f"{result.fit.n:,} rows, ms", "action", *columns, "budget")
         # The actions take turns, so that a slow spell of the machine falls on all alike.
-        rounds = [[once(result, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
+        rounds = [[once(fit, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
         each = np.stack([np.min(rounds, 0), np.median(rounds, 0)], -1).reshape(-1, 4)
         for (name, *_), times in zip(actions(patchy), each, strict=True):
             budget = budgets[not name.startswith("recentre")]
