@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
@@ -51,10 +52,10 @@ class Plan(NamedTuple):
 
     def designed(self) -> "Plan":
         """Return the plan with its columns, which are learnt from the sample."""
+        if self.design:
+            return self
         ranks_outcome = estimator_of(self.spec).takes_categories
-        return self._replace(
-            design=self.design or learn_design(self.spec, self.sample, ranks_outcome)
-        )
+        return self._replace(design=learn_design(self.spec, self.sample, ranks_outcome))
 
 
 class Fitter:
@@ -80,7 +81,9 @@ class Fitter:
         """Draw the sample of each spec."""
         sharing = tuple(dict.fromkeys([*beside, *(s for s in specs if s.sample == "common")]))
         samples: dict[Spec, Sample] = {}
-        for siblings in _sets([s for s in specs if s.sample == "own"], without_outcome):
+        for siblings in _groups_sharing_key(
+            [s for s in specs if s.sample == "own"], without_outcome
+        ):
             if sample := self._sample_for_all(siblings):
                 samples |= dict.fromkeys(siblings, sample)
         plans = []
@@ -144,7 +147,7 @@ class Fitter:
         fits = {place: fit for place, plan in enumerate(plans) if (fit := self._reused(plan))}
         waiting = {place: p.designed() for place, p in enumerate(plans) if place not in fits}
         known: dict[int, Reduction] = {}
-        for places in _sets(waiting, lambda place: _pass_key(waiting[place])):
+        for places in _groups_sharing_key(waiting, lambda place: _pass_key(waiting[place])):
             known |= zip(places, self._shared_pass([waiting[p] for p in places]), strict=False)
         # A later model is often an earlier one with more terms, and then spares its pass.
         for place, plan in reversed(waiting.items()):
@@ -232,7 +235,7 @@ class Fitter:
                 continue
             if solved.sample is not sample:
                 # Only a column to cluster by is new. Other estimators keep more of their sample.
-                is_movable = _is_plain(spec) and len(spec.formula.effects) < 2
+                is_movable = _is_unweighted_ols(spec) and len(spec.formula.effects) < 2
                 if not (is_movable and self.source.in_memory and sample.has_rows_of(solved.sample)):
                     continue
                 solved = replace(
@@ -245,8 +248,12 @@ class Fitter:
 
     def _reduction_within(self, spec: Spec, sample: Sample, design: Design) -> Reduction | None:
         """Take the R factor from that of a wider model on the same rows, which spares the pass."""
-        for wider in self._solved if _is_plain(spec) and not spec.formula.effects else ():
-            if wider.sample is not sample or not _is_plain(wider.spec) or wider.solution.absorbed:
+        for wider in self._solved if _is_unweighted_ols(spec) and not spec.formula.effects else ():
+            if (
+                wider.sample is not sample
+                or not _is_unweighted_ols(wider.spec)
+                or wider.solution.absorbed
+            ):
                 continue
             other = wider.design
             places = {column.shape: place for place, column in enumerate(other.slopes, 1)}
@@ -277,8 +284,8 @@ def _problem(spec: Spec, sample: Sample, design: Design, weighting: Weighting | 
     )
 
 
-def _sets(items: Collection[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    """Return each set of two items or more that have the same key."""
+def _groups_sharing_key(items: Collection[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Return each group of two items or more that have the same key."""
     by_key: dict[Hashable, list[T]] = {}
     for item in items if len(items) > 1 else ():
         by_key.setdefault(key(item), []).append(item)
@@ -292,7 +299,7 @@ def _pass_key(plan: Plan) -> Hashable:
     return without_outcome(plan.spec), plan.sample.n_rows, pivots, shift
 
 
-def _is_plain(spec: Spec) -> bool:
+def _is_unweighted_ols(spec: Spec) -> bool:
     return Capability.LEAST_SQUARES in estimator_of(spec).provides and not spec.weights
 
 
@@ -315,8 +322,9 @@ def check_groups(sample: Sample, factors: list[Any]) -> None:
     units = [unit for unit in sample.needs.index[:-1] if Call("C", (unit,)) not in factors]
     for name in dict.fromkeys([*units, *factors]):
         if isinstance(name, Name) and isinstance(column := sample.head.column(name), Labels):
-            arguments = sample.source, column, sample.groups(name), name, name in units
-            sample.once(("checked", name), lambda: check_levels(*arguments))  # noqa: B023
+            groups = sample.groups(name)
+            check = partial(check_levels, sample.source, column, groups, name, name in units)
+            sample.once(("checked", name), check)
 
 
 def _without_singletons(sample: Sample) -> Sample:
