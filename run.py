@@ -5,6 +5,7 @@ python run.py test       run the tests; further arguments go to pytest
 python run.py lint       run ruff, mypy and import-linter
 python run.py bench      race the peers; further arguments go to benchmarks/speed.py
 python run.py notebooks  run the notebooks, or those named, and save them in place
+python run.py docs       write the outputs and listings of the manual's pages, or of those named
 """
 
 import os
@@ -26,6 +27,7 @@ COMMANDS = {
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "bench": [["python", "benchmarks/speed.py"]],
     "notebooks": [["python", "notebooks/refresh.py"]],
+    "docs": [["python", "docs/generate.py"]],
 }
 
 

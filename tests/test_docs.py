@@ -1,28 +1,37 @@
-"""Every example in the README and the manual runs, and every link between them leads somewhere."""
+"""Every example in the README and the manual runs and shows its output, and every link holds."""
 
 import re
-from pathlib import Path
 
 import pytest
+from generate import BLOCK, PAGES, ROOT, generated, run
+from prose import unprinted
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def examples(page):
-    blocks = FENCE.findall(page.read_text(encoding="utf-8"))
-    return [code for kind, code in blocks if kind == "python" or (not kind and code[0] == "%")]
+@each_page
+def test_examples_run_and_generated_parts_are_fresh(page, shell):
+    text, _ = generated(page, shell)
+    assert page.read_text("utf-8") == text, "Run `python run.py docs`."
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
-def test_examples_run(page, shell, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for code in examples(page):
-        outcome = shell.run_cell(code)
-        assert outcome.success, f"{code}\n{outcome.error_in_exec or outcome.error_before_exec}"
-        if hasattr(outcome.result, "report"):  # the shell would swallow an error in a display
-            assert outcome.result.to_html()
+def test_a_stale_output_is_written_again_and_an_unforeseen_error_is_raised(shell, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\n6 * 7\n```\n\n```output\n41\n```\n")
+    assert generated(page, shell)[0] == page.read_text().replace("41", "42")
+    with pytest.raises(ValueError, match="no column eudc"):
+        run("%regress wage1: wage ~ eudc", shell)
+
+
+@each_page
+def test_the_paragraph_below_an_output_quotes_its_numbers(page):
+    text = page.read_text("utf-8")
+    for block in BLOCK.finditer(text):
+        paragraph = text[block.end() :].lstrip("\n").partition("\n\n")[0]
+        if block["output"] and not paragraph.startswith(("#", "|", "```")):
+            fractions = [number for number in unprinted(paragraph, block[0]) if "." in number]
+            assert not fractions, paragraph
 
 
 def translations():
@@ -44,8 +53,14 @@ def test_translations_run(shell):
         assert outcome.success and outcome.result.to_html(), code
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        text = FENCE.sub("", page.read_text(encoding="utf-8"))
-        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", re.sub(r"`[^`]*`", "", text)):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", FENCE.sub("", page.read_text("utf-8")))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    text = re.sub(r"`[^`]*`", "", FENCE.sub("", page.read_text("utf-8")))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)", text):
+        target = page.parent / (path or page.name)
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"

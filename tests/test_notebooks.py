@@ -7,45 +7,20 @@ Whole numbers in `code` and $maths$ are things to type and formulas, and are not
 import html
 import json
 import re
-from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from IPython.display import display
 from IPython.utils.capture import capture_output
+from prose import LINK, unprinted
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
-NUMBER = re.compile(r"(?<![\w.])[-−]?\d+(?:,\d{3})*(?:\.\d+)?")
-LINK = re.compile(r"\]\(([^)]+)\)")
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
 def cells(path):
     found = json.loads(path.read_text(encoding="utf-8"))["cells"]
     return [cell | {"source": "".join(cell["source"])} for cell in found]
-
-
-def numbers(text):
-    return [Decimal(n.replace("−", "-").replace(",", "")) for n in NUMBER.findall(text)]
-
-
-def claims(prose):
-    prose = re.sub(r"(?m)^\d+\. ", "", LINK.sub("]", prose))
-    return numbers(
-        re.sub(r"([`$]).*?\1", lambda m: " ".join(re.findall(r"-?\d+\.\d+", m[0])), prose)
-    )
-
-
-def unprinted(prose, output):
-    """The numbers of the prose to which none in the output rounds, sign and all."""
-    printed = numbers(output)
-    return [
-        str(claim)
-        for claim in claims(prose)
-        if not any(
-            abs(claim - n) <= Decimal("0.5").scaleb(claim.as_tuple().exponent) for n in printed
-        )
-    ]
 
 
 def visible(bundle):
