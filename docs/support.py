@@ -1,7 +1,6 @@
-"""Writes the table of support.md from the registry. Run it as `python docs/support.py`."""
+"""An example of each estimator and feature, and the table of which go together."""
 
 import re
-from pathlib import Path
 
 from nbreg.fitting.support import obstacle
 from nbreg.language.cells import parse
@@ -9,7 +8,6 @@ from nbreg.language.spec import Spec
 from nbreg.registry import NEEDS, VARIANCES
 from nbreg.variance import variance_of
 
-PAGE = Path(__file__).with_name("support.md")
 RIGHT = "d*x + x^2 + v"
 MODELS = {
     "least squares": f"y ~ {RIGHT}",
@@ -36,6 +34,25 @@ STAGGERED = {
     for method in ("imputation", "sun-abraham", "callaway-santanna")
 }
 """The same for the estimators that need a staggered treatment in the data."""
+ARGUMENTS = {
+    "weights": "w",
+    "test": "d = d:x = 0",
+    "estimate": "v / x",
+    "chow": "v > 0",
+    "versus": ". ~ . + w",
+    "effect": "x",
+    "turning": "x at d = 0",
+    "crossing": "d over x",
+    "predict": "x = 1",
+    "partial": "v",
+    "omit": "v",
+    "derive": "v",
+    "sensitivity": "v",
+    "vary": "v over w, x^2",
+    "unit_root": "x lags 1\ntime: t",
+    "plot": "coefficients",
+}
+"""What follows the colon of a feature, in the examples above."""
 FEATURES = [
     *(f"se: {kind}" for kind in VARIANCES),
     *(name for name in NEEDS if re.fullmatch(r"\w+|(plot|weights): \w+|fixed effects", name)),
@@ -46,6 +63,28 @@ def se_line(kind: str) -> str:
     """Return the line that asks for a kind of error of the registry."""
     name, using, method = kind.partition(" using ")
     return f"se: {name.split()[0]} {VARIANCES[kind].argument}{using}{method}"
+
+
+def full(feature: str) -> str:
+    """Return the lines of a cell that ask for a feature."""
+    key, _, value = feature.partition(": ")
+    if key == "se":
+        return f"{se_line(value)}\npanel: firm, year\ndraws: 99"
+    if value in ("effect", "partial"):
+        return f"{feature} v"
+    return f"{key}: {ARGUMENTS[key]}" if key in ARGUMENTS and not value else feature
+
+
+def with_feature(name: str, feature: str) -> str:
+    """Return the cell of a model and a feature. If both have a time index, the feature's holds."""
+    model, lines = MODELS[name], full(feature)
+    if "\npanel: " in lines or "\ntime: " in lines:
+        model = model.replace("\npanel: firm, year", "")
+    if name == "multinomial":  # Each coefficient belongs to an equation.
+        lines = lines.replace(ARGUMENTS["estimate"], "2/v / 2/x").replace("v over", "2/v over")
+    if name == "discontinuity":  # It has one coefficient.
+        lines = re.sub("d = d:x|v / x|v(?= over)", "jump", lines)
+    return f"{model}\n{lines}"
 
 
 def allows(spec: Spec, feature: str) -> bool:
@@ -69,7 +108,3 @@ def table() -> str:
     for (_, *marks), features in rows.items():
         lines.append([", ".join(features), *("yes" if mark else "no" for mark in marks)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-if __name__ == "__main__":
-    PAGE.write_text(re.sub(r"(?m)(^\|.*\n)+", table(), PAGE.read_text("utf-8")), "utf-8")

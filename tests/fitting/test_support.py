@@ -1,7 +1,5 @@
 """Walks every pair of the registry: it gives answers that fit together, or is refused."""
 
-import re
-
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -12,31 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from same import assert_same
-from support import FEATURES, MODELS, RIGHT
+from support import FEATURES, MODELS, RIGHT, full, with_feature
 
 import nbreg
 from nbreg.estimators import estimator_of
 from nbreg.language.cells import parse
 from nbreg.registry import FAMILIES, METHODS, REQUESTS
-
-ARGUMENTS = {
-    "weights": "w",
-    "test": "d = d:x = 0",
-    "estimate": "v / x",
-    "chow": "v > 0",
-    "versus": ". ~ . + w",
-    "effect": "x",
-    "turning": "x at d = 0",
-    "crossing": "d over x",
-    "predict": "x = 1",
-    "partial": "v",
-    "omit": "v",
-    "derive": "v",
-    "sensitivity": "v",
-    "vary": "v over w, x^2",
-    "unit_root": "x lags 1\ntime: t",
-    "plot": "coefficients",
-}
 
 
 def panel(seed=0, firms=20, years=12):
@@ -65,30 +44,7 @@ DATA = panel()
 SPECS = {name: parse(cell).specs[0] for name, cell in MODELS.items()}
 
 
-def full(feature):
-    """A feature as a line of a cell."""
-    key, _, value = feature.partition(": ")
-    if key == "se":
-        return f"{support.se_line(value)}\npanel: firm, year\ndraws: 99"
-    if value in ("effect", "partial"):
-        return f"{feature} v"
-    return f"{key}: {ARGUMENTS[key]}" if key in ARGUMENTS and not value else feature
-
-
-def with_feature(name, feature):
-    """The cell of a model and a feature. If both have a time index, the feature's holds."""
-    model, lines = MODELS[name], full(feature)
-    if "\npanel: " in lines or "\ntime: " in lines:
-        model = model.replace("\npanel: firm, year", "")
-    if name == "multinomial":  # Each coefficient belongs to an equation.
-        lines = lines.replace(ARGUMENTS["estimate"], "2/v / 2/x").replace("v over", "2/v over")
-    if name == "discontinuity":  # It has one coefficient.
-        lines = re.sub("d = d:x|v / x|v(?= over)", "jump", lines)
-    return f"{model}\n{lines}"
-
-
-def test_the_manual_has_the_registrys_table_with_every_estimator():
-    assert support.table() in support.PAGE.read_text("utf-8"), "Run python docs/support.py."
+def test_every_estimator_has_an_example():
     classes = {path.partition(".")[2] for path in (*FAMILIES.values(), *METHODS.values())}
     assert {type(estimator_of(spec)).__name__ for spec in SPECS.values()} == classes
 
