@@ -109,7 +109,8 @@ class Groups:
             return labels.codes
         places = self.levels.get_indexer(labels.levels)
         both_text = self.levels.inferred_type == labels.levels.inferred_type == "string"
-        if not both_text and (places < 0).any() and len(labels):  # 7 may come as "7"
+        is_unplaced = not both_text and (places < 0).any() and labels.spread(places < 0, 0).any()
+        if is_unplaced:  # 7 may come as "7"
             spelt = pd.Index([level_text(level) for level in labels.levels], dtype=object)
             places = pd.Index(self.texts, dtype=object).get_indexer(spelt)
         return labels.spread(places.astype(np.int32), -1).astype(np.int32, copy=False)
