@@ -199,7 +199,7 @@ NEEDS = REQUESTS | {
     "lag, lead or diff": _needs("SINGLE_ROWS"),
     "weights: fgls": _needs("LEAST_SQUARES", "it models least-squares residuals. Use se: robust."),
     "plot: coefficients": _needs("COEFFICIENTS"),
-    "plot: effect": _needs("ONE_MEAN", _NO_MEAN),
+    "plot: effect": REQUESTS["effect"],
     "plot: fit": _needs("ONE_MEAN", _NO_MEAN),
     "plot: residuals": _needs(
         "LINEAR",

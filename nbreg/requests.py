@@ -120,6 +120,8 @@ class Requests:
         "train where train == 1"     averaged over those rows alone
         "female as percent"          in percent of the outcome
         "nox as elasticity"          in percent of the outcome, for one percent of the variable
+        "educ on probability"        in a Tobit model, on the probability of not being censored;
+                                     "on uncensored" is on the mean of the rows that are not
 
         >>> m.effect("female at educ = [12, 16]")
         """
@@ -170,7 +172,8 @@ class Requests:
                 each prediction. A variable that text or a mapping leaves out keeps its value in
                 each row of the sample, and the predictions are averaged. Text may end in "where"
                 and a condition, which picks the rows to average over.
-            **values: The same values as keywords.
+            **values: The same values as keywords. `on="probability"` picks what is predicted, as
+                "on probability" does in text, and in `effect`.
 
         For a log outcome, the column `level` has the prediction in the outcome's own units.
 

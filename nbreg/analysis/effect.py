@@ -26,6 +26,7 @@ from nbreg.analysis.marginal.contrasts import (
 from nbreg.analysis.marginal.empty_cells import within_filled_cells
 from nbreg.analysis.marginal.percentages import elasticity, on_log_scale, percent
 from nbreg.analysis.marginal.predictions import for_each_outcome, outcome_names
+from nbreg.analysis.marginal.responses import read_response
 from nbreg.analysis.marginal.scales import meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.subgroups import read_subgroup, subgroup_notes
@@ -73,11 +74,13 @@ def effect(fit: Fit, text: str = "") -> Answer:
     "female as percent"            100·(exp(effect) − 1) for a log outcome or Poisson, and else
                                    100·effect / the mean prediction
     "nox as elasticity"            the mean of x·∂ŷ/∂x, over the mean prediction unless ŷ is a log
+    "educ on probability"          with another of the model's responses as ŷ
 
     ŷ is on the scale of the left-hand side, or of a family's mean. Averages follow any sampling or
     frequency weights, and standard errors are by the delta method. An exponential's interval has
     its ends transformed.
     """
+    fit, text = read_response(fit, text)
     asked, cases, form = Parser.read(text, lambda parser: _read(parser, fit))
     if asked is None:
         return _every_effect(fit, cases)
@@ -87,7 +90,7 @@ def effect(fit: Fit, text: str = "") -> Answer:
     if not form:
         title = f"Effect on {outcome_phrase(fit)}"
     else:
-        noun = meaning(fit, fit.design.outcome).noun
+        noun = outcome_phrase(fit) if fit.response_name else meaning(fit, fit.design.outcome).noun
         title = f"Effect on {noun}, in %" if form == "percent" else f"Elasticity of {noun}"
 
     def tabulate(one: Fit) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from functools import partial
 from nbreg.analysis.answers.variants import answering
 from nbreg.analysis.coefficients.partialling import read_slopes
 from nbreg.analysis.marginal.contrasts import read_variable
+from nbreg.analysis.marginal.responses import read_response
 from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.coefficients import coefficient_plot
 from nbreg.analysis.plots.effect import effect_plot
@@ -26,11 +27,14 @@ def plot(fit: Fit, text: str = "fit") -> Plot:
     "residuals"        against the fitted values, and their normal Q-Q plot
     "coefficients"     with intervals; over time for C(year)*treated with a base year;
                        over the quantiles, beside OLS, if the columns are several quantiles
-    "effect educ"      with its band; "effect female over educ" chooses the axis
+    "effect educ"      with its band; "effect female over educ" chooses the axis, and
+                       "effect educ on 2" a level of the outcome other than the last
     "partial educ"     what the other regressors leave of the outcome and of educ
 
     Past 5,000 rows, a scatter shows counts in cells.
     """
+    if Parser(text).sees("effect"):
+        fit, text = read_response(fit, text)
     return Parser.read(text, lambda parser: _read(parser, fit))()
 
 
@@ -48,7 +52,7 @@ def _read(parser: Parser, fit: Fit) -> Callable[[], Plot]:
     if kind == "effect":
         variable = read_variable(parser, fit)
         over = read_variable(parser, fit) if parser.accept("over") else None
-        return partial(effect_plot, fit, variable, over)
+        return partial(effect_plot, fit.by_outcome()[-1], variable, over)
     if not parser.done:
         raise NbregError(f"plot: {kind} stands alone. Give each plot its own line.", parser.span())
     if kind == "coefficients":

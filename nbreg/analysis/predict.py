@@ -13,6 +13,7 @@ from nbreg.analysis.marginal.averages import average, averaging_note, indexes, m
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.new_rows import available, cases_in, each_block, frame_inputs
 from nbreg.analysis.marginal.predictions import for_each_outcome, from_index, within_range
+from nbreg.analysis.marginal.responses import read_response, responding
 from nbreg.analysis.marginal.scales import LOGS, meaning, outcome_phrase
 from nbreg.analysis.marginal.stored_products import check_moves
 from nbreg.analysis.marginal.subgroups import read_subgroup, subgroup_notes
@@ -60,6 +61,10 @@ def predict(fit: Fit, at: Any = None, /, **values: Any) -> Answer:
     level                 for a log outcome, mean(exp(û)) · exp(estimate): Duan's smearing
     level_pred_low, level_pred_high   the interval for one outcome, in levels
     """
+    if isinstance(at, str):
+        fit, at = read_response(fit, at)
+    if "on" in values and not fit.sample.source.has("on"):
+        fit = responding(fit, str(values.pop("on")))
     if values and at is not None:
         raise NbregError("Give predict its values either as keywords or in one argument.")
     at = values or at

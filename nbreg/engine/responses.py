@@ -24,6 +24,8 @@ class Response:
     """The level of the outcome that this is the probability of, where the model has several."""
     against: str = ""
     """The base level, if this level has an equation of its own that sets it against that one."""
+    phrase: str = ""
+    """What it is called, with a place for the outcome, if it is not the model's usual response."""
     of_share: bool = False
     """Whether the outcome is a share, so that its mean has a probability's range but is none."""
     unit: float = 1.0

@@ -85,6 +85,11 @@ class Solution(Regression):
         """How the mean of the outcome follows the parameters, or each outcome's probability."""
         return [LINEAR]
 
+    @property
+    def named_responses(self) -> Mapping[str, Response]:
+        """What a request may pick with `on`. Unless the estimator has others, it is the levels."""
+        return {response.level: response for response in self.responses if response.level}
+
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         """List the rows of the table, omitted ones included, given the design's columns."""
         return columns

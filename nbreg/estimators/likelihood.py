@@ -68,6 +68,8 @@ class Distribution(ABC):
 
     responses: Sequence[Response]
     """How the mean, or the probability of each level, follows the parameters."""
+    named_responses: Mapping[str, Response] = {}
+    """What a request may pick with `on`, if that is not the levels."""
     start: tuple[Array, Array]
     """A constant for each index, and the ancillary parameters, that fit the outcome roughly."""
     logged: str = ""
@@ -139,6 +141,10 @@ class JointSolution(LikelihoodSolution):
     @property
     def responses(self) -> Sequence[Response]:
         return self.distribution.responses
+
+    @property
+    def named_responses(self) -> Mapping[str, Response]:
+        return self.distribution.named_responses or super().named_responses
 
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         return self.distribution.rows(columns)

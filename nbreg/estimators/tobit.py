@@ -1,7 +1,8 @@
 """Tobit and censored regression, in which a normal outcome is seen only up to a limit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -20,6 +21,7 @@ from nbreg.language.spec import Spec
 from nbreg.registry import Capability
 
 _LEAST_SIGMA = 1e-7  # as a share of the outcome's standard deviation
+_FAR = 1e100  # It stands for a limit that the outcome does not have.
 
 
 class Tobit(Estimator):
@@ -30,7 +32,7 @@ class Tobit(Estimator):
     caveat = (
         "It is a change in the latent outcome, which is what would be seen with no limit. It is "
         "neither the effect on the observed outcome nor that among the rows that are not censored. "
-        "The line effect gives the first of those."
+        "The line effect gives the first of those, and effect: on uncensored the second."
     )
     statistic_labels = {"sigma": "σ of the latent error", "sigma_std_error": "Std. error of σ"}
     provides, reasons = JOINT | {Capability.ONE_MEAN}, NO_LEVERAGE
@@ -65,24 +67,57 @@ class Tobit(Estimator):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ObservedMean(Response):
-    """The mean of the latent outcome after it is clipped at these limits."""
+class _Limited(Response):
+    """This is a response of a normal outcome that is seen between two limits."""
 
     low: float
     high: float
 
+    def standardised(self, indexes: Array, ancillary: Array) -> tuple[float, Array, Array]:
+        """Return σ, and how many σ the lower limit and the upper one lie above each index."""
+        sigma = np.exp(ancillary[0])
+        low, high = (np.array([[self.low], [self.high]]) - indexes[:, 0]) / sigma
+        return sigma, np.maximum(low, -_FAR), np.minimum(high, _FAR)
+
+
+def _log_between(low: Array, high: Array) -> Array:
+    """Return log(Φ(high) − Φ(low)), from the tail in which it keeps its digits."""
+    near, far = special.log_ndtr([np.minimum(high, -low), np.minimum(low, -high)])
+    return near + np.log(-np.expm1(far - near))
+
+
+class _ObservedMean(_Limited):
+    """The mean of the latent outcome after it is clipped at the limits."""
+
     def evaluate(self, indexes: Array, ancillary: Array) -> tuple[Array, Array]:
-        index, sigma = indexes[:, 0], np.exp(ancillary[0])
-        mean, gradient = np.clip(index, self.low, self.high), np.zeros((len(index), 2))
-        gradient[:, 0] = 1
-        for limit, sign in ((self.low, 1), (self.high, -1)):
-            if np.isfinite(limit):
-                beyond = sign * (limit - index) / sigma
-                density, distance = normal_density(beyond), np.abs(beyond)
-                mean += sign * sigma * (density - distance * special.ndtr(-distance))
-                gradient[:, 0] -= special.ndtr(beyond)
-                gradient[:, 1] += sign * sigma * density
-        return mean, gradient
+        sigma, low, high = self.standardised(indexes, ancillary)
+        spread = sigma * (normal_density(low) - normal_density(high))
+        below, above = (abs(z) * special.ndtr(-abs(z)) for z in (low, high))
+        mean = np.clip(indexes[:, 0], self.low, self.high) + spread - sigma * (below - above)
+        return mean, np.array([np.exp(_log_between(low, high)), spread]).T
+
+
+class _UncensoredProbability(_Limited):
+    """The probability that the latent outcome lies between the limits."""
+
+    def evaluate(self, indexes: Array, ancillary: Array) -> tuple[Array, Array]:
+        sigma, low, high = self.standardised(indexes, ancillary)
+        at_low, at_high = normal_density(low), normal_density(high)
+        gradient = [(at_low - at_high) / sigma, low * at_low - high * at_high]
+        return np.exp(_log_between(low, high)), np.array(gradient).T
+
+
+class _UncensoredMean(_Limited):
+    """The mean of the outcome, given that it lies between the limits."""
+
+    def evaluate(self, indexes: Array, ancillary: Array) -> tuple[Array, Array]:
+        sigma, low, high = self.standardised(indexes, ancillary)
+        ends = np.array([low, high])
+        densities = np.exp(-ends * ends / 2 - _log_between(low, high)) / np.sqrt(2 * np.pi)
+        mills_ratio = densities[0] - densities[1]
+        by_ends = densities * (mills_ratio - ends) * [[1], [-1]]
+        gradient = [1 - by_ends.sum(axis=0), sigma * (mills_ratio - (ends * by_ends).sum(axis=0))]
+        return indexes[:, 0] + sigma * mills_ratio, np.array(gradient).T
 
 
 class _Censored(Distribution):
@@ -113,10 +148,26 @@ class _Censored(Distribution):
         if upper:
             self.places[f"from above {listing(upper, 'or')}"] = above
         self.start = np.array([self.summary.mean]), np.log([self.summary.sd])
-        observed = _ObservedMean(
-            index_name="latent", unit=self.summary.sd, low=self.low, high=self.high
-        )
-        self.responses = [LINEAR if self.marker else observed]
+        self.named_responses = self._responses(low, high)
+        self.responses = [self.named_responses.get("observed", LINEAR)]
+
+    def _responses(self, low: float | None, high: float | None) -> dict[str, Response]:
+        """Return the responses by name. All but the latent one need limits that all rows share."""
+        latent = replace(LINEAR, phrase="the latent value of {}")
+        if self.marker:
+            return {"latent": latent}
+        between = "{}" if high is None else f"{{}} < {text(high)}"
+        if low is not None:
+            between = f"{{}} > {text(low)}" if high is None else f"{text(low)} < {between}"
+        shared: dict[str, Any] = {"low": self.low, "high": self.high, "unit": self.summary.sd}
+        return {
+            "observed": _ObservedMean(index_name="latent", **shared),
+            "probability": _UncensoredProbability(
+                kind="probability", phrase=f"the probability that {between}", **shared
+            ),
+            "uncensored": _UncensoredMean(phrase=f"the mean of {{}}, given {between}", **shared),
+            "latent": latent,
+        }
 
     def _sides(self, outcome: Array, rows: Rows) -> tuple[Array, Array]:
         """Mark the rows that are censored from below, and those that are from above."""

@@ -88,8 +88,8 @@ class Fit:
     fitter: "Fitter"
     companions: tuple[Spec, ...]
     """All the models whose needs decided the sample's rows."""
-    outcome_level: int = -1
-    """Which of the solution's responses effects and predictions are about."""
+    response_name: str = ""
+    """Which of the solution's `named_responses` effects and predictions are about, if any."""
 
     def __post_init__(self) -> None:
         _ = self.covariance  # Errors that cannot be computed are refused at once.
@@ -161,7 +161,7 @@ class Fit:
 
     @property
     def response(self) -> Response:
-        return self.solution.responses[self.outcome_level]
+        return self.solution.named_responses.get(self.response_name, self.solution.responses[-1])
 
     @property
     def is_linear(self) -> bool:
@@ -170,8 +170,9 @@ class Fit:
 
     def by_outcome(self) -> list["Fit"]:
         """Return this fit once for each level of the outcome that it gives a probability of."""
-        levels = range(len(self.solution.responses))
-        return [replace(self, outcome_level=level) for level in levels] if levels[1:] else [self]
+        if self.response_name or not self.response.level:
+            return [self]
+        return [replace(self, response_name=level) for level in self.solution.named_responses]
 
     # Other models on the same rows
 

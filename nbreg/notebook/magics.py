@@ -105,6 +105,7 @@ class RegressMagics(Magics):
                     test: a = b = 0   test: d = 0 using permutation within block   versus: y ~ z
                     estimate: a / (1 - b)   turning: exper   crossing: female over educ
                     predict: educ = 12    effect: female at educ = [12, 16] where age < 30
+                    effect: educ on probability | uncensored | latent   (after family: tobit)
                     diagnose   diagnose: reset, breusch_godfrey 4   unit_root: gdp lags 1 trend
                     partial: educ   omit: IQ   sensitivity: educ   chow: female   collinearity
                     vary: educ over tenure, south + west   standardize   fixed_effects   equation

@@ -78,11 +78,13 @@ def outcome_phrase(fit: Fit) -> str:
     outcome = naming_of(fit).of(fit.design.outcome)
     if target := fit.estimator.target:
         return f"the {target} of {outcome}"
+    if phrase := fit.response.phrase:
+        return phrase.replace("{}", outcome)
     if fit.response.kind != "probability" or fit.response.of_share:
         return outcome if fit.is_linear else f"the mean of {outcome}"
-    if fit.response.level:
+    if fit.response.level and not fit.response_name:
         return f"the probability of each level of {outcome}"
-    return f"the probability that {outcome} = 1"
+    return f"the probability that {outcome} = {fit.response.level or 1}"
 
 
 def _unlabelled(fit: Fit, node: Expr) -> Meaning:

@@ -224,7 +224,7 @@ def _average(fit: Fit, piece: Piece) -> Estimates | None:
             return np.zeros(0), np.zeros(0)
         return average.values, average.jacobian
 
-    values, jacobian = fit.once(("average effect", piece.node, fit.outcome_level), learn)
+    values, jacobian = fit.once(("average effect", piece.node, fit.response_name), learn)
     levels = fit.design.categories.get(piece.node)
     places: list[int | None] = [*levels.places(full=False)] if levels else [None]
     if piece.place not in places or len(places) != len(values):
