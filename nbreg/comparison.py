@@ -31,7 +31,6 @@ from nbreg.fitting.fitter import Plan
 from nbreg.keywords import Options, lists_options
 from nbreg.language.spec import PRESENTATION, CellSpec, Request, Spec, settled
 from nbreg.language.variables import namespace
-from nbreg.picklable import Picklable
 from nbreg.public import Public
 from nbreg.requests import Requests, Text
 from nbreg.result import Result, answered
@@ -52,7 +51,7 @@ Replies = dict[int, Any]
 """For each column's position, the answer to one request, or the error if it does not apply."""
 
 
-class Comparison(Requests, Displayable, Picklable, Public):
+class Comparison(Requests, Displayable, Public):
     """Results side by side, as `compare` or a cell with several formulas returns them.
 
     `results` holds the columns and `names` their headings. An index or a heading picks one

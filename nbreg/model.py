@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import Any, Unpack, cast
 
-from nbreg.comparison import Comparison
-from nbreg.description import Description, without_formula
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError
@@ -17,21 +15,14 @@ from nbreg.language import variables
 from nbreg.language.cells import NoFormulaError, parse, with_options
 from nbreg.language.column_names import matching_columns
 from nbreg.language.spec import CellSpec, Spec
-from nbreg.picklable import Picklable
 from nbreg.public import Public
 from nbreg.result import Result, check_alone
 from nbreg.sources.open import open_data
 from nbreg.sources.progress import working
-from nbreg.tables.model import model_report
 from nbreg.tables.naming import check_entries, shared_style
 
-if TYPE_CHECKING:
-    Fitted = Result  # A type checker cannot count a text's formulas, and most texts have one.
-else:
-    Fitted = Result | Comparison
 
-
-class Model(Displayable, Picklable, Public):
+class Model(Displayable, Public):
     """A model on its sample, not yet fitted. It shows its terms and the rows that it would use.
 
     It keeps the data and the `@name` values as they are when it is made.
@@ -78,7 +69,7 @@ class Model(Displayable, Picklable, Public):
         """
         return self._cell if len(self._cell.specs) > 1 else self._cell.specs[0]
 
-    def fit(self) -> Fitted:
+    def fit(self) -> Result:
         """Fit the model, and return its Result, or for several columns their Comparison.
 
         >>> nbreg.Model("wage ~ educ", "wage1").fit()
@@ -86,9 +77,14 @@ class Model(Displayable, Picklable, Public):
         with working():
             if self._is_one:
                 return Result(self._fitter.carry_out(self._plans)[0])
-            return cast(Fitted, Comparison.of(self._cell, self._fitter, self._columns))
+            from nbreg.comparison import Comparison
+
+            # A type checker cannot count a text's formulas, and most texts have one.
+            return cast(Result, Comparison.of(self._cell, self._fitter, self._columns))
 
     def report(self) -> Report:
+        from nbreg.tables.model import model_report
+
         return model_report(self._columns)
 
     def _data_files(self) -> Iterable[Path]:
@@ -96,7 +92,7 @@ class Model(Displayable, Picklable, Public):
 
 
 @lists_options
-def regress(text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Options]) -> Fitted:
+def regress(text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Options]) -> Result:
     """Fit a model, and return its Result, or for several columns their Comparison.
 
     Args:
@@ -117,4 +113,6 @@ def regress(text: str | Spec | CellSpec, data: Any = None, **options: Unpack[Opt
         except NoFormulaError as error:
             if not error.describes or data is None:
                 raise
-        return cast(Fitted, Description(without_formula(str(text), data, options), data))
+        from nbreg.description import Description, without_formula
+
+        return cast(Result, Description(without_formula(str(text), data, options), data))

@@ -1,6 +1,7 @@
-"""What keeps a public object's internal names out of Tab completion and `help`."""
+"""What the objects that users hold share: pickling, and a short list of names under Tab."""
 
 from abc import ABCMeta
+from typing import Any, Self
 
 
 class _PublicClass(ABCMeta):
@@ -13,9 +14,23 @@ class _PublicClass(ABCMeta):
 
 
 class Public(metaclass=_PublicClass):
-    """An object that users hold. The names in `_internal` serve nbreg's other layers."""
+    """A value that never changes, and that pickles as a call of `nbreg.restore` on plain data.
+
+    The names in `_internal` serve nbreg's other layers, so Tab and `help` leave them out.
+    """
 
     _internal: tuple[str, ...] = ("report",)
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name not in self._internal]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from nbreg.pickling.records import record_of, restore
+
+        return restore, (record_of(self),)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self

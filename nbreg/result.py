@@ -27,7 +27,6 @@ from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
 from nbreg.language.variables import namespace
 from nbreg.language.vocabulary import defining
-from nbreg.picklable import Picklable
 from nbreg.public import Public
 from nbreg.registry import Capability
 from nbreg.requests import Requests
@@ -69,7 +68,7 @@ def check_alone(spec: Spec) -> None:
         )
 
 
-class Result(Requests, Displayable, Picklable, Public):
+class Result(Requests, Displayable, Public):
     """A fitted model, as `regress` returns it. It never changes: `update` gives a new one.
 
     Each request of a cell is a method, and `answers` holds what the cell's own requests gave.

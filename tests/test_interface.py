@@ -53,6 +53,8 @@ def test_no_request_is_imported_before_it_is_asked():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "nbreg.result" in loaded
     assert not {"matplotlib", *(f"nbreg.analysis.{verb}" for verb in VERBS)} & set(loaded)
+    assert not {"nbreg.comparison", "nbreg.simulation", "nbreg.pickling"} & set(loaded)
+    assert set(nbreg.__all__) <= set(dir(nbreg))
 
 
 @pytest.fixture(scope="module")

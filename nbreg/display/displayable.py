@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
 
-from nbreg.display import files, render
+from nbreg.display import render
 from nbreg.display.bundles import text_output
 from nbreg.display.paper import for_paper
 from nbreg.display.printing import printable
@@ -67,6 +67,8 @@ class Displayable(ABC):
 
         >>> m.save("wages.tex")
         """
+        from nbreg.display import files
+
         target = files.checked_path(path, self._data_files())
         if target.suffix.lower() in files.FOR_PAPER:
             files.save(for_paper(self._chosen(bool(answers))), target)

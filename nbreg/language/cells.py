@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nbreg.errors import NbregError, Span, suggest
-from nbreg.language import stata, variables
+from nbreg.language import variables
 from nbreg.language.definitions import take_definitions
 from nbreg.language.expressions import Binary
 from nbreg.language.formulas import read_formulas
@@ -145,7 +145,9 @@ def _formula_parser(text: str, start: int) -> Parser:
     except NbregError:
         if "~" in line.replace("~=", ""):
             raise
-    if translation := stata.translate(line):
+    from nbreg.language.stata import translate
+
+    if translation := translate(line):
         raise NbregError(translation, span)
     if (key := re.split(r"\W", line.strip())[0].lower()) in _KEYS:
         example = f"{key}: {OPTIONS[key].example if key in OPTIONS else '...'}"

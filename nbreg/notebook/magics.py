@@ -1,7 +1,9 @@
-"""`%%regress` and `%regress`."""
+"""The magics `%%regress` and `%regress`, and what they share with `%%simulate`."""
 
 import keyword
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -29,24 +31,24 @@ class Line(NamedTuple):
 
 
 def read_line(line: str) -> Line:
-    """DATA is a name or a path, in quotes or not. The colon of a Windows drive is part of it."""
-    found = _LINE.fullmatch(line.strip())
-    data = found and (found["double"] or found["single"] or found["bare"])
-    if not found or not data or data.startswith("as ") or (found["bare"] and " ~" in data):
+    """Read the magic's line. DATA is a name or a path, which may have a Windows drive's colon."""
+    match = _LINE.fullmatch(line.strip())
+    data = match and (match["double"] or match["single"] or match["bare"])
+    if not match or not data or data.startswith("as ") or (match["bare"] and " ~" in data):
         raise NbregError(
             "Name the data first, and only the data: %%regress wage1 as m, with the formula on the "
             "next line, or %regress wage1: wage ~ educ. A path with spaces goes in quotes."
         )
-    name = found["name"] or ""
-    if found["nameless"] is not None:
+    name = match["name"] or ""
+    if match["nameless"] is not None:
         raise NbregError("A name for the result follows as: %%regress wage1 as m")
     if name:
-        at = Span(found.string, *found.span("name"))
-        check_name(name, at)
+        span = Span(match.string, *match.span("name"))
+        check_name(name, span)
         if name == data:
             message = f"The result would replace the data {name}. Give it another name, such as m."
-            raise NbregError(message, at)
-    return Line(data, name, (found["formula"] or "").strip())
+            raise NbregError(message, span)
+    return Line(data, name, (match["formula"] or "").strip())
 
 
 def lift_magic(lines: list[str]) -> list[str]:
@@ -61,9 +63,10 @@ def lift_magic(lines: list[str]) -> list[str]:
     return lines
 
 
-def check_name(name: str, at: Span | None = None) -> None:
+def check_name(name: str, span: Span) -> None:
+    """Refuse a name for the result that no Python variable can have."""
     if not name.isidentifier() or keyword.iskeyword(name):
-        raise NbregError(f"{name} cannot name a Python variable. Try m or model_1.", at)
+        raise NbregError(f"{name} cannot name a Python variable. Try m or model_1.", span)
 
 
 @magics_class
@@ -118,22 +121,28 @@ class RegressMagics(Magics):
                 "A colon and the formula follow the data: %regress wage1: wage ~ educ. "
                 "For a model on several lines, start the cell with %%regress."
             )
-        assert self.shell is not None
-        with brief_interrupt():
-            with variables.namespace(self.shell.user_ns):
-                # The magic's own line is line 1, with or without a formula.
-                result = regress(formula if cell is None else f"{formula}\n{cell}", data)
-            shown = result.explore() if asks_to_explore(result.spec) else result
-            shown.to_html()  # What cannot be shown must fail before a variable is set.
-        if name:
-            self.shell.user_ns[name] = result
-        return shown
+        with running(self.shell):
+            # The magic's own line is line 1, with or without a formula.
+            result = regress(formula if cell is None else f"{formula}\n{cell}", data)
+            return shown(self.shell, result, result.spec, name)
 
 
-def asks_to_explore(spec: Spec | CellSpec) -> bool:
-    holders: list[Spec | CellSpec] = [spec, *spec.specs] if isinstance(spec, CellSpec) else [spec]
+@contextmanager
+def running(shell: Any) -> Iterator[None]:
+    """Give a magic's work the notebook's variables, and a brief report of an interrupt."""
+    with brief_interrupt(), variables.namespace(shell.user_ns):
+        yield
+
+
+def shown(shell: Any, result: Any, cell: Spec | CellSpec, name: str) -> Any:
+    """Return the result, or its explorer if the cell asks for one, and set the variable `name`."""
+    holders: list[Spec | CellSpec] = [cell, *cell.specs] if isinstance(cell, CellSpec) else [cell]
     asked = [r for holder in holders for r in holder.requests if r.verb == "explore"]
     for request in asked:
         if request.text:
             raise NbregError("explore stands alone on its line, with nothing after it.", request.at)
-    return bool(asked)
+    output = result.explore() if asked else result
+    output.to_html()  # What cannot be shown must fail before a variable is set.
+    if name:
+        shell.user_ns[name] = result
+    return output

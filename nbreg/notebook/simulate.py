@@ -4,16 +4,15 @@ from typing import Any
 
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 
-from nbreg.errors import NbregError, brief_interrupt
-from nbreg.language import variables
+from nbreg.errors import NbregError
 from nbreg.language.parser import Parser
-from nbreg.notebook.magics import asks_to_explore, check_name
-from nbreg.simulation import simulate
-from nbreg.simulation.world import Settings
+from nbreg.notebook.magics import check_name, running, shown
 
 
-def _read_line(parser: Parser) -> tuple[Settings, str]:
+def _read_line(parser: Parser) -> tuple[Any, str]:
     """Read `n = 200, repeats = 1000, seed = 1 as NAME`, of which every part may be left out."""
+    from nbreg.simulation.world import Settings
+
     settings, seen = Settings(), set()
     while not parser.done and not parser.sees("as"):
         first = parser.advance()
@@ -61,12 +60,9 @@ class SimulateMagics(Magics):
 
         In Python   s.tidy()   s.estimates   s.sample()   s.figure   s.update(n=50, overlap=0)
         """
-        assert self.shell is not None
-        with variables.namespace(self.shell.user_ns), brief_interrupt():
+        from nbreg.simulation import simulate
+
+        with running(self.shell):
             settings, name = Parser.read(line, _read_line)
             result = simulate(f"\n{cell}", *settings)  # The magic's own line is line 1.
-            shown = result.explore() if asks_to_explore(result.world.cell) else result
-            shown.to_html()  # What cannot be shown must fail before a variable is set.
-        if name:
-            self.shell.user_ns[name] = result
-        return shown
+            return shown(self.shell, result, result.world.cell, name)

@@ -10,7 +10,6 @@ from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
 from nbreg.language import variables
-from nbreg.picklable import Picklable
 from nbreg.public import Public
 from nbreg.simulation.pictures import Limits, picture
 from nbreg.simulation.repeats import FIELDS, run_all
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from nbreg.notebook.sliders import SimulationExplorer
 
 
-class Simulation(Displayable, Picklable, Public):
+class Simulation(Displayable, Public):
     """A simulation holds each model's estimates in each sample. `update` returns a new one.
 
     >>> s = nbreg.simulate("x = normal()\\ny = 2*x + normal()\\ny ~ x", repeats=100)

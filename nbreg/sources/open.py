@@ -9,8 +9,6 @@ import pandas as pd
 
 from nbreg.errors import NbregError, suggest
 from nbreg.language.variables import name_of
-from nbreg.sources.arrow import NarwhalsSource, QuerySource
-from nbreg.sources.dask import DaskSource
 from nbreg.sources.files import nearby_files, open_file
 from nbreg.sources.files.address import Address
 from nbreg.sources.frames import PandasSource
@@ -65,8 +63,12 @@ def _open_frame(frame: object, name: str, subject: str, wanted: Collection[str])
     if isinstance(frame, pd.DataFrame):
         return PandasSource(frame, name)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(frame, dask.DataFrame):
+        from nbreg.sources.dask import DaskSource
+
         return DaskSource(frame, name)
     import narwhals as nw
+
+    from nbreg.sources.arrow import NarwhalsSource, QuerySource
 
     try:
         wrapped = nw.from_native(frame, pass_through=True)

@@ -12,13 +12,12 @@ from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
-from nbreg.picklable import Picklable
 from nbreg.public import Public
 from nbreg.sources.progress import working
 from nbreg.sources.source import Source
 
 
-class Answer(Displayable, Picklable, Public):
+class Answer(Displayable, Public):
     """What a request returns. It shows itself in a notebook, and `tidy()` has its numbers.
 
     >>> answer = m.test("educ = 0.1")
