@@ -1,7 +1,6 @@
 """The Comparison: results side by side."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -15,9 +14,9 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.question import Question
 from nbreg.display.displayable import Displayable
-from nbreg.display.table import Part, Report, Table
+from nbreg.display.table import Report, Table
 from nbreg.engine.blocked import Array
-from nbreg.errors import NbregError, listing, suggest
+from nbreg.errors import NbregError, grouped, listing, suggest
 from nbreg.fitting import Fit, Fitter
 from nbreg.fitting.columns import (
     EmptyColumn,
@@ -29,26 +28,23 @@ from nbreg.fitting.columns import (
 )
 from nbreg.fitting.fitter import Plan
 from nbreg.keywords import Options, lists_options
-from nbreg.language.spec import PRESENTATION, CellSpec, Request, Spec, settled
-from nbreg.language.variables import namespace
+from nbreg.language.cells import updated
+from nbreg.language.column_names import matching_columns
+from nbreg.language.spec import PRESENTATION, CellSpec, Request, Spec
 from nbreg.public import Public
+from nbreg.replies import AS_ROWS, Replies, add_equality, stacked
 from nbreg.requests import Requests, Text
 from nbreg.result import Result, answered
 from nbreg.sources.progress import working
 from nbreg.tables.adjusted import adjusted_p_values
 from nbreg.tables.comparison import Asked, comparison_table, listed_estimates, with_empty_columns
-from nbreg.tables.footer import columns_named
 from nbreg.tables.naming import Naming, check_changes, shared_style
-from nbreg.tables.result import headed, said_once
+from nbreg.tables.result import said_once
 
 if TYPE_CHECKING:
     from nbreg.analysis.across import Equality
     from nbreg.inference.estimates import Estimates
     from nbreg.notebook.explorer import Explorer
-
-AS_ROWS = ("test", "estimate")
-Replies = dict[int, Any]
-"""For each column's position, the answer to one request, or the error if it does not apply."""
 
 
 class Comparison(Requests, Displayable, Public):
@@ -75,6 +71,7 @@ class Comparison(Requests, Displayable, Public):
     ) -> None:
         self._columns = tuple(columns)
         self.results = results = tuple(column for column in columns if isinstance(column, Result))
+        self._fits = [result.fit for result in results]
         specs = [column.spec for column in columns]
         self.spec = CellSpec(tuple(written or specs), tuple(requests))
         self._style = shared_style([result.spec for result in results])
@@ -90,14 +87,15 @@ class Comparison(Requests, Displayable, Public):
         }
         self._is_expanded = bool(self.empty) or any(map(splitting_options, self.spec.specs))
         self._table_only, self._against = table_only, against
-        wanted = any("effects" in result.spec.show for result in results)
-        self._effects = self._each(lambda r: r.effects or r.effect()) if wanted else {}
-        self._replies: list[tuple[Request, Replies]] = [
-            (request, {column: answer})
+        self._effects = Replies(Request("show", "effects"))
+        if any("effects" in result.spec.show for result in results):
+            self._effects.gather(lambda r: r.effects or r.effect(), results, self._headings)
+        self._replies = [
+            Replies(request, {column: answer})
             for column, result in enumerate(results)
             for request, answer in zip(answered(result.spec.requests), result.answers, strict=True)
         ]
-        self._replies += [(r, self._each(methodcaller("ask", r))) for r in answered(requests)]
+        self._replies += [self._each(r, methodcaller("ask", r)) for r in answered(requests)]
         self._untested: list[str] = []
         self._equalities = list(self._tests_across(requests))
         self._adjusted = self._adjust({})
@@ -151,14 +149,27 @@ class Comparison(Requests, Displayable, Public):
             raise AttributeError(f"A Comparison has no {name}{suggest(name, dir(self))}")
 
     def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:
-        replies = self._each(methodcaller(verb, *arguments, **keywords))
-        answers = list(_answers(replies).values())
+        replies = self._each(Request(verb), methodcaller(verb, *arguments, **keywords))
+        answers = list(replies.answers.values())
+        assert answers[0]._question
         question = answers[0]._question._replace(subject=self)
         text = next((given for given in question.arguments if isinstance(given, str)), "")
-        sources = [source for answer in answers for source in answer._sources]
-        joined = self._joined(Request(verb, text), replies)
+        replies.request = Request(verb, text)
+
+        def write() -> Report:
+            if verb in AS_ROWS:
+                return Report([self._tabled([*self._replies, replies])])
+            return Report(list(replies.parts(self._headings)))
+
+        names = [self.names[column] for column in replies.answers]
+        joined = replies.joint_plot or Answer(stacked([a.tidy() for a in answers], names), write)
         joined._question = question
-        return joined.computed_from(*sources, *(result.fit.sample.source for result in self))
+        sources = [source for answer in answers for source in answer._sources]
+        return joined.computed_from(*sources, *(fit.sample.source for fit in self._fits))
+
+    @working()
+    def _each(self, request: Request, ask: Callable[[Result], Answer]) -> Replies:
+        return Replies(request).gather(ask, self.results, self._headings)
 
     @working()
     def across(self, text: Text) -> Answer:
@@ -170,47 +181,39 @@ class Comparison(Requests, Displayable, Public):
         >>> both.across("educ")
         """
         text = text if isinstance(text, str) else ", ".join(map(str, text))
-        answer = self._equality(Request("across", text), range(len(self))).answer()
+        answer = self._equality(text, range(len(self))).answer()
         answer._question = Question.of(self, "across", [text], {})
-        return answer.computed_from(*(result.fit.sample.source for result in self))
+        return answer.computed_from(*(fit.sample.source for fit in self._fits))
 
-    def _equality(self, request: Request, columns: Iterable[int]) -> "Equality":
+    def _equality(self, text: str, columns: Iterable[int]) -> "Equality":
         from nbreg.analysis.across import across
 
-        try:
-            if not request.text:
-                raise NbregError("across needs a coefficient after it, as in across: educ.")
-            with namespace(request.values) if request.values else nullcontext():
-                return across(
-                    {self._headings[j]: self.results[j].fit for j in columns}, request.text
-                )
-        except NbregError as error:
-            error.at = request.locate(error.at)
-            raise
+        if not text:
+            raise NbregError("across needs a coefficient after it, as in across: educ.")
+        return across({self._headings[column]: self._fits[column] for column in columns}, text)
 
     def _tests_across(self, shared: Sequence[Request]) -> Iterator["Equality"]:
         """Answer the `across` lines. One that is indented compares that formula's own columns."""
         columns: dict[tuple[Request, Spec | None], list[int]] = {}
-        for column, result in enumerate(self):
-            asked = [
-                (r, unsplit(result.spec)) for r in result.spec.requests if not self._table_only
-            ]
-            for key in dict.fromkeys([*asked, *((request, None) for request in shared)]):
-                if key[0].verb == "across":
-                    columns.setdefault(key, []).append(column)
+        specs = [fit.spec for fit in self._fits]
+        for column, spec in enumerate(specs):
+            indented = () if self._table_only else spec.requests
+            lines = [*((r, unsplit(spec)) for r in indented), *((r, None) for r in shared)]
+            for line in dict.fromkeys(line for line in lines if line[0].verb == "across"):
+                columns.setdefault(line, []).append(column)
         for (request, _), places in columns.items():
-            specs = [self.results[place].spec for place in places]
-            groups = [self.names[place] for place in places if self.results[place].spec.by]
-            if self.empty and len(groups) == len(set(map(unsplit, specs))) == 1:
-                self._untested.append(
-                    f"{request} needs two groups, and only {groups[0]} has a fit."
-                )
-            else:
-                yield self._equality(request, places)
+            groups = [self.names[place] for place in places if specs[place].by]
+            if self.empty and len(groups) == len({unsplit(specs[p]) for p in places}) == 1:
+                reason = f"{request} needs two groups, and only {groups[0]} has a fit."
+                self._untested.append(reason)
+                continue
+            with request.answering():
+                equality = self._equality(request.text, places)
+            yield equality
 
     def _adjust(self, effects: Mapping[int, "Estimates"]) -> list[Array]:
         """Return the adjusted p-values of each column's coefficients, or of its `effects`."""
-        fits, method = [result.fit for result in self], self._style.adjust
+        fits, method = self._fits, self._style.adjust
         return adjusted_p_values(fits, *listed_estimates(fits, effects), method) if method else []
 
     def tidy(self) -> pd.DataFrame:
@@ -220,7 +223,7 @@ class Comparison(Requests, Displayable, Public):
 
         >>> both.tidy().loc["Long"]
         """
-        frame = self._stacked(dict(enumerate(self.results)))
+        frame = stacked([result.tidy() for result in self], self.names)
         return frame.assign(p_adjusted=np.concatenate(self._adjusted)) if self._adjusted else frame
 
     def glance(self) -> pd.DataFrame:
@@ -240,38 +243,31 @@ class Comparison(Requests, Displayable, Public):
 
     @lists_options
     @working()
-    def update(self, **options: Unpack[Options]) -> "Comparison":
-        """Return a new comparison with other options in every column.
+    def update(self, text: str | None = None, **options: Unpack[Options]) -> "Comparison":
+        """Return a new comparison with another formula or other options in every column.
 
         Args:
+            text: A formula, in which a full stop stands for that side of each column's own, or
+                lines of a cell. A new formula leaves the cell's requests behind.
             **options: The options to change. None takes one back to its default.
                 `help(nbreg.Options)` describes each.
 
-        >>> both.update(se="robust", show="t")
+        >>> both.update(". ~ . + married", se="robust", show="t")
         """
-        specs = settled([spec.with_options(options) for spec in self.spec.specs], options)
-        fits = [result.fit for result in self]
-        check_changes(specs[0], fits)
-        if self._is_expanded or any(map(splitting_options, specs)):
-            cell, fitter = CellSpec(specs, self.spec.requests), _one_fitter(fits, "by")
-            return Comparison.of(cell, fitter, table_only=self._table_only)
-        sharing = [column for column, spec in enumerate(specs) if spec.sample == "common"]
-        if options.keys() <= set(PRESENTATION):
-            fits = [replace(fit, spec=spec) for fit, spec in zip(fits, specs, strict=True)]
-        else:
-            shared = _one_fitter([fits[place] for place in sharing]) if sharing else None
-            common = [specs[place] for place in sharing]
-            fitters = [
-                shared if shared and spec in common else fit.fitter
-                for spec, fit in zip(specs, fits, strict=True)
-            ]
-            for fitter in set(fitters):
-                places = [place for place, other in enumerate(fitters) if other is fitter]
-                refits = fitter.fit([specs[place] for place in places], common)
-                for place, fit in zip(places, refits, strict=True):
-                    fits[place] = fit
-        results = [Result(fit, alone=False) for fit in fits]
-        return Comparison(results, self.spec.requests, self._table_only)
+        old = self._fits
+        with matching_columns(lambda: old[0].sample.source.names):
+            cell = updated(self.spec, text or "", options)
+            if self._is_expanded or any(map(splitting_options, cell.specs)):
+                new = Comparison.of(cell, _one_fitter(old, "by"), table_only=self._table_only)
+            else:
+                if text or options.keys() - PRESENTATION:
+                    fits = _refitted(old, cell.specs)
+                else:
+                    fits = [replace(f, spec=spec) for f, spec in zip(old, cell.specs, strict=True)]
+                results = [Result(fit, alone=False) for fit in fits]
+                new = Comparison(results, cell.requests, self._table_only)
+        check_changes(cell.specs[0], old, new._fits)
+        return new
 
     def explore(self) -> "Explorer":
         """Return the explorer of the column with `explore` indented under it, or else the last.
@@ -281,99 +277,19 @@ class Comparison(Requests, Displayable, Public):
         asking = (result for result in self if Request("explore") in result.spec.requests)
         return next(asking, self.results[-1]).explore(self)
 
-    @working()
-    def _each(self, ask: Callable[[Result], Any]) -> Replies:
-        """Ask every column. It is an error only if none can answer. Coefficients share a plot."""
-        replies: Replies = {}
-        for column, result in enumerate(self):
-            try:
-                replies[column] = ask(result)
-            except NbregError as error:
-                replies[column] = error
-        if not _answers(replies):
-            raise replies[len(self) - 1]
-        if any(map(_is_joint_plot, replies.values())):
-            from nbreg.analysis.plots.coefficients import coefficient_plot
-
-            plot = coefficient_plot([result.fit for result in self], self._headings)
-            plot._question = next(iter(_answers(replies).values()))._question
-            return dict.fromkeys(replies, plot)
-        return replies
-
-    def _stacked(self, answers: Replies) -> pd.DataFrame:
-        frames = {self.names[column]: answer.tidy() for column, answer in answers.items()}
-        if len({frame.index.nlevels for frame in frames.values()}) > 1:
-            frames = {name: f.set_axis(f.index.to_flat_index()) for name, f in frames.items()}
-        return pd.concat(frames, names=["model"])
-
-    def _joined(self, request: Request, replies: Replies) -> Answer:
-        """Join the columns' answers into one."""
-        if _is_joint_plot(replies[0]):
-            return replies[0]
-
-        def write() -> Report:
-            if request.verb in AS_ROWS:
-                return Report([self._tabled([*self._replies, (request, replies)])])
-            return Report(list(self._parts(replies)))
-
-        return Answer(self._stacked(_answers(replies)), write)
-
-    def _tabled(self, asked: Sequence[tuple[Request, Replies]]) -> Table:
-        rows = Asked(blanks=[*self._unanswered("show: effects", self._effects), *self._untested])
-        for request, replies in asked:
-            for column, answer in _answers(replies).items() if request.verb in AS_ROWS else ():
-                if request.verb == "test":
-                    ((null, test),) = answer.tests.items()
-                    as_typed = request.text and "@" not in request.text
-                    rows.tests.setdefault(request.text if as_typed else null, {})[column] = test
-                    continue
-                for place, name in enumerate(answer.estimates.names):
-                    rows.estimates.setdefault(name, {})[column] = (answer.estimates, place)
-            rows.blanks += self._unanswered(str(request), replies)
-        grouped = [column for column, result in enumerate(self) if result.spec.by]
+    def _tabled(self, asked: Sequence[Replies]) -> Table:
+        """Return the table, with rows for the answers that are shown as rows."""
+        fits, names = self._fits, self._headings
+        rows = Asked(blanks=[*self._effects.refusals(self.names), *self._untested])
+        for replies in asked:
+            replies.add_to(rows, self.names)
         for equality in self._equalities:
-            tested = [self._headings.index(heading) for heading in equality.columns]
-            is_by_group = len({unsplit(self.results[column].spec) for column in tested}) == 1
-            is_by_group &= all(self.results[column].spec.by for column in tested)
-            among = (
-                "across columns"
-                if len(tested) == len(self)
-                else f"in {columns_named(equality.columns)}"
-            )
-            if is_by_group and not equality.skipped:
-                among = "across groups"
-            elif len(tested) < len(self) and tested == grouped:
-                among = "across the groups of all models"
-            rows.tests.setdefault(f"{equality.subject} equal {among}", {})[tested[-1]] = (
-                equality.statistic
-            )
-            rows.notes.append(f"{equality.note} It stands under the last column that it compares.")
-            rows.blanks += equality.omissions
-        fits = [result.fit for result in self]
-        effects = {column: answer.estimates for column, answer in _answers(self._effects).items()}
+            add_equality(rows, equality, [fit.spec for fit in fits], names)
+        effects = {j: a.estimates for j, a in self._effects.answers.items() if a.estimates}
         adjusted = self._adjust(effects) if effects else self._adjusted
-        table = comparison_table(fits, self._headings, self._against, rows, effects, adjusted)
+        table = comparison_table(fits, names, self._against, rows, effects, adjusted)
         columns = [column.fit if isinstance(column, Result) else column for column in self._columns]
         return with_empty_columns(table, columns, self._all_headings) if self.empty else table
-
-    def _unanswered(self, request: str, replies: Replies) -> Iterator[str]:
-        reasons: dict[str, list[str]] = {}
-        for column, reply in replies.items():
-            if isinstance(reply, NbregError):
-                # Another column knew the name, so it was not mistyped.
-                reasons.setdefault(reply.fact, []).append(self.names[column])
-        for reason, names in reasons.items():
-            yield f"{request} does not apply to {columns_named(names)}. {reason}"
-
-    def _parts(self, replies: Replies) -> Iterator[Part]:
-        """Yield each answer under the names of the columns that give it."""
-        reports = {column: answer.report() for column, answer in _answers(replies).items()}
-        for column, report in reports.items():
-            same = [other for other in reports if reports[other] == report]
-            if column == same[0]:
-                heading = columns_named([self._headings[other] for other in same])
-                heading = heading.replace("column", "Column", heading.startswith("column"))
-                yield from headed(report, heading if len(same) < len(self) else "")
 
     @cached_property
     def _table(self) -> Table:
@@ -386,12 +302,26 @@ class Comparison(Requests, Displayable, Public):
         return (path for result in self for path in result._data_files())
 
     def report(self) -> Report:
-        others = [] if self._table_only else [r for q, r in self._replies if q.verb not in AS_ROWS]
-        answers = (part for replies in others for part in self._parts(replies))
+        below = (
+            [] if self._table_only else [r for r in self._replies if r.request.verb not in AS_ROWS]
+        )
+        answers = (part for replies in below for part in replies.parts(self._headings))
         return Report(said_once([self._table, *answers]))
 
 
-def _one_fitter(fits: Sequence[Fit], line: str = "sample: common") -> Fitter:
+def _refitted(fits: Sequence[Fit], specs: Sequence[Spec]) -> list[Fit]:
+    """Fit each spec to the data of its old fit. Those on a common sample need the same data."""
+    common = [spec for spec in specs if spec.sample == "common"]
+    pairs = list(zip(fits, specs, strict=True))
+    sharing = [fit for fit, spec in pairs if spec in common]
+    shared = _one_fitter(sharing, "sample: common") if sharing else None
+    fitters = [shared if shared and spec in common else fit.fitter for fit, spec in pairs]
+    batches = grouped(zip(fitters, specs, strict=True))
+    refits = {fitter: iter(fitter.fit(batch, common)) for fitter, batch in batches.items()}
+    return [next(refits[fitter]) for fitter in fitters]
+
+
+def _one_fitter(fits: Sequence[Fit], line: str) -> Fitter:
     """Return a fitter whose data holds what all the fits read. Each has a copy of its own."""
     samples = [fit.sample for fit in fits]
     for fitter in dict.fromkeys(fit.fitter for fit in fits):
@@ -409,16 +339,6 @@ def _numbered(headings: Sequence[str]) -> list[str]:
         heading if heading and headings.count(heading) == 1 else f"{heading} ({column})".strip()
         for column, heading in enumerate(headings, 1)
     ]
-
-
-def _is_joint_plot(reply: object) -> bool:
-    from nbreg.analysis.plots.coefficients import CoefficientPlot
-
-    return isinstance(reply, CoefficientPlot)
-
-
-def _answers(replies: Replies) -> Replies:
-    return {column: reply for column, reply in replies.items() if not isinstance(reply, NbregError)}
 
 
 @lists_options

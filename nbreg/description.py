@@ -59,13 +59,8 @@ class Description(Answer):
 
     def _ask(self, request: Request) -> tuple[pd.DataFrame, Table]:
         """Answer one line. An error points into the cell that it came from."""
-        try:
-            with variables.namespace(request.values):
-                answer = self._describe if request.verb == "describe" else self._unit_root
-                return answer(request.text)
-        except NbregError as error:
-            error.at = request.locate(error.at)
-            raise
+        with request.answering():
+            return (self._describe if request.verb == "describe" else self._unit_root)(request.text)
 
     def _unit_root(self, text: str) -> tuple[pd.DataFrame, Table]:
         """Test a series on all the rows that have it, as the model of its mean does."""

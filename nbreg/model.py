@@ -12,7 +12,7 @@ from nbreg.fitting.columns import planned, splitting_options
 from nbreg.fitting.fitter import Plan
 from nbreg.keywords import Options, lists_options
 from nbreg.language import variables
-from nbreg.language.cells import NoFormulaError, parse, with_options
+from nbreg.language.cells import NoFormulaError, parse, updated
 from nbreg.language.column_names import matching_columns
 from nbreg.language.spec import CellSpec, Spec
 from nbreg.public import Public
@@ -42,7 +42,7 @@ class Model(Displayable, Public):
     ) -> None:
         with matching_columns(lambda: open_data(data, (), variables.lookup).names):
             cell = (
-                with_options(text, options)
+                updated(text, "", options)
                 if isinstance(text, Spec | CellSpec)
                 else parse(text, options)
             )

@@ -52,6 +52,14 @@ class VarianceEntry(NamedTuple):
     path: str
     argument: str = ""
 
+    @property
+    def takes_lags(self) -> bool:
+        return self.argument.isdigit()
+
+    @property
+    def takes_clusters(self) -> bool:
+        return bool(self.argument) and not self.takes_lags
+
 
 VARIANCES = {
     "classical": VarianceEntry("classical.Classical"),
@@ -123,20 +131,24 @@ class Capability(Enum):
     """The outcome is a count, whose variance the model ties to its mean."""
 
 
+_NO_METHOD = "nbreg has no method for that pair."
+
+
 class Need(NamedTuple):
     """What a feature rests on, and what to say if the estimator has no reason of its own."""
 
     capabilities: tuple[Capability, ...]
-    reason: str = "nbreg has no method for that pair."
+    reason: str = _NO_METHOD
+
+
+def _needs(names: str, reason: str = _NO_METHOD) -> Need:
+    """Return a need of these capabilities. A refusal tells of the first that a model lacks."""
+    return Need(tuple(Capability[name] for name in names.split()), reason)
 
 
 def capabilities(names: str) -> frozenset[Capability]:
     """Return the capabilities of these names, which have spaces between them."""
-    return frozenset(Capability[name] for name in names.split())
-
-
-def _needs(names: str, reason: str = Need._field_defaults["reason"]) -> Need:
-    return Need(tuple(Capability[name] for name in names.split()), reason)
+    return frozenset(_needs(names).capabilities)
 
 
 _NO_MEAN = "it needs one mean of the outcome. Ask effect or predict, which give each outcome's."

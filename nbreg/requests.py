@@ -13,6 +13,7 @@ from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.plots.base import Plot
 from nbreg.errors import NbregError
 from nbreg.keywords import Function
+from nbreg.registry import REQUESTS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,7 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-def _request(method: Function) -> Function:
+def _explaining_arguments(method: Function) -> Function:
     """Make a method answer arguments that it does not take with an error that says what to do."""
     verb, bind = method.__name__, signature(method).bind
 
@@ -55,7 +56,6 @@ class Requests:
     def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:
         """Answer the request of this name."""
 
-    @_request
     def test(self, null: "Text | ArrayLike", q: ArrayLike | None = None) -> Answer:
         """Test a null hypothesis: by t for one restriction, and by the Wald F for several.
 
@@ -70,7 +70,6 @@ class Requests:
         """
         return self._answer("test", null, q)
 
-    @_request
     def estimate(self, text: Text) -> Answer:
         """Estimate functions of the coefficients, with standard errors by the delta method.
 
@@ -82,7 +81,6 @@ class Requests:
         """
         return self._answer("estimate", text)
 
-    @_request
     def chow(self, text: Text) -> Answer:
         """Test whether groups of rows share one equation, with the model's own errors.
 
@@ -94,7 +92,6 @@ class Requests:
         """
         return self._answer("chow", text)
 
-    @_request
     def versus(self, text: "str | Result") -> Answer:
         """Test the model against a rival: by F if they are nested, else by Davidson and MacKinnon.
 
@@ -106,7 +103,6 @@ class Requests:
         """
         return self._answer("versus", text)
 
-    @_request
     def effect(self, text: Text = "") -> Answer:
         """Estimate the average effect of a variable through all its terms.
 
@@ -127,7 +123,6 @@ class Requests:
         """
         return self._answer("effect", text)
 
-    @_request
     def turning(self, text: Text) -> Answer:
         """Estimate where a quadratic turns, in the data's own units.
 
@@ -138,7 +133,6 @@ class Requests:
         """
         return self._answer("turning", text)
 
-    @_request
     def crossing(self, text: Text) -> Answer:
         """Estimate where the gap between groups is zero, in the data's own units.
 
@@ -150,7 +144,6 @@ class Requests:
         """
         return self._answer("crossing", text)
 
-    @_request
     def standardize(self) -> Answer:
         """Give each slope per standard deviation of its regressor, and as a beta coefficient.
 
@@ -158,7 +151,6 @@ class Requests:
         """
         return self._answer("standardize")
 
-    @_request
     def predict(
         self,
         at: "Text | Mapping[str, object] | Frame | pd.Series | PathLike[str] | None" = None,
@@ -181,7 +173,6 @@ class Requests:
         """
         return self._answer("predict", at, **values)
 
-    @_request
     def partial(self, text: Text) -> Answer:
         """Reach a coefficient by partialling out the other regressors, and plot what is left.
 
@@ -192,7 +183,6 @@ class Requests:
         """
         return self._answer("partial", text)
 
-    @_request
     def omit(self, text: Text) -> Answer:
         """Show what leaving a variable out does to each coefficient: short = long + β·δ.
 
@@ -204,7 +194,6 @@ class Requests:
         """
         return self._answer("omit", text)
 
-    @_request
     def sensitivity(self, text: Text) -> Answer:
         """Show how strong an unobserved variable must be to explain a coefficient away.
 
@@ -215,7 +204,6 @@ class Requests:
         """
         return self._answer("sensitivity", text)
 
-    @_request
     def vary(self, text: str) -> Plot:
         """Draw a specification curve: one coefficient under every subset of some controls.
 
@@ -227,7 +215,6 @@ class Requests:
         """
         return cast(Plot, self._answer("vary", text))
 
-    @_request
     def equation(self) -> Answer:
         """Write the fitted equation as textbooks do, with the errors under the coefficients.
 
@@ -237,7 +224,6 @@ class Requests:
         """
         return self._answer("equation")
 
-    @_request
     def derive(self, text: str) -> Answer:
         """Work out a number of the table step by step: each formula, then this model's numbers.
 
@@ -249,7 +235,6 @@ class Requests:
         """
         return self._answer("derive", text)
 
-    @_request
     def collinearity(self) -> Answer:
         """Split each slope's classical variance into its parts, with its inflation factor (VIF).
 
@@ -257,7 +242,6 @@ class Requests:
         """
         return self._answer("collinearity")
 
-    @_request
     def diagnose(self, text: Text = "") -> Answer:
         """Run the specification tests that apply, each with a verdict and the line that answers it.
 
@@ -271,7 +255,6 @@ class Requests:
         """
         return self._answer("diagnose", text)
 
-    @_request
     def unit_root(self, text: str) -> Answer:
         """Test a series for a unit root by Dickey-Fuller, or the residuals by Engle-Granger.
 
@@ -283,7 +266,6 @@ class Requests:
         """
         return self._answer("unit_root", text)
 
-    @_request
     def influence(self) -> Answer:
         """Give each row's leverage, studentized residual and Cook's distance.
 
@@ -293,7 +275,6 @@ class Requests:
         """
         return self._answer("influence")
 
-    @_request
     def first_stage(self) -> Answer:
         """Regress each endogenous regressor on the instruments and the exogenous regressors.
 
@@ -301,7 +282,6 @@ class Requests:
         """
         return self._answer("first_stage")
 
-    @_request
     def fixed_effects(self, text: Text = "") -> Answer:
         """Give the coefficient of each level of the absorbed effects.
 
@@ -312,7 +292,6 @@ class Requests:
         """
         return self._answer("fixed_effects", text)
 
-    @_request
     def describe(self, text: Text = "") -> Answer:
         """Summarise variables over the rows of the sample, or compare them between groups.
 
@@ -324,7 +303,6 @@ class Requests:
         """
         return self._answer("describe", text)
 
-    @_request
     def explain(self) -> Answer:
         """Put each coefficient into a sentence, in the variables' labels and units.
 
@@ -334,7 +312,6 @@ class Requests:
         """
         return self._answer("explain")
 
-    @_request
     def plot(self, text: Text = "fit") -> Plot:
         """Draw a picture. Its `.figure` is the matplotlib Figure, and `.save("a.png")` writes it.
 
@@ -352,3 +329,7 @@ class Requests:
         >>> m.plot("residuals")
         """
         return cast(Plot, self._answer("plot", text))
+
+
+for _verb in REQUESTS.keys() & vars(Requests).keys():
+    setattr(Requests, _verb, _explaining_arguments(getattr(Requests, _verb)))

@@ -21,11 +21,10 @@ from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
 from nbreg.keywords import Options, lists_options
-from nbreg.language.cells import parse
+from nbreg.language.cells import updated
 from nbreg.language.column_names import matching_columns
 from nbreg.language.expressions import quote_name
 from nbreg.language.spec import Request, Spec
-from nbreg.language.variables import namespace
 from nbreg.language.vocabulary import defining
 from nbreg.public import Public
 from nbreg.registry import Capability
@@ -109,14 +108,14 @@ class Result(Requests, Displayable, Public):
     def ask(self, request: Request) -> Answer:
         """Answer a request line. An error points into the cell that it came from."""
         method = getattr(self, request.verb)
-        arguments = [request.text] if request.text else []
-        try:
-            _check_arguments(request, method)
-            with namespace(request.values):
-                return method(*arguments)
-        except NbregError as error:
-            error.at = request.locate(error.at)
-            raise
+        first = next(iter(signature(method).parameters.values()), None)
+        with request.answering():
+            if request.text and not first:
+                raise NbregError(f"{request.verb} stands alone on its line, with nothing after it.")
+            if not request.text and first and first.default is first.empty:
+                message = f"{request.verb} needs something after it. %%regress? shows examples."
+                raise NbregError(message)
+            return method(request.text) if request.text else method()
 
     @property
     def spec(self) -> Spec:
@@ -229,11 +228,10 @@ class Result(Requests, Displayable, Public):
         requests = tuple(request for request in self.spec.requests if request.verb != "across")
         alone = replace(self.spec, adjust="", requests=requests)
         with working(), matching_columns(lambda: self.fit.sample.source.names):
-            specs = parse(text or "", options, alone).specs
-            if len(specs) > 1:
-                raise NbregError("update takes one formula. Set results side by side with compare.")
-            check_alone(specs[0])
-            new = self.fit.updated(specs[0])
+            cell = updated(alone, text or "", options)
+            spec = replace(cell.specs[0], requests=(*cell.specs[0].requests, *cell.requests))
+            check_alone(spec)
+            new = self.fit.updated(spec)
         check_changes(new.spec, [self.fit], [new])
         return Result(new)
 
@@ -265,12 +263,3 @@ class Result(Requests, Displayable, Public):
 
     def report(self) -> Report:
         return self._report
-
-
-def _check_arguments(request: Request, method: Callable[..., Answer]) -> None:
-    """Refuse a request line that lacks the text that its method needs, or has text to spare."""
-    first = next(iter(signature(method).parameters.values()), None)
-    if request.text and not first:
-        raise NbregError(f"{request.verb} stands alone on its line, with nothing after it.")
-    if not request.text and first and first.default is first.empty:
-        raise NbregError(f"{request.verb} needs something after it. %%regress? shows examples.")

@@ -303,9 +303,27 @@ def test_files_whose_names_differ_only_in_parentheses_get_a_data_row(tmp_path, m
         ("wage ~ jump(exper, 15)\n    bandwidth: 9\nwage ~ exper", "plot", ("fit",)),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_answers_with_several_levels_of_rows_are_stacked(cell, request_name, arguments):
     table = nbreg.regress(cell, "wage1")
     stacked = getattr(table, request_name)(*arguments).tidy()
     for name in table.names:
         alone = getattr(table[name], request_name)(*arguments).tidy()
         assert list(stacked.loc[name].index) == list(alone.index)
+
+
+@pytest.mark.parametrize("lines", ["", "\nby: female", "\nsample: common"])
+def test_update_takes_a_formula_for_every_column(lines):
+    both = nbreg.regress(f"wage ~ educ\nlog(wage) ~ exper\ntest: Intercept = 0{lines}", "wage1")
+    longer = both.update(". ~ . + tenure", se="robust", keep="tenure")
+    cell = f"wage ~ educ + tenure\nlog(wage) ~ exper + tenure\nse: robust\nkeep: tenure{lines}"
+    assert str(longer) == str(nbreg.regress(cell, "wage1"))
+    assert "Intercept = 0" in str(both.update("se: robust"))
+    with pytest.raises(nbreg.NbregError, match="update takes one formula"):
+        both.update(". ~ educ\n. ~ exper")
+
+
+def test_a_column_named_by_a_number_is_called_by_that_name():
+    short, long = (nbreg.regress(f"wage ~ educ{more}", "wage1") for more in ("", " + exper"))
+    answer = nbreg.compare({"1976": short, "1980": long}).test("exper = 0")
+    assert "does not apply to 1976." in " ".join(str(answer).split())

@@ -12,7 +12,7 @@ from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.inference.distributions import tidy_tests
 from nbreg.language.expressions import COMPARISON, Expr
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term, unique, without_c
 

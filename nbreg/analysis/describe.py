@@ -19,7 +19,7 @@ from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit, Fitter
 from nbreg.language.expressions import Call, Expr, Name, is_call
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.functions import SHIFTS
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec

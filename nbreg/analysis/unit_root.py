@@ -21,7 +21,7 @@ from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import tidy_tests
 from nbreg.inference.mackinnon import MOST_SERIES, Tau
 from nbreg.language.expressions import Computed, Expr
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.options import VcovSpec, read_test_lags
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Term

@@ -18,7 +18,8 @@ from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.covariance import Covariance
 from nbreg.inference.estimates import ESTIMATE_COLUMNS, Estimates
-from nbreg.language.formulas import checked, read_sum
+from nbreg.language.formula_checks import checked
+from nbreg.language.formulas import read_sum
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term, unique
 from nbreg.registry import Capability

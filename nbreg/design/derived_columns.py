@@ -13,7 +13,7 @@ from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
 from nbreg.errors import NbregError, listing
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name
-from nbreg.language.formulas import exogeneity_advice, not_exogenous
+from nbreg.language.formula_checks import exogeneity_advice, not_exogenous
 from nbreg.language.functions import free_variables, measurements, parts
 from nbreg.language.terms import Formula, Term, powers, unique, without_c
 from nbreg.sources.columns import Array

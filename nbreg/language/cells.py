@@ -62,7 +62,29 @@ class _Block:
 def parse(
     text: str, options: Mapping[str, object] | None = None, old: Spec | None = None
 ) -> CellSpec:
-    """A cell's text, with Python keywords laid over it. `old` is a Spec that the text changes."""
+    """Read a cell, and lay Python keywords over it. `old` is a Spec that the text changes."""
+    specs, requests, stated = _columns(text, options or {}, old)
+    if len(specs) == 1 and requests:
+        specs, requests = [replace(specs[0], requests=(*specs[0].requests, *requests))], ()
+    return CellSpec(settled(specs, stated), requests)
+
+
+def updated(model: Spec | CellSpec, text: str, options: Mapping[str, object]) -> CellSpec:
+    """Lay lines of a cell and Python keywords over each column of a model that was read before."""
+    cell = model if isinstance(model, CellSpec) else CellSpec((model,))
+    changed = [_columns(text, options, old) for old in cell.specs]
+    if any(len(specs) > 1 for specs, _, _ in changed):
+        raise NbregError("update takes one formula. Set results side by side with compare.")
+    _, requests, stated = changed[0]
+    new = settled([specs[0] for specs, _, _ in changed], stated)
+    is_same = [spec.formula for spec in new] == [spec.formula for spec in cell.specs]
+    return CellSpec(new, (*cell.requests, *requests) if is_same or not text else requests)
+
+
+def _columns(
+    text: str, options: Mapping[str, object], old: Spec | None
+) -> tuple[list[Spec], tuple[Request, ...], set[str]]:
+    """Return each formula's Spec, the requests that they share, and the options that are stated."""
     if not isinstance(text, str):
         raise NbregError(
             f'The model comes first, as text: regress("y ~ x", data). Got {type(text).__name__}.'
@@ -75,21 +97,18 @@ def parse(
         if old is None:
             raise NoFormulaError(shared.requests)
         columns = [(old.name, old.formula, _Block())]
-    specs, stated = [], set(options or ())
-    for name, formula, own in columns:
-        spec = replace(old, formula=formula) if old else Spec(formula, definitions=definitions)
+    specs, stated = [], set(options)
+    for name, formula, indented in columns:
+        changes = {**shared.options, **indented.options, **({"name": name} if name else {})}
+        if "where" in shared.options and "where" in indented.options:
+            changes["where"] = Binary("and", shared.options["where"], indented.options["where"])
         # Requests about the old formula may mean nothing under a new one.
-        requests = spec.requests if old and formula == old.formula else ()
-        changes = {**shared.options, **own.options, "name": name or spec.name}
-        if "where" in shared.options and "where" in own.options:
-            changes["where"] = Binary("and", shared.options["where"], own.options["where"])
-        spec = replace(spec, **changes, requests=(*requests, *own.requests))
-        specs.append(spec.with_options(options or {}))
+        kept = old.requests if old and formula == old.formula else ()
+        changes |= {"formula": formula, "requests": (*kept, *indented.requests)}
+        spec = replace(old, **changes) if old else Spec(**changes, definitions=definitions)
+        specs.append(spec.with_options(options))
         stated.update(changes)
-    if len(specs) > 1:
-        return CellSpec(settled(specs, stated), tuple(shared.requests))
-    only = replace(specs[0], requests=(*specs[0].requests, *shared.requests))
-    return CellSpec(settled([only], stated))
+    return specs, tuple(shared.requests), stated
 
 
 def _redefined(spec: Spec, definitions: Definitions) -> Spec:
@@ -100,35 +119,30 @@ def _redefined(spec: Spec, definitions: Definitions) -> Spec:
     return replace(parse(str(replace(renamed, requests=()))).specs[0], requests=spec.requests)
 
 
-def with_options(model: Spec | CellSpec, options: Mapping[str, object]) -> CellSpec:
-    """A model that was read before, with Python keywords laid over it. It keeps its `@name`s."""
-    cell = model if isinstance(model, CellSpec) else CellSpec((model,))
-    specs = [spec.with_options(options) for spec in cell.specs]
-    return CellSpec(settled(specs, options), cell.requests)
-
-
 def _read(text: str, above: list[Formula]) -> tuple[list[tuple[str, Formula, _Block]], _Block]:
+    """Return each formula with its name and the lines indented under it, and the shared lines."""
     columns: list[tuple[str, Formula, _Block]] = []
     shared = _Block()
-    at = depth = 0
-    while at < len(text):
-        if skipped := _SKIPPED.match(text, at):
-            at = skipped.end()
+    position = depth = 0
+    while position < len(text):
+        if skipped := _SKIPPED.match(text, position):
+            position = skipped.end()
             continue
-        line = _LINE.match(text, at)
+        line = _LINE.match(text, position)
         assert line is not None
         indent = len(line["indent"].expandtabs(4))
         if line["key"]:
-            at = _read_key(text, line, columns[-1][2] if columns and indent > depth else shared)
+            block = columns[-1][2] if columns and indent > depth else shared
+            position = _read_key(text, line, block)
             continue
-        parser = _formula_parser(text, at)
+        parser = _formula_parser(text, position)
         name = _column_name(parser)
         above, block = read_formulas(parser, above), _Block()
         parser.finish()
         columns += [(name, formula, block) for formula in above]
         span = above[0].outcome.at
         check_columns(len(columns), f"This makes {len(columns):,} columns or more", span)
-        at, depth = parser.token.end, indent
+        position, depth = parser.token.end, indent
     if len(columns) == 1 and (twice := sorted(columns[0][2].options.keys() & shared.options)):
         raise NbregError(f"{twice[0]} is given twice. Keep one line.")
     return columns, shared
@@ -166,12 +180,12 @@ def _column_name(parser: Parser) -> str:
 
 def _read_key(text: str, line: re.Match[str], block: _Block) -> int:
     """Add an option or a request to `block`, and give the start of the next line."""
-    key, at = line["key"].lower(), Span(text, *line.span("key"))
+    key, span = line["key"].lower(), Span(text, *line.span("key"))
     rest = text[line.end() :].partition("\n")[0]
     if key not in _KEYS:
-        raise NbregError(_unknown_key(line["key"], rest), at)
+        raise NbregError(_unknown_key(line["key"], rest), span)
     if key in block.options:
-        raise NbregError(f"{key} is given twice. Put all of it on one line.", at)
+        raise NbregError(f"{key} is given twice. Put all of it on one line.", span)
     if key == "title":
         block.options[key] = read_title(rest)
         return line.end() + len(rest) + 1
@@ -179,7 +193,7 @@ def _read_key(text: str, line: re.Match[str], block: _Block) -> int:
     if key in VERBS:
         block.requests.append(_request(key, parser))
     elif parser.done:
-        raise NbregError(f"{key} needs a value, as in {key}: {OPTIONS[key].example}", at)
+        raise NbregError(f"{key} needs a value, as in {key}: {OPTIONS[key].example}", span)
     else:
         block.options[key] = OPTIONS[key].read(parser)
         parser.finish()
@@ -187,13 +201,14 @@ def _read_key(text: str, line: re.Match[str], block: _Block) -> int:
 
 
 def _request(verb: str, parser: Parser) -> Request:
-    at = Span(parser.text, parser.token.start, parser.tokens[-1].start)
+    """Return the request whose text is the rest of the line, with its `@name` values."""
+    text, start, end = parser.text, parser.token.start, parser.tokens[-1].start
     values = {
-        token.text[1:]: variables.value_of(token.text[1:], Span(at.text, token.start, token.end))
+        token.text[1:]: variables.value_of(token.text[1:], Span(text, token.start, token.end))
         for token in parser.tokens
         if token.kind == "variable"
     }
-    return Request(verb, at.text[at.start : at.end], values, at)
+    return Request(verb, text[start:end], values, Span(text, start, end))
 
 
 def _unknown_key(key: str, rest: str) -> str:

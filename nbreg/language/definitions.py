@@ -15,7 +15,7 @@ from nbreg.language.expressions import (
     Name,
     quote_name,
 )
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.functions import SAME
 from nbreg.language.options import OPTIONS
 from nbreg.language.parser import Parser

@@ -1,36 +1,20 @@
 """Reading a formula. Text with two readings is refused, and the message spells both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from nbreg.errors import NbregError, Span, listing
+from nbreg.errors import NbregError, Span
 from nbreg.language import vocabulary
-from nbreg.language.expressions import (
-    POWER,
-    Binary,
-    Expr,
-    Level,
-    Literal,
-    Name,
-    Several,
-    is_call,
-    members,
-    number_of,
-)
-from nbreg.language.functions import measurements
-from nbreg.language.parser import MAX_OPERATORS, Parser, check_groups
-from nbreg.language.terms import Formula, Term, unique, without_c
+from nbreg.language.expressions import POWER, Binary, Expr, Literal, Name, is_call, members
+from nbreg.language.formula_checks import TERMS_ALONE, check_plain, checked
+from nbreg.language.parser import MAX_OPERATORS, Parser
+from nbreg.language.terms import Formula, Term, unique
 from nbreg.language.tokens import Token
 
 MAX_TERMS = 2_000
 MAX_FACTORS = 12
-
-_OFFSET_ALONE = "An offset is a term of its own, left of any |: y ~ x + offset(log(pop))."
-_JUMP_ALONE = (
-    "A model has one jump, as a term of its own beside an intercept: y ~ jump(x, 0) + z, or for a "
-    "fuzzy design y ~ z | d ~ jump(x, 0). For a jump in each group, add a by line."
-)
+_NONE_ABOVE = "A full stop repeats the formula above, and there is none. Write out the columns."
 
 Terms = tuple[Term, ...]
 
@@ -52,7 +36,7 @@ def read_formulas(parser: Parser, above: Sequence[Formula] = ()) -> list[Formula
             if earlier and earlier.outcome not in outcome.walk():
                 break
     formula = _read_right_side(parser, next(iter(outcomes)), above[0] if above else None)
-    return [checked(replace(formula, outcome=outcome)) for outcome in outcomes]
+    return [checked(formula), *(checked(replace(formula, outcome=y)) for y in [*outcomes][1:])]
 
 
 def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
@@ -63,7 +47,7 @@ def read_formula(parser: Parser, above: Formula | None = None) -> Formula:
 def _read_outcome(parser: Parser, above: Formula | None) -> Expr:
     parser.dot = above.outcome if above else None
     if parser.sees(".") and not above:
-        raise _no_formula_above(parser)
+        raise NbregError(_NONE_ABOVE, parser.span())
     outcome = parser.expression()
     parser.dot = None
     return outcome
@@ -71,7 +55,7 @@ def _read_outcome(parser: Parser, above: Formula | None) -> Expr:
 
 def _each_column(node: Expr) -> list[Expr]:
     """Return the columns that a `@name` or a range lists, or else the node itself."""
-    if isinstance(node, Literal) and node.variable and number_of(node) is None:
+    if isinstance(node, Literal) and node.variable and not isinstance(node.value, float):
         names = node.value if isinstance(node.value, tuple) else (node.value,)
         return [vocabulary.defined(str(name)) or Name(str(name), at=node.at) for name in names]
     return list(members(node))
@@ -145,134 +129,6 @@ def read_term(parser: Parser) -> Term:
     if len(terms) != 1:
         raise parser.unexpected("one column, or commas between two")
     return terms[0]
-
-
-def checked(formula: Formula) -> Formula:
-    """Return the formula, or refuse it if its parts do not make sense together."""
-    formula, outcome = _with_offsets_apart(formula), formula.outcome
-    check_plain(outcome)
-    if not outcome.variables:
-        raise NbregError("The outcome, left of ~, must name a column.", outcome.at)
-    if not (formula.regressors or formula.effects or formula.intercept):
-        raise NbregError("The formula leaves nothing to estimate. Add a regressor.", outcome.at)
-    for factor in (
-        factor for effect in formula.effects + formula.random for factor in effect.factors
-    ):
-        check_groups(factor)
-    absorbed = {effect.key for effect in formula.effects}
-    for term in (*formula.regressors, *formula.instruments):
-        span = term.factors[0].at
-        if term.factors == (outcome,):
-            message = f"{term} is the outcome, and cannot also explain it. Take it out."
-            raise NbregError(message, span)
-        if len(term.factors) == 1 and without_c(term.factors[0]) in absorbed:
-            raise NbregError(
-                f"{term} is both a regressor and a fixed effect. Keep it left of | to see its "
-                "coefficients, or right of | to absorb it. For its product alone, as in an event "
-                f"study, write {term}:treated rather than {term}*treated.",
-                span,
-            )
-    if formula.endogenous or formula.instruments:
-        _check_instruments(formula)
-    if formula.jumps:
-        _check_jump(formula)
-    return formula
-
-
-def _check_jump(formula: Formula) -> None:
-    """Refuse a jump that is neither a term of its own nor the one instrument of one treatment."""
-    jump, *others = formula.jumps
-    is_sharp = Term((jump,)) in formula.terms and not formula.endogenous
-    is_fuzzy = formula.instruments == (Term((jump,)),) and len(formula.endogenous) == 1
-    if others or not formula.intercept or not (is_sharp or is_fuzzy):
-        raise NbregError(_JUMP_ALONE, formula.jumps[-1].at)
-
-
-def _with_offsets_apart(formula: Formula) -> Formula:
-    """Move each offset(x) from the terms to the offsets, and refuse one that stands elsewhere."""
-    moved = [t for t in formula.terms if len(t.factors) == 1 and is_call(t.factors[0], ["offset"])]
-    offsets = dict.fromkeys([*formula.offsets, *(term.factors[0].children[0] for term in moved)])
-    terms = tuple(term for term in formula.terms if term not in moved)
-    for term in (*terms, *formula.effects, *formula.endogenous, *formula.instruments):
-        for factor in term.factors:
-            if is_call(factor, ["offset"]):
-                raise NbregError(_OFFSET_ALONE, factor.at)
-    return replace(formula, terms=terms, offsets=tuple(offsets))
-
-
-def check_plain(node: Expr) -> None:
-    """Refuse the notation for coefficients where data is meant."""
-    for part in node.walk():
-        if is_call(part, ["offset"]):
-            raise NbregError(_OFFSET_ALONE, part.at)
-        if is_call(part, ["jump"]):
-            raise NbregError(_JUMP_ALONE, part.at)
-        if isinstance(part, Several):
-            raise NbregError(
-                f"{part} stands for several terms, and one value is needed here. A range goes "
-                "right of ~, alone or as the first argument of a function.",
-                part.at,
-            )
-        if isinstance(part, Level):
-            raise NbregError(
-                f'{part} names a coefficient. For its dummy write I({part.owner} == "{part.text}"),'
-                f" and for a slope in each group C({part.owner}):x.",
-                part.at,
-            )
-        if isinstance(part, Binary) and part.op == ":":
-            fix = f"a*b to multiply, or group({part.left}, {part.right}) for combinations"
-            raise NbregError(f"A colon joins terms, and has no meaning here. Write {fix}.", part.at)
-
-
-def _check_instruments(formula: Formula) -> None:
-    if not formula.endogenous:
-        raise NbregError("Name what is instrumented: y ~ x | educ ~ nearc4.", formula.outcome.at)
-    if not formula.instruments:
-        n = len(formula.endogenous)
-        raise NbregError(f"There are 0 instruments for {n} endogenous.", formula.outcome.at)
-    for term in formula.endogenous:
-        if term in formula.terms:
-            raise NbregError(
-                f"{term} is among both the exogenous and the endogenous terms. Keep it in one "
-                "place. A product a*b holds a and b too, and a:b is the product alone.",
-                term.factors[0].at,
-            )
-    if clash := not_exogenous(formula):
-        term, variables = clash
-        raise NbregError(
-            f"{term} contains the endogenous {listing(sorted(map(str, variables)))}, so it is not "
-            f"exogenous. {exogeneity_advice(formula, term)}",
-            term.factors[0].at,
-        )
-
-
-def not_exogenous(
-    formula: Formula, sources: Callable[[Expr], set[Expr]] = measurements
-) -> tuple[Term, set[Expr]] | None:
-    """Find an exogenous term or instrument that holds endogenous variables, and return both.
-
-    `sources` gives the variables of a factor. A lag is not its column, and may instrument it.
-    """
-
-    def variables(term: Term) -> set[Expr]:
-        return {node for factor in term.factors for node in sources(factor)}
-
-    exogenous = {term: variables(term) for term in (*formula.terms, *formula.instruments)}
-    anywhere = {name for names in exogenous.values() for name in names}
-    for names in map(variables, formula.endogenous):
-        if names and names <= anywhere:
-            # In educ:female, a variable that stands alone among the exogenous is not the culprit.
-            suspects = {name for name in names if {name} not in exogenous.values()} or names
-            culprit = next(term for term in exogenous if suspects & exogenous[term])
-            return culprit, suspects & exogenous[culprit]
-    return None
-
-
-def exogeneity_advice(formula: Formula, term: Term) -> str:
-    """Return a sentence that says what to do with a term that is not exogenous."""
-    if term in formula.terms:
-        return "Move it to the endogenous terms, left of the second ~, and give it an instrument."
-    return "Take it out of the instruments."
 
 
 class _TermReader:
@@ -376,7 +232,7 @@ class _TermReader:
             node: Expr = _check_operators(Binary("^", base, exponent, at=parser.span(first)))
         elif parser.sees("."):
             if self.above is None:
-                raise _no_formula_above(parser)
+                raise NbregError(_NONE_ABOVE, parser.span())
             self.repeated += 1
             if self.repeated > MAX_FACTORS:
                 message = f"A formula may repeat the one above {MAX_FACTORS} times."
@@ -388,7 +244,7 @@ class _TermReader:
         else:
             node = parser.expression(POWER - 1)
         for member in members(node):
-            check_plain(member.children[0] if is_call(member, ["offset", "jump"]) else member)
+            check_plain(member.children[0] if is_call(member, TERMS_ALONE) else member)
         return unique(Term((column,)) for column in _each_column(node))
 
 
@@ -434,8 +290,3 @@ def _check_operators(node: Expr) -> Expr:
     if node.operators > MAX_OPERATORS:
         raise NbregError(f"One term may hold {MAX_OPERATORS} operators.", node.at)
     return node
-
-
-def _no_formula_above(parser: Parser) -> NbregError:
-    message = "A full stop repeats the formula above, and there is none. Write out the columns."
-    return NbregError(message, parser.span())

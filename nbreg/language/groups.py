@@ -5,7 +5,7 @@ from functools import reduce
 
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import Binary, Constant, Expr, Literal, write_constant
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.parser import Parser
 
 

@@ -1,6 +1,7 @@
 """The Spec: all that a cell says about one model. It prints back as that cell."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
@@ -9,8 +10,10 @@ from nbreg.language.definitions import definition_line
 from nbreg.language.expressions import Call, Constant, Expr, Name, is_call, write_constant
 from nbreg.language.functions import CATEGORIES
 from nbreg.language.groups import By
-from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights, read_keyword
+from nbreg.language.keywords import read_keyword
+from nbreg.language.options import COUNTING, OPTIONS, Notes, VcovSpec, Weights
 from nbreg.language.terms import Formula, Term, subject, without_c
+from nbreg.language.variables import namespace
 from nbreg.language.vocabulary import Definitions, defining
 from nbreg.registry import BASE_OUTCOMES, FAMILY_OPTIONS, VERBS
 
@@ -39,13 +42,18 @@ class Request:
     def __str__(self) -> str:
         return f"{self.verb}: {self.text}" if self.text else self.verb
 
-    def locate(self, at: Span | None) -> Span | None:
-        """A span of the request's own text as a span of the cell; no span is the whole request."""
-        if self.at is None or (at and at.text != self.text):
-            return at
-        if at is None:
-            return self.at
-        return Span(self.at.text, self.at.start + at.start, self.at.start + at.end)
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        """Give the work on this line its `@name` values, and point its errors into the cell."""
+        try:
+            with namespace(self.values):
+                yield
+        except NbregError as error:
+            line, part = self.at, error.at
+            if line and part and part.text == self.text:
+                error.at = Span(line.text, line.start + part.start, line.start + part.end)
+            error.at = error.at or line
+            raise
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,7 +112,7 @@ class Spec:
             se = VcovSpec("cluster", (Term(self.panel[:1]),), is_implied=True)
         elif se.is_implied:
             se = VcovSpec("robust" if self.has_sampling_weights else "classical", is_implied=True)
-        elif se.kind == "cluster" and not se.clusters and self.panel:
+        elif se.lacks_clusters and self.panel:
             se = replace(se, clusters=(Term(self.panel[:1]),))
         object.__setattr__(self, "se", se)
 
@@ -117,17 +125,17 @@ class Spec:
 
     @property
     def instruments(self) -> tuple[Term, ...]:
-        """The excluded instruments, which call for two stages unless they are a jump."""
+        """Return the excluded instruments, which call for two stages unless they are a jump."""
         return () if self.jump else self.formula.instruments
 
     @property
     def jump(self) -> Call | None:
-        """The term jump(x, cutoff), which calls for a regression discontinuity."""
+        """Return the term jump(x, cutoff), which calls for a regression discontinuity."""
         return next(iter(self.formula.jumps), None)
 
     @property
     def selection_step(self) -> "Spec | None":
-        """The probit of `selection`, with the weights and clusters that its rows need too."""
+        """Return the probit of `selection`, with the weights and clusters that its rows need."""
         if not self.selection:
             return None
         se = VcovSpec("cluster", self.se.clusters) if self.se.clusters else VcovSpec()
@@ -135,12 +143,12 @@ class Spec:
 
     @property
     def weight(self) -> Expr | None:
-        """Each row's weight, of whatever kind, unless there is none or it is estimated."""
+        """Return each row's weight, of whatever kind, unless there is none or it is estimated."""
         return self.weights.values if self.weights else None
 
     @property
     def counting_weights(self) -> Weights | None:
-        """The sampling or frequency weights, by which every average is weighted."""
+        """Return the sampling or frequency weights, by which every average is weighted."""
         return self.weights if self.weights and self.weights.kind in COUNTING else None
 
     @property
@@ -153,29 +161,29 @@ class Spec:
 
     @property
     def random(self) -> tuple[Term, ...]:
-        """The units that have random effects."""
+        """Return the units that have random effects."""
         return self.formula.random
 
     @property
     def groupings(self) -> tuple[Term, ...]:
-        """The terms that are read as groups of rows: the effects and the clusters."""
+        """Return the terms that are read as groups of rows: the effects and the clusters."""
         return (*self.formula.effects, *self.random, *self.se.clusters)
 
     @property
     def timed_line(self) -> str:
-        """An option's line that needs to know the order of time, or "" if none does."""
+        """Return the line of an option that needs the order of time, or "" if none does."""
         if self.se.lags is not None:
             return f"se: {self.se}"
         return self.serial and f"serial: {self.serial}"
 
     @property
     def time_index(self) -> tuple[Expr, ...]:
-        """(unit, time), (time,) or nothing."""
+        """Return the unit and the time of a panel, the time of a series, or nothing."""
         return self.panel or ((self.time,) if self.time else ())
 
     @property
     def expressions(self) -> list[Expr]:
-        """All that must have a value in a row of the sample."""
+        """List all that must have a value in a row of the sample."""
         formula = self.formula
         terms = (*formula.regressors, *formula.instruments, *self.groupings)
         factors = (factor for term in terms for factor in term.factors)
@@ -186,28 +194,25 @@ class Spec:
 
     @property
     def filters(self) -> list[Expr]:
-        """The conditions that a row must meet: that of `where`, and that of the column's group."""
+        """List the conditions that a row must meet: `where`, and that of the column's group."""
         return [node for node in (self.where, self.by and self.by.condition) if node]
 
     @property
     def variables(self) -> list[Name]:
-        """Every column that the model reads."""
+        """List every column that the model reads."""
         nodes = [*self.expressions, *self.filters, *(self.by.keys if self.by else ())]
         names = dict.fromkeys(name for node in nodes for name in node.variables)
         return [name for name in names if name != ROWS or ROWS not in self.time_index]
 
     def targets(self, key: str) -> Sequence[Expr]:
-        """What an option in `PER_VARIABLE` may name in this formula."""
+        """List what an option in `PER_VARIABLE` may name in this formula."""
         if key != "base":
             return self.formula.bases
         forms = [form for f in self.formula.factors for form in (subject(f), without_c(f), f)]
         return [*forms, self.formula.outcome] if self.family in BASE_OUTCOMES else forms
 
     def pruned(self) -> "Spec":
-        """Without the centres, base groups and reliabilities of variables not in the formula.
-
-        The options of other families go too.
-        """
+        """Drop the options of other models, and the entries of variables not in the formula."""
         changes: dict[str, Any] = {
             key: getattr(_DEFAULTS, key)
             for key, family in FAMILY_OPTIONS.items()
@@ -222,7 +227,7 @@ class Spec:
         return replace(self, **changes) if changes else self
 
     def with_options(self, options: Mapping[str, object]) -> "Spec":
-        """With Python keywords applied. None or an empty list restores the default."""
+        """Apply Python keywords. None or an empty list restores an option's default."""
         changes = {}
         for key, value in options.items():
             if key in VERBS:
@@ -238,7 +243,7 @@ class Spec:
         return replace(self, **changes) if changes else self
 
     def option_lines(self) -> list[str]:
-        """A line for each option that is not at its default."""
+        """Write a line for each option that is not at its default."""
         stated = {key for key in OPTIONS if getattr(self, key) != getattr(_DEFAULTS, key)}
         if self.has_sampling_weights or self.did or self.family != _DEFAULTS.family:
             stated = stated - {"se"} if self.se.is_implied else stated | {"se"}
@@ -280,10 +285,10 @@ class CellSpec:
         if len(self.specs) == 1:
             return "\n".join([str(self.specs[0]), *map(str, self.requests)])
         options = [spec.option_lines() for spec in self.specs]
-        shared = [line for line in options[0] if all(line in own for own in options)]
+        shared = [line for line in options[0] if all(line in other for other in options)]
         lines = list(dict.fromkeys(line for s in self.specs for line in s.definition_lines()))
-        for spec, own in zip(self.specs, options, strict=True):
-            indented = [line for line in own if line not in shared] + list(map(str, spec.requests))
+        for spec, stated in zip(self.specs, options, strict=True):
+            indented = [*(line for line in stated if line not in shared), *spec.requests]
             lines += [spec.formula_line(), *(f"    {line}" for line in indented)]
         return "\n".join([*lines, *shared, *map(str, self.requests)])
 
@@ -309,21 +314,20 @@ def settled(specs: Iterable[Spec], stated: Collection[str]) -> tuple[Spec, ...]:
                 if target not in used:
                     raise NbregError(_not_a_regressor(key, target, spec), target.at)
     for spec in specs:
-        if spec.se.kind == "cluster" and not spec.se.clusters:
+        if spec.se.lacks_clusters:
             raise NbregError(
-                "se: cluster needs the column to cluster by, as in se: cluster firm, or a line "
-                "such as panel: firm, year."
+                f"se: {spec.se.kind} needs the column to cluster by, as in se: {spec.se.kind} "
+                "firm, or a line such as panel: firm, year."
             )
         if spec.did and not spec.panel:
             raise NbregError("did needs the units and the periods. Add a line panel: firm, year.")
         if spec.panel and spec.time:
             raise NbregError("panel already names the time column. Take out time.", spec.time.at)
-    for key, family in FAMILY_OPTIONS.items():
-        is_idle = any(getattr(s, key) for s in specs) and not any(getattr(s, key) for s in pruned)
-        if is_idle and key in stated:
-            raise NbregError(f"{key} goes with family: {family}. Add that line, or take {key} out.")
-    if any(spec.bandwidth for spec in specs) and not any(spec.bandwidth for spec in pruned):
-        raise NbregError("bandwidth goes with a discontinuity, as in y ~ jump(x, 0). Take it out.")
+    homes = {key: f"family: {family}. Add that line, or" for key, family in FAMILY_OPTIONS.items()}
+    homes["bandwidth"] = "a discontinuity, as in y ~ jump(x, 0). Add one, or"
+    for key in (key for key in homes if key in stated):
+        if any(getattr(s, key) for s in specs) and not any(getattr(s, key) for s in pruned):
+            raise NbregError(f"{key} goes with {homes[key]} take {key} out.")
     return pruned
 
 

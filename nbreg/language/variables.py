@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import date
 from types import FrameType
@@ -19,13 +19,18 @@ _current: ContextVar[Mapping[str, Any] | None] = ContextVar("variables", default
 
 
 @contextmanager
-def namespace(variables: Mapping[str, Any]) -> Iterator[None]:
-    """Look names up in `variables`, rather than where nbreg was called."""
-    token = _current.set(variables)
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    """Give a context variable a value for the length of a block."""
+    token = variable.set(value)
     try:
         yield
     finally:
-        _current.reset(token)
+        variable.reset(token)
+
+
+def namespace(variables: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Look names up in `variables`, rather than where nbreg was called."""
+    return setting(_current, variables)
 
 
 def lookup(name: str) -> Any:

@@ -1,12 +1,13 @@
 """What the words of a cell can mean: its named variables, and ranges of the data's columns."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cache
 
 from nbreg.errors import NbregError, Span, suggest
 from nbreg.language.expressions import Expr, Name, Several, quote_name
+from nbreg.language.variables import setting
 
 Definitions = tuple[tuple[str, Expr], ...]
 """The lines `name = ...` of a cell, each after those that it uses."""
@@ -15,24 +16,14 @@ _definitions: ContextVar[Mapping[str, Expr] | None] = ContextVar("definitions", 
 _columns: ContextVar[Callable[[], Collection[str]]] = ContextVar("columns", default=tuple)
 
 
-@contextmanager
-def defining(definitions: Iterable[tuple[str, Expr]]) -> Iterator[None]:
+def defining(definitions: Iterable[tuple[str, Expr]]) -> AbstractContextManager[None]:
     """Read these names as their expressions, in all text that is parsed meanwhile."""
-    token = _definitions.set(dict(definitions))
-    try:
-        yield
-    finally:
-        _definitions.reset(token)
+    return setting(_definitions, dict(definitions))
 
 
-@contextmanager
-def ranging_over(columns: Callable[[], Collection[str]]) -> Iterator[None]:
+def ranging_over(columns: Callable[[], Collection[str]]) -> AbstractContextManager[None]:
     """Take ranges from these columns. They are asked for only if some text has a range."""
-    token = _columns.set(cache(columns))
-    try:
-        yield
-    finally:
-        _columns.reset(token)
+    return setting(_columns, cache(columns))
 
 
 def defined(name: str) -> Expr | None:

@@ -7,8 +7,9 @@ from typing import Any
 from nbreg.design.centring import centring_obstacle
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Constant, Expr, is_call
-from nbreg.language.formulas import checked, read_terms
-from nbreg.language.options import read_keyword
+from nbreg.language.formula_checks import checked
+from nbreg.language.formulas import read_terms
+from nbreg.language.keywords import read_keyword
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term

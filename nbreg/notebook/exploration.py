@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import NamedTuple
 
-from nbreg.comparison import AS_ROWS, Comparison
+from nbreg.comparison import Comparison
 from nbreg.display.table import Paragraph, Part, Table
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
@@ -21,6 +21,7 @@ from nbreg.notebook import edits
 from nbreg.notebook.columns import ExploredResult, fitted_columns
 from nbreg.notebook.freshness import Freshness
 from nbreg.notebook.same_rows import common_rows_notice, gained_rows, lost_rows
+from nbreg.replies import AS_ROWS
 from nbreg.result import Result, answered
 
 MAX_PINS = 20

@@ -12,7 +12,7 @@ from nbreg.errors import NbregError, Span, listing, suggest
 from nbreg.language import variables
 from nbreg.language.cells import parse
 from nbreg.language.expressions import COMPARISON, Expr, Name, is_call, number_of, write_constant
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.functions import ALIASES, CHOICES, EXTREMES, SMOOTH, USAGE
 from nbreg.language.parser import Parser
 from nbreg.language.spec import CellSpec

@@ -4,6 +4,7 @@ Notes go into the paper: they use its labels, and say nothing that a row says. H
 notebook, and use the names that the user types.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,17 +27,18 @@ from nbreg.tables.notes import (
 from nbreg.tables.ratios import ratio_kind
 
 OMITTED = "Omitted terms are collinear with the rest of the model."
+_NUMBERED = re.compile(r"\(\d+\)")
 
 
-def columns_named(names: Sequence[str]) -> str:
+def columns_named(names: Sequence[str], as_heading: bool = False) -> str:
     """Refer to columns by their names, or as in "columns 1 and 3" if they are only numbered."""
-    bare = [name.strip("()") for name in names]
-    if all(name.isdigit() for name in bare):
-        return f"{'columns' if len(bare) > 1 else 'column'} {listing(bare, most=30)}"
-    pairs = zip(names, bare, strict=True)
-    return listing(
-        (f"column {number}" if number.isdigit() else name for name, number in pairs), most=30
-    )
+    numbers = [name[1:-1] if _NUMBERED.fullmatch(name) else "" for name in names]
+    words = [f"column {n}" if n else name for name, n in zip(names, numbers, strict=True)]
+    if all(numbers) and numbers[1:]:
+        words = [f"columns {numbers[0]}", *numbers[1:]]
+    if as_heading and numbers[0]:
+        words[0] = words[0].capitalize()
+    return listing(words, most=30)
 
 
 def scale_note(fit: Fit) -> str:

@@ -10,7 +10,7 @@ from nbreg.design.sample import Sample
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
-from nbreg.language.formulas import check_plain
+from nbreg.language.formula_checks import check_plain
 from nbreg.language.parser import Parser
 from nbreg.sources.checks import check_labels
 from nbreg.sources.columns import Array
