@@ -178,7 +178,7 @@ REQUESTS = {
     "sensitivity": _needs("LEAST_SQUARES", f"its bounds are for least squares. {_PLAIN}"),
     "vary": _needs("COEFFICIENTS"),
     "equation": _needs("MEANS"),
-    "derive": _needs("LEAST_SQUARES", f"its formulas are those of least squares. {_PLAIN}"),
+    "derive": _needs("LEAST_SQUARES", f"its steps are those of OLS. {_PLAIN}"),
     "collinearity": _needs("LEAST_SQUARES", f"its variance formula is for least squares. {_PLAIN}"),
     "diagnose": _needs("ADDED_TERMS ONE_MEAN", "its tests need one residual for each row."),
     "unit_root": _needs("SINGLE_ROWS"),

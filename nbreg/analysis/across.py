@@ -1,7 +1,8 @@
 """`across`: whether a coefficient is the same in the columns of a comparison."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,15 @@ import numpy as np
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import one_test
 from nbreg.analysis.coefficients.lookup import Coefficients
-from nbreg.display.table import Report
 from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.joint import Stack
 from nbreg.inference.covariance import Covariance
-from nbreg.inference.distributions import Statistic, tidy_tests
+from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
-from nbreg.language.expressions import Expr
-from nbreg.language.options import VcovSpec
+from nbreg.language.expressions import Expr, is_call
+from nbreg.language.functions import STATISTICS
 from nbreg.language.parser import Parser
 from nbreg.tables.footer import columns_named
 from nbreg.tables.naming import differing_base
@@ -36,10 +36,7 @@ class Equality(NamedTuple):
     """One of those columns, with the errors that the test used."""
     skipped: dict[str, str]
     """Why each of the other columns takes no part."""
-
-    @property
-    def note(self) -> str:
-        return f"The Wald test of equality uses {self.fit.variance.phrase()}."
+    note: str
 
     @property
     def omissions(self) -> list[str]:
@@ -49,13 +46,8 @@ class Equality(NamedTuple):
     def answer(self) -> Answer:
         where = columns_named(self.columns)
         null, finding = f"{self.subject} equal in {where}", f"the columns differ in {self.subject}"
-        notes = [self.note, *self.omissions]
-
-        def write() -> Report:
-            title = "Test of equality across columns"
-            return one_test(self.fit, self.statistic, title, null, finding, notes)
-
-        return Answer(tidy_tests({null: self.statistic}), write, tests={null: self.statistic})
+        title, notes = "Test of equality across columns", [self.note, *self.omissions]
+        return one_test(self.fit, self.statistic, title, null, finding, lambda: notes)
 
 
 def across(fits: Mapping[str, Fit], text: str) -> Equality:
@@ -64,14 +56,15 @@ def across(fits: Mapping[str, Fit], text: str) -> Equality:
     It is the Wald test of each column's difference from the first. The covariance between two
     columns is a sandwich of their scores, matched by row or by cluster.
     """
-    nodes = Parser.read(text, lambda parser: [*dict.fromkeys(parser.separated(parser.expression))])
+    # A pooled column differs from its groups only if they differ from each other.
+    fits = {k: fit for k, fit in fits.items() if not any(_is_part(g, fit) for g in fits.values())}
+    readings = [Parser.read(text, Coefficients(fit).read_list) for fit in fits.values()]
+    nodes = max(readings, key=readings.count)
     tested: dict[str, tuple[Fit, Estimates]] = {}
     errors: dict[str, NbregError] = {}
     for name, fit in fits.items():
-        if any(_is_part(other, fit) for other in fits.values()):
-            continue  # A pooled column differs from its groups only if they differ from each other.
         try:
-            robust = fit.with_errors(VcovSpec("robust")) if fit.variance.is_classical else fit
+            robust = fit.with_errors(fit.variance.robust)
             tested[name] = robust, _estimates(robust, nodes)
         except NbregError as error:
             errors[name] = error
@@ -82,7 +75,10 @@ def across(fits: Mapping[str, Fit], text: str) -> Equality:
         advice = "Add a formula, an outcome or a by line."
         raise NbregError(f"across needs {text} in two columns or more. {reasons or advice}")
     used, estimates = zip(*tested.values(), strict=True)
-    if factor := differing_base(used, [name for node in nodes for name in node.variables]):
+    factor = differing_base(used, [name for node in nodes for name in node.variables])
+    if len({fit.response.against for fit in used} - {""}) > 1:
+        factor = used[0].design.outcome
+    if factor:
         raise NbregError(
             f"The columns measure {factor} against different base groups, so its coefficients "
             f"mean different things. Name one that all have, with base: {factor} = ..."
@@ -92,7 +88,38 @@ def across(fits: Mapping[str, Fit], text: str) -> Equality:
     statistic = _wald(estimates, correlations)
     skipped = {name: error.fact for name, error in errors.items()}
     subject = listing((node.label for node in nodes), most=30)
-    return Equality(subject, list(tested), statistic, used[0], skipped)
+    note = f"The Wald test of equality uses {used[0].variance.phrase()}."
+    if unlike := _measured_differently(used, nodes):
+        note += (
+            f" Each column takes {listing(unlike)} from its own rows, so the coefficients are not "
+            "measured alike, and can differ for that reason alone. Write numbers in the formula "
+            "or in center to measure them alike."
+        )
+    return Equality(subject, list(tested), statistic, used[0], skipped, note)
+
+
+def _measured_differently(fits: Sequence[Fit], nodes: list[Expr]) -> list[str]:
+    """Name what the fits learnt from their rows and disagree on, if the coefficients rest on it."""
+    learnt: dict[str, list[tuple[float, ...]]] = {}
+    for fit in fits:
+        coefficients = Coefficients(fit, with_scale=True)
+        gradients = coefficients.functions(nodes)[1]
+        terms = {column.term for column in compress(fit.columns, np.abs(gradients).sum(axis=0))}
+        # A coefficient is read where the other factors of any product that holds it are zero.
+        holders = [
+            column.term
+            for column in fit.design.columns
+            if any(set(term.factors) <= set(column.term.factors) for term in terms)
+        ]
+        for node in {fit.design.outcome, *(factor for term in holders for factor in term.factors)}:
+            for call in (part for part in node.walk() if is_call(part, STATISTICS)):
+                summary = fit.sample.summary(call.children[0])
+                learnt.setdefault(call.label, []).append((summary.mean, summary.sd))
+        for base in coefficients.shifted_by(gradients) & fit.design.centres.keys():
+            learnt.setdefault(f"the centre of {base}", []).append((fit.design.centres[base],))
+    return sorted(
+        name for name, values in learnt.items() if not np.allclose(values, values[0], 1e-9, 0)
+    )
 
 
 def _is_part(group: Fit, pooled: Fit) -> bool:
@@ -100,10 +127,8 @@ def _is_part(group: Fit, pooled: Fit) -> bool:
 
 
 def _estimates(fit: Fit, nodes: list[Expr]) -> Estimates:
-    values, gradients = zip(*map(Coefficients(fit).at_estimates, nodes), strict=True)
-    names = [node.label for node in nodes]
-    estimates = fit.estimates.transform(names, np.array(values), np.array(gradients))
-    for name, error in zip(names, estimates.std_errors, strict=True):
+    estimates = Coefficients(fit, with_scale=True).functions(nodes)[0]
+    for name, error in zip(estimates.names, estimates.std_errors, strict=True):
         if not error > 0:
             raise NbregError(f"{name} has no standard error from a sandwich.")
     return estimates

@@ -1,16 +1,14 @@
 """`chow`: whether groups of rows share one equation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import lost_rows, one_test
 from nbreg.analysis.specification.added_terms import as_terms, dummy, joint_test
 from nbreg.design.coding import MAX_COLUMNS
-from nbreg.display.table import Report
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
-from nbreg.inference.distributions import tidy_tests
 from nbreg.language.expressions import COMPARISON, Expr
 from nbreg.language.formula_checks import check_plain
 from nbreg.language.parser import Parser
@@ -48,20 +46,19 @@ def chow(fit: Fit, text: str) -> Answer:
     what = "slopes" if slopes else what
     null = f"the same {what} in every group of {key.label}"
 
-    def write() -> Report:
-        notes = [_sizes(pooled, key)]
+    def notes() -> Iterator[str]:
+        yield _sizes(pooled, key)
         if slopes:
-            notes.append(f"Each group has its own {'fixed effects' if effects else 'intercept'}.")
+            yield f"Each group has its own {'fixed effects' if effects else 'intercept'}."
         elif effects:
-            notes.append("The groups share the fixed effects. With slopes, each has its own.")
-        notes += [pooled.variance.sentence(), lost_rows(fit, pooled)]
+            yield "The groups share the fixed effects. With slopes, each has its own."
+        yield from (pooled.variance.sentence(), lost_rows(fit, pooled))
         if fit.variance.is_classical and fit.is_linear:
-            notes.append("This assumes one error variance in all groups; se: robust does not.")
-        finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
-        return one_test(fit, statistic, "Chow test", null, finding, notes)
+            yield "This assumes one error variance in all groups; se: robust does not."
 
-    tests = {f"Chow: {key.label}{' slopes' if slopes else ''}": statistic}
-    return Answer(tidy_tests(tests), write, tests=tests)
+    finding = f"the groups differ in {'a slope' if slopes else 'at least one coefficient'}"
+    name = f"Chow: {key.label}{' slopes' if slopes else ''}"
+    return one_test(fit, statistic, "Chow test", null, finding, notes, name)
 
 
 def _read(parser: Parser) -> tuple[Expr, bool]:

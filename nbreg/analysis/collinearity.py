@@ -1,12 +1,17 @@
 """`collinearity`: the three things that make a standard error as large as it is."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.coefficients.partialling import others_phrase, own_variation, total_variation
+from nbreg.analysis.coefficients.partialling import (
+    others_phrase,
+    total_variation,
+    unexplained_variation,
+)
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Report, Table
 from nbreg.errors import NbregError, listing
@@ -28,7 +33,7 @@ def collinearity(fit: Fit) -> Answer:
     places = [place for place, column in enumerate(fit.columns) if column.term.factors]
     if not places:
         raise NbregError("The model has no regressor, so nothing can be collinear.")
-    unexplained, sst = own_variation(fit)[places], total_variation(fit)[places]
+    unexplained, sst = unexplained_variation(fit)[places], total_variation(fit)[places]
     vif, variance = np.maximum(sst / unexplained, 1), fit.statistics["sigma"] ** 2
     columns = {"sst": sst, "r2": 1 - 1 / vif, "vif": vif, "sigma2": variance}
     columns["std_error"] = np.sqrt(variance / unexplained)
@@ -74,11 +79,7 @@ def _verdict(fit: Fit, places: list[int], frame: pd.DataFrame) -> Paragraph:
         f"{row_labels(fit, [worst])[0].text} overlaps most with {others_phrase(fit)}: its standard "
         f"error is {numbers.text(np.sqrt(vif.max()), 3)} times what it would be with no overlap."
     )
-    high = [
-        fit.columns[place]
-        for place, inflation in zip(places, vif, strict=True)
-        if inflation > _HIGH
-    ]
+    high = [fit.columns[place] for place in compress(places, vif > _HIGH)]
     curved = [c for c in high if len(c.dummies) + sum(power for _, power in c.powers) > 1]
     bases = [b for c in curved for b, _ in c.powers if b not in fit.design.centres]
     if bases := [b for b in dict.fromkeys(bases) if not fit.sample.summary(b).binary]:

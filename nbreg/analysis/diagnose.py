@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from math import isnan
+from operator import methodcaller
 from typing import NamedTuple
 
 from nbreg.analysis.answers.answer import Answer
@@ -38,12 +39,8 @@ class _Check(NamedTuple):
     takes_lags: bool = False
 
 
-def _is_instrumented(fit: Fit) -> bool:
-    return fit.provides(Capability.FIRST_STAGE)
-
-
-def _has_random_effects(fit: Fit) -> bool:
-    return fit.provides(Capability.RANDOM_EFFECTS)
+_is_instrumented = methodcaller("provides", Capability.FIRST_STAGE)
+_has_random_effects = methodcaller("provides", Capability.RANDOM_EFFECTS)
 
 
 def _negative_weights(fit: Fit) -> Tests:
@@ -131,7 +128,9 @@ def diagnose(fit: Fit, text: str = "") -> Answer:
     skipped: dict[str, list[str]] = {}
     named = Parser.read(text, _read) if text != "" else {}
     for key in named or [key for key, check in CHECKS.items() if check.applies(fit)]:
-        check = _named_for(fit, CHECKS[key])
+        check = CHECKS[key]
+        if key == "sargan" and not fit.variance.is_classical:
+            check = check._replace(name="Hansen's J")
         try:
             by_check[check] = _run(check, fit, named.get(key, ()))
         except NbregError as error:
@@ -152,6 +151,7 @@ def diagnose(fit: Fit, text: str = "") -> Answer:
 
 
 def _cautions(fit: Fit, tests: Tests) -> Iterator[str]:
+    """Yield the notes on how far these tests can be trusted for this model."""
     if "durbin_watson" in tests:
         yield (
             "Durbin-Watson's d has no p-value here. It is near 2 without serial correlation, and "
@@ -196,12 +196,6 @@ def _read(parser: Parser) -> dict[str, tuple[int, ...]]:
     return asked
 
 
-def _named_for(fit: Fit, check: _Check) -> _Check:
-    """Return the test under the name that it has with this model's errors."""
-    is_hansens = check.run is instrument_tests.sargan and not fit.variance.is_classical
-    return check._replace(name="Hansen's J") if is_hansens else check
-
-
 def _run(check: _Check, fit: Fit, lags: tuple[int, ...]) -> Tests:
     """Run one test, or raise the reason why the model cannot have it."""
     feature = f"diagnose: {check.name}"
@@ -211,6 +205,7 @@ def _run(check: _Check, fit: Fit, lags: tuple[int, ...]) -> Tests:
 
 
 def _rows(fit: Fit, check: _Check, tests: Tests) -> Iterator[Row]:
+    """Yield a row for each of a check's tests. One without a p-value has no verdict."""
     for key, test in tests.items():
         _, bracket, regressor = key.partition("[")
         label = f"{check.name}{bracket}{regressor}, {test.name}"

@@ -17,6 +17,12 @@ from nbreg.tables.naming import levels, naming_of
 _SIDES = re.compile(r"(?:The )?(?P<left>.*) = (?P<opening>[^{=]*)\{1?\}(?P<closing>[^+,]*\)|)")
 """An estimator's equation, as far as x'β and any function around it. The error term is left off."""
 _MEASURES = {"r2": "R²", "within_r2": "within R²", "pseudo_r2": "pseudo-R²"}
+_SYMBOLS = {
+    "Λ(": "Λ is the logistic function, Λ(z) = 1/(1 + exp(−z)).",
+    "Φ(": "Φ is the standard normal distribution function.",
+    "}*": "The star marks the latent outcome, before it is censored.",
+}
+"""What the signs in an estimator's equation mean."""
 
 
 def equation(fit: Fit) -> Answer:
@@ -24,11 +30,8 @@ def equation(fit: Fit) -> Answer:
 
     def write() -> Report:
         equations = [_fitted(fit, name) for name in fit.equations or [""]]
-        equations += [
-            Equation([_estimate(fit, row, is_first=True)._replace(before=f"{row.name} = ")])
-            for row in fit.columns
-            if row.meaning
-        ]
+        if others := list(_other_parameters(fit)):
+            equations.append(Equation([*(p._replace(after=",") for p in others[:-1]), others[-1]]))
         notes = " ".join(filter(None, _notes(fit)))
         title = f"Fitted equation ({fit.estimator.title})"
         return Report([*equations, Paragraph(_measures(fit)), Paragraph(notes)], title)
@@ -45,7 +48,7 @@ def _fitted(fit: Fit, name: str) -> Equation:
     shown = [row for row in rows if naming.rank(row, design) is not None]
     summands = [_estimate(fit, row, is_first=row is shown[0]) for row in shown]
     others = ["…"] if len(shown) < len(rows) else []
-    others += [as_factor(naming.of(offset)) for offset in formula.offsets]
+    others += [naming.of(offset) for offset in formula.offsets]
     others += [f"α[{naming.term(effect, {}, {})}]" for effect in formula.effects]
     for text in others:
         summands.append(Piece(text, before="+ " if summands else ""))
@@ -55,7 +58,22 @@ def _fitted(fit: Fit, name: str) -> Equation:
     # A model with an equation for each level calls the level j.
     left = sides["left"].replace("= j)", "= {1})").replace("= base)", "= {2})")
     predicted = left.format(naming.of(design.outcome), name, fit.response.against)
-    return Equation([Piece(predicted, has_hat=True), *pieces])
+    # Over a longer left side, a hat would seem to belong to the word in its middle.
+    is_outcome = left.startswith("{")
+    return Equation(
+        [Piece(predicted if is_outcome else f"fitted {predicted}", has_hat=is_outcome), *pieces]
+    )
+
+
+def _other_parameters(fit: Fit) -> Iterator[Piece]:
+    """Yield each estimate that belongs to no regressor, such as a threshold, above its error."""
+    for row in fit.columns:
+        if row.meaning:
+            yield _estimate(fit, row, is_first=True)._replace(before=f"{row.name} = ")
+    if name := fit.solution.logged:
+        values = [fit.statistics[name], fit.statistics[f"{name}_std_error"]]
+        value, error = numbers.same_decimals(values, digits_of(fit))
+        yield Piece(value.text, f"({error.text})", f"{name} = ")
 
 
 def _estimate(fit: Fit, row: Regressor, is_first: bool) -> Piece:
@@ -80,13 +98,15 @@ def _measures(fit: Fit) -> str:
         for key, label in _MEASURES.items()
         if key in fit.statistics
     )
-    return ", ".join([f"n = {fit.n:,}", *measures])
+    return ", ".join([f"n = {fit.scored_sample.n:,}", *measures])
 
 
 def _notes(fit: Fit) -> Iterator[str]:
+    """Yield the sentences on the errors, the sample and the symbols of the equation."""
     naming = naming_of(fit)
     if fit.kept:
         yield as_sentence(f"in brackets are {footer.shared_errors([fit], naming)}")
+    yield from (meaning for sign, meaning in _SYMBOLS.items() if sign in fit.estimator.equation)
     yield from footer.shared_settings([fit], naming)
     yield from footer.column_notes(fit, naming, naming.categories(fit.columns))
     if fit.spec.formula.effects:

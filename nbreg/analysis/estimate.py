@@ -21,22 +21,21 @@ def estimate(fit: Fit, text: str) -> Answer:
     The variance of g(b) is G·V·G', for the exact gradient G and the model's covariance V.
     exper^2 and log(sales) name terms; b[exper]^2 is the square of a coefficient. A ratio such
     as exp(educ) has the interval of its log, and is tested against no effect: a ratio of one.
+    So has a Tobit's sigma or a negative binomial's alpha, which may be named like a coefficient.
     """
-    coefficients = Coefficients(fit)
+    coefficients = Coefficients(fit, with_scale=True)
 
     def read(parser: Parser) -> list[Expr]:
-        coefficients.join_ratios(parser)
-        nodes = parser.separated(parser.expression)
+        nodes = coefficients.read_list(parser)
         if parser.sees("="):
             raise NbregError("estimate takes no equation. To test one, write test.", parser.span())
         return nodes
 
-    nodes = list(dict.fromkeys(Parser.read(text, read)))
-    values, gradients = map(np.array, zip(*map(coefficients.at_estimates, nodes), strict=True))
+    nodes = Parser.read(text, read)
+    estimates, gradients = coefficients.functions(nodes)
     for node, gradient in zip(nodes, gradients, strict=True):
         if not gradient.any():
             raise NbregError(f"{node.label} does not depend on any coefficient.", node.at)
-    estimates = fit.estimates.transform([node.label for node in nodes], values, gradients)
     nulls = {node.label: _ratio_null(coefficients, node) for node in nodes}
     ratios = {name: null for name, null in nulls.items() if null is not None}
     estimates = replace(estimates, ratios=ratios)

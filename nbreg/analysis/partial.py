@@ -5,9 +5,9 @@ import numpy as np
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.coefficients.partialling import (
     others_phrase,
-    own_variation,
     read_slopes,
     total_variation,
+    unexplained_variation,
 )
 from nbreg.analysis.plots.partial import MOST_PANELS, partial_plot
 from nbreg.display import numbers
@@ -68,4 +68,4 @@ def _steps(fit: Fit, places: list[int]) -> list[Paragraph]:
 def _left_together(fit: Fit, places: list[int]) -> np.ndarray:
     """Return Σx̃² of each chosen column, taking out only the columns that are not chosen."""
     units = fit.estimates.directions[1][places]
-    return own_variation(fit)[places] * np.square(np.linalg.pinv(units)).sum(axis=0)
+    return unexplained_variation(fit)[places] * np.square(np.linalg.pinv(units)).sum(axis=0)

@@ -9,7 +9,11 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import size_text
-from nbreg.analysis.coefficients.partialling import others_phrase, own_variation, read_slopes
+from nbreg.analysis.coefficients.partialling import (
+    others_phrase,
+    read_slopes,
+    unexplained_variation,
+)
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Paragraph, Part, Report, Table
 from nbreg.engine.blocked import Array
@@ -49,7 +53,7 @@ def sensitivity(fit: Fit, text: str) -> Answer:
 
 def _cohens_f(fit: Fit) -> Array:
     """Return Cohen's f for each coefficient, which is its classical t over √df."""
-    return fit.estimates.values * np.sqrt(own_variation(fit) / fit.statistics["ss_resid"])
+    return fit.estimates.values * np.sqrt(unexplained_variation(fit) / fit.statistics["ss_resid"])
 
 
 def _robustness(f: float) -> float:
@@ -75,7 +79,7 @@ def _bounds(fit: Fit, place: int) -> list[tuple[int, float, float, float]]:
     A bound holds the regressor's place, the partial R² with x and with the outcome, and the bias.
     """
     (_, units), f = fit.estimates.directions, _cohens_f(fit)
-    scale = np.sqrt(fit.statistics["ss_resid"] / own_variation(fit)[place])
+    scale = np.sqrt(fit.statistics["ss_resid"] / unexplained_variation(fit)[place])
     focal, bounds = set(fit.columns[place].term.variables), []
     for other, shared in enumerate((units @ units[place]) ** 2):
         variables = set(fit.columns[other].term.variables)

@@ -1,34 +1,33 @@
 """`test`: hypotheses about the coefficients."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import one_test
 from nbreg.analysis.coefficients.hypotheses import (
     Hypothesis,
-    gaps,
+    Restriction,
     matrix_hypothesis,
     read_hypothesis,
 )
-from nbreg.analysis.coefficients.likelihood_ratio import likelihood_ratio
 from nbreg.analysis.coefficients.lookup import Coefficients
+from nbreg.analysis.coefficients.restricted import lagrange_multiplier, likelihood_ratio
 from nbreg.analysis.coefficients.sharp_null import permutation_test
 from nbreg.display import numbers
-from nbreg.display.table import Report
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.scores import score_test
 from nbreg.fitting.support import require_support
-from nbreg.inference.distributions import Statistic, tidy_tests
+from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
-from nbreg.language.options import SE_KINDS, VcovSpec, methods_of
 from nbreg.tables.estimates import digits_of
+from nbreg.variance.base import REFINEMENTS
 
 _SIGNS = {"=": "=", "<=": "≤", ">=": "≥"}
 _ALTERNATIVES = {0: "differs from", 1: "is above", -1: "is below"}
+_WITH_NEEDS = {"f": "F", "lm": "lm", "lr": "lr", "permutation": "permutation"}
+"""The methods that not every model can have, as the registry spells them."""
 
 
 def test(fit: Fit, null: Any, q: Any = None) -> Answer:
@@ -48,64 +47,56 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         hypothesis = read_hypothesis(null, coefficients)
     else:
         raise NbregError('q goes with a matrix R. In text, write the values in: "a = 1, b = 0".')
-    if hypothesis.method in methods_of("cluster"):
-        fit = _with_method(fit, hypothesis.method)
-    values, gradients = gaps(hypothesis.restrictions, fit.estimates.values)
-    gap = fit.estimates.transform(list(map(str, hypothesis.restrictions)), values, gradients)
-    if hypothesis.method == "permutation":
+    method = hypothesis.method
+    if method in _WITH_NEEDS:
+        require_support(f"test using {_WITH_NEEDS[method]}", fit.spec)
+    if method in REFINEMENTS:
+        if (se := fit.variance.using(method)) is None:
+            raise NbregError(
+                f"test using {method} needs clusters. Add a line like se: cluster firm."
+            )
+        fit = fit.with_errors(se)
+    gap, gradients = hypothesis.gap(fit)
+    statistic, title, method_notes = _run(fit, hypothesis, gap, gradients)
+
+    def notes() -> Iterator[str]:
+        if len(gap.values) == 1 and method not in ("lm", "lr"):
+            yield _estimate_note(fit, hypothesis.restrictions[0], gap)
+        yield from method_notes
+        if not hypothesis.is_linear:
+            yield "By the delta method: another way to write the null can give another p."
+        yield from hypothesis.notes
+        yield from coefficients.centre_notes(gradients)
+
+    return one_test(fit, statistic, title, _null(hypothesis), _finding(hypothesis), notes)
+
+
+def _run(
+    fit: Fit, hypothesis: Hypothesis, gap: Estimates, gradients: Array
+) -> tuple[Statistic, str, list[str]]:
+    """Return the statistic of the hypothesis's method, with the test's title and notes."""
+    method, side, variance = hypothesis.method, hypothesis.side, fit.variance
+    if method == "permutation":
         statistic, note = permutation_test(fit, hypothesis, gap, gradients)
-        hypothesis = replace(hypothesis, notes=[note, *hypothesis.notes])
-    else:
-        statistic = _statistic(fit, hypothesis, gap)
-    tests = {_null(hypothesis): statistic}
-
-    def write() -> Report:
-        notes = [*_notes(fit, hypothesis, gap), *coefficients.centre_notes(gradients)]
-        title = _title(fit, hypothesis, statistic)
-        return one_test(fit, statistic, title, _null(hypothesis), _finding(hypothesis), notes)
-
-    return Answer(lambda: tidy_tests(tests), write, tests=tests)
-
-
-def _with_method(fit: Fit, method: str) -> Fit:
-    """Return the fit with a method of its kind of error, such as the wild bootstrap."""
-    has_independent_rows = not (fit.spec.se.clusters or fit.variance.allows_serial_correlation)
-    if method in SE_KINDS and has_independent_rows:
-        return fit.with_errors(VcovSpec(method))
-    if method not in methods_of(fit.spec.se.kind):
-        raise NbregError(f"test using {method} needs clusters. Add a line like se: cluster firm.")
-    return fit.with_errors(replace(fit.spec.se, method=method))
-
-
-def _statistic(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
-    if hypothesis.method == "f":
-        require_support("test using F", fit.spec)
-    if hypothesis.method == "lm" and not fit.solution.is_perfect:
-        return _lagrange_multiplier(fit, hypothesis, gap)
-    if hypothesis.method == "lr" and not fit.solution.is_perfect:
-        return likelihood_ratio(fit, hypothesis, gap)
-    is_signed = hypothesis.method not in ("f", "chi2") and not fit.solution.asymptotic
-    if len(gap.values) == 1 and (is_signed or hypothesis.side):
-        return gap.covariance.t_test(gap, hypothesis.side)
-    return gap.wald(chi2=hypothesis.method == "chi2")
-
-
-def _lagrange_multiplier(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> Statistic:
-    """The restricted residuals against the directions that the null takes out of the model.
-
-    With classical errors this is n·R². Otherwise it is Wooldridge's robust form.
-    """
-    require_support("test using lm", fit.spec)
-    if curved := [each for each in hypothesis.restrictions if not each.linear]:
-        message = "The LM test takes linear restrictions. Take out using lm for the Wald test."
-        raise NbregError(message, curved[0].at)
-    basis, triangle = np.linalg.qr(gap.jacobian.T)
-    solution, directions = fit.solution, fit.solution.r_inverse @ basis
-    restricted = solution.residual + directions @ np.linalg.solve(triangle.T, gap.values)
-    return score_test(fit, replace(solution, residual=restricted), directions)
+        title = "One-sided permutation test" if side else "Permutation test"
+        return statistic, title, [variance.sentence(), note]
+    if method == "lm" and not fit.solution.is_perfect:
+        title = "LM test" if variance.is_classical else "Robust LM test"
+        return lagrange_multiplier(fit, gap), title, ["From the residuals of the restricted model."]
+    if method == "lr" and not fit.solution.is_perfect:
+        note = "Twice the log likelihood that is lost under the null, on the same rows."
+        return likelihood_ratio(fit, gap), "Likelihood ratio test", [note]
+    notes = [variance.sentence(), *variance.notes(fit.covariance)]
+    is_signed = side or (method not in ("f", "chi2") and not fit.solution.asymptotic)
+    if len(gap.values) == 1 and is_signed:
+        statistic = gap.covariance.t_test(gap, side)
+        return statistic, f"{'One' if side else 'Two'}-sided {statistic.name[0]} test", notes
+    statistic = gap.wald(chi2=method == "chi2")
+    return statistic, "F test" if statistic.distribution == "F" else "Wald test", notes
 
 
 def _null(hypothesis: Hypothesis) -> str:
+    """Write the null hypothesis, as one chain of equations if all have the same right side."""
     restrictions = hypothesis.restrictions
     if len(rights := {each.right for each in restrictions}) > 1:
         return listing(restrictions, most=30)
@@ -119,42 +110,18 @@ def _finding(hypothesis: Hypothesis) -> str:
     """Word the alternative as the end of "there is evidence that"."""
     first, *others = hypothesis.restrictions
     if not others:
-        return f"{_subject(first.left)} {_ALTERNATIVES[hypothesis.side]} {first.right}"
+        is_slope = first.left.isidentifier() and first.left != "Intercept"
+        subject = f"the coefficient of {first.left}" if is_slope else first.left
+        return f"{subject} {_ALTERNATIVES[hypothesis.side]} {first.right}"
     if all(each.right == "0" for each in hypothesis.restrictions):
         return "at least one of them is not 0"
     return "at least one of the restrictions fails"
 
 
-def _subject(left: str) -> str:
-    return f"the coefficient of {left}" if left.isidentifier() and left != "Intercept" else left
-
-
-def _title(fit: Fit, hypothesis: Hypothesis, statistic: Statistic) -> str:
-    if hypothesis.method == "lm":
-        return "LM test" if fit.variance.is_classical else "Robust LM test"
-    if hypothesis.method == "lr":
-        return "Likelihood ratio test"
-    if hypothesis.method == "permutation":
-        return "One-sided permutation test" if hypothesis.side else "Permutation test"
-    if statistic.distribution == "t":
-        return f"{'One' if hypothesis.side else 'Two'}-sided {statistic.name[0]} test"
-    return "F test" if statistic.distribution == "F" else "Wald test"
-
-
-def _notes(fit: Fit, hypothesis: Hypothesis, gap: Estimates) -> list[str]:
-    first, *others = hypothesis.restrictions
-    notes = [fit.variance.sentence()]
-    if hypothesis.method != "permutation":
-        notes += fit.variance.notes(fit.covariance)
-    if hypothesis.method == "lm":
-        notes = ["From the residuals of the restricted model."]
-    elif hypothesis.method == "lr":
-        notes = ["Twice the log likelihood that is lost under the null, on the same rows."]
-    elif not others:
-        right = f"({first.right})" if " " in first.right or first.right[0] == "-" else first.right
-        name = first.left if right == "0" else f"{first.left} − {right}"
-        value, error = numbers.same_decimals([gap.values[0], gap.std_errors[0]], digits_of(fit))
-        notes.insert(0, f"The estimate of {name} is {value.text} (standard error {error.text}).")
-    if not all(each.linear for each in hypothesis.restrictions):
-        notes.append("By the delta method: another way to write the null can give another p.")
-    return [*notes, *hypothesis.notes]
+def _estimate_note(fit: Fit, restriction: Restriction, gap: Estimates) -> str:
+    """Say how far the estimates are from a single restriction."""
+    left, right = restriction.left, restriction.right
+    right = f"({right})" if " " in right or right[0] == "-" else right
+    name = left if right == "0" else f"{left} − {right}"
+    value, error = numbers.same_decimals([gap.values[0], gap.std_errors[0]], digits_of(fit))
+    return f"The estimate of {name} is {value.text} (standard error {error.text})."

@@ -11,14 +11,12 @@ from nbreg.analysis.specification.added_terms import with_terms
 from nbreg.analysis.specification.serial_tests import lagged, sample_timeline
 from nbreg.design.timeline import Timeline
 from nbreg.display.numbers import text as number_text
-from nbreg.display.table import Report
 from nbreg.engine.blocked import Array
 from nbreg.engine.qr import upper
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.support import require_support
-from nbreg.inference.distributions import tidy_tests
 from nbreg.inference.mackinnon import MOST_SERIES, Tau
 from nbreg.language.expressions import Computed, Expr
 from nbreg.language.formula_checks import check_plain
@@ -38,14 +36,6 @@ class _Question(NamedTuple):
     trend: bool
 
 
-class _DickeyFuller(NamedTuple):
-    """The coefficient of the last level in the regression of the change, with its t ratio."""
-
-    slope: float
-    ratio: float
-    n: int
-
-
 def unit_root(fit: Fit, text: str) -> Answer:
     """Run the augmented Dickey-Fuller test on a series, or Engle and Granger's on the residuals.
 
@@ -59,17 +49,13 @@ def unit_root(fit: Fit, text: str) -> Answer:
     narrower = fit.widened(replace(formula, terms=(*formula.terms, Term((series,)))))
     line, values = _one_series(narrower), narrower.sample.rows(_VERB).numbers(series)
     terms = 1 + question.trend
-    regression = _dickey_fuller(values, line, question.lags, terms, series.label)
-    test = Tau(regression.ratio, "tau", deterministic=terms)
-
-    def write() -> Report:
-        name = naming_of(fit).of(series)
-        finding = f"{name} returns to {'a trend' if question.trend else 'its mean'}"
-        title = f"{'Augmented ' if question.lags else ''}Dickey-Fuller test"
-        notes = [*_method(regression, question.lags, terms), lost_rows(fit, narrower)]
-        return one_test(fit, test, title, f"{name} has a unit root", finding, notes)
-
-    return Answer(tidy_tests({series.label: test}), write)
+    ratio, notes = _dickey_fuller(values, line, question.lags, terms, series.label)
+    test, name = Tau(ratio, "tau", deterministic=terms), naming_of(fit).of(series)
+    finding = f"{name} returns to {'a trend' if question.trend else 'its mean'}"
+    title = f"{'Augmented ' if question.lags else ''}Dickey-Fuller test"
+    notes.append(lost_rows(fit, narrower))
+    null = f"{name} has a unit root"
+    return one_test(fit, test, title, null, finding, lambda: notes, series.label)
 
 
 def series_of(text: str) -> Expr | None:
@@ -128,29 +114,26 @@ def _engle_granger(fit: Fit, question: _Question) -> Answer:
             f"trend, and the model has {series - 1}. Take out some."
         )
     residuals = model.sample.collect(model.residuals, _VERB)
-    regression = _dickey_fuller(residuals, line, question.lags, 0, "the residuals")
-    test = Tau(regression.ratio, "tau", series=series, deterministic=terms)
-
-    def write() -> Report:
-        outcome = naming_of(fit).of(fit.design.outcome)
-        null, finding = "the residuals have a unit root", "the residuals return to zero"
-        if series > 1:
-            finding = f"{outcome} is cointegrated with the regressors"
-        allowance = listing([f"{series} series", *_DETERMINISTIC[:terms]])
-        notes = [
-            *_method(regression, question.lags, 0),
-            f"They allow for {allowance} in the model, and assume that each series has a unit "
-            "root of its own. If the residuals have one too, the regression may be spurious.",
-        ]
-        return one_test(fit, test, "Engle-Granger test", null, finding, notes)
-
-    return Answer(tidy_tests({"residuals": test}), write)
+    ratio, notes = _dickey_fuller(residuals, line, question.lags, 0, "the residuals")
+    test = Tau(ratio, "tau", series=series, deterministic=terms)
+    null, finding = "the residuals have a unit root", "the residuals return to zero"
+    if series > 1:
+        finding = f"{naming_of(fit).of(fit.design.outcome)} is cointegrated with the regressors"
+    allowance = listing([f"{series} series", *_DETERMINISTIC[:terms]])
+    notes.append(
+        f"They allow for {allowance} in the model, and assume that each series has a unit "
+        "root of its own. If the residuals have one too, the regression may be spurious."
+    )
+    return one_test(fit, test, "Engle-Granger test", null, finding, lambda: notes, "residuals")
 
 
 def _dickey_fuller(
     values: Array, line: Timeline, lags: int, deterministic: int, name: str
-) -> _DickeyFuller:
-    """Regress the change on so many powers of time, on earlier changes, and on the last level."""
+) -> tuple[float, list[str]]:
+    """Regress the change on so many powers of time, on earlier changes, and on the last level.
+
+    Return the t ratio of the last level, and the notes that describe the regression.
+    """
     last = lagged(values, line, 1)
     change = values - last
     columns = np.column_stack(
@@ -173,15 +156,11 @@ def _dickey_fuller(
     if len(independent(r_factor, noise).kept) <= k:
         raise NbregError(f"There is no noise to test in {name}: time and earlier values fix it.")
     slope, sigma = r_factor[-2, -1] / r_factor[-2, -2], r_factor[-1, -1] / np.sqrt(n - k)
-    return _DickeyFuller(float(slope), float(r_factor[-2, -1] / sigma), n)
-
-
-def _method(regression: _DickeyFuller, lags: int, deterministic: int) -> list[str]:
     terms = [*_DETERMINISTIC[:deterministic], *([count(lags, "earlier change")] if lags else [])]
     beside = f", beside {listing(terms)}" if terms else ""
-    return [
-        f"The regression of the change has {count(regression.n, 'row')}. The last level has the "
-        f"coefficient {number_text(regression.slope, 3)}{beside}, so ρ is "
-        f"{number_text(1 + regression.slope, 3)}.",
+    return float(r_factor[-2, -1] / sigma), [
+        f"The regression of the change has {count(n, 'row')}. The last level has the "
+        f"coefficient {number_text(slope, 3)}{beside}, so ρ is "
+        f"{number_text(1 + slope, 3)}.",
         "Values below the critical value reject. It and p are MacKinnon's, for large samples.",
     ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import lost_rows, one_test, rejects, size_text, tests_table
-from nbreg.analysis.specification.added_terms import as_terms, joint_test
+from nbreg.analysis.specification.added_terms import as_terms, joint_test, with_terms
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Part, Report
 from nbreg.errors import NbregError, count, listing
@@ -17,17 +17,17 @@ from nbreg.language.definitions import definition_line
 from nbreg.language.expressions import Computed, is_call
 from nbreg.language.formulas import read_formula
 from nbreg.language.functions import SHIFTS
-from nbreg.language.options import VcovSpec
+from nbreg.language.options import OPTIONS, VcovSpec
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Term, unique
-from nbreg.registry import FAMILY_OPTIONS
+from nbreg.registry import FAMILY_OPTIONS, METHODS
 
 _CONSTANT = Term((Computed("Intercept", lambda rows: np.ones(rows.n)),))
 _VERDICTS = {
-    (True, True): "Reject both models {at}: each misses something that the other has.",
-    (True, False): "Reject this model {at}, but not the rival. The data favour the rival.",
-    (False, True): "Reject the rival {at}, but not this model. The data favour this model.",
-    (False, False): "Reject neither model {at}. These data cannot tell them apart.",
+    (True, True): "Reject both models {}: each misses something that the other has.",
+    (True, False): "Reject this model {}, but not the rival. The data favour the rival.",
+    (False, True): "Reject the rival {}, but not this model. The data favour this model.",
+    (False, False): "Reject neither model {}. These data cannot tell them apart.",
 }
 
 
@@ -60,21 +60,15 @@ def versus(fit: Fit, text: str) -> Answer:
     this = fit.widened(formula)
     rival = this.refit(formula, center=(), base=())
     small, large = sorted((this, rival), key=lambda model: model.solution.rank)
-    nested = _nested(small, large)
-    tests = {"nested": nested} if nested else _davidson_mackinnon(this, rival)
-
-    def write() -> Report:
-        notes = [this.variance.sentence(), _goodness(this, rival), lost_rows(fit, this)]
-        if nested:
-            return _nested_report(small, large, nested, notes)
-        return _rival_report(this, rival, tests, notes)
-
-    return Answer(tidy_tests(tests), write)
+    notes = [this.variance.sentence(), _goodness(this, rival), lost_rows(fit, this)]
+    if nested := _nested(small, large):
+        return _nested_answer(small, large, nested, notes)
+    return _davidson_mackinnon(this, rival, notes)
 
 
 def rival_formula(fit: Fit, rival: Fit) -> str:
     """Return a fitted rival's formula, or refuse a rival with other data or options."""
-    methods = "serial", "reliability", "quantile", "selection"
+    methods = [key for key in METHODS if key in OPTIONS]
     for key in ("where", "by", "weights", "family", *methods, *FAMILY_OPTIONS):
         if getattr(rival.spec, key) != getattr(fit.spec, key):
             raise NbregError(f"The two models differ in {key}. Give both the same.")
@@ -129,18 +123,27 @@ def _nested(small: Fit, large: Fit) -> Statistic | None:
     return Statistic((ratio - 1) * large.df_resid / added, "F", added, large.df_resid)
 
 
-def _davidson_mackinnon(this: Fit, rival: Fit) -> dict[str, Statistic]:
+def _davidson_mackinnon(this: Fit, rival: Fit, notes: list[str]) -> Answer:
     """Test each model by the t of the other's fitted values, added to it as a regressor."""
     require_support("versus with a rival that is not nested", this.spec)
 
     def against(model: Fit, other: Fit) -> Statistic:
-        formula, fitted = model.spec.formula, Term((Computed("the other's ŷ", other.index),))
-        wider = model.refit(replace(formula, terms=(*formula.terms, fitted)), center=())
+        wider = with_terms(model, [fitted := Term((Computed("the other's ŷ", other.index),))])
         if (row := next((row for row in wider.columns if row.term == fitted), None)) is None:
             raise NbregError(f"The fitted values of {other.spec.formula} add nothing to test.")
         return wider.covariance.t_test(wider.estimate_of(row))
 
-    return {"this": against(this, rival), "rival": against(rival, this)}
+    tests = {"this": against(this, rival), "rival": against(rival, this)}
+    rows = {"Null: this model": tests["this"], "Null: the rival": tests["rival"]}
+    method = "Each model gets the other's fitted values. The alternative is that they matter."
+    verdict = _VERDICTS[rejects(this, tests["this"]), rejects(this, tests["rival"])]
+    parts: list[Part] = [
+        Paragraph(str(this.spec.formula), "This model"),
+        Paragraph(str(rival.spec.formula), "The rival"),
+        tests_table(this, rows, "", [method, *notes]),
+        Paragraph(verdict.format(f"at the {size_text(this)} level"), "Verdict"),
+    ]
+    return Answer(tidy_tests(tests), lambda: Report(parts, "Davidson-MacKinnon tests"))
 
 
 def _goodness(this: Fit, rival: Fit) -> str:
@@ -150,11 +153,11 @@ def _goodness(this: Fit, rival: Fit) -> str:
         or this.solution.spans_constant != rival.solution.spans_constant
     ):
         return ""
-    ours, theirs = (numbers.fixed(model.statistics["adj_r2"], 3) for model in (this, rival))
-    return f"Adjusted R² is {ours} for this model and {theirs} for the rival."
+    this_r2, rival_r2 = (numbers.fixed(model.statistics["adj_r2"], 3) for model in (this, rival))
+    return f"Adjusted R² is {this_r2} for this model and {rival_r2} for the rival."
 
 
-def _nested_report(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> Report:
+def _nested_answer(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> Answer:
     inner, outer = small.spec.formula, large.spec.formula
     added = [term.label for term in outer.terms if term not in inner.terms]
     added += [
@@ -164,17 +167,5 @@ def _nested_report(small: Fit, large: Fit, statistic: Statistic, notes: list[str
     if added and set(inner.terms) <= set(outer.terms) and inner.intercept == outer.intercept:
         finding = f"adding {listing(added)} improves on the smaller model"
     null, notes = f"the smaller model, {inner}", [f"The larger model is {outer}.", *notes]
-    return one_test(large, statistic, "Test of nested models", null, finding, notes)
-
-
-def _rival_report(this: Fit, rival: Fit, tests: dict[str, Statistic], notes: list[str]) -> Report:
-    rows = {"Null: this model": tests["this"], "Null: the rival": tests["rival"]}
-    method = "Each model gets the other's fitted values. The alternative is that they matter."
-    verdict = _VERDICTS[rejects(this, tests["this"]), rejects(this, tests["rival"])]
-    parts: list[Part] = [
-        Paragraph(str(this.spec.formula), "This model"),
-        Paragraph(str(rival.spec.formula), "The rival"),
-        tests_table(this, rows, "", [method, *notes]),
-        Paragraph(verdict.format(at=f"at the {size_text(this)} level"), "Verdict"),
-    ]
-    return Report(parts, "Davidson-MacKinnon tests")
+    title = "Test of nested models"
+    return one_test(large, statistic, title, null, finding, lambda: notes, "nested")

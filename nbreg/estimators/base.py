@@ -98,9 +98,10 @@ class Solution(Regression):
         """Turn the parameters, index by index and then the ancillary ones, into the table's."""
         return parameters
 
-    def ancillary_errors(self, parameters: Estimates) -> dict[str, float]:
-        """Return the standard errors of the parameters that `glance` has in place of the table."""
-        return {}
+    @property
+    def logged(self) -> str:
+        """The name in `glance` of the number whose log is the last parameter, if any is."""
+        return ""
 
     def notes(self, label: Label) -> Iterator[str]:
         """Yield the sentences that a paper's reader needs about what the estimator found."""
@@ -306,6 +307,8 @@ class Estimator:
     """The entries of `glance` that its table shows beside the usual ones, with their labels."""
     target: str = ""
     """What x'β is of the outcome, if not its mean: "median"."""
+    without_dispersion: str = ""
+    """The family that this one becomes when its dispersion is zero, if it estimates one."""
     weights_need_sandwich: bool = False
     """Whether its classical errors fail under weights that are not counts."""
     is_smooth: bool = True

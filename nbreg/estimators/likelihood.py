@@ -161,11 +161,9 @@ class JointSolution(LikelihoodSolution):
             statistics[name] = float(np.exp(self.maximum.parameters[-1]))
         return statistics | self.distribution.statistics()
 
-    def ancillary_errors(self, parameters: Estimates) -> dict[str, float]:
-        if not (name := self.distribution.logged):
-            return {}
-        error = np.exp(parameters.values[-1]) * parameters.std_errors[-1]
-        return {f"{name}_std_error": float(error)}
+    @property
+    def logged(self) -> str:
+        return self.distribution.logged
 
     def restricted(self, nearest: Array, free: Array) -> float:
         start = self.maximum.parameters + self._root @ nearest

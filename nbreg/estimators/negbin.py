@@ -26,6 +26,7 @@ class NegativeBinomial(Estimator):
     title, noun = "Negative binomial", "a negative binomial model"
     equation, scale = Poisson.equation, Poisson.scale
     statistic_labels = {"alpha": "Overdispersion α", "alpha_std_error": "Std. error of α"}
+    without_dispersion = "poisson"
     provides = JOINT | {Capability.ONE_MEAN, Capability.COUNTS}
     reasons = {
         **NO_LEVERAGE,

@@ -372,7 +372,15 @@ class Fit:
     def statistics(self) -> dict[str, float]:
         """The measures of fit, by their names in `glance`."""
         measures = {"n": self.n, "df_resid": self.df_resid, **self.solution.statistics(self.n)}
-        return measures | self.solution.ancillary_errors(self._parameters)
+        if name := self.solution.logged:
+            measures[f"{name}_std_error"] = float(measures[name] * self.log_scale.std_errors[0])
+        return measures
+
+    @property
+    def log_scale(self) -> Estimates:
+        """The log of the parameter that the solution calls `logged`, such as a Tobit's sigma."""
+        last = np.eye(len(self._parameters.values))[-1:]
+        return self._parameters.transform([self.solution.logged], self.ancillary[-1:], last)
 
     @cached_property
     def correctly_predicted(self) -> float | None:

@@ -17,7 +17,6 @@ from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import CATEGORIES, STATISTICS
 from nbreg.registry import Capability
 from nbreg.simulation.draws import SimulatedSource
-from nbreg.variance.robust import White
 
 _CLEAR = 1e-6
 """Each column must add this share of its length, far more than the engine asks to keep it."""
@@ -35,7 +34,7 @@ def is_plain(fit: Fit) -> bool:
     learns |= bool(spec.weights and spec.weights.kind != "analytic")
     selects = spec.where or sample.needs.index or len(fit.companions) > 1
     is_simple = fit.provides(Capability.LEAST_SQUARES) and fit.design.intercept and not fit.omitted
-    has_simple_errors = fit.variance.is_classical or type(fit.variance) is White
+    has_simple_errors = fit.variance.is_classical or fit.variance.is_white
     return (
         numbers
         and is_simple

@@ -34,20 +34,20 @@ class Lines(NamedTuple):
     others: bool
 
 
-def sample_lines(world: World, runs: Sequence[Run], truth: Mapping[str, float]) -> Iterator[Lines]:
+def sample_lines(world: World, runs: Sequence[Run]) -> Iterator[Lines]:
     """Yield the lines of each outcome, over the first regressor that has a true slope."""
     n, repeats, _ = world.settings
-    named = [name for name, value in truth.items() if np.isfinite(value)]
     sources: list[SimulatedSource] = []
     for outcome in dict.fromkeys(run.spec.formula.outcome for run in runs):
         models = {i: run for i, run in enumerate(runs) if run.spec.formula.outcome == outcome}
         columns = [column for run in models.values() if run.first for column in run.first.columns]
+        named = [name for run in models.values() for name in _known(run)]
         bases = (b for name in named for c in columns if c.name == name for b, _ in c.powers)
         for base in bases:
             if drawable := {i: run for i, run in models.items() if _powers(run, base)}:
                 repeats = min(_SAMPLES, repeats, max(_MOST_ROWS // n, 2))
                 sources = sources or [world.draw(repeat) for repeat in range(repeats)]
-                yield _lines(world, drawable, sources, base, {name: truth[name] for name in named})
+                yield _lines(world, drawable, sources, base)
                 break
 
 
@@ -60,15 +60,17 @@ def _powers(run: Run, base: Expr) -> dict[str, int]:
     return {column.name: column.powers[0][1] for column in columns} if plain else {}
 
 
+def _known(run: Run) -> dict[str, float]:
+    """Return the true values that are known for a model."""
+    return {name: value for name, value in run.truth.items() if np.isfinite(value)}
+
+
 def _lines(
-    world: World,
-    runs: Mapping[int, Run],
-    sources: Sequence[SimulatedSource],
-    base: Expr,
-    truth: Mapping[str, float],
+    world: World, runs: Mapping[int, Run], sources: Sequence[SimulatedSource], base: Expr
 ) -> Lines:
-    fullest = max(runs.values(), key=lambda run: len(_powers(run, base).keys() & truth))
-    outcome = fullest.spec.formula.outcome
+    """Return the population's line over `base`, and those that these models fit to the samples."""
+    fullest = max(runs.values(), key=lambda run: len(_powers(run, base).keys() & _known(run)))
+    outcome, truth = fullest.spec.formula.outcome, _known(fullest)
     nodes = (base, outcome, *base.variables[:1])
     values = np.hstack([[source.draws.numbers(node) for node in nodes] for source in sources])
     x, y, variable = values[:, np.isfinite(values[:2]).all(axis=0)]

@@ -13,7 +13,7 @@ from nbreg.display.table import Picture
 from nbreg.engine.blocked import Array
 from nbreg.errors import listing
 from nbreg.simulation.lines import Lines, sample_lines
-from nbreg.simulation.repeats import Run, true_values
+from nbreg.simulation.repeats import Run
 from nbreg.simulation.world import World
 
 _MOST_HISTOGRAMS = 5
@@ -26,35 +26,36 @@ Limits = dict[tuple[str, str], tuple[float, float]]
 
 def picture(world: World, runs: Sequence[Run], limits: Limits | None = None) -> Picture:
     """Return the picture. Its axes cover at least the `limits`, which grow to cover it."""
-    truths = {name: value for run in runs for name, value in true_values(world, run).items()}
-    names = list(truths)[:_MOST_HISTOGRAMS]
+    names = list(dict.fromkeys(name for run in runs for name in run.truth))[:_MOST_HISTOGRAMS]
+    has_truth = any(np.isfinite(truth) for run in runs for truth in run.truth.values())
 
     def draw() -> Any:
         shown = {} if limits is None else limits
-        outcomes = list(islice(sample_lines(world, runs, truths), _MOST_OUTCOMES))
+        outcomes = list(islice(sample_lines(world, runs), _MOST_OUTCOMES))
         figure, panels = new_panels(len(names) + len(outcomes))
         for panel, name in zip(panels, names, strict=False):
-            _draw_distributions(panel, runs, name, truths[name])
+            _draw_distributions(panel, runs, name)
             panel.set_xlim(_widen(shown, ("estimate", name), panel.get_xlim()))
         for panel, lines in zip(panels[len(names) :], outcomes, strict=True):
             _draw_lines(panel, runs, lines)
             panel.set_ylim(_widen(shown, ("outcome", lines.outcome.label), panel.get_ylim()))
         drawn = {model for model, run in enumerate(runs) if run.values.keys() & names}
         drawn.update(model for lines in outcomes for model in lines.samples)
-        _legend(figure, {model: runs[model].name for model in sorted(drawn)}, bool(world.truth))
+        _legend(figure, {model: runs[model].name for model in sorted(drawn)}, has_truth)
         return figure
 
     means = [
         f"{run.name} gives {name} a mean of {numbers.text(np.nanmean(run.values[name][0]), 3)}"
-        + (f" against a true {numbers.text(truths[name])}" if world.truth else "")
+        + (f" against a true {numbers.text(truth)}" if np.isfinite(truth) else "")
         for name in names
         for run in runs
-        if name in run.values
+        if (truth := run.truth.get(name)) is not None
     ]
     return Picture(draw, f"Histograms of the estimates over the samples: {listing(means)}.")
 
 
-def _draw_distributions(panel: Any, runs: Sequence[Run], name: str, truth: float) -> None:
+def _draw_distributions(panel: Any, runs: Sequence[Run], name: str) -> None:
+    """Draw each model's histogram of one coefficient, and a dashed line at its true value."""
     estimates = {model: run.values[name][0] for model, run in enumerate(runs) if name in run.values}
     hidden = 0
     for model, values in estimates.items():
@@ -73,7 +74,7 @@ def _draw_distributions(panel: Any, runs: Sequence[Run], name: str, truth: float
     if same := [runs[model].name for model in estimates if len(_twins(model, estimates)) > 1]:
         title = fill(f"Striped where estimates coincide: {listing(same, most=4)}", _CAPTION)
         panel.set_title(title, fontsize=9, color=INK)
-    if np.isfinite(truth):
+    for truth in filter(np.isfinite, {run.truth.get(name, np.nan) for run in runs}):
         panel.axvline(truth, color=INK, linestyle="--", linewidth=1.4)
     beyond = f" ({hidden:,} far out are not drawn)" if hidden else ""
     panel.set(xlabel=f"Estimate of {name}{beyond}", ylabel="Density")
@@ -99,6 +100,7 @@ def _draw_lines(panel: Any, runs: Sequence[Run], lines: Lines) -> None:
 
 
 def _widen(limits: Limits, axis: tuple[str, str], span: tuple[float, float]) -> tuple[float, float]:
+    """Widen the limits of an axis to cover a span, and return them."""
     ends = (*span, *limits.get(axis, ()))
     limits[axis] = min(ends), max(ends)
     return limits[axis]
@@ -106,11 +108,11 @@ def _widen(limits: Limits, axis: tuple[str, str], span: tuple[float, float]) -> 
 
 def _twins(model: int, values: Mapping[int, Array]) -> list[int]:
     """Return the models that have the same values as this one, itself among them."""
-    mine = values[model]
     return [
         other
         for other, theirs in values.items()
-        if theirs.shape == mine.shape and np.allclose(theirs, mine, 1e-9, 0, equal_nan=True)
+        if theirs.shape == values[model].shape
+        and np.allclose(theirs, values[model], 1e-9, 0, equal_nan=True)
     ]
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from nbreg.design.design import Design
 from nbreg.engine.blocked import Array
-from nbreg.errors import NbregError, listing, suggest
+from nbreg.errors import NbregError
 from nbreg.fitting import Fit, Fitter
 from nbreg.inference.distributions import t_critical
 from nbreg.language.spec import Spec
 from nbreg.simulation import batch
 from nbreg.simulation.draws import SimulatedSource
+from nbreg.simulation.truth import check_truth, true_values
 from nbreg.simulation.world import World
 from nbreg.sources.progress import working
 
@@ -34,6 +35,8 @@ class Run:
     repeats: int
     values: dict[str, Array] = field(default_factory=dict)
     """For each coefficient, `FIELDS` × repeats. NaN where a sample gave none."""
+    truth: dict[str, float] = field(default_factory=dict)
+    """The true value of each coefficient that is shown, or NaN where none is known."""
     first: Fit | None = None
     failures: int = 0
     reason: str = ""
@@ -41,6 +44,7 @@ class Run:
     """The first sample's, if it holds nothing that another sample would change."""
 
     def fit(self, source: SimulatedSource) -> Fit:
+        """Fit the model to one sample."""
         fitter = Fitter(source)
         (plan,) = fitter.plans([self.spec], self.sharing)
         return fitter.carry_out([plan._replace(design=self.design)])[0]
@@ -101,36 +105,13 @@ def run_all(world: World) -> list[Run]:
             for run in runs:
                 run.add(start, sources)
             if end == singly:
-                _check_truth(world, runs)
+                names = dict.fromkeys(name for run in runs for name in run.values)
+                fits = (run.first for run in runs if run.first)
+                check_truth(
+                    world, names, {k: why for fit in fits for k, why in fit.omitted.items()}
+                )
             progress.done = end / repeats
+    for run in runs:
+        assert run.first is not None
+        run.truth = true_values(world, run.first, run.values)
     return runs
-
-
-def true_values(world: World, run: Run) -> dict[str, float]:
-    """Return the coefficients that the truth line names, or without it all slopes as unknown."""
-    if not world.truth:
-        return dict.fromkeys([n for n in run.values if n != "Intercept"] or run.values, np.nan)
-    names = {_key(name): name for name in run.values}
-    truths = {_key(node.label): value for node, value in world.truth.items()}
-    return {names[key]: value for key, value in truths.items() if key in names}
-
-
-def _key(name: str) -> frozenset[str]:
-    """Return a key for a coefficient's name under which a:b is b:a, whatever the spaces."""
-    return frozenset(name.replace(" ", "").split(":"))
-
-
-def _check_truth(world: World, runs: list[Run]) -> None:
-    """Refuse a truth line that names a coefficient which no model estimates."""
-    names = list(dict.fromkeys(name for run in runs for name in run.values))
-    omitted = {name: why for run in runs if run.first for name, why in run.first.omitted.items()}
-    for node in world.truth:
-        if _key(node.label) in map(_key, names):
-            continue
-        if node.label in omitted:
-            raise NbregError(f"{node} cannot be estimated: {omitted[node.label]}.", node.at)
-        raise NbregError(
-            f"No model has a coefficient {node}{suggest(node.label, names)} They have "
-            f"{listing(names)}.",
-            node.at,
-        )

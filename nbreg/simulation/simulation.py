@@ -51,7 +51,7 @@ class Simulation(Displayable, Public):
 
         >>> s.tidy()["coverage"]
         """
-        return summarise(self.world, self._runs)
+        return summarise(self._runs)
 
     @property
     def estimates(self) -> pd.DataFrame:

@@ -10,21 +10,27 @@ import pandas as pd
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.engine.blocked import Array
-from nbreg.errors import count
-from nbreg.simulation.repeats import Run, true_values
+from nbreg.errors import count, listing
+from nbreg.simulation.repeats import Run
 from nbreg.simulation.world import World
 from nbreg.tables.estimates import precision
 
 _COLUMNS = ("truth", "mean", "bias", "sd", "mean_std_error", "coverage", "significant", "samples")
 _HEADINGS = ("Truth", "Mean", "Bias", "Std. dev.", "Mean std. error", "Coverage", "Significant")
 _NEED_TRUTH = ("Truth", "Bias", "Coverage")
+_UNSETTLED = (
+    "The world does not settle a true value for {}. It does so only for a regressor that moves the "
+    "outcome of a linear model, by the same slope in every row. For bias and coverage, add a line "
+    "such as truth: {} = 0.5."
+)
 
 
-def summarise(world: World, runs: Sequence[Run]) -> pd.DataFrame:
+def summarise(runs: Sequence[Run]) -> pd.DataFrame:
+    """Return the frame of `tidy`, with a row for each model and coefficient."""
     rows = {
         (run.name, name): _moments(run.values[name], truth)
         for run in runs
-        for name, truth in true_values(world, run).items()
+        for name, truth in run.truth.items()
     }
     index = pd.MultiIndex.from_tuples(rows, names=["model", "coefficient"])
     return pd.DataFrame(list(rows.values()), index, list(_COLUMNS))
@@ -41,8 +47,10 @@ def _moments(values: Array, truth: float) -> tuple[float, ...]:
 
 
 def summary_table(world: World, runs: Sequence[Run]) -> Table:
-    frame, spec = summarise(world, runs), world.cell.specs[0]
-    shown = [bool(world.truth) or heading not in _NEED_TRUTH for heading in _HEADINGS]
+    """Tabulate the summary. The columns that need a true value are left out if none is known."""
+    frame, spec = summarise(runs), world.cell.specs[0]
+    is_known = frame["truth"].notna()
+    shown = [is_known.any() or heading not in _NEED_TRUTH for heading in _HEADINGS]
 
     def row(model: str, name: str, cells: Iterable[Cell]) -> Row:
         labels = [Cell(model), Cell(name)] if len(runs) > 1 else [Cell(name)]
@@ -55,6 +63,7 @@ def summary_table(world: World, runs: Sequence[Run]) -> Table:
         ]
         for model, coefficients in frame.groupby("model", sort=False)
     ]
+    unknown = frame.index[~is_known].unique("coefficient")
     n, repeats, seed = world.settings
     knobs = "".join(f", {name} = {numbers.text(world.constants[name], 6)}" for name in world.knobs)
     return Table(
@@ -63,7 +72,7 @@ def summary_table(world: World, runs: Sequence[Run]) -> Table:
         spec.title or f"{repeats:,} samples of {n:,} rows",
         f"Seed {seed}{knobs}",
         list(_notes(world, runs, frame)),
-        [] if world.truth else ["For bias and coverage, add a line such as truth: x = 0.5."],
+        [] if is_known.all() else [_UNSETTLED.format(listing(unknown), unknown[0])],
     )
 
 
@@ -90,7 +99,9 @@ def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[s
     repeats, levels = world.settings.repeats, {run.spec.level for run in runs}
     level = runs[0].spec.level
     intervals = f"{numbers.percent(level)} intervals" if len(levels) == 1 else "intervals"
-    if world.truth:
+    if frame["truth"].notna().any():
+        if not world.truth:
+            yield "The truth is the effect on the outcome that the world's equations give."
         chance = 200 * np.sqrt(level * (1 - level) / repeats)
         yield (
             f"Coverage is the share of {intervals} that hold the truth; chance alone moves it by "
@@ -102,17 +113,16 @@ def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[s
         model = [str(run.spec.formula), *run.spec.option_lines()]
         model = [line for line in model if not line.startswith(("title:", "digits:", "decimals:"))]
         yield ("" if run.name == model[0] else f"{run.name}: ") + "; ".join(model) + "."
-        names = list(true_values(world, run))
         for name, reason in run.first.omitted.items() if run.first else ():
             if name not in run.values:
                 yield f"{run.name} omits {name}: {reason}."
-        if not names and world.truth:
+        if not run.truth and world.truth:
             yield f"{run.name} has no coefficient that the truth line names."
         if run.failures:
             yield (
                 f"{run.name} could not be fitted to {count(run.failures, 'sample')}, which are "
                 f"left out. In the first: {run.reason}"
             )
-        for name in names:
+        for name in run.truth:
             if lost := repeats - run.failures - frame.loc[(run.name, name), "samples"]:
                 yield f"{run.name} has no estimate of {name} in {count(int(lost), 'sample')}."

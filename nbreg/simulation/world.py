@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, Span, listing, suggest
 from nbreg.language import variables
 from nbreg.language.cells import parse
@@ -31,6 +32,8 @@ _NOT_CONSTANT = {*USAGE, *DISTRIBUTIONS} - {*SMOOTH, *EXTREMES, *CHOICES}
 
 
 class Settings(NamedTuple):
+    """The settings are the size of a sample, the number of samples, and the seed."""
+
     n: int = 200
     repeats: int = 1000
     seed: int = 1
@@ -54,6 +57,8 @@ class Settings(NamedTuple):
 
 
 class _WorldParser(Parser):
+    """This parser knows the draws, such as normal(), beside the usual functions."""
+
     functions = USAGE | {
         name: (law.defaults.count(None), len(law.defaults), law.usage)
         for name, law in DISTRIBUTIONS.items()
@@ -89,11 +94,11 @@ class World:
     frozen: Mapping[str, Any]
 
     def draw(
-        self, repeat: int, rows: int = 0, held: Mapping[Name, float] | None = None
+        self, repeat: int, rows: int = 0, held: Mapping[Name, float | Array] | None = None
     ) -> SimulatedSource:
         """Return a sample, which depends on the seed and on the number of its repeat alone.
 
-        It has n rows, or else `rows`. A variable that is `held` has that value in each of them.
+        It has n rows, or else `rows`. A variable that is `held` takes those values.
         """
         n, _, seed = self.settings
         draws = Draws(rows or n, self.constants, np.random.default_rng([seed, repeat]))
@@ -152,6 +157,8 @@ def _notebook_values(text: str) -> dict[str, Any]:
 
 
 class _WorldReader:
+    """This collects the constants, the variables and the truth line, as it meets them."""
+
     def __init__(self, settings: Settings) -> None:
         self.constants: dict[str, float] = {"n": float(settings.n)}
         self.knobs: dict[str, Span] = {}

@@ -13,10 +13,13 @@ from nbreg.errors import as_sentence
 from nbreg.estimators.base import Label, Solution, Task
 from nbreg.inference.covariance import Covariance
 from nbreg.language.expressions import Expr
-from nbreg.language.options import VcovSpec
+from nbreg.language.options import SE_KINDS, VcovSpec, methods_of
 from nbreg.language.spec import Spec
+from nbreg.language.terms import Term
 from nbreg.registry import Capability, Need
 
+REFINEMENTS = methods_of("cluster")
+"""The methods that improve on a sandwich in small samples, such as the wild bootstrap."""
 _NO_VARIANCE = 1e-13  # as a share of the residuals' own variance
 
 
@@ -62,6 +65,22 @@ class Variance(ABC):
     def plain(self) -> "Variance":
         """Return the kind that sums the same scores, without any refinement for small samples."""
         return self
+
+    @property
+    def robust(self) -> VcovSpec:
+        """The `se` of this kind if it lets the error variance change, or else White's."""
+        return VcovSpec("robust") if self.is_classical else self.se
+
+    def clustered_by(self, unit: Term) -> VcovSpec:
+        """Return the `se` that lets the errors of one unit be correlated."""
+        return VcovSpec("cluster", (unit,))
+
+    def using(self, method: str) -> VcovSpec | None:
+        """Return the `se` of this kind with one of the `REFINEMENTS`, or None if it has none."""
+        if method in methods_of(self.se.kind):
+            return replace(self.se, method=method)
+        has_independent_rows = not (self.se.clusters or self.allows_serial_correlation)
+        return VcovSpec(method) if method in SE_KINDS and has_independent_rows else None
 
     def sums(self, sample: Sample) -> Sequence[Sums]:
         """List the sums whose squares make up the sandwich, by which two models are matched.

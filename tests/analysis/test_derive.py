@@ -95,3 +95,16 @@ def test_a_regressor_called_r2_gets_both_readings():
 def test_refusals(lines, message):
     with pytest.raises(nbreg.NbregError, match=message):
         nbreg.regress(f"{FORMULA}\n{lines}", WAGES)
+
+
+@pytest.mark.parametrize("cell", MODELS)
+def test_f_alone_is_the_f_of_the_table(cell):
+    model = nbreg.regress(cell, WAGES)
+    assert model.derive("F").tidy().value["statistic"] == pytest.approx(model.glance()["f"])
+
+
+def test_the_steps_name_what_is_partialled_out():
+    steps = " ".join(
+        repr(nbreg.regress("lwage ~ educ + exper | numdep", WAGES).derive("educ")).split()
+    )
+    assert "Regress educ on exper and the numdep fixed effects," in steps

@@ -252,3 +252,29 @@ def test_a_draw_in_another_notation_gets_ours(line, fix):
 def test_a_simulation_says_what_it_omits():
     found = nbreg.simulate("x=normal()\nc=3\ny=x+normal()\ny~x+c", repeats=3)
     assert "omits c: it does not vary" in " ".join(str(found).split())
+
+
+SELECTED = "z = normal()\ns = x + z + u > 0\n"
+
+
+@pytest.mark.parametrize(
+    ("lines", "truth"),
+    [
+        ("y = 1 + 2*x + u\ny ~ x\nquantile: 0.25", [2]),
+        (SELECTED + "y = 2*x + u + normal()\ny ~ x\nselection: s ~ x + z", [2, np.nan]),
+        ("w = x + u + normal()\ny = 0.5*w + u\ny ~ w", [0.5]),  # confounded
+        ("m = x + normal()\ny = 2*x + 3*m + u\ny ~ x\ny ~ x + m", [5, 2, 3]),
+        ("y = exp(x - x^2/4 + u)\nlog(y) ~ x + x^2", [1, -0.25]),
+        ("y = 2*x - lag(x) + u\ny ~ x + lag(x)", [2, -1]),
+        ("y = 2*x + x*u\ny ~ x\nquantile: 0.9", [np.nan]),  # Each row has another slope.
+        ("y = x + x^2 + u\ny ~ x", [np.nan]),
+        ("noisy = x + normal()\ny = 2*x + u\ny ~ noisy", [np.nan]),
+        ("y = 2*x + u\ny ~ zscore(x)", [np.nan]),
+        ("y = x + u > 0\ny ~ x\nfamily: probit", [np.nan]),
+    ],
+)
+def test_without_a_truth_line_the_world_gives_what_it_settles(lines, truth):
+    s = nbreg.simulate("x = normal()\nu = normal()\n" + lines, repeats=3)
+    np.testing.assert_array_equal(s.tidy()["truth"], truth)
+    assert ("does not settle" in repr(s)) == np.isnan(truth).any()
+    assert s.figure.axes

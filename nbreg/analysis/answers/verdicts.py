@@ -1,11 +1,12 @@
 """How a test is set out, and what may be said of it. No null is ever accepted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from nbreg.analysis.answers.answer import Answer
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Report, Table
 from nbreg.fitting import Fit
-from nbreg.inference.distributions import Statistic
+from nbreg.inference.distributions import Statistic, tidy_tests
 from nbreg.tables.estimates import digits_of
 
 
@@ -15,10 +16,12 @@ def alpha(fit: Fit) -> float:
 
 
 def size_text(fit: Fit) -> str:
+    """Return the size of a test as a percentage, such as "5%"."""
     return numbers.percent(alpha(fit))
 
 
 def rejects(fit: Fit, statistic: Statistic) -> bool:
+    """Tell whether a test rejects its null at the model's level."""
     return statistic.p_value < alpha(fit)
 
 
@@ -47,26 +50,39 @@ def statistic_headings(fit: Fit) -> list[Cell]:
 
 
 def tests_table(
-    fit: Fit, tests: Mapping[str, Statistic], title: str, notes: Sequence[str]
+    fit: Fit, tests: Mapping[str, Statistic], title: str, notes: Sequence[str], corner: str = ""
 ) -> Table:
     """Tabulate tests, with a row for each under its label."""
     rows = [
         [Cell(label), Cell(test.name), *statistic_cells(fit, test)] for label, test in tests.items()
     ]
-    header = [Cell(), Cell("Distribution"), *statistic_headings(fit)]
+    header = [Cell(corner), Cell("Distribution"), *statistic_headings(fit)]
     return Table([header], [rows], title, notes=[*filter(None, notes)])
 
 
 def one_test(
-    fit: Fit, statistic: Statistic, title: str, null: str, finding: str, notes: Sequence[str]
-) -> Report:
-    """Tabulate one test, with the verdict under it. `finding` is what rejecting would show."""
-    level = f"the null at the {size_text(fit)} level"
-    verdict = (
-        f"Reject {level}: there is evidence that {finding}."
-        if rejects(fit, statistic)
-        else f"Do not reject {level}: there is too little evidence that {finding}."
-    )
-    header = [Cell("Null hypothesis"), Cell("Distribution"), *statistic_headings(fit)]
-    row = [Cell(null), Cell(statistic.name), *statistic_cells(fit, statistic)]
-    return Report([Table([header], [[row]], title, notes=[verdict, " ".join(filter(None, notes))])])
+    fit: Fit,
+    statistic: Statistic,
+    title: str,
+    null: str,
+    finding: str,
+    notes: Callable[[], Iterable[str]],
+    name: str = "",
+) -> Answer:
+    """Answer with one test and its verdict. `finding` is what rejecting the null would show.
+
+    The row of `tidy` is called by the null hypothesis, unless the test has a `name`.
+    """
+    tests = {name or null: statistic}
+
+    def write() -> Report:
+        level = f"the null at the {size_text(fit)} level"
+        verdict = (
+            f"Reject {level}: there is evidence that {finding}."
+            if rejects(fit, statistic)
+            else f"Do not reject {level}: there is too little evidence that {finding}."
+        )
+        lines = [verdict, " ".join(filter(None, notes()))]
+        return Report([tests_table(fit, {null: statistic}, title, lines, "Null hypothesis")])
+
+    return Answer(lambda: tidy_tests(tests), write, tests=tests)

@@ -14,14 +14,16 @@ from nbreg.display import numbers
 from nbreg.engine.blocked import Array
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, Span, count, listing
+from nbreg.fitting import Fit
 from nbreg.fitting.event_time import pre_periods
+from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import COMPARISON, Expr, Literal, Name, members
 from nbreg.language.formulas import read_term
 from nbreg.language.functions import Dual
-from nbreg.language.options import methods_of
 from nbreg.language.parser import Parser
+from nbreg.variance.base import REFINEMENTS
 
-METHODS = ("lm", "lr", "chi2", "f", "wald")
+_UNSIGNED = ("lm", "lr", "chi2", "f")
 _SIDES = {"<=": 1, ">=": -1, ">": 1, "<": -1, "!=": 0}
 """The alternative that each sign stands for, in a null or after `against`."""
 _CLOSE = 1e-9
@@ -55,6 +57,16 @@ class Hypothesis:
     block: Expr | None = None
     """What a permutation stays within."""
 
+    @property
+    def is_linear(self) -> bool:
+        return all(restriction.linear for restriction in self.restrictions)
+
+    def gap(self, fit: Fit) -> tuple[Estimates, Array]:
+        """Estimate left - right of each restriction, and return those with their gradients."""
+        values, gradients = _gaps(self.restrictions, fit.estimates.values)
+        names = list(map(str, self.restrictions))
+        return fit.estimates.transform(names, values, gradients), gradients
+
 
 def read_hypothesis(text: str, coefficients: Coefficients) -> Hypothesis:
     """Read a null hypothesis from the text of a `test` request."""
@@ -87,7 +99,7 @@ def matrix_hypothesis(matrix: Any, q: Any, coefficients: Coefficients) -> Hypoth
     return _settled(Hypothesis(restrictions), coefficients)
 
 
-def gaps(restrictions: Sequence[Restriction], values: Array) -> tuple[Array, Array]:
+def _gaps(restrictions: Sequence[Restriction], values: Array) -> tuple[Array, Array]:
     """Return left - right of each restriction, and a row of its gradient."""
     duals = [restriction.gap(values) for restriction in restrictions]
     return np.array([d[0] for d in duals]), np.reshape([d[1] for d in duals], (-1, len(values)))
@@ -108,6 +120,8 @@ def _sum_text(row: Array, names: Sequence[str]) -> str:
 
 
 class _Reader:
+    """This reads one `test` line, and collects the notes on how its names were understood."""
+
     def __init__(self, parser: Parser, coefficients: Coefficients) -> None:
         self.parser, self.coefficients = parser, coefficients
         self.relation, self.left_out = "=", list[str]()
@@ -127,13 +141,19 @@ class _Reader:
                 raise NbregError("The alternative overlaps the null. Turn one of them round.", span)
             side = stated
         method, methods = "", methods_of_tests()
-        if parser.accept("using") and not (method := parser.accept(*METHODS, *methods)):
+        if parser.accept("using") and not (method := parser.accept(*_UNSIGNED, "wald", *methods)):
             raise parser.unexpected(listing(methods, "or", most=20))
         block = (
             read_term(parser).key if method == "permutation" and parser.accept("within") else None
         )
-        if side and method in METHODS and method != "wald":
+        if side and method in _UNSIGNED:
             raise NbregError(f"A test using {method} has no sign, so it cannot be one-sided.")
+        if method in ("lm", "lr") and (curved := [r for r in restrictions if not r.linear]):
+            raise NbregError(
+                f"The {method.upper()} test takes linear restrictions. Take out using {method} for "
+                "the Wald test.",
+                curved[0].at,
+            )
         if self.left_out:
             omitted = listing(self.left_out)
             self.notes.append(f"Omitted from the model, and so from the test: {omitted}.")
@@ -215,7 +235,7 @@ class _Reader:
         if not (sign := parser.accept("<", ">", "!=")):
             raise parser.unexpected(">, < or !=, as in educ = 0 against educ > 0")
         stated = self._restriction(left, self._side(), parser.span(first))
-        both = np.column_stack(gaps([null, stated], self.coefficients.fit.estimates.values))
+        both = np.column_stack(_gaps([null, stated], self.coefficients.fit.estimates.values))
         for direction in (1, -1):
             if np.allclose(both[0], direction * both[1], rtol=_CLOSE, atol=0):
                 return direction * _SIDES[sign]
@@ -239,7 +259,7 @@ def _bare_alternative(left: Expr, sign: str, right: Expr, span: Span) -> NbregEr
 
 def methods_of_tests() -> list[str]:
     """List the words that may follow `using` in a test."""
-    return ["lm", "lr", "chi2", "F", *methods_of("cluster"), "permutation"]
+    return ["lm", "lr", "chi2", "F", *REFINEMENTS, "permutation"]
 
 
 def _settled(hypothesis: Hypothesis, coefficients: Coefficients) -> Hypothesis:
@@ -270,7 +290,7 @@ def _independent(restrictions: list[Restriction], point: Array) -> list[Restrict
     """Keep the restrictions whose gradients at a point are independent, if the rest agree."""
     if not restrictions:
         return []
-    values, gradients = gaps(restrictions, point)
+    values, gradients = _gaps(restrictions, point)
     sizes = np.abs(values) + np.abs(gradients) @ np.abs(point)
     widest = np.abs(gradients).max(axis=0)
     columns = (gradients / np.where(widest > 0, widest, 1)).T
@@ -289,7 +309,7 @@ def _satisfying(restrictions: list[Restriction], start: Array, scales: Array) ->
     """Find a point near `start` where the restrictions hold by Newton's method, or give `start`."""
     point = start
     for _ in range(_NEWTON_STEPS if restrictions else 0):
-        values, gradients = gaps(restrictions, point)
+        values, gradients = _gaps(restrictions, point)
         lengths = np.hypot.reduce(gradients * scales, axis=1)
         if not (np.isfinite(values + lengths).all() and lengths.all()):
             break

@@ -1,9 +1,9 @@
 """Expressions in which a name stands for a coefficient, as in `test` and `estimate`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, compress
 from math import isfinite
 
 import numpy as np
@@ -12,6 +12,7 @@ from nbreg.design.coding import INTERCEPT, Shape
 from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing, unknown_name
 from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates, joined
 from nbreg.language.expressions import (
     Binary,
     Call,
@@ -33,14 +34,20 @@ _CONSTANT_NAMES = ("intercept", "_cons", "const", "constant")
 
 
 class Coefficients:
-    """This finds a fit's coefficients by name. A place is one in `fit.estimates`."""
+    """This finds a fit's coefficients by name. A place is one in `estimates`.
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit = fit
+    Those are the table's and, `with_scale`, the log of a parameter such as a Tobit's sigma.
+    """
+
+    def __init__(self, fit: Fit, with_scale: bool = False) -> None:
+        self.fit, self.estimates = fit, fit.estimates
         self._by_name = {row.name: row for row in fit.rows}
         rows = (row for row in reversed(fit.rows) if not row.meaning)
         self._by_shape = {(row.equation, row.shape): row for row in rows}
         self._places = {column.name: place for place, column in enumerate(fit.columns)}
+        if with_scale and (scale := fit.solution.logged):
+            self.estimates = joined([fit.estimates, fit.log_scale])
+            self._places.setdefault(scale, len(fit.columns))
         self._looked_up: dict[Expr, int | None] = {}
 
     def join_ratios(self, parser: Parser) -> None:
@@ -57,6 +64,18 @@ class Coefficients:
                     break
             start += 1
 
+    def read_list(self, parser: Parser) -> list[Expr]:
+        """Read expressions with commas between them. A bare name stands for it in each equation."""
+        self.join_ratios(parser)
+        nodes = parser.separated(parser.expression)
+        return list(dict.fromkeys(each for node in nodes for each in self.in_each_equation(node)))
+
+    def functions(self, nodes: Sequence[Expr]) -> tuple[Estimates, Array]:
+        """Estimate expressions by the delta method, and return them with their gradients."""
+        values, gradients = map(np.array, zip(*map(self.at_estimates, nodes), strict=True))
+        names = [node.label for node in nodes]
+        return self.estimates.transform(names, values, gradients), gradients
+
     def evaluate(self, node: Expr, values: Array) -> Dual:
         """Return an expression and its gradient, where the coefficients have these values."""
 
@@ -65,6 +84,8 @@ class Coefficients:
                 return None
             unit = np.zeros(len(values))
             unit[place] = 1
+            if place == len(self.fit.columns):  # The scale is estimated as its log.
+                return np.exp(values[place]), np.exp(values[place]) * unit
             return values[place], unit
 
         value, gradient = differentiate(node, known)
@@ -72,7 +93,7 @@ class Coefficients:
 
     def at_estimates(self, node: Expr) -> Dual:
         """Return an expression and its gradient at the estimates, which must both be finite."""
-        value, gradient = self.evaluate(node, self.fit.estimates.values)
+        value, gradient = self.evaluate(node, self.estimates.values)
         if not (isfinite(value) and np.isfinite(gradient).all()):
             raise NbregError(
                 f"{node.label} has no finite value or slope at the estimates. Look for a division "
@@ -83,7 +104,7 @@ class Coefficients:
 
     def is_linear(self, node: Expr) -> bool:
         """Tell whether an expression is linear: only then does its gradient need no values."""
-        return bool(np.isfinite(self.evaluate(node, self.fit.estimates.values * np.nan)[1]).all())
+        return bool(np.isfinite(self.evaluate(node, self.estimates.values * np.nan)[1]).all())
 
     def involving(self, node: Expr) -> list[str]:
         """Name the coefficients whose terms hold this variable, or all of this product."""
@@ -121,16 +142,19 @@ class Coefficients:
             )
         return self._places[name]
 
+    def shifted_by(self, gradient: Array) -> set[Expr]:
+        """Return the variables whose centre matters to the coefficients that `gradient` uses."""
+        used = {column.shape for column in compress(self.fit.columns, np.any(gradient, axis=0))}
+        return {
+            base
+            for column in self.fit.design.columns
+            for base, power in column.powers
+            if any(column.shape.lowered(base, lower) in used for lower in range(power))
+        }
+
     def centre_notes(self, gradient: Array) -> list[str]:
         """Say where the coefficients that `gradient` uses are centred, if that matters to them."""
-        fit = self.fit
-        used = {fit.columns[place].shape for place in np.flatnonzero(np.any(gradient, axis=0))}
-        moved = {
-            base
-            for column in fit.design.columns
-            for base, power in column.powers
-            if any(column.shape.lowered(base, lower) in used for lower in range(power + 1))
-        }
+        fit, moved = self.fit, self.shifted_by(gradient)
         pairs = zip(fit.spec.center, centre_phrases(fit.spec, fit.design), strict=True)
         phrases = [phrase for (base, _), phrase in pairs if base in moved]
         note = f"Centred: {listing(phrases, most=30)}. The coefficients are measured from there."
@@ -138,7 +162,7 @@ class Coefficients:
 
     def _name(self, node: Expr) -> str | None:
         """Return the table's name for the coefficient that a node spells in any way, or None."""
-        if node.label in self._by_name:
+        if node.label in self._by_name or node.label in self._places:
             return node.label
         if isinstance(node, Name) and node.name.lower() in _CONSTANT_NAMES:
             return INTERCEPT if INTERCEPT in self._by_name else None
@@ -231,6 +255,8 @@ class Coefficients:
                 yield ": that is the base group, which the others are measured against. Write 0."
         if node.label == self.fit.response.against:
             yield ": that is the base outcome, whose coefficients are all zero. Write 0."
+        if node.label == self.fit.solution.logged:
+            yield f": it is no part of the table. Ask estimate: {node} for its interval."
         if formula.effects and node.label.lower() in _CONSTANT_NAMES:
             yield ": the fixed effects take its place."
         if any(node.label == effect.label for effect in formula.effects):

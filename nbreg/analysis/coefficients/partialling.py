@@ -30,11 +30,12 @@ def read_slopes(parser: Parser, fit: Fit) -> list[int]:
 
 
 def others_phrase(fit: Fit) -> str:
+    """Return the words for all that is taken out of a regressor."""
     return "the other regressors" + (" and the fixed effects" if fit.spec.formula.effects else "")
 
 
-def own_variation(fit: Fit) -> Array:
-    """Return, for each coefficient, the sum of squares that the other columns leave of its own.
+def unexplained_variation(fit: Fit) -> Array:
+    """Return, for each coefficient, the sum of squares that the others leave of its column.
 
     It is SSTⱼ·(1 − R²ⱼ), or 1/[(X'WX)⁻¹]ⱼⱼ, with the weights scaled to a mean of one.
     """

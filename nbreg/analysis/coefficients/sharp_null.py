@@ -24,12 +24,11 @@ def permutation_test(
     fit: Fit, hypothesis: Hypothesis, gap: Estimates, gradients: Array
 ) -> tuple[Statistic, str]:
     """Return the usual statistic with the p-value of the permutations, and a note on those."""
-    require_support("test using permutation", fit.spec)
     if not fit.spec.se.clusters:
         require_support("test using permutation between rows", fit.spec)
     places = np.flatnonzero(gradients.any(axis=0))
     tested = [fit.columns[place] for place in places]
-    is_sharp = len(places) == len(gradients) and all(r.linear for r in hypothesis.restrictions)
+    is_sharp = len(places) == len(gradients) and hypothesis.is_linear
     if not (is_sharp and all(map(_variables, tested))):
         raise NbregError(
             "A permutation test needs a value for each coefficient of a treatment, as in "
@@ -78,11 +77,11 @@ def _variables(column: Regressor) -> frozenset[Name]:
 def _treatment(fit: Fit, tested: Sequence[Regressor]) -> Treatment:
     """Return what moves: d for the coefficients of d and d:x, with all that is made of d alone."""
     sets = set(map(_variables, tested))
-    smallest = [ours for ours in sets if not any(other < ours for other in sets)]
+    smallest = [names for names in sets if not any(other < names for other in sets)]
     names = frozenset[Name]().union(*smallest)
     title = listing(sorted(name.label for name in names))
     for column in fit.design.slopes:
-        if any(frozenset() < _variables(column) < ours for ours in smallest):
+        if any(frozenset() < _variables(column) < together for together in smallest):
             raise NbregError(
                 f"Permuting {title} together would also move {column.name}, which is not tested. "
                 "Test the treatment together with its products, as in test: d using permutation."

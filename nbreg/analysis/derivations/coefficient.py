@@ -7,6 +7,7 @@ from nbreg.analysis.derivations.working import Working
 from nbreg.design.rows import Rows
 from nbreg.display import numbers
 from nbreg.engine.blocked import Array
+from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import t_critical, t_tail
@@ -16,15 +17,22 @@ from nbreg.tables.naming import naming_of, row_labels
 def derive_coefficient(working: Working, place: int) -> None:
     """Work out the row of the table for this place of `fit.estimates`."""
     fit = working.fit
-    name, outcome = row_labels(fit, [place])[0].text, naming_of(fit).of(fit.design.outcome)
+    labels = row_labels(fit, range(len(fit.columns)))
+    name, outcome = labels[place].text, naming_of(fit).of(fit.design.outcome)
     regressor = name if fit.columns[place].term.factors else "a column of ones"
     outcome += " less the offset" if fit.spec.formula.offsets else ""
-    if len(fit.kept) > 1 or fit.solution.absorbed:
-        how = f"Regress {regressor} and {outcome} each on the rest of the model, and call the "
-        how += "residuals x̃ and ỹ."
-    else:
-        how = f"There is nothing to partial out, so x̃ is {regressor} and ỹ is {outcome}."
-    working.say(f"{how} The coefficient is the slope of ỹ on x̃.", f"The coefficient of {name}")
+    rest = [
+        label.text if column.term.factors else "a constant"
+        for label, column in zip(labels, fit.columns, strict=True)
+        if column != fit.columns[place]
+    ]
+    rest += [f"the {effect.label} fixed effects" for effect in fit.spec.formula.effects]
+    how = f"There is nothing to partial out, so x̃ is {regressor} and ỹ is {outcome}."
+    if rest:
+        how = f"Regress {regressor} on {listing(rest)}, and call the residuals x̃. Do the same "
+        how += f"for {outcome}, and call them ỹ."
+    lead = f"The coefficient of {name}" if fit.columns[place].term.factors else "The intercept"
+    working.say(f"{how} The coefficient is the slope of ỹ on x̃.", lead)
     products, squares = _partialled_sums(fit, place)
     working.step("sum_xy", "Σx̃ỹ", products)
     working.step("sum_xx", "Σx̃²", squares)
@@ -50,6 +58,7 @@ def _partialled_sums(fit: Fit, place: int) -> tuple[float, float]:
 
 
 def _standard_error(working: Working, place: int, squares: float) -> float:
+    """Work out the standard error from Σx̃², which is `squares`, and return it."""
     fit, lead = working.fit, "Its standard error"
     if fit.variance.is_classical:
         working.say("The residuals û of the whole model estimate the error variance.", lead)
@@ -59,13 +68,19 @@ def _standard_error(working: Working, place: int, squares: float) -> float:
     elif fit.variance.is_white:
         working.say(
             f"With {fit.variance.phrase()}, each squared residual û² of the whole model stands for "
-            "the variance of its own row's error.",
+            "the variance of its own row's error."
+            + (
+                " Each x̃û is multiplied by its weight before it is squared."
+                if fit.is_weighted
+                else ""
+            ),
             lead,
         )
         variance = working.step("sum_xxuu", "Σx̃²û²", _squared_scores(fit, place)) / squares**2
         formula = "[{Σx̃²û²} / ({Σx̃²})²]"
         if fit.covariance.scale != 1:
             correction = fit.n / working.degrees_of_freedom()
+            working.say("The factor m makes up for residuals being smaller than the errors.")
             variance *= working.step("correction", "m", correction, "[{n} / {df}]")
             formula = "{m} × " + formula
         working.step("variance", "Var", variance, formula)
@@ -90,10 +105,15 @@ def _squared_scores(fit: Fit, place: int) -> float:
 
 
 def _test_and_interval(working: Working, estimate: float, error: float) -> None:
-    df, level = working.fit.covariance.df, working.fit.spec.level
+    """Work out t, its p-value and the interval."""
+    covariance, level = working.fit.covariance, working.fit.spec.level
+    df, clusters = covariance.df, covariance.clusters
+    reason = (
+        ", one less than the number of clusters" if clusters and df == clusters.size - 1 else ""
+    )
     working.say(
         f"If the true coefficient is zero, t is a draw of T, which has a t distribution with "
-        f"{df:,.0f} degrees of freedom.",
+        f"{df:,.0f} degrees of freedom{reason}.",
         "Its test",
     )
     t = working.step("statistic", "t", estimate / error, "[{β̂} / {se}]")

@@ -1,8 +1,7 @@
 """What follows from sums of squares: R², adjusted R² and the F test."""
 
-import numpy as np
-
-from nbreg.analysis.coefficients.hypotheses import Hypothesis, gaps
+from nbreg.analysis.coefficients.hypotheses import Hypothesis
+from nbreg.analysis.coefficients.restricted import restricted_step
 from nbreg.analysis.derivations.working import Working
 from nbreg.errors import NbregError, listing
 from nbreg.inference.distributions import Statistic
@@ -32,8 +31,7 @@ def derive_r2(working: Working) -> None:
 def derive_f(working: Working, hypothesis: Hypothesis) -> None:
     """Work out the F test from the sums of squared residuals with and without the restrictions."""
     fit, restrictions = working.fit, hypothesis.restrictions
-    is_linear = all(restriction.linear for restriction in restrictions)
-    if hypothesis.side or hypothesis.method not in ("", "f") or not is_linear:
+    if hypothesis.side or hypothesis.method not in ("", "f") or not hypothesis.is_linear:
         raise NbregError(
             "derive works out the F test of linear equalities, as in derive: a = b = 0. Ask test "
             "for this hypothesis."
@@ -45,11 +43,8 @@ def derive_f(working: Working, hypothesis: Hypothesis) -> None:
         )
     if fit.solution.is_perfect:
         raise NbregError("The fit is perfect, so there is no residual variance to divide by.")
-    values, gradients = gaps(restrictions, fit.estimates.values)
-    # On an orthonormal basis, the restricted fit is the nearest point that meets the restrictions.
-    triangle = np.linalg.qr((gradients @ fit.estimates.jacobian).T)[1]
-    shift = np.linalg.solve(triangle.T, values)
-    rise = float(shift @ shift) * fit.n / fit.solution.total_weight
+    step = restricted_step(hypothesis.gap(fit)[0])[0]
+    rise = float(step @ step) * fit.n / fit.solution.total_weight
     working.say(
         "The model leaves the sum of squared residuals SSR. Fitted to the same rows under the q "
         "restrictions, it leaves SSR₀.",

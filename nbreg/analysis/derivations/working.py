@@ -24,6 +24,10 @@ class Working:
         self._values: dict[str, float] = {"n": fit.n}
         self._steps: dict[str, tuple[str, float]] = {}
         self._parts: list[Part] = []
+        if fit.is_weighted:
+            self.say(
+                "Every regression, mean and sum here has the weights, scaled to a mean of one."
+            )
 
     def say(self, text: str, lead: str = "") -> None:
         """Add the sentences that explain the next steps."""
@@ -55,11 +59,6 @@ class Working:
 
     def answer(self) -> Answer:
         """Return the steps as the answer to a request."""
-        if self.fit.is_weighted:
-            self.say(
-                "Every regression, mean and sum here is weighted, with the weights scaled to a "
-                "mean of one. A product x̃û is multiplied by its weight before it is squared."
-            )
         frame = pd.DataFrame(self._steps.values(), list(self._steps), ["formula", "value"])
         return Answer(frame, lambda: Report(self._parts))
 

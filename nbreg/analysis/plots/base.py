@@ -8,6 +8,7 @@ import pandas as pd
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.display.table import Paragraph, Picture, Report
+from nbreg.errors import NbregError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,3 +47,9 @@ class Plot(Answer):
         touched = "figure" in vars(self)
         picture = Picture(lambda: self.figure, self._alt) if touched else self._untouched
         return Report([picture, *self._caption])
+
+
+def check_size(count: int, noun: str, most: int, fix: str) -> None:
+    """Refuse a plot with more panels or intervals than a reader could take in."""
+    if count > most:
+        raise NbregError(f"That makes {count:,} {noun}, and a plot holds {most}. {fix}")

@@ -38,12 +38,13 @@ class Cloud:
             self._cells = x_edges, y_edges, np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0)
 
     @property
-    def caption(self) -> str:
-        return "" if self._points else f"Darker cells hold more of the {self.n:,} rows."
+    def has_points(self) -> bool:
+        return self._points is not None
 
-    @property
-    def has_means(self) -> bool:
-        return len(self.means) > 1
+    def caption(self, diamonds: str = "Diamonds are means in bins.") -> list[str]:
+        """Return the sentences on the means and on the cells, for those that are drawn."""
+        cells = "" if self._points else f"Darker cells hold more of the {self.n:,} rows."
+        return [diamonds if len(self.means) > 1 else "", cells]
 
     def draw(self, panel: Any, colours: Any = GREY) -> None:
         """Draw the points in `colours`, which is one or one for each row, or else shade cells."""
@@ -60,8 +61,15 @@ class Cloud:
         panel.pcolormesh(*self._cells, cmap=shades, norm=LogNorm(1), rasterized=True)
         panel.use_sticky_edges = False
 
+    def draw_with_line(self, panel: Any, slope: float, x_label: str, y_label: str) -> None:
+        """Draw the points and their means, with the line through the origin that they follow."""
+        self.draw(panel)
+        self.draw_means(panel)
+        panel.plot(self.span, slope * self.span, color=COLOURS[0], linewidth=1.8)
+        panel.set(xlabel=x_label, ylabel=y_label)
+
     def draw_means(self, panel: Any) -> None:
-        if self.has_means:
+        if len(self.means) > 1:
             panel.plot(self.means["x"], self.means["y"], "D", color=COLOURS[1], ms=3.5, zorder=3)
 
 
@@ -81,11 +89,14 @@ def ranked(values: Array, ranks: Array, frequencies: Array | None) -> Array:
 
 
 def _bin_means(x: Array, y: Array, weights: Array, frequencies: Array | None) -> pd.DataFrame:
-    n, some = len(x) if frequencies is None else int(frequencies.sum()), x
+    """Return the weighted means of x and y, and the count of rows, in equally full bins of x."""
+    n, for_edges = len(x) if frequencies is None else int(frequencies.sum()), x
     count = int(np.clip(n // _PER_BIN, 1, _BINS))
     if frequencies is None and n > _FOR_EDGES:
-        n, some = _FOR_EDGES, np.random.default_rng(0).choice(x, _FOR_EDGES)
-    bins = np.searchsorted(ranked(some, np.arange(1, count) * (n - 1) // count, frequencies), x)
+        n, for_edges = _FOR_EDGES, np.random.default_rng(0).choice(x, _FOR_EDGES)
+    bins = np.searchsorted(
+        ranked(for_edges, np.arange(1, count) * (n - 1) // count, frequencies), x
+    )
     rows = np.bincount(bins, frequencies).astype(int)
     total, *sums = (
         np.bincount(bins, terms)[rows > 0] for terms in (weights, weights * x, weights * y)

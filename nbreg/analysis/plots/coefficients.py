@@ -1,13 +1,14 @@
 """Coefficients with their intervals, for one fit or several."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 import pandas as pd
 
-from nbreg.analysis.plots.base import Plot
+from nbreg.analysis.plots.base import Plot, check_size
 from nbreg.analysis.plots.events import draw_events, event_study
-from nbreg.analysis.plots.intervals import Intervals, check_rows, draw_intervals
-from nbreg.analysis.plots.quantile_path import check_panels, draw_paths, quantile_paths
+from nbreg.analysis.plots.intervals import MOST_ROWS, Intervals, draw_intervals
+from nbreg.analysis.plots.quantile_path import MOST_PANELS, draw_paths, quantile_paths
 from nbreg.display import numbers
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
@@ -36,34 +37,30 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
     levels = listing(dict.fromkeys(numbers.percent(fit.spec.level) for fit in fits), "or")
     caption = [f"Lines are {levels} intervals."]
     outcomes = listing(dict.fromkeys(naming.of(fit.design.outcome) for fit in fits), "or", most=3)
+    intervals, fix = _rows(columns, naming), "Choose among them with keep or drop."
     if paths:
-        intervals = _rows(columns, naming)
-        check_panels(len(intervals.labels))
-        return CoefficientPlot(
-            _tidy(intervals),
-            lambda: draw_paths(paths, intervals),
-            f"Coefficients over the quantiles of {outcomes}: {intervals.summary}.",
-            [
-                f"Coefficients at each quantile of {outcomes}. A band joins their {levels} "
-                "intervals, and a dashed line is least squares.",
-                "" if paths[1:] else "Dotted lines are its interval.",
-            ],
+        check_size(len(intervals.labels), "panels, one for each coefficient", MOST_PANELS, fix)
+        draw, subject = (
+            partial(draw_paths, paths, intervals),
+            f"Coefficients over the quantiles of {outcomes}",
         )
-    if events := event_study(columns, naming):
-        intervals = events.intervals
+        caption = [
+            f"Coefficients at each quantile of {outcomes}. A band joins their {levels} intervals, "
+            "and a dashed line is least squares.",
+            "" if paths[1:] else "Dotted lines are its interval.",
+        ]
+    elif events := event_study(columns, naming):
+        intervals, draw = events.intervals, partial(draw_events, events)
+        subject = f"Event study of {events.label} over {events.time}"
         caption.append(f"The base period, {events.base}, is zero by definition.")
-        if not style.keep:
-            caption.append("To see other coefficients, name them in keep.")
-        alt = f"Event study of {events.label} over {events.time}: {intervals.summary}."
-        return CoefficientPlot(_tidy(intervals), lambda: draw_events(events), alt, caption)
-    intervals = _rows(columns, naming)
-    check_rows(len(intervals.labels), "Choose among them with keep or drop.")
-    return CoefficientPlot(
-        _tidy(intervals),
-        lambda: draw_intervals(intervals, f"Coefficient, with {outcomes} as the outcome"),
-        f"Coefficients with their intervals: {intervals.summary}.",
-        caption,
-    )
+        caption.append("" if style.keep else "To see other coefficients, name them in keep.")
+    else:
+        check_size(len(intervals.labels), "intervals", MOST_ROWS, fix)
+        draw = partial(draw_intervals, intervals, f"Coefficient, with {outcomes} as the outcome")
+        subject = "Coefficients with their intervals"
+    frames = {name: estimates.tidy() for name, (_, estimates) in intervals.series.items()}
+    frame = frames[""] if "" in frames else pd.concat(frames, names=["model", None])
+    return CoefficientPlot(frame, draw, f"{subject}: {intervals.summary}.", caption)
 
 
 def _shown(fit: Fit, naming: Naming) -> dict[int, int]:
@@ -96,8 +93,3 @@ def _rows(columns: Sequence[tuple[str, Fit, dict[int, int]]], naming: Naming) ->
         )
         series[name] = [row for row, _ in pairs], fit.estimates.take([index for _, index in pairs])
     return Intervals(labels, series)
-
-
-def _tidy(intervals: Intervals) -> pd.DataFrame:
-    frames = {name: estimates.tidy() for name, (_, estimates) in intervals.series.items()}
-    return frames[""] if "" in frames else pd.concat(frames, names=["model", None])

@@ -43,8 +43,10 @@ def _cloud(fit: Fit, x: Array) -> Cloud:
 def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
     """Plot the data over one variable, with a fitted curve for each group."""
     bases = holders(fit, variable)
-    on_own_scale = len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
-    node = bases[0] if on_own_scale else variable
+    enters_through_one_factor = (
+        len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
+    )
+    node = bases[0] if enters_through_one_factor else variable
     cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
     grids, lines, names = {}, {}, naming_of(fit)
     for place, ends in enumerate(group_spans(fit, node, groups)):
@@ -54,18 +56,17 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         lines[name] = mean_outcome(fit, points.by(Cases([name], groups.pick(np.array([place])))))
     curve = Curve(grids, lines, names.of(node), names.of(fit.design.outcome))
     colours: Any = GREY
-    if groups.values and not cloud.caption:
+    if groups.values and cloud.has_points:
         (key,) = groups.values
         rows, codes = fit.sample.rows(_PURPOSE), groups.rows(fit).codes(key)
         colours = np.array(COLOURS)[np.argsort(codes)[rows.codes(key)]]
     level, target = numbers.percent(fit.spec.level), fit.estimator.target or "mean"
-    with_means = cloud.has_means and not groups.values
 
     def draw() -> Any:
         figure, (panel,) = new_panels(1)
         cloud.draw(panel, colours)
         curve.draw(panel)
-        if with_means:
+        if not groups.values:
             cloud.draw_means(panel)
         return figure
 
@@ -75,22 +76,19 @@ def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
         f"Scatter of {curve.y_label} against {curve.x_label}, with the fit. {curve.course}",
         [
             f"The band is the {level} interval of the {target}, not of one row.",
-            "Diamonds are means in bins." if with_means else "",
-            cloud.caption,
+            *(cloud.caption(diamonds="") if groups.values else cloud.caption()),
         ],
     )
 
 
 def _against_fitted(fit: Fit) -> Plot:
+    """Plot the outcome against its fitted values."""
     cloud = _cloud(fit, rounded(fit.sample.collect(fit.fitted, _PURPOSE)))
     outcome = naming_of(fit).of(fit.design.outcome)
 
     def draw() -> Any:
         figure, (panel,) = new_panels(1)
-        cloud.draw(panel)
-        cloud.draw_means(panel)
-        panel.plot(cloud.span, cloud.span, color=COLOURS[0], linewidth=1.8)
-        panel.set(xlabel=f"Fitted {outcome}", ylabel=outcome)
+        cloud.draw_with_line(panel, 1, f"Fitted {outcome}", outcome)
         return figure
 
     frame = cloud.means.rename(columns={"x": "fitted", "y": "observed"})
@@ -102,9 +100,5 @@ def _against_fitted(fit: Fit) -> Plot:
         frame,
         draw,
         f"Scatter of {outcome} against its fitted values, which run from {low} to {high}.",
-        [
-            "On the line the outcome equals its fitted value.",
-            diamonds if cloud.has_means else "",
-            cloud.caption,
-        ],
+        ["On the line the outcome equals its fitted value.", *cloud.caption(diamonds)],
     )

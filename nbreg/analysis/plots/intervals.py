@@ -1,13 +1,13 @@
 """Estimates as points on their intervals, a row for each, and a marker for each model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbreg.display import numbers
 from nbreg.display.figures import GREY, INK, MARKERS, colour, legend, new_figure
-from nbreg.errors import NbregError, listing
+from nbreg.errors import listing
 from nbreg.inference.estimates import Estimates
 
 MOST_ROWS = 100
@@ -21,18 +21,13 @@ class Intervals(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return listing(self._phrases(), most=12)
-
-    def _phrases(self) -> Iterator[str]:
-        for name, (places, estimates) in self.series.items():
-            for place, value in zip(places, estimates.values, strict=True):
-                phrase = f"{self.labels[place]}: {numbers.text(value, 3)}"
-                yield f"{phrase} in {name}" if name else phrase
-
-
-def check_rows(count: int, fix: str) -> None:
-    if count > MOST_ROWS:
-        raise NbregError(f"That makes {count:,} intervals, and a plot holds {MOST_ROWS}. {fix}")
+        """The estimates in words, for a reader who cannot see the picture."""
+        phrases = (
+            f"{self.labels[place]}: {numbers.text(value, 3)}" + (f" in {name}" if name else "")
+            for name, (places, estimates) in self.series.items()
+            for place, value in zip(places, estimates.values, strict=True)
+        )
+        return listing(phrases, most=12)
 
 
 def offsets(count: int) -> Any:
@@ -47,6 +42,7 @@ def mark(model: int) -> dict[str, Any]:
 
 
 def draw_intervals(intervals: Intervals, x_label: str) -> Any:
+    """Return the figure, which grows with the number of rows."""
     count, rows = len(intervals.series), len(intervals.labels)
     height = 0.9 + 0.3 * (count > 1) + rows * min(0.2 + 0.1 * count, 0.9)
     longest = max(map(len, intervals.labels))

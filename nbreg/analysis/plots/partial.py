@@ -1,43 +1,37 @@
 """The added-variable plot: what is left of the outcome against what is left of a regressor."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from nbreg.analysis.coefficients.partialling import left_over, others_phrase
-from nbreg.analysis.plots.base import Plot
+from nbreg.analysis.plots.base import Plot, check_size
 from nbreg.analysis.plots.cloud import Cloud
 from nbreg.display import numbers
-from nbreg.display.figures import COLOURS, INK, new_panels
-from nbreg.errors import NbregError, listing
+from nbreg.display.figures import INK, new_panels
+from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.tables.naming import naming_of, row_labels
 
 MOST_PANELS = 12
-_PURPOSE = "plot: partial"
 
 
 def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
     """Draw a panel for each coefficient, whose line has that coefficient as its slope."""
-    if len(places) > MOST_PANELS:
-        raise NbregError(f"That makes {len(places)} panels. Name at most {MOST_PANELS} columns.")
-
-    def cloud_of(place: int) -> Cloud:
-        x, y = fit.sample.collect(lambda rows: left_over(fit, place, rows), _PURPOSE).T
-        return Cloud(x, y, fit)
-
-    clouds, slopes = list(map(cloud_of, places)), fit.estimates.values[list(places)]
+    check_size(len(places), "panels", MOST_PANELS, f"Name at most {MOST_PANELS} columns.")
+    pairs = (fit.sample.collect(partial(left_over, fit, p), "plot: partial").T for p in places)
+    clouds, slopes = [Cloud(x, y, fit) for x, y in pairs], fit.estimates.values[list(places)]
     labels = [c.text for c in row_labels(fit, places)]
     outcome = naming_of(fit).of(fit.design.outcome)
 
     def draw() -> Any:
         figure, panels = new_panels(len(places))
         for panel, cloud, slope, label in zip(panels, clouds, slopes, labels, strict=True):
-            cloud.draw(panel)
-            cloud.draw_means(panel)
-            panel.plot(cloud.span, slope * cloud.span, color=COLOURS[0], linewidth=1.8)
-            panel.set(xlabel=f"What is left of {label}", ylabel=f"What is left of {outcome}")
+            cloud.draw_with_line(
+                panel, slope, f"What is left of {label}", f"What is left of {outcome}"
+            )
             panel.set_title(f"Slope {numbers.text(slope)}", fontsize=10, color=INK)
         return figure
 
@@ -50,8 +44,7 @@ def partial_plot(fit: Fit, places: Sequence[int]) -> Plot:
         f"Scatter of {outcome} against {listing(phrases)}, {taken}.",
         [
             f"Both axes are residuals: {others_phrase(fit)} are taken out.",
-            clouds[0].caption,
             "The line is weighted." if fit.is_weighted else "",
-            "Diamonds are means in bins." if clouds[0].has_means else "",
+            *clouds[0].caption(),
         ],
     )

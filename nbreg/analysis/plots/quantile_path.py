@@ -8,7 +8,6 @@ import numpy as np
 
 from nbreg.analysis.plots.intervals import Intervals, mark
 from nbreg.display.figures import GREY, colour, legend, new_panels
-from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.fitting.columns import headings
 
@@ -52,14 +51,6 @@ def quantile_paths(fits: dict[str, Fit]) -> tuple[list[Path], dict[str, Fit]]:
             added[mean] = fit.refit(fit.spec.formula, quantile=(), se=fit.estimator.se)
         paths.append(Path(name, dict(sorted(group.items())), mean))
     return paths, added
-
-
-def check_panels(count: int) -> None:
-    if count > MOST_PANELS:
-        raise NbregError(
-            f"That makes {count:,} panels, one for each coefficient, and a plot holds "
-            f"{MOST_PANELS}. Choose among them with keep or drop."
-        )
 
 
 def draw_paths(paths: Sequence[Path], intervals: Intervals) -> Any:

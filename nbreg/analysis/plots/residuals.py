@@ -38,10 +38,7 @@ def residual_plot(fit: Fit) -> Plot:
 
     def draw() -> Any:
         figure, (left, right) = new_panels(2)
-        cloud.draw(left)
-        cloud.draw_means(left)
-        left.axhline(0, color=COLOURS[0], linewidth=1.2)
-        left.set(xlabel=f"Fitted {outcome}", ylabel=kind)
+        cloud.draw_with_line(left, 0, f"Fitted {outcome}", kind)
         right.scatter(normal, ordered, s=12, color=GREY, alpha=0.7, linewidths=0)
         right.plot(normal[[0, -1]], normal[[0, -1]], color=COLOURS[0], linewidth=1.2)
         right.set(xlabel="Normal quantile", ylabel=f"{kind} / σ")
@@ -57,8 +54,7 @@ def residual_plot(fit: Fit) -> Plot:
         [
             "Left: a curve suggests a missing term, and a fan unequal variance.",
             "A slant is expected, as the regressors are not exogenous." if slanted else "",
-            "Diamonds are means in bins." if cloud.has_means else "",
-            cloud.caption,
+            *cloud.caption(),
             "Right: normal errors would follow the line.",
         ],
     )

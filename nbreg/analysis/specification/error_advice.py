@@ -22,49 +22,53 @@ _FEW_UNITS = 30
 class Advice(NamedTuple):
     """Advice is a paragraph, with the line for the cell that answers it if there is one."""
 
-    topic: str
     text: str
     line: str = ""
 
 
-def error_advice(fit: Fit, tests: Tests, rejected: set[str], asked_all: bool) -> Iterator[Advice]:
+def error_advice(
+    fit: Fit, tests: Tests, rejected: set[str], asked_all: bool
+) -> Iterator[tuple[str, Advice]]:
     """Advise on the errors, with at most one `se`: clusters, else Newey-West, else robust."""
     if not asked_all and not any(f"{key}_f" in tests for key in _VARIANCE):
         return
     unit = unit_of(fit)
     needs_clusters = unit is not None and not allows_for(fit, unit)
     if unit and needs_clusters:
-        yield _clusters(fit, unit)
+        yield "Clustering", _clusters(fit, unit)
     if unit and unit.has_effects and (lagged := lagged_outcomes(fit, unit)):
-        yield _nickell(fit, unit, lagged)
+        yield "Lagged outcome", _nickell(fit, unit, lagged)
     offers_robust = not needs_clusters and "breusch_godfrey" not in rejected
     if (variance := _variance(fit, tests, rejected, offers_robust)).text:
-        yield variance
+        yield "Variance", variance
 
 
-def serial_advice(fit: Fit) -> tuple[str, str]:
+def serial_advice(fit: Fit) -> Advice:
     """Say what errors that are correlated over time mean here, and give the line that answers."""
     se, unit = fit.estimator.se, unit_of(fit)
     text = "There is evidence that the errors are correlated over time."
     if lagged := lagged_outcomes(fit, unit):
         periods = next_lag(fit)
         depth = (Literal(float(periods)),) if periods > 1 else ()
-        return (
+        return Advice(
             f"{text} The outcome's past ({listing(x.label for x in lagged)}) is then correlated "
             "with the error, so least squares is inconsistent, and no choice of se mends that. "
             "Instrument it, or add lags until the correlation is gone:",
             f"versus: . ~ . + {Call('lag', (fit.design.outcome, *depth))}",
         )
     if allows_for(fit, unit) if unit else fit.variance.allows_serial_correlation:
-        return f"{text} The standard errors (se: {se}) allow for it.", ""
+        return Advice(f"{text} The standard errors (se: {se}) allow for it.")
     if unit:
-        return f"{text} Clustering by {unit.term.label} allows for it.", ""
+        return Advice(f"{text} Clustering by {unit.term.label} allows for it.")
     lags = max(1, int(4 * (fit.n / 100) ** (2 / 9)))  # Newey and West's rule
-    return f"{text} The standard errors do not allow for it, and these do:", f"se: hac {lags}"
+    return Advice(
+        f"{text} The standard errors do not allow for it, and these do:", f"se: hac {lags}"
+    )
 
 
 def _clusters(fit: Fit, unit: Unit) -> Advice:
-    name, errors = unit.term.label, VcovSpec("cluster", (unit.term,))
+    """Advise clusters by unit, and say which verdicts they would change."""
+    name, errors = unit.term.label, fit.variance.clustered_by(unit.term)
     beyond = ", even beside its fixed effect" if unit.has_effects else ""
     if isinstance(fit.solution, Transformed):
         beyond = " in more ways than the model states"
@@ -79,7 +83,7 @@ def _clusters(fit: Fit, unit: Unit) -> Advice:
     if not unit.stated:
         text += f" This takes {name} for the unit. If it is not, add a line panel: unit, time."
         text += " If the rows are a cross-section, drawn one by one, robust errors are enough."
-    return Advice("Clustering", text, f"se: {errors}")
+    return Advice(text, f"se: {errors}")
 
 
 def _nickell(fit: Fit, unit: Unit, lagged: list[Expr]) -> Advice:
@@ -87,7 +91,6 @@ def _nickell(fit: Fit, unit: Unit, lagged: list[Expr]) -> Advice:
     assert unit.size
     name, periods = unit.term.label, numbers.text(fit.n / unit.size, 3)
     return Advice(
-        "Lagged outcome",
         f"Beside the {name} effects, the outcome's past ({listing(x.label for x in lagged)}) is "
         "correlated with the error. That is Nickell's bias: the persistence comes out too low, and "
         f"the other coefficients are biased with it. It shrinks as 1/T, where T is the {periods} "
@@ -106,16 +109,16 @@ def _variance(fit: Fit, tests: Tests, rejected: set[str], offers_robust: bool) -
         text = "No test finds that the error variance changes. "
     if not fit.variance.is_classical:
         text += f"The standard errors (se: {fit.estimator.se}) allow for a variance that changes."
-        return Advice("Variance", text)
+        return Advice(text)
     if names:
         text += "That makes the classical standard errors wrong, but adds no bias. "
     if offers_robust:
-        changes = _changed_verdicts(fit, VcovSpec("robust"))
+        changes = _changed_verdicts(fit, fit.variance.robust)
         text += _comparison(fit, "robust errors", changes)
-        line = "se: robust" if names or changes else ""
+        line = f"se: {fit.variance.robust}" if names or changes else ""
     elif names:
         text += "Clustered and Newey-West errors allow for it too."
-    return Advice("Variance", text.strip(), line)
+    return Advice(text.strip(), line)
 
 
 def _changed_verdicts(fit: Fit, errors: VcovSpec) -> list[str]:

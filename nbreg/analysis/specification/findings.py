@@ -1,6 +1,6 @@
 """What the diagnostics mean, each with the line to add to the cell."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from nbreg.analysis.answers.verdicts import alpha, rejects
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.specification.added_terms import with_terms
-from nbreg.analysis.specification.error_advice import error_advice, serial_advice
-from nbreg.analysis.specification.overdispersion import overdispersed
+from nbreg.analysis.specification.error_advice import Advice, error_advice, serial_advice
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, listing
@@ -17,7 +16,6 @@ from nbreg.fitting import Fit
 from nbreg.fitting.negative_weights import negative_weights
 from nbreg.fitting.support import obstacle
 from nbreg.language.expressions import Binary, Literal
-from nbreg.language.options import VcovSpec
 from nbreg.language.terms import Term
 from nbreg.tables.idle_instruments import used_instruments
 from nbreg.tables.strength import strength
@@ -34,30 +32,31 @@ def findings(fit: Fit, tests: Tests, asked_all: bool) -> Iterator[Part]:
         yield Paragraph(strength(fit), "Instruments", in_paper="", repeats_hint=is_weak)
         if is_weak:
             yield Code("first_stage", repeats_hint=True)
-    if judges := [key for key in ("mundlak", "hausman") if key in tests]:
-        yield from _said(
-            "Random or fixed effects",
-            *_related_effects(fit, judges[0].title(), judges[0] in rejected),
-        )
+    for topic, advice in _advice(fit, tests, rejected, asked_all):
+        yield Paragraph(advice.text, topic, in_paper="")
+        if advice.line:
+            yield Code(advice.line)
+
+
+def _advice(
+    fit: Fit, tests: Tests, rejected: set[str], asked_all: bool
+) -> Iterator[tuple[str, Advice]]:
+    """Yield each topic that the tests bear on, with what to make of them."""
+    if judge := next((key for key in ("mundlak", "hausman") if key in tests), ""):
+        yield "Random or fixed effects", _related_effects(fit, judge.title(), judge in rejected)
     if "negative_weights" in tests:
-        yield from _said("Staggered treatment", str(negative_weights(fit)), "")
-    for advice in error_advice(fit, tests, rejected, asked_all):
-        yield from _said(*advice)
-    for key, (lead, passed, failed) in _TOPICS.items():
+        yield "Staggered treatment", Advice(str(negative_weights(fit)))
+    yield from error_advice(fit, tests, rejected, asked_all)
+    for key, (topic, passed, failed) in _TOPICS.items():
         if key in tests:
-            yield from _said(lead, *(failed(fit) if key in rejected else (passed, "")))
+            yield topic, failed(fit) if key in rejected else Advice(passed)
 
 
-def _said(lead: str, text: str, line: str) -> list[Part]:
-    advice = Paragraph(text, lead, in_paper="")
-    return [advice, Code(line)] if line else [advice]
-
-
-def _form(fit: Fit) -> tuple[str, str]:
+def _form(fit: Fit) -> Advice:
     text = "RESET finds curvature that the model misses. Try logs, squares or products."
     if square := _best_square(fit):
-        return f"{text} Of the squares, {square} adds most:", f"versus: . ~ . + {square}"
-    return text, "plot: residuals"
+        return Advice(f"{text} Of the squares, {square} adds most:", f"versus: . ~ . + {square}")
+    return Advice(text, "plot: residuals")
 
 
 def _best_square(fit: Fit) -> Term | None:
@@ -74,7 +73,7 @@ def _best_square(fit: Fit) -> Term | None:
     except NbregError:  # too few rows for them all
         return None
     pairs = zip(wider.columns, np.nan_to_num(wider.estimates.p_values, nan=1), strict=True)
-    robust = wider.with_errors(VcovSpec("robust")).estimates.std_errors
+    robust = wider.with_errors(wider.variance.robust).estimates.std_errors
     significant = {
         column.term: p
         for (column, p), error in zip(pairs, robust, strict=True)
@@ -83,12 +82,11 @@ def _best_square(fit: Fit) -> Term | None:
     return min(significant, key=significant.__getitem__, default=None)
 
 
-def _normality(fit: Fit) -> tuple[str, str]:
+def _normality(fit: Fit) -> Advice:
     if is_dummy(fit, fit.design.outcome):
-        return (
+        return Advice(
             f"{fit.design.outcome.label} is 0 or 1, so its errors cannot be normal, and no row is "
             "at fault. In a large sample, tests with robust standard errors are still about right.",
-            "",
         )
     matters = (
         "With so many rows t and F tests are still about right, but prediction intervals are not."
@@ -97,49 +95,37 @@ def _normality(fit: Fit) -> tuple[str, str]:
     )
     text = f"The residuals do not look normal. {matters}"
     if fit.sample.source.in_memory and not obstacle("influence", fit.spec):
-        return f"{text} A few rows may be the cause:", "influence"
-    return text, ""
+        return Advice(f"{text} A few rows may be the cause:", "influence")
+    return Advice(text)
 
 
-def _related_effects(fit: Fit, test: str, is_rejected: bool) -> tuple[str, str]:
+def _related_effects(fit: Fit, test: str, is_rejected: bool) -> Advice:
     """Say whether a test of random effects finds them related to the regressors."""
     formula = fit.spec.formula
     claim = f"that the {listing(formula.random)} effects are related to the regressors"
     if not is_rejected:
-        return f"{test}'s test finds too little evidence {claim}. They may still be.", ""
-    return (
+        return Advice(f"{test}'s test finds too little evidence {claim}. They may still be.")
+    return Advice(
         f"{test}'s test gives evidence {claim}, which biases random effects. Fixed effects allow "
         "for that, but have no slope for what is constant within a unit:",
         str(replace(formula, effects=formula.random, random=())),
     )
 
 
-def _shared_errors(fit: Fit) -> tuple[str, str]:
-    return (
-        f"The errors of the same {listing(fit.spec.random)} go together, so pooled least squares "
-        "with classical errors would overstate its precision.",
-        "",
+def _overdispersed(fit: Fit) -> Advice:
+    text = "There is evidence that the variance exceeds the mean."
+    if fit.estimator.without_dispersion:
+        return Advice(f"{text} This model allows for that, and a Poisson model does not.")
+    if not fit.variance.is_classical:
+        return Advice(f"{text} That adds no bias, and the standard errors allow for it.")
+    return Advice(
+        f"{text} That adds no bias, but makes the classical standard errors too small. Robust "
+        "ones allow for it, and family: negbin models it.",
+        f"se: {fit.variance.robust}",
     )
 
 
-def _clustered_variance(fit: Fit) -> tuple[str, str]:
-    return (
-        "Large errors follow large errors. That adds no bias, but intervals for one outcome are "
-        "too narrow in turbulent times, and if a regressor is the outcome's past, classical "
-        "standard errors are wrong.",
-        "",
-    )
-
-
-def _endogenous(fit: Fit) -> tuple[str, str]:
-    return (
-        f"If the instruments are valid, there is evidence that {listing(fit.first_stage.f, 'or')} "
-        "is endogenous, so least squares would be biased.",
-        "",
-    )
-
-
-def _overidentified(fit: Fit) -> tuple[str, str]:
+def _overidentified(fit: Fit) -> Advice:
     formula = fit.spec.formula
     text = (
         "The instruments give different answers, so at least one may be correlated with the "
@@ -147,22 +133,28 @@ def _overidentified(fit: Fit) -> tuple[str, str]:
     )
     instruments = used_instruments(fit)
     if len(instruments) <= fit.design.endogenous:
-        return text, ""
+        return Advice(text)
     fewer = replace(formula, instruments=tuple(instruments[:-1]))
-    return f"{text} See what happens without one of them:", str(fewer)
+    return Advice(f"{text} See what happens without one of them:", str(fewer))
 
 
-_TOPICS = {
+_TOPICS: dict[str, tuple[str, str, Callable[[Fit], Advice]]] = {
     "breusch_pagan_effects": (
         "Effects of the units",
         "There is too little evidence that the units have effects at all.",
-        _shared_errors,
+        lambda fit: Advice(
+            f"The errors of the same {listing(fit.spec.random)} go together, so pooled least "
+            "squares with classical errors would overstate its precision."
+        ),
     ),
     "wu_hausman": (
         "Endogeneity",
         "Least squares and two stages do not differ significantly. That does not show that least "
         "squares is unbiased: the test has little power unless the instruments are strong.",
-        _endogenous,
+        lambda fit: Advice(
+            "If the instruments are valid, there is evidence that "
+            f"{listing(fit.first_stage.f, 'or')} is endogenous, so least squares would be biased."
+        ),
     ),
     "sargan": (
         "Validity",
@@ -174,13 +166,21 @@ _TOPICS = {
         "RESET finds no missed curvature. It says nothing about omitted variables.",
         _form,
     ),
-    "overdispersion": ("Dispersion", "No variance in excess of the mean is found.", overdispersed),
+    "overdispersion": ("Dispersion", "No variance in excess of the mean is found.", _overdispersed),
     "jarque_bera": ("Normality", "No departure from normal errors is found.", _normality),
     "breusch_godfrey": (
         "Serial correlation",
         "No correlation with earlier periods' errors is found.",
         serial_advice,
     ),
-    "arch": ("Volatility", "The errors' sizes are not found to persist.", _clustered_variance),
+    "arch": (
+        "Volatility",
+        "The errors' sizes are not found to persist.",
+        lambda fit: Advice(
+            "Large errors follow large errors. That adds no bias, but intervals for one outcome "
+            "are too narrow in turbulent times, and if a regressor is the outcome's past, "
+            "classical standard errors are wrong."
+        ),
+    ),
 }
 """Each test has a topic, what to say if it does not reject, and a function for when it does."""

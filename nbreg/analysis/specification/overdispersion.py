@@ -16,8 +16,8 @@ def overdispersion(fit: Fit) -> Tests:
     A model that estimates α has the likelihood ratio against Poisson. A Poisson model has Cameron
     and Trivedi's test, which is the t of ((y − μ)² − y)/μ on μ alone.
     """
-    if "alpha" in fit.statistics:
-        poisson = fit.refit(fit.spec.formula, family="poisson")
+    if family := fit.estimator.without_dispersion:
+        poisson = fit.refit(fit.spec.formula, family=family)
         ratio = 2 * (fit.statistics["log_likelihood"] - poisson.statistics["log_likelihood"])
         return {"overdispersion": Statistic(ratio, "chi2", side=1, method="LR")}
     if fit.solution.absorbed:
@@ -32,17 +32,3 @@ def overdispersion(fit: Fit) -> Tests:
     (means, mixed), (_, excesses) = fit.sample.reduce(products)
     statistic = mixed * np.sqrt((fit.n - 1) / (means * excesses - mixed**2))
     return {"overdispersion": Statistic(float(statistic), "t", df2=np.inf, side=1)}
-
-
-def overdispersed(fit: Fit) -> tuple[str, str]:
-    """Say what overdispersion means for this model, with the line that answers it."""
-    text = "There is evidence that the variance exceeds the mean."
-    if "alpha" in fit.statistics:
-        return f"{text} This model allows for that, and a Poisson model does not.", ""
-    if not fit.variance.is_classical:
-        return f"{text} That adds no bias, and the standard errors allow for it.", ""
-    return (
-        f"{text} That adds no bias, but makes the classical standard errors too small. Robust "
-        "ones allow for it, and family: negbin models it.",
-        "se: robust",
-    )

@@ -23,8 +23,7 @@ Tests = dict[str, Statistic]
 
 def breusch_pagan(fit: Fit) -> Tests:
     """Regress û² on the regressors or, after two stages, on the instruments."""
-    products = [(place,) for place in _exogenous(fit)]
-    return _variance_tests("breusch_pagan", fit, *_products(fit, products))
+    return _on_products("breusch_pagan", fit, [(place,) for place in _exogenous(fit)])
 
 
 def white(fit: Fit) -> Tests:
@@ -35,23 +34,23 @@ def white(fit: Fit) -> Tests:
             f"It takes at most {WHITE_MOST} regressors, and the model has {len(columns)}."
         )
     products = [*((place,) for place in columns), *combinations_with_replacement(columns, 2)]
-    return _variance_tests("white", fit, *_products(fit, products))
+    return _on_products("white", fit, products)
 
 
 def white_fitted(fit: Fit) -> Tests:
     """Regress û² on ŷ and ŷ²."""
-    fitted = _standard_index(fit, centred=True)
+    fitted, noise = _standard_index(fit, centred=True)
 
     def fill(rows: Rows, out: Array) -> None:
         out[:, 0] = rows.numbers(fitted)
         np.square(out[:, 0], out=out[:, 1])
 
-    return _variance_tests("white_fitted", fit, fill, np.full(2, _index_noise(fit)))
+    return _variance_tests("white_fitted", fit, fill, np.full(2, noise))
 
 
 def reset(fit: Fit) -> Tests:
     """Run the Wald test, with the model's errors, of ŷ² and ŷ³ added to the model."""
-    fitted = _standard_index(fit, fit.solution.spans_constant)
+    fitted, _ = _standard_index(fit, fit.solution.spans_constant)
     powers = [Term((Binary("^", fitted, Literal(power)),)) for power in (2.0, 3.0)]
     wider = with_terms(fit, powers)
     if (statistic := joint_test(wider, powers)) is None:
@@ -86,19 +85,17 @@ def standard_residuals(fit: Fit, rows: Rows) -> Array:
     return residuals / fit.statistics["sigma"]
 
 
-def _standard_index(fit: Fit, centred: bool) -> Expr:
-    """Return ŷ in units of its spread. Centred, its powers span the same and keep their digits."""
+def _standard_index(fit: Fit, centred: bool) -> tuple[Expr, float]:
+    """Return ŷ in units of its spread, and the size of its rounding errors.
+
+    Centred, its powers span the same and keep their digits.
+    """
     summary = fit.sample.summary(Computed("ŷ", fit.index))
     if summary.sd <= 1e-12 * abs(summary.mean):
         raise NbregError("The fitted values do not vary.")
     centre = summary.mean if centred else 0.0
-    return Computed("ŷ", lambda rows: (fit.index(rows) - centre) / summary.sd)
-
-
-def _index_noise(fit: Fit) -> float:
-    """Return the size of the rounding errors in the standardized ŷ."""
-    summary = fit.sample.summary(Computed("ŷ", fit.index))
-    return 1e-14 * abs(summary.mean) / summary.sd
+    standard = Computed("ŷ", lambda rows: (fit.index(rows) - centre) / summary.sd)
+    return standard, 1e-14 * abs(summary.mean) / summary.sd
 
 
 def _exogenous(fit: Fit) -> list[int]:
@@ -112,10 +109,8 @@ def _exogenous(fit: Fit) -> list[int]:
     ]
 
 
-def _products(
-    fit: Fit, products: Sequence[tuple[int, ...]]
-) -> tuple[Callable[[Rows, Array], None], Array]:
-    """Return a function that writes products of the working columns, and their rounding errors."""
+def _on_products(name: str, fit: Fit, products: Sequence[tuple[int, ...]]) -> Tests:
+    """Test whether the variance follows these products of one or two working columns."""
     solution = fit.solution
     sizes = np.where(solution.lengths > 0, solution.lengths, 1) / solution.lengths[0]
 
@@ -126,7 +121,7 @@ def _products(
             np.multiply(x[:, product[0]], x[:, product[1]] if product[1:] else 1, out=column)
 
     rounding = solution.problem.rounding / sizes
-    return fill, np.array([rounding[list(product)].sum() for product in products])
+    return _variance_tests(name, fit, fill, np.array([rounding[list(p)].sum() for p in products]))
 
 
 def _variance_tests(

@@ -66,6 +66,7 @@ def arch(fit: Fit, lags: int = 1) -> Tests:
 
 
 def _in_time(fit: Fit) -> tuple[Timeline, Array]:
+    """Return the sample's timeline, and the standardized residual of each row."""
     line = sample_timeline(fit)
     return line, fit.sample.collect(lambda rows: standard_residuals(fit, rows), _PURPOSE)
 
