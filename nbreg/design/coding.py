@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -219,7 +219,8 @@ class Coding:
         if not (labels := source.labelled_codes(name.name)):
             return
         codes = list(labels)
-        held = self.sample.reduce(lambda rows: np.isin(codes, rows.numbers(amount)))
+        look = partial(self.sample.reduce, lambda rows: np.isin(codes, rows.numbers(amount)))
+        held = self.sample.once(("codes", amount), look)
         if held.any():
             code = codes[held.argmax()]
             text = level_text(code)

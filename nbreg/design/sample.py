@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
@@ -78,6 +79,7 @@ class Sample:
         self.source, self.needs, self.exclusions = source, needs, tuple(exclusions)
         self._names = columns_to_read(source, needs.names, needs.index)
         source.group_by(needs.keys)
+        self._wider: Sample | None = None  # It is held for the models that share a pass over it.
         self._learnt: dict[Hashable, Any] = {}
         self._selection: Selection | None = None
         if source.in_memory or needs.whole or needs.index:
@@ -133,6 +135,17 @@ class Sample:
         wider = Sample(self.source, needs, self.exclusions)
         wider._learnt = dict(self._learnt)
         return wider
+
+    def narrowed(self, needs: Needs) -> "Sample | None":
+        """Return the sample of `needs` without a pass, if it only lacks values that cost no row."""
+        spared = {node.label for node in self.needs.values - needs.values}
+        is_costly = any(cause.subject in spared for cause in self.causes)
+        if is_costly or not needs.only_lacks_values_of(self.needs):
+            return None
+        narrower = copy(self)
+        narrower.needs, narrower._wider = needs, self
+        narrower._names = columns_to_read(self.source, needs.names, needs.index)
+        return narrower
 
     @property
     def losses(self) -> list[str]:
@@ -257,6 +270,8 @@ class Sample:
 
     def has_rows_of(self, other: "Sample") -> bool:
         """Tell whether the two samples are known to have the very same rows."""
+        if self._learnt is other._learnt:  # One is narrowed from the other, or both from a third.
+            return True
         ours, theirs = self._selection, other._selection
         if self.source is not other.source or self.needs.index != other.needs.index:
             return False

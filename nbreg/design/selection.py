@@ -154,6 +154,17 @@ class Needs:
             raise NbregError(message, lags[0].at)
         return replace(self, names=_once([*self.names, *(v for n in nodes for v in n.variables)]))
 
+    @property
+    def values(self) -> set[Expr]:
+        """All that must have a value."""
+        return {*self.stored, *self.partial}
+
+    def only_lacks_values_of(self, other: "Needs") -> bool:
+        """Tell whether these needs are `other`'s, but for some columns and values."""
+        columns = ("stored", "partial", "names", "keys", "whole")
+        widened = replace(self, **{part: getattr(other, part) for part in columns})
+        return widened == other and self.keys <= other.keys and self.within(other)
+
     def within(self, other: "Needs") -> bool:
         """Tell whether every row of `other`'s sample has what this needs."""
         parts = ("conditions", "stored", "partial", "weights", "names", "restrictions")

@@ -1,23 +1,15 @@
 """Least squares, and two-stage least squares, from the R factor of one pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from nbreg.engine.absorb import Absorbed, absorb
-from nbreg.engine.blocked import (
-    Array,
-    Block,
-    BlockedMatrix,
-    ChunkSource,
-    Grouping,
-    Rows,
-    times,
-    times_triangle,
-)
+from nbreg.engine.blocked import Array, Block, BlockedMatrix, Grouping, Rows, times, times_triangle
+from nbreg.engine.qr import upper
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError
 
@@ -82,11 +74,6 @@ class Regression:
     def extended(self, kind: type[S], **changes: Any) -> S:
         """Return this regression as the solution of an estimator that builds on it."""
         return kind(**{field.name: getattr(self, field.name) for field in fields(self)} | changes)
-
-    def on(self, sample: ChunkSource) -> Self:
-        """Return this regression with its blocks read from another sample of the same rows."""
-        problem = replace(self.problem, matrix=replace(self.problem.matrix, sample=sample))
-        return replace(self, problem=problem, matrix=replace(self.matrix, sample=sample))
 
     @property
     def size(self) -> int:
@@ -205,6 +192,11 @@ class Reduction(NamedTuple):
 
     r_factor: Array
     absorbed: Absorbed | None = None
+
+    def of(self, columns: Sequence[int]) -> "Reduction":
+        """Return the reduction of some columns, the constant first."""
+        absorbed = self.absorbed.of(np.array(columns)) if self.absorbed else None
+        return Reduction(upper(self.r_factor[:, columns]), absorbed)
 
 
 def least_squares(

@@ -186,8 +186,4 @@ def planned(specs: Sequence[Spec], fitter: Fitter) -> list[Plan | EmptyColumn]:
     """Return each column that these specs call for, with its sample and its design."""
     columns = expanded(specs, fitter)
     common = [spec for spec in columns if spec.sample == "common"]
-
-    def plan_all(chosen: list[Spec]) -> list[Plan]:
-        return [plan.designed() for plan in fitter.plans(chosen, common)]
-
-    return attempted(plan_all, columns)
+    return attempted(lambda chosen: fitter.plans(chosen, common), columns)

@@ -15,14 +15,13 @@ from nbreg.design.sample import Sample
 from nbreg.design.selection import Cause, Needs, columns_to_read
 from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.engine.least_squares import Problem, Reduction
-from nbreg.engine.qr import upper
 from nbreg.engine.singletons import surviving
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Task, Weighting
 from nbreg.fitting.event_time import check_paths
 from nbreg.fitting.fit import Fit, Solved
-from nbreg.fitting.outcomes import reduced_together, without_outcome
+from nbreg.fitting.shared_passes import reduced_together, reduced_within, without_outcome
 from nbreg.fitting.support import check_model
 from nbreg.fitting.weights import weighting_of
 from nbreg.language.expressions import Call, Name
@@ -48,14 +47,13 @@ class Plan(NamedTuple):
     sample: Sample
     companions: tuple[Spec, ...]
     """All the models whose needs decide the sample's rows."""
-    design: Design | None = None
+    design: Design
 
-    def designed(self) -> "Plan":
-        """Return the plan with its columns, which are learnt from the sample."""
-        if self.design:
-            return self
-        ranks_outcome = estimator_of(self.spec).takes_categories
-        return self._replace(design=learn_design(self.spec, self.sample, ranks_outcome))
+    @classmethod
+    def of(cls, spec: Spec, sample: Sample, companions: tuple[Spec, ...]) -> "Plan":
+        """Plan a model with the columns that are learnt from its sample."""
+        design = learn_design(spec, sample, estimator_of(spec).takes_categories)
+        return cls(spec, sample, companions, design)
 
 
 class Fitter:
@@ -78,34 +76,23 @@ class Fitter:
         return self.carry_out(self.plans(specs, beside))
 
     def plans(self, specs: Sequence[Spec], beside: Sequence[Spec] = ()) -> list[Plan]:
-        """Draw the sample of each spec."""
+        """Draw the sample of each spec, and learn its columns."""
         sharing = tuple(dict.fromkeys([*beside, *(s for s in specs if s.sample == "common")]))
-        samples: dict[Spec, Sample] = {}
-        for siblings in _groups_sharing_key(
-            [s for s in specs if s.sample == "own"], without_outcome
-        ):
-            if sample := self._sample_for_all(siblings):
-                samples |= dict.fromkeys(siblings, sample)
+        # While the sample of several outcomes is held, each of them may take its rows from it.
+        _held = list(map(self._joint_sample, _groups_sharing_key(specs, without_outcome)))
         plans = []
         for spec in specs:
             in_group = tuple(other for other in sharing if other.by == spec.by)
             companions = in_group if spec.sample == "common" else (spec,)
-            sample = samples.get(spec) or self.sample(*companions, model=spec)
-            plans.append(Plan(spec, sample, companions))
+            plans.append(Plan.of(spec, self.sample(*companions, model=spec), companions))
         return plans
 
-    def _sample_for_all(self, siblings: Sequence[Spec]) -> Sample | None:
-        """Return one sample for models of several outcomes, if no outcome costs it a row."""
-        needs = list(map(self.needs, siblings))
-        if len({part.restrictions for part in needs}) > 1:
-            return None
-        asked = [{*part.stored, *part.partial} for part in needs]
-        particular = {node.label for node in set.union(*asked) - set.intersection(*asked)}
+    def _joint_sample(self, specs: Sequence[Spec]) -> Sample | None:
+        """Return the rows that serve all the specs, or None if there are none."""
         try:
-            sample = self.sample(*siblings)
-        except NbregError:  # Perhaps no row has them all. Any other cause is met again.
+            return self.sample(*specs)
+        except NbregError:  # Any other cause is met again in a model's own sample.
             return None
-        return None if any(cause.subject in particular for cause in sample.causes) else sample
 
     def needs(self, *specs: Spec) -> Needs:
         """Return what these specs ask of a row."""
@@ -127,7 +114,9 @@ class Fitter:
                 )
         needs = self.needs(*specs).counted_by((model or specs[0]).counting_weights)
         if (sample := self._samples.get(needs)) is None:
-            sample = self._samples[needs] = self._drawn(Sample(self.source, needs))
+            narrowed = filter(None, (wider.narrowed(needs) for wider in self._samples.values()))
+            sample = next(narrowed, None) or self._drawn(Sample(self.source, needs))
+            self._samples[needs] = sample
         groupings = (term for spec in specs for term in spec.groupings)
         check_groups(sample, [factor for term in groupings for factor in term.factors])
         return sample
@@ -145,7 +134,7 @@ class Fitter:
     def carry_out(self, plans: Sequence[Plan]) -> list[Fit]:
         """Fit users' models to their samples."""
         fits = {place: fit for place, plan in enumerate(plans) if (fit := self._reused(plan))}
-        waiting = {place: p.designed() for place, p in enumerate(plans) if place not in fits}
+        waiting = {place: plan for place, plan in enumerate(plans) if place not in fits}
         known: dict[int, Reduction] = {}
         for places in _groups_sharing_key(waiting, lambda place: _pass_key(waiting[place])):
             known |= zip(places, self._shared_pass([waiting[p] for p in places]), strict=False)
@@ -156,22 +145,16 @@ class Fitter:
 
     def _shared_pass(self, plans: Sequence[Plan]) -> list[Reduction]:
         """Make one pass for linear models of several outcomes, if their rows are the same."""
-        spec, sample = plans[0].spec, plans[0].sample
+        spec, own_sample, _, design = plans[0]
         is_linear = Capability.LINEAR in estimator_of(spec).provides
         if not is_linear or spec.formula.offsets or (spec.weights and not spec.weight):
             return []
-        if any(plan.sample is not sample for plan in plans):
-            try:
-                sample = self.sample(
-                    *(other for plan in plans for other in plan.companions), model=spec
-                )
-            except NbregError:  # No row has all the outcomes.
-                return []
-        if sample.n_rows != plans[0].sample.n_rows:  # It lies within each, so its size tells.
+        sample = self._joint_sample([spec, *(other for p in plans for other in p.companions)])
+        if not sample or sample.n_rows != own_sample.n_rows:  # It lies within each model's.
             return []
-        designs = [plan.design for plan in plans if plan.design]
         weighting = weighting_of(spec, sample, self._pilot(spec, sample))
-        return reduced_together(_problem(spec, sample, designs[0], weighting), designs)
+        problem = _problem(spec, sample, design, weighting)
+        return reduced_together(problem, [plan.design for plan in plans])
 
     def _pilot(self, spec: Spec, sample: Sample) -> Callable[[Formula, Weighting | None], Fit]:
         """Return what fits the plain regressions from which weights are estimated."""
@@ -184,7 +167,6 @@ class Fitter:
 
     def _fresh(self, plan: Plan, known: Reduction | None) -> Fit:
         spec, sample, _, design = plan
-        assert design is not None
         check_stored_exogenous(spec.formula, sample, design.categories)
         fit = self._solve(plan, weighting_of(spec, sample, self._pilot(spec, sample)), known)
         check_paths(fit)
@@ -194,17 +176,18 @@ class Fitter:
     def auxiliary(self, spec: Spec, sample: Sample, weighting: Weighting | None) -> Fit:
         """Fit a model that a request has built, with weights that are given."""
         check_model(spec)
-        return self._solve(Plan(spec, sample, (spec,)).designed(), weighting)
+        return self._solve(Plan.of(spec, sample, (spec,)), weighting)
 
     def _solve(
         self, plan: Plan, weighting: Weighting | None, known: Reduction | None = None
     ) -> Fit:
         spec, sample, companions, design = plan
-        assert design is not None
+        nested = (reduced_within(wider, spec, sample, design, weighting) for wider in self._solved)
+        design, known = next(filter(None, nested), (design, known))
         estimator = estimator_of(spec).suited_to(sample)
         task = replace(
             self.task(spec, sample, design, weighting),
-            known=known or self._reduction_within(spec, sample, design),
+            known=known,
             scores_follow=not variance_of(estimator.se, spec).is_classical,
         )
         solution = estimator.solve(task)
@@ -229,40 +212,11 @@ class Fitter:
 
     def _reused(self, plan: Plan) -> Fit | None:
         """Read a solution that is at hand with the plan's centres and errors, if there is one."""
-        spec, sample, key = plan.spec, plan.sample, plan.spec.key("solve")
-        for solved in sorted(self._solved, key=lambda other: other.sample is not sample):
-            if solved.spec.key("solve") != key:
-                continue
-            if solved.sample is not sample:
-                # Only a column to cluster by is new. Other estimators keep more of their sample.
-                is_movable = _is_unweighted_ols(spec) and len(spec.formula.effects) < 2
-                if not (is_movable and self.source.in_memory and sample.has_rows_of(solved.sample)):
-                    continue
-                solved = replace(
-                    solved, sample=sample, solution=solved.solution.on(sample), memo={}
-                )
-                self._solved.add(solved)
-            if design := solved.design.recentred(spec, sample):
-                return Fit(spec, design, solved, self, plan.companions)
-        return None
-
-    def _reduction_within(self, spec: Spec, sample: Sample, design: Design) -> Reduction | None:
-        """Take the R factor from that of a wider model on the same rows, which spares the pass."""
-        for wider in self._solved if _is_unweighted_ols(spec) and not spec.formula.effects else ():
-            if (
-                wider.sample is not sample
-                or not _is_unweighted_ols(wider.spec)
-                or wider.solution.absorbed
-            ):
-                continue
-            other = wider.design
-            places = {column.shape: place for place, column in enumerate(other.slopes, 1)}
-            is_same_outcome = (design.outcome, design.offset) == (other.outcome, other.offset)
-            if is_same_outcome and all(c.shape in places for c in design.slopes):
-                chosen = [0, *(places[column.shape] for column in design.slopes), -1]
-                alike = all(design.pivots.get(b) == other.pivots.get(b) for b in spec.formula.bases)
-                if alike and np.array_equal(design.shift, other.shift[chosen]):
-                    return Reduction(upper(wider.solution.r_factor[:, chosen]))
+        spec, sample, companions, _ = plan
+        for solved in self._solved:
+            is_same = solved.sample is sample and solved.spec.key("solve") == spec.key("solve")
+            if is_same and (design := solved.design.recentred(spec, sample)):
+                return Fit(spec, design, solved, self, companions)
         return None
 
 
@@ -294,13 +248,8 @@ def _groups_sharing_key(items: Collection[T], key: Callable[[T], Hashable]) -> l
 
 def _pass_key(plan: Plan) -> Hashable:
     """Return a key that plans share if one pass may serve them, as far as that shows at once."""
-    assert plan.design
     pivots, shift = frozenset(plan.design.pivots.items()), plan.design.shift[:-1].tobytes()
     return without_outcome(plan.spec), plan.sample.n_rows, pivots, shift
-
-
-def _is_unweighted_ols(spec: Spec) -> bool:
-    return Capability.LEAST_SQUARES in estimator_of(spec).provides and not spec.weights
 
 
 def _check_definitions(spec: Spec, source: Source) -> None:

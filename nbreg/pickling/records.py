@@ -79,7 +79,7 @@ class _Writer:
             return self.value(value.fit, asked)
         if isinstance(value, Fit):
             companions = [_cell_record(spec) for spec in value.companions]
-            model = self._model(Plan(value.spec, value.sample, value.companions), asked)
+            model = self._model(value.spec, value.sample, asked, value.companions)
             return {"kind": "result", **model, "companions": companions}
         if isinstance(value, Model):
             return {"kind": "model", **self._cell(value._cell, value._plans[0].sample, ())}
@@ -111,14 +111,15 @@ class _Writer:
     def _cell(self, cell: CellSpec, sample: Sample, asked: Sequence[str]) -> Record:
         """Return the record of a cell as it was written. `sample` is that of any of its columns."""
         asked = [*asked, *_named_by(cell.requests)]
-        models = [self._model(Plan(spec, sample, ()), asked) for spec in cell.specs]
+        models = [self._model(spec, sample, asked) for spec in cell.specs]
         return {"models": models, "requests": _request_records(cell.requests)}
 
-    def _model(self, plan: Plan, asked: Sequence[str]) -> Record:
+    def _model(
+        self, spec: Spec, sample: Sample, asked: Sequence[str], companions: Sequence[Spec] = ()
+    ) -> Record:
         from nbreg.analysis.marginal.scales import log_twin
 
-        spec, sample = plan.spec, plan.sample
-        names = [name.name for model in (spec, *plan.companions) for name in model.variables]
+        names = [name.name for model in (spec, *companions) for name in model.variables]
         # That lwage is the log of wage decides what its effects in percent are.
         twins = [log_twin(sample, name) for name in names] if sample.source.in_memory else []
         names += [name.name for _, node in spec.definitions for name in node.variables]
@@ -210,7 +211,7 @@ def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
         case "result":
             fitter = fitters[record["data"]]
             companions = tuple(map(_restore_cell, record["companions"]))
-            plan = Plan(
+            plan = Plan.of(
                 spec := _restore_spec(record), fitter.sample(*companions, model=spec), companions
             )
             return Result(fitter.carry_out([plan])[0], alone=False)

@@ -10,6 +10,7 @@ from nbreg.design.design import Design
 from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit, Fitter
+from nbreg.fitting.fitter import Plan
 from nbreg.inference.distributions import t_critical
 from nbreg.language.spec import Spec
 from nbreg.simulation import batch
@@ -46,8 +47,10 @@ class Run:
     def fit(self, source: SimulatedSource) -> Fit:
         """Fit the model to one sample."""
         fitter = Fitter(source)
-        (plan,) = fitter.plans([self.spec], self.sharing)
-        return fitter.carry_out([plan._replace(design=self.design)])[0]
+        if self.design is None:
+            return fitter.fit([self.spec], self.sharing)[0]
+        sample = fitter.sample(*self.sharing, model=self.spec)
+        return fitter.carry_out([Plan(self.spec, sample, tuple(self.sharing), self.design)])[0]
 
     def add(self, start: int, sources: Sequence[SimulatedSource]) -> None:
         """Fit the samples of consecutive repeats."""
