@@ -118,7 +118,8 @@ class Design:
             out[:, start:stop] = 0
             out[marked, start + places[marked]] = 1
             _write(self.slopes[stop - 1 :], rows, self.pivots, out[:, stop:], self.shift[stop:])
-        _write(self.instruments, rows, {}, out[:, k:], self.shift[k:])
+        if self.instruments:
+            _write(self.instruments, rows, {}, out[:, k:], self.shift[k:])
         ranks = self.outcome_ranks
         outcome = rows.numbers(self.outcome) if ranks is None else ranks[rows.codes(self.outcome)]
         np.subtract(outcome, self.shift[-1], out=out[:, -1])
@@ -218,7 +219,7 @@ def _write(
     numbers: dict[Expr, Array] = {}
     codes: dict[Expr, Array] = {}
     for column, target, offset in zip(columns, out.T, shift.tolist(), strict=False):
-        if column.plain and column.plain not in centres:
+        if column.plain and not (centres and column.plain in centres):
             np.subtract(rows.numbers(column.plain), offset, target)
             continue
         parts: list[Any] = []

@@ -22,10 +22,14 @@ def rounding(values: Array) -> Array:
     sizes = np.abs(np.where(np.isfinite(values), values, 0))
     singles = sizes.astype(np.float32)
     filled = (singles.view(np.uint32) & _LAST_BITS) > 0
-    rounded = filled & ((sizes % 1 > 0) | (sizes > _EXACT_WHOLE))
-    rounded |= sizes % _SHORT_FRACTION > 0  # a difference of two such values has fewer bits
+    rounded = filled & (_has_fraction(sizes) | (sizes > _EXACT_WHOLE))
+    rounded |= _has_fraction(sizes / _SHORT_FRACTION)  # A difference of two such has fewer bits.
     single = (sizes == singles).all(axis=0) & rounded.any(axis=0) | _printed_from(sizes, singles)
     return sizes.mean(axis=0) * np.where(single, _SINGLE, _DOUBLE)
+
+
+def _has_fraction(values: Array) -> Array:
+    return values != np.floor(values)
 
 
 def _printed_from(sizes: Array, singles: Array) -> Array:
@@ -37,11 +41,12 @@ def _printed_from(sizes: Array, singles: Array) -> Array:
     """
     ninth_digit = 10 ** (np.floor(np.log10(np.where(sizes > 0, sizes, 1))) - 8)
     digits = np.rint(sizes / ninth_digit)
-    if not (is_short := (abs(sizes / ninth_digit - digits) < 1e-6).all(axis=0)).any():
-        return is_short
+    is_short = (abs(sizes / ninth_digit - digits) < 1e-6).all(axis=0)
+    # Any number of six digits would pass, so some value must have more.
+    if not (may_be_printed := is_short & _has_fraction(digits / 1000).any(axis=0)).any():
+        return may_be_printed
     last_digit = ninth_digit * 10 ** sum(digits % 10**zeros == 0 for zeros in range(1, 9))
     finest = np.where(sizes > 0, last_digit, np.inf).min(axis=0)
     log_chance = np.log(np.minimum(finest / np.spacing(singles), 1)).sum(axis=0)
-    typed = (digits % 1000 == 0).all(axis=0)  # Any number of six digits would pass.
     fits = (abs(sizes - singles) <= 0.5001 * last_digit).all(axis=0)
-    return is_short & fits & ~typed & (log_chance < np.log(1e-6))
+    return may_be_printed & fits & (log_chance < np.log(1e-6))

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nbreg.design.evaluate import Scope, absent, as_numbers
+from nbreg.design.evaluate import Scope, absent
 from nbreg.design.selection import Needs, Selection
 from nbreg.design.summary import Summary
 from nbreg.language.expressions import Call, Expr, Name
@@ -52,11 +52,6 @@ class Rows(Scope):
         if (column := self._known.get(node)) is None:
             column = self._known[node] = super().column(node)
         return column
-
-    def numbers(self, node: Expr) -> Array:
-        if type(node) is Name:
-            return as_numbers(self._stored(node), node)
-        return super().numbers(node)
 
     def statistic(self, node: Call) -> Array:
         operand = node.args[0]
@@ -120,7 +115,14 @@ class SampleRows(Rows):
         whole = selection.scope.stored
         n = len(range(*span.indices(selection.n)) if isinstance(span, slice) else span)
         super().__init__(sample, n, lambda node: picked(whole(node), pick), span)
-        self.selection = selection
+        self.selection, self._columns, self._pick = selection, selection.scope.by_name, pick
+
+    def numbers(self, node: Expr) -> Array:
+        # Every pass asks this for each column of each block, so plain numbers go the short way.
+        column = self._columns.get(node.name) if type(node) is Name else None
+        if type(column) is np.ndarray and column.dtype.kind in "fiu":
+            return picked(column, self._pick).astype(float, copy=False)
+        return super().numbers(node)
 
     def labels(self, key: Expr) -> Labels:
         """Return the grouping of all the chunk's kept rows."""

@@ -251,7 +251,7 @@ class Unfiltered(_SelfContained):
     def __init__(
         self, chunk: Chunk, index: Sequence[Expr], counting: Weights | None = None
     ) -> None:
-        self.n = chunk.n
+        self.n, self.by_name = chunk.n, chunk.columns
         self.index, self.counting = index, counting
         self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
         self._adoptions: dict[Expr, Adoption] = {}

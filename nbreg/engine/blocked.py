@@ -184,7 +184,9 @@ class BlockedMatrix:
             for values, weights, rows in blocks:
                 block = Block(values[:, first:], weights, rows)
                 if is_precise:
-                    added, block = cross_products(block, None if first else self.dummies)
+                    roots = None if weights is None else np.sqrt(weights)
+                    dummies = None if first else self.dummies
+                    added, block = cross_products(block.values, roots, rows, dummies)
                     if keeps_digits(extended := products + added):
                         products, triangles = extended, []
                         continue
@@ -249,14 +251,18 @@ def gram(block: Array, other: Array | None = None) -> Array:
     return whole
 
 
-def cross_products(block: Block, dummies: Dummies | None) -> tuple[Array, Block]:
-    """Return X'WX, and the block again, whose values may have taken up its weights.
+def cross_products(
+    values: Array, roots: Array | None, rows: Rows, dummies: Dummies | None
+) -> tuple[Array, Block]:
+    """Return X'WX from the roots of the weights, and the block, which may have taken them up.
 
     The products with `dummies` are sums by level, which take no multiplying.
     """
-    values, weights, rows = block
     if dummies is None:
-        return gram(block.weighted()), Block(values, None, rows)
+        if roots is not None:
+            values *= roots[:, None]
+        return gram(values), Block(values, None, rows)
+    weights = None if roots is None else np.square(roots)
     start, stop, places = dummies.start, dummies.stop, dummies.places(rows)
     others = np.r_[:start, stop : values.shape[1]]
     dense = values.T[others].T
@@ -266,7 +272,7 @@ def cross_products(block: Block, dummies: Dummies | None) -> tuple[Array, Block]
     products[others, start:stop], products[start:stop, others] = sums[:, :-1], sums.T[:-1]
     counts = np.bincount(places, weights, stop - start + 1)[:-1]
     np.fill_diagonal(products[start:stop, start:stop], counts)
-    return products, block
+    return products, Block(values, weights, rows)
 
 
 def add_by_group(sums: Array, codes: Array, values: Array) -> None:

@@ -6,7 +6,7 @@ with the columns scaled to one length. So a limit on the condition number proves
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from nbreg.engine.qr import VANISHED, Array
 
@@ -19,14 +19,15 @@ FEW_ROWS = 5_000
 def keeps_digits(products: Array) -> bool:
     """Tell whether the condition number of X'X is within the limit, apart from columns of zeros."""
     products = products[_nonzero(products)]
-    squares = products.diagonal()
-    if not (len(squares) and squares.min() > VANISHED and squares.max() < np.inf):
+    squares = products.diagonal().tolist()
+    if not (squares and min(squares) > VANISHED and sum(squares) < np.inf):
         return False
     lengths = np.sqrt(squares)
     cosines = products / lengths / lengths[:, None]
-    np.fill_diagonal(cosines, 0)
-    largest = 1 + np.sqrt(np.square(cosines).sum())  # No eigenvalue is above this.
-    np.fill_diagonal(cosines, 1 - largest / MOST_CONDITION)
+    entries, diagonal = cosines.ravel("K"), slice(None, None, len(squares) + 1)
+    entries[diagonal] = 0
+    largest = 1 + blas.dnrm2(entries)  # No eigenvalue is above this.
+    entries[diagonal] = 1 - largest / MOST_CONDITION
     return lapack.dpotrf(cosines.T, overwrite_a=1)[1] == 0
 
 
@@ -39,5 +40,7 @@ def cholesky(products: Array) -> Array:
 
 def _nonzero(products: Array) -> tuple[Array | slice, ...]:
     """Return the index of the rows and columns that are not all zero."""
+    if products.diagonal().all():
+        return (slice(None),)
     is_used = products.any(axis=0)
-    return (slice(None),) if is_used.all() else np.ix_(is_used, is_used)
+    return np.ix_(is_used, is_used)

@@ -6,7 +6,7 @@ and the sandwich misses that part of the variance. A single row is a group of on
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +82,7 @@ class Preview(NamedTuple):
     def of(cls, solution: Regression, block: Block, n: int, groupings: list[Grouping]) -> "Preview":
         """Take this block's share of the preview of `n` rows."""
         share = max(_PREVIEW_ROWS, 50 * solution.basis.shape[1]) / n
-        chosen = np.flatnonzero(_lots(block.rows.n) < share) if share < 1 else slice(None)
+        chosen = _drawn_rows(block.rows.n, share) if share < 1 else slice(None)
         weights = None if block.weights is None else block.weights[chosen]
         q = _in_basis(solution, Block(block.values[chosen], weights, block.rows))
         return cls(q, [block.rows.codes(grouping.key)[chosen] for grouping in groupings])
@@ -100,14 +100,10 @@ class Preview(NamedTuple):
         return q if lapack.dsyevd(q.T @ q, compute_v=0)[0][0] > _REPRESENTED else None
 
 
-@cache
-def _lots_of(size: int) -> Array:
-    return np.random.default_rng(0).random(size)
-
-
-def _lots(rows: int) -> Array:
-    """Return a fixed random number for each row, as an even stride could follow a panel's."""
-    return _lots_of(1 << rows.bit_length())[:rows]
+@lru_cache(maxsize=8)
+def _drawn_rows(rows: int, share: float) -> Array:
+    """Draw a fixed share of a block's rows at random, as an even stride could follow a panel's."""
+    return np.flatnonzero(np.random.default_rng(0).random(rows) < share)
 
 
 def _in_basis(solution: Regression, block: Block) -> Array:

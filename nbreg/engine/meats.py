@@ -59,12 +59,12 @@ def heteroskedastic(solution: Regression, n: int) -> tuple[Array, Preview]:
     def in_columns(blocks: Iterator[Block]) -> Array:
         """Sum eᵢ²xᵢxᵢ' for as long as that keeps its digits, and turn only the sum to Q."""
         unit = np.sqrt(solution.total_weight / n)  # It keeps the squares of weights within range.
-        to_basis = solution.r_inverse[:-1] * unit
+        to_basis, to_residual = solution.r_inverse[:-1] * unit, solution.residual / unit
         products, rest = np.zeros((len(to_basis),) * 2), np.zeros(())
         for values, weights, rows in blocks:
-            pulls = times(values, solution.residual) * ((1 if weights is None else weights) / unit)
-            block = Block(values[:, :-1], np.square(per_observation(pulls, rows, 0.5)), rows)
-            added, block = cross_products(block, solution.matrix.dummies)
+            pulls = times(values, to_residual)
+            roots = per_observation(pulls if weights is None else pulls * weights, rows, 0.5)
+            added, block = cross_products(values[:, :-1], roots, rows, solution.matrix.dummies)
             if not keeps_digits(extended := products + added):
                 rest = gram(times(block.weighted(), to_basis)) + in_basis(blocks)
                 break
