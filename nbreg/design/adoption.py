@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from nbreg.design.evaluate import as_dates, as_numbers, is_kind
 from nbreg.design.timeline import Timeline
+from nbreg.design.values import as_dates, as_numbers, is_kind
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Expr
 from nbreg.language.functions import BASE_PERIOD, pooled_ends

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.design.evaluate import is_condition, is_kind
+from nbreg.design.evaluate import is_condition
 from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
+from nbreg.design.values import is_kind
 from nbreg.errors import NbregError, listing
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name
 from nbreg.language.formula_checks import exogeneity_advice, not_exogenous

@@ -1,8 +1,6 @@
 """The value of an expression in each row. Arithmetic is float64, and NaN is missing."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -10,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbreg.design.comparisons import compare
+from nbreg.design.values import absent, as_dates, as_numbers, is_kind, is_single, to_single
 from nbreg.errors import NbregError
 from nbreg.language.expressions import (
     Binary,
@@ -34,19 +34,7 @@ from nbreg.language.functions import (
     SMOOTH,
     extreme,
 )
-from nbreg.sources.checks import why_not_numbers
-from nbreg.sources.columns import Array, Column, Labels, as_labels, clean, level_text, read_number
-
-_COMPARE: dict[str, Callable[[Any, Any], Any]] = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-}
-_ZONED = re.compile(r"(:\d\d(?:\.\d+)?) ?(Z|[-+][\d:]+)$")
-_MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+from nbreg.sources.columns import Array, Column, Labels, as_labels, clean, level_text
 
 
 class Scope(ABC):
@@ -94,7 +82,7 @@ class Scope(ABC):
         if is_kind(column, "f") and (isinstance(inner, Name) or is_call(inner, SHIFTS)):
             scopes = [self, self.sample.head] if self.sample else [self]
             if any(is_single(scope.stored(inner)) for scope in scopes):
-                return _to_single(column)
+                return to_single(column)
         return column
 
     def truth(self, node: Expr) -> Array:
@@ -138,9 +126,9 @@ class Scope(ABC):
             case Binary(op, left, right) if op in ARITHMETIC:
                 return ARITHMETIC[op](self._operand(left), self._operand(right))
             case Binary(op, left, right):
-                return _compare(self, op, left, right)
+                return compare(self, op, left, right)
             case Call("jump", (running, cutoff)):
-                return _compare(self, ">=", running, cutoff)
+                return compare(self, ">=", running, cutoff)
             case Call("missing", (operand,)):
                 return absent(self.column(operand)).astype(float)
             case Call(function, (operand,)) if function in SMOOTH:
@@ -207,184 +195,13 @@ def is_condition(node: Expr) -> bool:
     return isinstance(node, Unary | Binary) and node.op not in ARITHMETIC
 
 
-def absent(column: Column) -> Array:
-    """Mark the rows in which a value is missing or infinite."""
-    return column.codes < 0 if isinstance(column, Labels) else ~np.isfinite(column)
-
-
-def as_numbers(column: Column, node: Expr) -> Array:
-    """Return a column as float64, or refuse `node` if it holds words or dates."""
-    if isinstance(column, Labels):
-        values = column.spread(column.numbers)
-        if (words := np.isnan(values) & (column.codes >= 0)).any():
-            word = level_text(column.levels[column.codes[words.argmax()]])
-            raise NbregError(column.doubt or why_not_numbers(column, word, node), node.at)
-        return values
-    if column.dtype.kind in "Mm":
-        raise NbregError(
-            f"{node} holds dates or durations, which have no unit for a slope. Use a number such "
-            f"as year({node}), or C({node}) for a dummy for each.",
-            node.at,
-        )
-    return column.astype(float, copy=False)
-
-
-def as_dates(column: Column, node: Expr, utc: bool = False) -> pd.DatetimeIndex:
-    """Read a column of dates, of periods, or of text that has the year first.
-
-    Times with a zone are as their own clock shows them, or else in `utc`.
-    """
-    if not isinstance(column, Labels):
-        if column.dtype.kind != "M":
-            raise NbregError(f"{node} holds numbers, and dates are needed here.", node.at)
-        dates = pd.DatetimeIndex(column)
-        return dates.tz_convert(None) if utc and dates.tz else dates.tz_localize(None)
-    levels = column.levels
-    if isinstance(levels, pd.PeriodIndex):
-        dates = levels.to_timestamp()
-    elif isinstance(levels, pd.DatetimeIndex):
-        dates = as_dates(levels.array, node, utc)
-    else:
-        dates = _dates([str(t) if utc else _ZONED.sub(r"\1", str(t)) for t in levels], node)
-    return dates.take(column.codes, allow_fill=True, fill_value=pd.NaT)
-
-
-def _dates(texts: Any, node: Expr) -> pd.DatetimeIndex:
-    """Parse ISO dates, and refuse any other text."""
-    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).tz_localize(None)
-    if dates.hasnans:
-        raise NbregError(
-            f'"{texts[dates.isna().argmax()]}" is not a date written as 2024-03-31. Write it so, '
-            "or convert the column with pandas.to_datetime.",
-            node.at,
-        )
-    return dates
-
-
-def _compare(scope: Scope, op: str, left: Expr, right: Expr) -> Array:
-    """Evaluate a comparison to 1 or 0, or NaN where either side is missing."""
-    if _is_typed(left) and not isinstance(right, Literal):
-        op, left, right = _MIRROR.get(op, op), right, left
-    column = scope.as_stored(left) if _is_typed(right) else scope.column(left)
-    if (missing := absent(column)).all():  # a chunk without values does not know its kind
-        return np.full(scope.n, np.nan)
-    if isinstance(right, Literal):
-        if isinstance(right.value, tuple) and op != "in":
-            raise NbregError(f"A list follows in: {left} in {right}.", right.at)
-        holds = _against(column, op, left, right)
-    else:
-        other = scope.column(right)
-        if is_single(column) and _is_typed(right):
-            other = _to_single(other)
-        missing = missing | absent(other)
-        if isinstance(column, Labels) and isinstance(other, Labels) and op in ("==", "!="):
-            holds = _same_labels(column, other) ^ (op == "!=")
-        elif is_kind(column, "M") and is_kind(other, "M"):
-            holds = _COMPARE[op](
-                as_dates(column, left).to_numpy(), as_dates(other, right).to_numpy()
-            )
-        elif is_kind(column, "iu") and is_kind(other, "iu"):
-            holds = _COMPARE[op](column, other)
-        else:
-            holds = _COMPARE[op](as_numbers(column, left), as_numbers(other, right))
-    return np.where(missing, np.nan, holds)
-
-
-def _same_labels(a: Labels, b: Labels) -> Array:
-    """Mark the rows with equal labels.
-
-    Levels of two kinds match as numbers, as True does 1, or else as they are spelt.
-    """
-    if a.levels.dtype != b.levels.dtype:
-        if not np.isnan([*a.numbers, *b.numbers]).any():
-            return a.spread(a.numbers) == b.spread(b.numbers)
-        a, b = a.relabel(level_text), b.relabel(level_text)
-    return a.spread(b.levels.get_indexer(a.levels), -1) == b.codes
-
-
-def is_kind(column: Column, kinds: str) -> bool:
-    """Tell whether a column is an array of one of these numpy `kinds`."""
-    return not isinstance(column, Labels) and column.dtype.kind in kinds
-
-
-def is_single(column: Column) -> bool:
-    """Tell whether a column is stored in single precision."""
-    return not isinstance(column, Labels) and column.dtype == np.float32
-
-
-@np.errstate(over="ignore")
-def _to_single(numbers: Any) -> Array:
-    return np.asarray(numbers, np.float32)
-
-
-def _is_typed(node: Expr) -> bool:
-    """Tell whether the node is a constant, such as 0.1 or 1/10."""
-    return all(isinstance(part, Literal) or part.children for part in node.walk())
-
-
-def _is_long(value: Any) -> bool:
-    """Tell whether this is a number, such as an id, that float64 confuses with its neighbours."""
-    return 2**53 <= abs(read_number(value) if isinstance(value, str) else value) < np.inf
-
-
-def _against(column: Column, op: str, left: Expr, right: Literal) -> Array:
-    """Compare a column with a typed number, text or list."""
-    values: Any = list(right.value) if isinstance(right.value, tuple) else [right.value]
-    if not values:
-        return np.zeros(len(column), bool)
-    long = op in ("in", "==", "!=") and not is_kind(column, "fMm") and any(map(_is_long, values))
-    if long and any(_is_long(value) for value in values if not isinstance(value, str)):
-        raise NbregError(
-            f"A number this long cannot be told from its neighbours in {left}. Put it in quotes, "
-            "or give a list as text.",
-            right.at,
-        )
-    column = as_labels(column) if long else column
-    if not any(isinstance(value, str) for value in values):
-        compared = as_numbers(column, left)
-        values = _to_single(values) if is_single(column) else np.array(values, float)
-    elif isinstance(column, Labels) and not isinstance(column.levels.dtype, pd.DatetimeTZDtype):
-        return column.spread(_levels_against(column, op, left, values), False)
-    elif isinstance(column, Labels) or is_kind(column, "M"):
-        if zoned := next(filter(_ZONED.search, map(str, values)), None):
-            raise NbregError(
-                f"Times are compared as the clock of {left} shows them. Write {zoned} in that "
-                "column's time zone, and leave the zone off.",
-                right.at,
-            )
-        compared = as_dates(column, left).to_numpy()
-        values = _dates([str(value) for value in values], right).to_numpy()
-    else:
-        raise NbregError(f"{left} holds numbers, not text. Take the quotes off {right}.", right.at)
-    return np.isin(compared, values) if op == "in" else _COMPARE[op](compared, values[0])
-
-
-def _levels_against(column: Labels, op: str, left: Expr, values: list[Any]) -> Array:
-    """Compare each level of a category with typed values."""
-    texts = pd.Index([level_text(level) for level in column.levels], dtype=object)
-    wanted = [clean(level_text(value)) or "" for value in values]
-    if op in ("in", "==", "!="):
-        return texts.isin(wanted) ^ (op == "!=")
-    if column.ordered and wanted[0] in texts:
-        return _COMPARE[op](np.arange(len(texts)), texts.get_loc(wanted[0]))
-    dated = isinstance(column.levels, pd.PeriodIndex)
-    number = np.nan if dated else read_number(wanted[0])
-    if np.isfinite(number) and np.isfinite(column.numbers).all():
-        return _COMPARE[op](column.numbers, number)
-    if dated or wanted[0][:4].isdigit():
-        utc = bool(_ZONED.search(wanted[0]))
-        dates = as_dates(Labels(np.arange(len(texts)), column.levels), left, utc)
-        return np.asarray(_COMPARE[op](dates, _dates(wanted, left)[0]))
-    raise NbregError(f'{left} has no order in which "{wanted[0]}" stands. Use == or in.', left.at)
-
-
 def _categories(scope: Scope, node: Call) -> Labels:
     """Evaluate a call that makes a category, such as C, cut or group."""
     if node.function == "cut":
         edges = [number_of(arg) or 0.0 for arg in node.args[1:]]
         values, column = scope.numbers(node.args[0]), scope.as_stored(node.args[0])
         if is_single(column):
-            places = np.searchsorted(_to_single(edges), _to_single(values))
+            places = np.searchsorted(to_single(edges), to_single(values))
         else:
             places = np.searchsorted(edges, values)
         codes = np.where(np.isfinite(values), places, -1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.design.evaluate import as_dates, as_numbers
+from nbreg.design.values import as_dates, as_numbers
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import Expr
 from nbreg.sources.columns import Array, Column, Labels

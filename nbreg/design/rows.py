@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from nbreg.design.evaluate import Scope, absent
+from nbreg.design.evaluate import Scope
 from nbreg.design.selection import Needs, Selection
 from nbreg.design.summary import Summary
+from nbreg.design.values import absent
 from nbreg.language.expressions import Call, Expr, Name
 from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
 from nbreg.sources.groups import Groups
@@ -121,7 +122,7 @@ class SampleRows(Rows):
         # Every pass asks this for each column of each block, so plain numbers go the short way.
         column = self._columns.get(node.name) if type(node) is Name else None
         if type(column) is np.ndarray and column.dtype.kind in "fiu":
-            return picked(column, self._pick).astype(float, copy=False)
+            return np.asarray(picked(column, self._pick), float)
         return super().numbers(node)
 
     def labels(self, key: Expr) -> Labels:

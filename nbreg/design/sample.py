@@ -1,11 +1,10 @@
 """The estimation sample: its rows, block by block, and what is learnt from them."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,13 +13,22 @@ import pandas as pd
 from nbreg.design.adoption import Adoption
 from nbreg.design.evaluate import winsor_bounds
 from nbreg.design.rows import Rows, SampleRows
-from nbreg.design.selection import Cause, Exclusion, Needs, Selection, columns_to_read, select
+from nbreg.design.selection import (
+    Cause,
+    Exclusion,
+    Needs,
+    Selection,
+    Tally,
+    columns_to_read,
+    select,
+)
 from nbreg.design.summary import Summary, weighted_median
 from nbreg.design.timeline import Timeline
+from nbreg.design.values import is_kind
 from nbreg.errors import NbregError, count, listing
 from nbreg.language.expressions import Call, Expr, Unary
 from nbreg.sources.checks import check_labels
-from nbreg.sources.columns import Array, Column, Labels
+from nbreg.sources.columns import Array
 from nbreg.sources.groups import Groups
 from nbreg.sources.progress import working
 from nbreg.sources.source import Chunk, Source
@@ -31,21 +39,6 @@ BLOCK = 10_000
 """Rows that are worked on together. Past this, OpenBLAS would start threads for each column."""
 _HEAD = 128
 _MOST_OBSERVATIONS = 10**15
-
-
-@dataclass
-class _Tally:
-    """A tally counts the rows of some chunks by their fate, and keeps a few as the head."""
-
-    total: int
-    n: int
-    filtered: int
-    causes: Counter[Cause]
-    head: dict[Expr, Column]
-
-    def merge(self, other: "_Tally") -> "_Tally":
-        counts = self.total + other.total, self.n + other.n, self.filtered + other.filtered
-        return _Tally(*counts, self.causes + other.causes, self.head or other.head)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +78,9 @@ class Sample:
         if source.in_memory or needs.whole or needs.index:
             chunk = source.whole(self._names, str(needs.whole or "A time or panel index"))
             self._selection = self._select(chunk)
-        tally = self._fold_selections(self._tally, _Tally.merge)
-        self.total, self.n_rows, self.filtered = tally.total, tally.n, tally.filtered
-        self.causes, self._head = tally.causes, tally.head
+        count_rows = partial(Tally.of, head_rows=0 if self._selection else _HEAD)
+        tally = self._fold_selections(count_rows, Tally.merge)
+        self.total, self.n_rows, self.filtered, self.causes, self._head = tally
         check_labels(source, needs.conditions)
         if not self.n_rows:
             raise NbregError(
@@ -252,14 +245,6 @@ class Sample:
                 return run(self._selection)
         return self.source.fold(self._names, lambda chunk: run(self._select(chunk)), merge)
 
-    def _tally(self, selection: Selection) -> _Tally:
-        head = {}
-        if selection.n and not self._selection:
-            rows = np.arange(0, selection.n, 1 + selection.n // _HEAD)
-            rows = rows if selection.positions is None else selection.positions[rows]
-            head = {node: column[rows] for node, column in selection.scope.columns.items()}
-        return _Tally(selection.scope.n, selection.n, selection.filtered, selection.causes, head)
-
     # What is learnt
 
     def once(self, key: Hashable, learn: Callable[[], T]) -> T:
@@ -299,13 +284,13 @@ class Sample:
             if self.needs.frequency:
                 frequencies = np.concatenate([rows.frequencies for rows in (block, *blocks)])
             if labels.codes.min() < 0:
-                if key in self.needs.names:  # a column inside a condition may have gaps
-                    known = labels.codes >= 0
-                    frequencies = None if frequencies is None else frequencies[known]
-                    return [Groups.count(labels[known], frequencies)]
-                message = f"{key} has no value in some rows of the sample."
-                message += f" Leave them out with where: not missing({key})."
-                raise NbregError(message, key.at)
+                if key not in self.needs.names:  # A column inside a condition may have gaps.
+                    message = f"{key} has no value in some rows of the sample."
+                    message += f" Leave them out with where: not missing({key})."
+                    raise NbregError(message, key.at)
+                known = labels.codes >= 0
+                labels = labels[known]
+                frequencies = None if frequencies is None else frequencies[known]
             return [Groups.count(labels, frequencies)]
 
         def learn() -> Groups:
@@ -347,7 +332,7 @@ class Sample:
         if inner == outer:
             return True
         size, column = len(self.groups(inner)), self.head.column(outer)
-        measured = not isinstance(column, Labels) and column.dtype.kind == "f"
+        measured = is_kind(column, "f")
         if not measured and len(self.groups(outer)) > size:
             return False
         return self.once(("nested", inner, outer), lambda: self.fold(per_chunk, merge) is not None)

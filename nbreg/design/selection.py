@@ -10,17 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbreg.design.adoption import Adoption, adoption
-from nbreg.design.evaluate import Scope, absent, is_single, winsor_bounds
-from nbreg.design.summary import Summary
-from nbreg.design.timeline import Timeline, timeline
+from nbreg.design.unfiltered import Grouped, Subset, Unfiltered
+from nbreg.design.values import absent
 from nbreg.errors import NbregError
-from nbreg.language.expressions import Binary, Call, Computed, Expr, Name, is_call, number_of
+from nbreg.language.expressions import Binary, Computed, Expr, Name, is_call, number_of
 from nbreg.language.functions import SHIFTS, STATISTICS, TREATMENTS
 from nbreg.language.options import Weights
 from nbreg.language.spec import ROWS, Spec
 from nbreg.sources.checks import check_names
-from nbreg.sources.columns import Array, Column, Labels, as_labels, picked
+from nbreg.sources.columns import Array, Column, Labels, as_labels
 from nbreg.sources.source import Chunk, Source, is_complete
 
 _PARTIAL = ("log", "log1p", "log10", "sqrt", "exp")
@@ -139,7 +137,7 @@ class Needs:
                 "every average. Give the weight as it is in the data, without rescaling it.",
                 weights.values.at,
             )
-        return replace(self, counting=weights)
+        return replace(self, counting=weights) if weights else self
 
     @property
     def frequency(self) -> Expr | None:
@@ -218,102 +216,6 @@ def _is_partial(node: Expr) -> bool:
     return _may_settle(node) or (is_call(node, _PARTIAL) and _known(node))
 
 
-class _SelfContained(Scope):
-    """These rows take their statistics from themselves, as no sample has been drawn yet."""
-
-    counting: Weights | None = None
-
-    def statistic(self, node: Call) -> Array:
-        numbers = self.numbers(node.args[0])
-        kind, weight = self.counting or ("", None)
-        weights = self.numbers(weight) if weight else np.ones(self.n)
-        if node.function == "winsor":
-            return np.clip(numbers, *winsor_bounds(numbers, weights, node))
-        known = np.isfinite(numbers) & np.isfinite(weights) & (weights > 0)
-        if len(node.args) == 1:
-            summary = Summary.of(numbers[known], weights[known], kind == "frequency")
-            if node.function == "zscore":
-                return (numbers - summary.mean) / summary.sd
-            return np.full(self.n, summary.mean)
-        labels = as_labels(self.column(node.args[1]))
-        known &= labels.codes >= 0
-        sums, totals = (
-            np.bincount(labels.codes[known], terms[known], len(labels.levels))
-            for terms in (weights * numbers, weights)
-        )
-        with np.errstate(invalid="ignore"):
-            return labels.spread(sums / totals, np.nan)
-
-
-class Unfiltered(_SelfContained):
-    """These are all rows of a chunk. Lags, and any statistic that `where` uses, are taken here."""
-
-    def __init__(
-        self, chunk: Chunk, index: Sequence[Expr], counting: Weights | None = None
-    ) -> None:
-        self.n, self.by_name = chunk.n, chunk.columns
-        self.index, self.counting = index, counting
-        self.columns: dict[Expr, Column] = {Name(k): v for k, v in chunk.columns.items()}
-        self._adoptions: dict[Expr, Adoption] = {}
-        if ROWS in index[-1:] and ROWS not in self.columns:
-            units = as_labels(self.column(index[0])).codes if index[1:] else np.zeros(self.n)
-            self.columns[ROWS] = pd.Series(units).groupby(units).cumcount().to_numpy() + 1
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        return timeline(self.index, [self.column(node) for node in self.index])
-
-    def stored(self, node: Expr) -> Column:
-        if (column := self.columns.get(node)) is None:
-            assert isinstance(node, Call)
-            is_treatment = node.function in TREATMENTS
-            column = (
-                self.adoption(node.args[0]).column(node) if is_treatment else self._shifted(node)
-            )
-            self.columns[node] = column
-        return column
-
-    def adoption(self, treatment: Expr) -> Adoption:
-        """Return when each row's unit takes up a treatment."""
-        if treatment not in self._adoptions:
-            self._adoptions[treatment] = adoption(treatment, self.column(treatment), self.timeline)
-        return self._adoptions[treatment]
-
-    def _shifted(self, node: Call) -> Column:
-        """Evaluate a lag, a lead or a difference along the timeline."""
-        periods = int(number_of(node.args[-1]) or 1)
-        rows = self.timeline.earlier(-periods if node.function == "lead" else periods)
-        self.timeline.check_reach(periods, node, self.index[-1])
-        column = self.as_stored(node.args[0])
-        if isinstance(column, Labels) and node.function != "diff":
-            return replace(column, codes=np.where(rows < 0, -1, column.codes[rows]))
-        values = self.numbers(node.args[0])
-        other = np.where(rows < 0, np.nan, values[rows])
-        if node.function == "diff":
-            with np.errstate(invalid="ignore"):
-                return values - other
-        return other.astype(np.float32) if is_single(column) else other
-
-
-class _Subset(_SelfContained):
-    """These are some rows of a chunk. Text in the others, which `where` left out, is never read."""
-
-    def __init__(self, scope: Unfiltered, keep: Array | None) -> None:
-        self.scope, self.counting = scope, scope.counting
-        self.rows = slice(None) if keep is None else np.flatnonzero(keep)
-        self.n = scope.n if isinstance(self.rows, slice) else len(self.rows)
-
-    def stored(self, node: Expr) -> Column:
-        return picked(self.scope.stored(node), self.rows)
-
-
-class _Grouped(_Subset):
-    """Whole groups of these rows are dropped, so the groups must not depend on which rows stay."""
-
-    def statistic(self, node: Call) -> Array:
-        raise NbregError(f"{node} comes from the sample, and cannot also define it.", node.at)
-
-
 @dataclass(eq=False)
 class Selection:
     """A Selection is a chunk with a mask of its rows in the sample. None keeps all of them."""
@@ -335,6 +237,30 @@ class Selection:
         return self.scope.n if self.positions is None else len(self.positions)
 
 
+class Tally(NamedTuple):
+    """A Tally counts the rows of some chunks by their fate, and keeps a few as the head."""
+
+    total: int
+    n: int
+    filtered: int
+    causes: Counter[Cause]
+    head: dict[Expr, Column]
+
+    @classmethod
+    def of(cls, selection: Selection, head_rows: int) -> "Tally":
+        """Count a chunk's rows, and keep at most `head_rows` of them at even steps."""
+        head = {}
+        if selection.n and head_rows:
+            rows = np.arange(0, selection.n, 1 + selection.n // head_rows)
+            rows = rows if selection.positions is None else selection.positions[rows]
+            head = {node: column[rows] for node, column in selection.scope.columns.items()}
+        return cls(selection.scope.n, selection.n, selection.filtered, selection.causes, head)
+
+    def merge(self, other: "Tally") -> "Tally":
+        counts = self.total + other.total, self.n + other.n, self.filtered + other.filtered
+        return Tally(*counts, self.causes + other.causes, self.head or other.head)
+
+
 Exclusion = tuple[Expr, pd.Index, Cause]
 """The rows that have one of these levels of a grouping are dropped, for a cause."""
 
@@ -351,14 +277,14 @@ def select(
     truths = {node: scope.truth(node) for node in needs.conditions if node not in needs.splits}
     wanted = reduce(and_, (truth != 0 for truth in truths.values())) if truths else None
     for split in needs.splits:
-        subset, truths[split] = _Subset(scope, wanted), np.zeros(chunk.n)
+        subset, truths[split] = Subset(scope, wanted), np.zeros(chunk.n)
         truths[split][subset.rows] = subset.truth(split) if subset.n else 0
         wanted = truths[split] != 0
     filtered = 0 if wanted is None else chunk.n - int(np.count_nonzero(wanted))
     if among is not None:
         wanted = among if wanted is None else wanted & among
     for selector in _once(step.formula.outcome for step in needs.selection_steps):
-        subset = _Subset(scope, wanted)
+        subset = Subset(scope, wanted)
         is_zero = subset.numbers(selector) == 0
         wanted = _drop(wanted, subset, is_zero, Cause.unselected(selector), causes)
     lacking = {
@@ -377,12 +303,12 @@ def select(
         causes[cause] = int(np.count_nonzero(lost if wanted is None else lost & wanted))
         keep = ~lost if keep is None else keep & ~lost
     for node in needs.partial:
-        subset = _Subset(scope, keep)
+        subset = Subset(scope, keep)
         lost = absent(subset.column(node))
         problem = "meets a missing value" if _may_settle(node) else "is undefined"
         keep = _drop(keep, subset, lost, Cause(node.label, problem), causes)
     for node in needs.weights:
-        subset = _Subset(scope, keep)
+        subset = Subset(scope, keep)
         weights = subset.numbers(node)
         if (weights < 0).any():
             message = f"The weight {node} is negative in some rows, such as {weights.min():g}."
@@ -400,14 +326,14 @@ def select(
         if is_call(node, TREATMENTS):
             scope.adoption(node.children[0])[slice(None) if keep is None else keep].check_stays_on()
     for key, levels, cause in exclusions:
-        subset = _Grouped(scope, keep)
+        subset = Grouped(scope, keep)
         labels = as_labels(subset.column(key))
         keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
     return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
 
 
 def _drop(
-    keep: Array | None, subset: _Subset, lost: Array, cause: Cause, causes: Counter[Cause]
+    keep: Array | None, subset: Subset, lost: Array, cause: Cause, causes: Counter[Cause]
 ) -> Array | None:
     """Return `keep` without the `lost` rows of a subset, and count them under `cause`."""
     if not lost.any():

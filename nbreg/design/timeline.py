@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nbreg.design.evaluate import absent
 from nbreg.design.periods import FEW, HOW_TO_STATE, Periods, periods
+from nbreg.design.values import absent
 from nbreg.errors import NbregError, count
 from nbreg.language.expressions import Expr
 from nbreg.sources.columns import Array, Column, as_labels, level_text

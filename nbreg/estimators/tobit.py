@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from nbreg.design.evaluate import is_single
 from nbreg.design.rows import Rows
+from nbreg.design.values import is_single
 from nbreg.display.numbers import text
 from nbreg.engine.blocked import Array
 from nbreg.engine.likelihoods import BERNOULLI_PROBIT

@@ -1,10 +1,10 @@
 """The Fit: a solution read as named coefficients, with their covariance."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy.linalg import block_diag, lapack
@@ -15,10 +15,12 @@ from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
 from nbreg.engine.blocked import Array, times
 from nbreg.engine.responses import LINEAR, Response
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Estimator, Solution, Task, Weighting
 from nbreg.fitting.first_stage import FirstStage, reduced_form
+from nbreg.fitting.omissions import Omission, combinations
+from nbreg.fitting.sharing import Solved
 from nbreg.fitting.support import check_model, provided
 from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic
@@ -34,47 +36,6 @@ if TYPE_CHECKING:
     from nbreg.fitting.fitter import Fitter
 
 T = TypeVar("T")
-_NEGLIGIBLE = 1e-7
-_MOST_MEMOS = 4  # A bootstrap's draws are large, and each seed has its own.
-
-
-@dataclass(frozen=True, eq=False)
-class Solved:
-    """A solution, which all fits share that differ only in their centres, errors or display."""
-
-    spec: Spec
-    sample: Sample
-    design: Design
-    weighting: Weighting | None
-    solution: Solution
-    memo: dict[Hashable, dict[Hashable, Any]] = field(default_factory=dict)
-
-    def memo_for(self, errors: Hashable) -> dict[Hashable, Any]:
-        """Return what has been learnt with these errors. Only the last few in use are kept."""
-        learnt = self.memo[errors] = self.memo.pop(errors, {})
-        if len(self.memo) > _MOST_MEMOS:
-            del self.memo[next(iter(self.memo))]
-        return learnt
-
-
-class Omission(NamedTuple):
-    """Why a coefficient is omitted: the kept ones that it repeats, or else the fixed effects."""
-
-    twins: Sequence[str]
-    effects: Sequence[str]
-    is_absorbed: bool
-    is_cell: bool
-
-    def __str__(self) -> str:
-        effects = f"the {listing(self.effects)} fixed effects"
-        if self.twins == ["Intercept"]:
-            return "it does not vary in the sample, so it repeats the Intercept"
-        if self.twins:
-            given = f", given {effects}" if self.effects else ""
-            return f"it is collinear with {listing(self.twins, most=12)}{given}"
-        if self.is_absorbed:
-            return f"{effects} absorb it"
-        return "no row is in that cell" if self.is_cell else "it is always zero"
 
 
 @dataclass(frozen=True, eq=False)
@@ -310,16 +271,8 @@ class Fit:
         if not self.omitted_places:
             return {}
         omitted = self._coordinates[:, self.omitted_places]
-        weights = lapack.dtrtrs(self.r_factor, omitted)[0]
-        # Large means would hide what matters, so slopes are judged about their means.
-        skip = int(self.design.intercept)
-        spreads = np.hypot.reduce(self.r_factor[skip:], axis=0, initial=0.0)
-        least = _NEGLIGIBLE * np.hypot.reduce(omitted[skip:], axis=0, initial=0.0)
-        matters = np.abs(weights) * spreads[:, None] > least
-        if skip:
-            rest = np.abs(self.r_factor[0, 1:]) @ np.abs(weights[1:]) + np.abs(omitted[0])
-            matters[0] = np.abs(weights[0] * self.r_factor[0, 0]) > _NEGLIGIBLE * rest
-        return dict(zip(self.omitted_places, (weights * matters).T, strict=True))
+        weights = combinations(self.r_factor, omitted, self.design.intercept)
+        return dict(zip(self.omitted_places, weights.T, strict=True))
 
     @cached_property
     def unidentified(self) -> Array:

@@ -20,8 +20,8 @@ from nbreg.errors import NbregError, listing, suggest
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Task, Weighting
 from nbreg.fitting.event_time import check_paths
-from nbreg.fitting.fit import Fit, Solved
-from nbreg.fitting.shared_passes import reduced_together, reduced_within, without_outcome
+from nbreg.fitting.fit import Fit
+from nbreg.fitting.sharing import Solved, reduced_together, reduced_within, without_outcome
 from nbreg.fitting.support import check_model
 from nbreg.fitting.weights import weighting_of
 from nbreg.language.expressions import Call, Name

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from nbreg.design.selection import Unfiltered
+from nbreg.design.unfiltered import Unfiltered
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Expr, Name
 from nbreg.sources.columns import Array, Column

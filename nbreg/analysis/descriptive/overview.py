@@ -8,8 +8,8 @@ import pandas as pd
 
 from nbreg.analysis.descriptive.distributions import Distribution, distributions, level_summary
 from nbreg.analysis.descriptive.variables import MOST_LEVELS, Variable, description_of
-from nbreg.design.evaluate import is_kind
 from nbreg.design.sample import Sample
+from nbreg.design.values import is_kind
 from nbreg.display import numbers
 from nbreg.display.table import BARS, Cell, Row, Table
 from nbreg.errors import count, listing

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.design.evaluate import absent, as_dates, is_kind
 from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
+from nbreg.design.values import absent, as_dates, is_kind
 from nbreg.display.table import Cell
 from nbreg.language.expressions import Expr, Name
 from nbreg.language.terms import Term, subject

@@ -17,7 +17,8 @@ from nbreg.analysis.marginal.variables import (
 )
 from nbreg.design.rows import Rows
 from nbreg.design.sample import BLOCK
-from nbreg.design.selection import Unfiltered, columns_to_read
+from nbreg.design.selection import columns_to_read
+from nbreg.design.unfiltered import Unfiltered
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr, Name

@@ -9,8 +9,9 @@ import pandas as pd
 
 from nbreg.analysis.marginal.subgroups import Subgroup
 from nbreg.design.coding import Category, Regressor
-from nbreg.design.evaluate import as_dates, is_condition
+from nbreg.design.evaluate import is_condition
 from nbreg.design.rows import Rows
+from nbreg.design.values import as_dates
 from nbreg.display import numbers
 from nbreg.errors import NbregError, listing, unknown_name
 from nbreg.fitting import Fit

@@ -9,8 +9,8 @@ import pandas as pd
 
 from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases, cases_of, category
-from nbreg.design.evaluate import is_kind
 from nbreg.design.rows import Rows
+from nbreg.design.values import is_kind
 from nbreg.display import numbers
 from nbreg.display.figures import COLOURS, colour, legend
 from nbreg.engine.blocked import Array

@@ -12,8 +12,8 @@ from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording.phrases import level_state, state, those
 from nbreg.design.coding import Regressor
-from nbreg.design.evaluate import is_kind
 from nbreg.design.rows import Rows
+from nbreg.design.values import is_kind
 from nbreg.engine.blocked import gram
 from nbreg.errors import listing
 from nbreg.fitting import Fit

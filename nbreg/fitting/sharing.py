@@ -1,7 +1,8 @@
-"""Models on the same rows that take their columns from one R factor, and so share its passes."""
+"""What models on the same rows share: a whole solution, or the columns of one R factor."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from nbreg.design.design import Design
 from nbreg.design.rows import Rows
@@ -10,11 +11,31 @@ from nbreg.engine.absorb import absorb
 from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.engine.least_squares import Problem, Reduction
 from nbreg.estimators import estimator_of
-from nbreg.estimators.base import Weighting
-from nbreg.fitting.fit import Solved
+from nbreg.estimators.base import Solution, Weighting
 from nbreg.language.expressions import Name
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability
+
+_MOST_MEMOS = 4  # A bootstrap's draws are large, and each seed has its own.
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A solution, which all fits share that differ only in their centres, errors or display."""
+
+    spec: Spec
+    sample: Sample
+    design: Design
+    weighting: Weighting | None
+    solution: Solution
+    memo: dict[Hashable, dict[Hashable, Any]] = field(default_factory=dict)
+
+    def memo_for(self, errors: Hashable) -> dict[Hashable, Any]:
+        """Return what has been learnt with these errors. Only the last few in use are kept."""
+        learnt = self.memo[errors] = self.memo.pop(errors, {})
+        if len(self.memo) > _MOST_MEMOS:
+            del self.memo[next(iter(self.memo))]
+        return learnt
 
 
 def without_outcome(spec: Spec) -> Hashable:
