@@ -123,6 +123,7 @@ def _measured_differently(fits: Sequence[Fit], nodes: list[Expr]) -> list[str]:
 
 
 def _is_part(group: Fit, pooled: Fit) -> bool:
+    """Tell whether one fit is a `by` group of the other."""
     return bool(group.spec.by) and replace(group.spec, by=None) == pooled.spec
 
 
@@ -135,6 +136,7 @@ def _estimates(fit: Fit, nodes: list[Expr]) -> Estimates:
 
 
 def _wald(estimates: tuple[Estimates, ...], correlations: Array) -> Statistic:
+    """Test that each column's estimates equal the first's, given how they all correlate."""
     values = np.concatenate([part.values for part in estimates])
     errors = np.concatenate([part.std_errors for part in estimates])
     others = len(estimates) - 1

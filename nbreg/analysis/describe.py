@@ -40,20 +40,18 @@ def describe(fit: Fit, text: str = "") -> Answer:
     """
     named, by = Parser.read(text, read_description)
     nodes = named or _formula_variables(fit)
+    sample = fit.sample.reading(nodes)
+    variables = variables_of(sample, nodes, fit.design.from_text)
+    if by:
+        frame, table = balance(fit.fitter, fit.sample, fit.spec, variables, by, bool(named))
+    else:
+        frame, table = overview(sample, fit.spec, variables)
     if named or by:
-        sample = fit.sample.reading(nodes)
-        variables = variables_of(sample, nodes, fit.design.from_text)
-        if by:
-            frame, table = balance(fit.fitter, fit.sample, fit.spec, variables, by, bool(named))
-        else:
-            frame, table = overview(sample, fit.spec, variables)
         return Answer(frame, lambda: Report([table]))
-    variables = variables_of(fit.sample, nodes, fit.design.from_text)
-    frame, table = overview(fit.sample, fit.spec, variables)
     tables = [replace(table, title="The estimation sample")]
     varying = [node for node in nodes if frame.loc[node.label, "sd"] > 0]
     if 1 < len(varying) <= _MOST_CORRELATED:
-        tables.append(_correlation_table(varying, _correlations(fit, varying), digits_of(fit)))
+        tables.append(_correlation_table(fit, varying))
     return Answer(frame[STATISTICS].dropna(subset="mean"), lambda: Report(tables))
 
 
@@ -111,7 +109,8 @@ def _formula_variables(fit: Fit) -> list[Expr]:
     return list(dict.fromkeys(variable for factor in factors for variable in raw(factor)))
 
 
-def _correlations(fit: Fit, variables: list[Expr]) -> Array:
+def _correlation_table(fit: Fit, variables: list[Expr]) -> Table:
+    """Tabulate the correlations of the variables, weighted as the sample is."""
     means = [fit.sample.summary(node).mean for node in variables]
 
     def fill(rows: Rows, out: Array) -> Array | None:
@@ -121,16 +120,12 @@ def _correlations(fit: Fit, variables: list[Expr]) -> Array:
 
     r_factor = BlockedMatrix(fit.sample, len(variables), fill).r_factor()
     units = r_factor / np.hypot.reduce(r_factor, axis=0)
-    return units.T @ units
-
-
-def _correlation_table(variables: list[Expr], correlations: Array, digits: int) -> Table:
-    decimals = numbers.decimals_in(digits, 2)
+    decimals = numbers.decimals_in(digits_of(fit), 2)
     rows = [
         [
             Cell(node.label),
             *(numbers.decimal(r, decimals) if j <= i else Cell() for j, r in enumerate(row)),
         ]
-        for i, (node, row) in enumerate(zip(variables, correlations, strict=True))
+        for i, (node, row) in enumerate(zip(variables, units.T @ units, strict=True))
     ]
     return Table([[Cell(), *(Cell(node.label) for node in variables)]], [rows], "Correlations")

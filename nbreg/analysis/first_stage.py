@@ -49,20 +49,14 @@ def _stage(fit: Fit, name: str) -> Fit:
 
 
 def _table(fit: Fit, name: str, stage: Fit) -> Table:
+    """Return the table of one first stage, with the tests of its instruments below."""
     table, f, digits = result_table(stage), fit.first_stage.f[name], digits_of(fit)
     tests = {f"Instruments' {f.name}": f}
     if len(fit.first_stage.f) > 1:
         conditional = fit.first_stage.conditional_f[name]
         tests[f"Conditional {conditional.name}"] = conditional
-    rows = [
-        [
-            Cell(label),
-            numbers.statistic_cell(test.value, digits),
-            Cell(),
-            Cell(),
-            numbers.p_cell(test.p_value, digits),
-        ]
-        for label, test in tests.items()
-    ]
-    sections = [*table.sections, rows]
-    return replace(table, title=f"First stage: {name}", sections=sections)
+    rows = []
+    for label, test in tests.items():
+        value, p = numbers.statistic_cell(test.value, digits), numbers.p_cell(test.p_value, digits)
+        rows.append([Cell(label), value, Cell(), Cell(), p])
+    return replace(table, title=f"First stage: {name}", sections=[*table.sections, rows])

@@ -64,6 +64,7 @@ def _normalised(fit: Fit, orders: Sequence[Array]) -> tuple[list[Array], int]:
 
 
 def _notes(fit: Fit, labels: list[str], ties: int) -> list[str]:
+    """Say how the effects are normalised. `ties` counts the levels that were set to zero."""
     assert fit.solution.absorbed is not None
     notes = [f"The {labels[0]} effects include the constant."]
     if labels[1:]:
@@ -82,6 +83,7 @@ def _notes(fit: Fit, labels: list[str], ties: int) -> list[str]:
 
 
 def _report(fit: Fit, frames: dict[str, pd.DataFrame], notes: list[str]) -> Report:
+    """Summarise each set of effects, and then list its levels."""
     digits, rows = digits_of(fit), []
     lists: list[Part] = []
     for effect in fit.spec.formula.effects:

@@ -48,6 +48,7 @@ def influence(fit: Fit) -> Answer:
 
 
 def _report(fit: Fit, frame: pd.DataFrame) -> Report:
+    """Tabulate the rows of the largest Cook's distance, and say whether any one matters."""
     order = np.argsort(-frame["cooks"].fillna(-1).to_numpy(), kind="stable")[:_SHOWN]
     digits = numbers.decimals_in(digits_of(fit), 3)
     rows = [

@@ -111,6 +111,7 @@ def _deltas(fit: Fit, stay: list[int], gone: list[int]) -> Array:
 def _table(
     fit: Fit, frame: pd.DataFrame, stay: list[int], gone: list[int], deltas: Array, left_out: str
 ) -> Table:
+    """Set the short and long coefficients side by side, with β and δ if few columns go."""
     digits, shown = digits_of(fit), gone if len(gone) <= _MOST_DELTAS else []
     labels = [label.text for label in row_labels(fit, shown)]
     betas = fit.estimates.values[shown]
@@ -122,11 +123,11 @@ def _table(
             numbers.number(v, digits) for pair in zip(betas, delta, strict=False) for v in pair
         ]
         rows.append([label, short, long, bias, *factors, short_error, long_error])
+    left_out_headings = (Cell(label, span=2) for label in labels)
     header = [
-        [Cell(), Cell("Coefficient", span=3), *(Cell(x, span=2) for x in labels)],
+        [Cell(), Cell("Coefficient", span=3), *left_out_headings, Cell("Std. error", span=2)],
         [*map(Cell, ("", "Short", "Long", "Bias", *("β", "δ") * len(shown), "Short", "Long"))],
     ]
-    header[0].append(Cell("Std. error", span=2))
     formula = "short = long + bias"
     if gone:
         formula += ", where bias = " + ("β × δ" if len(gone) == 1 else "Σ β × δ")

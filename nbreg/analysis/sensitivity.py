@@ -91,6 +91,7 @@ def _bounds(fit: Fit, place: int) -> list[tuple[int, float, float, float]]:
 
 
 def _report(fit: Fit, place: int, row: dict[str, float]) -> Report:
+    """Say which way the bias would go and how strong its cause must be, with benchmarks."""
     x, y = row_labels(fit, [place])[0].text, naming_of(fit).of(fit.design.outcome)
     estimate, alpha = row["estimate"], row["robustness_value_alpha"]
     strength = (
@@ -120,6 +121,7 @@ def _report(fit: Fit, place: int, row: dict[str, float]) -> Report:
 def _benchmark_table(
     fit: Fit, estimate: float, bounds: list[tuple[int, float, float, float]], x: str, y: str
 ) -> Table:
+    """Tabulate the worst estimate for a variable as strong as each of some regressors."""
     labels = row_labels(fit, [place for place, *_ in bounds])
     rows = [
         [

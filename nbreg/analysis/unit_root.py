@@ -8,11 +8,10 @@ import numpy as np
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.verdicts import lost_rows, one_test
 from nbreg.analysis.specification.added_terms import with_terms
-from nbreg.analysis.specification.serial_tests import lagged, sample_timeline
+from nbreg.analysis.specification.serial_tests import complete_regression, lagged, sample_timeline
 from nbreg.design.timeline import Timeline
 from nbreg.display.numbers import text as number_text
 from nbreg.engine.blocked import Array
-from nbreg.engine.qr import upper
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, count, listing
 from nbreg.fitting import Fit
@@ -64,6 +63,7 @@ def series_of(text: str) -> Expr | None:
 
 
 def _read(parser: Parser) -> _Question:
+    """Read the series or the word "residuals", and then any lags and trend."""
     series = None if parser.accept("residuals") else parser.expression()
     if series is not None:
         check_plain(series)
@@ -136,22 +136,11 @@ def _dickey_fuller(
     """
     last = lagged(values, line, 1)
     change = values - last
-    columns = np.column_stack(
-        [
-            *(line.ticks.astype(float) ** power for power in range(deterministic)),
-            *(lagged(change, line, periods) for periods in range(1, lags + 1)),
-            last,
-            change,
-        ]
-    )
-    columns = columns[np.isfinite(columns).all(axis=1)]
-    n, k = len(columns), columns.shape[1] - 1
-    if n <= k:
-        raise NbregError(
-            f"The test has {count(k, 'coefficient')}, but only {count(n, 'row')} with "
-            f"{count(lags + 1, 'period')} before. Use fewer lags, or a longer series."
-        )
-    r_factor, noise = upper(columns), np.full(k + 1, 1e-14 * np.sqrt(n) * np.abs(values).max())
+    powers = (line.ticks.astype(float) ** power for power in range(deterministic))
+    earlier_changes = (lagged(change, line, periods) for periods in range(1, lags + 1))
+    r_factor, n = complete_regression([*powers, *earlier_changes, last, change], lags + 1)
+    k = deterministic + lags + 1
+    noise = np.full(k + 1, 1e-14 * np.sqrt(n) * np.abs(values).max())
     noise[:deterministic] = 0
     if len(independent(r_factor, noise).kept) <= k:
         raise NbregError(f"There is no noise to test in {name}: time and earlier values fix it.")

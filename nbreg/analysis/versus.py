@@ -158,6 +158,7 @@ def _goodness(this: Fit, rival: Fit) -> str:
 
 
 def _nested_answer(small: Fit, large: Fit, statistic: Statistic, notes: list[str]) -> Answer:
+    """Answer with the test of the smaller model against the larger."""
     inner, outer = small.spec.formula, large.spec.formula
     added = [term.label for term in outer.terms if term not in inner.terms]
     added += [

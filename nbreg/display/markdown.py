@@ -23,6 +23,7 @@ def _cell(cell: Cell) -> str:
 
 
 def _table(table: Table) -> list[str]:
+    """Return a table's title, subtitle, rows and notes, each as a block of Markdown."""
     columns = measure_columns(table)
     header = [""] * len(columns)  # Markdown has one header row, and no spans
     for position, cell in (pair for row in table.header for pair in placed(row)):
@@ -48,6 +49,7 @@ def _table(table: Table) -> list[str]:
 
 
 def _blocks(part: Part) -> list[str]:
+    """Return the blocks of Markdown for any part of a report."""
     match part:
         case Table():
             return _table(part)

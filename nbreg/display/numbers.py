@@ -33,6 +33,7 @@ def fixed(value: float, decimals: int) -> str:
 
 
 def _significant(value: float, digits: int) -> str:
+    """Write a value to so many digits, with an exponent if it is very large or very small."""
     if isinstance(digits, Decimals):
         is_huge = abs(value) >= 10.0 ** (_LARGEST + 1)
         return _significant(value, digits + 1) if is_huge else fixed(value, digits)

@@ -56,6 +56,7 @@ def _lines(cell: Cell, position: int, column: ColumnLayout) -> list[str]:
 
 
 def _table(table: Table) -> list[str]:
+    """Return the lines of a table, with its title and notes."""
     columns = measure_columns(table)
     widths = [0] * len(columns)
 
@@ -119,6 +120,7 @@ def equation_lines(equation: Equation) -> list[str]:
 
 
 def _part(part: Part) -> list[str]:
+    """Return the lines of any part of a report."""
     match part:
         case Table():
             return _table(part)

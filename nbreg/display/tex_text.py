@@ -68,6 +68,7 @@ def _escape_character(character: str) -> str:
 
 
 def _escape_piece(match: re.Match[str]) -> str:
+    """Return one character, with any accents on it, as LaTeX."""
     base, *marks = list(unicodedata.normalize("NFD", match[0]))
     if not marks or any(mark not in _ACCENTS for mark in marks):
         return "".join(map(_escape_character, match[0]))

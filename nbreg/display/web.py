@@ -93,6 +93,7 @@ def _heading(row: Row, columns: list[ColumnLayout], last: bool, basic: bool) -> 
 
 
 def _row(row: Row, columns: list[ColumnLayout], continued: bool, basic: bool) -> str:
+    """Return the HTML cells of a row of the table's body."""
     cells, setting = [], _LABELLED_ROW if row and row[0].text else _UNLABELLED_ROW
     setting += "vertical-align:bottom;" if continued else "vertical-align:top;"
     for position, cell in placed(row, len(columns)):

@@ -197,6 +197,7 @@ def _heading(document: Any, text: str, size: float, bold: bool) -> None:
 
 
 def _table(document: Any, table: Table, room: float) -> None:
+    """Add a table with its title and notes, in so many points of `room`."""
     _heading(document, table.title, 11, True)
     _heading(document, table.subtitle, 9, False)
     size, indent = _add_grid(document, table, room)
@@ -255,6 +256,7 @@ def _equation(document: Any, equation: Equation) -> None:
 
 
 def _document(wide: bool) -> Any:
+    """Return an empty document in Times, which is in landscape if `wide`."""
     document = Document()
     document.core_properties.author = document.core_properties.comments = ""
     normal = document.styles["Normal"]

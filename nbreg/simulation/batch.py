@@ -46,10 +46,10 @@ def is_plain(fit: Fit) -> bool:
 
 
 @np.errstate(all="ignore")
-def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array, Array]:
-    """Mark the ordinary samples, and return a row of estimates and of errors for each of them."""
-    blocks, ordinary = _blocks(like, sources)
-    (n, width), design = blocks.shape[1:], like.design
+def estimate(model: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array, Array]:
+    """Fit `model` to each sample. Return which were ordinary, and their estimates and errors."""
+    blocks, ordinary = _blocks(model, sources)
+    (n, width), design = blocks.shape[1:], model.design
     triangles = np.array([upper(block.copy("F")) for block in blocks])
     lengths = np.hypot.reduce(triangles, axis=1)
     floor = np.maximum(_CLEAR * lengths, design.rounding * lengths[:, :1] / _CLEAR)
@@ -59,29 +59,29 @@ def estimate(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Arra
     target = triangles[:, :k, -1] + design.shift[-1] * triangles[:, :k, 0]
     values = np.einsum("sij,sj->si", root, target)
     sigma = np.abs(triangles[:, -1, -1:])
-    if not like.variance.is_classical:
+    if not model.variance.is_classical:
         q = blocks @ np.linalg.inv(triangles)  # its last column is the residuals over their length
         root = root @ (q[:, :, :k] * q[:, :, k:]).transpose(0, 2, 1)
         spread = np.square(q[:, :, :k]).sum(axis=2).max(axis=1) <= DECISIVE
         values, sigma, root = values[spread], sigma[spread], root[spread]
         ordinary[ordinary] = spread
-    scale = 1 / (n - k) if like.variance.is_classical else like.covariance.scale
+    scale = 1 / (n - k) if model.variance.is_classical else model.covariance.scale
     return ordinary, values, sigma * np.sqrt(scale) * np.linalg.norm(root, axis=2)
 
 
-def _blocks(like: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array]:
+def _blocks(model: Fit, sources: Sequence[SimulatedSource]) -> tuple[Array, Array]:
     """Return each sample's weighted working block, and whether all its rows would be kept."""
-    needs, shape = like.sample.needs, (len(sources), len(sources[0]))
+    needs, shape = model.sample.needs, (len(sources), len(sources[0]))
     columns: dict[Expr, Array] = {
         node: np.concatenate([source.draws.numbers(node) for source in sources])
         for node in needs.names
     }
-    rows = Rows(like.sample, shape[0] * shape[1], columns.__getitem__)
-    blocks = np.empty((rows.n, like.design.width), order="F")
-    like.design.fill(rows, blocks)
+    rows = Rows(model.sample, shape[0] * shape[1], columns.__getitem__)
+    blocks = np.empty((rows.n, model.design.width), order="F")
+    model.design.fill(rows, blocks)
     whole = rows.complete([*needs.stored, *needs.partial])
-    if like.weighting:
-        weights = like.weighting.of(rows)
+    if model.weighting:
+        weights = model.weighting.of(rows)
         whole &= weights > 0
         blocks *= np.sqrt(weights)[:, None]
     return blocks.reshape(*shape, -1), np.logical_and.reduce(whole.reshape(shape), axis=1)

@@ -82,6 +82,7 @@ def _draw_distributions(panel: Any, runs: Sequence[Run], name: str) -> None:
 
 
 def _draw_lines(panel: Any, runs: Sequence[Run], lines: Lines) -> None:
+    """Draw each sample's fitted line, and the population's over them."""
     for model, curves in lines.samples.items():
         if len(curves):
             style = {"color": colour(model), "linestyle": _stripes(model, lines.samples)}
@@ -110,9 +111,9 @@ def _twins(model: int, values: Mapping[int, Array]) -> list[int]:
     """Return the models that have the same values as this one, itself among them."""
     return [
         other
-        for other, theirs in values.items()
-        if theirs.shape == values[model].shape
-        and np.allclose(theirs, values[model], 1e-9, 0, equal_nan=True)
+        for other, estimates in values.items()
+        if estimates.shape == values[model].shape
+        and np.allclose(estimates, values[model], 1e-9, 0, equal_nan=True)
     ]
 
 

@@ -54,13 +54,13 @@ class Run:
 
     def add(self, start: int, sources: Sequence[SimulatedSource]) -> None:
         """Fit the samples of consecutive repeats."""
-        places, like = np.arange(len(sources)), self.first
-        if like and len(sources) > 1 and batch.is_plain(like):
-            ordinary, values, errors = batch.estimate(like, sources)
-            df = len(sources[0]) - len(like.kept)
+        places, model = np.arange(len(sources)), self.first
+        if model and len(sources) > 1 and batch.is_plain(model):
+            ordinary, values, errors = batch.estimate(model, sources)
+            df = len(sources[0]) - len(model.kept)
             reach = t_critical((1 - self.spec.level) / 2, df) * errors
             rows = np.array([values, errors, values - reach, values + reach])
-            self._keep(start + places[ordinary], like.estimates.names, rows)
+            self._keep(start + places[ordinary], model.estimates.names, rows)
             places = places[~ordinary]
         for place in places.tolist():
             self._add_one(start + place, sources[place])

@@ -96,6 +96,7 @@ def _truth_cell(truth: float, decimals: int, digits: int) -> Cell:
 
 
 def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[str]:
+    """Yield what the columns mean, and then each model with any samples that it lost."""
     repeats, levels = world.settings.repeats, {run.spec.level for run in runs}
     level = runs[0].spec.level
     intervals = f"{numbers.percent(level)} intervals" if len(levels) == 1 else "intervals"

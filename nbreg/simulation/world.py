@@ -265,6 +265,7 @@ def _name_taken_message(name: str) -> str:
 
 
 def _check_cell(cell: CellSpec, reader: _WorldReader, settings: Settings) -> None:
+    """Refuse the lines that a simulation cannot follow, and a simulation past its limits."""
     for spec in cell.specs:
         reader.check_names(spec.variables, "in the world")
         if spec.by or spec.adjust:

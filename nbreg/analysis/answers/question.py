@@ -41,6 +41,7 @@ class Question(NamedTuple):
 
 
 def _copied(argument: Any) -> Any:
+    """Return an argument as plain text and numbers, which the caller's edits do not reach."""
     if isinstance(argument, str):
         return str(argument)
     if argument is None or isinstance(argument, Source):

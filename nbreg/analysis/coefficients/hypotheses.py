@@ -39,7 +39,7 @@ class Restriction:
     right: str
     gap: Callable[[Array], Dual]
     linear: bool = True
-    at: Span | None = None
+    span: Span | None = None
 
     def __str__(self) -> str:
         return f"{self.left} = {self.right}"
@@ -152,7 +152,7 @@ class _Reader:
             raise NbregError(
                 f"The {method.upper()} test takes linear restrictions. Take out using {method} for "
                 "the Wald test.",
-                curved[0].at,
+                curved[0].span,
             )
         if self.left_out:
             omitted = listing(self.left_out)
@@ -241,7 +241,7 @@ class _Reader:
                 return direction * _SIDES[sign]
         raise NbregError(
             f"The alternative must compare what the null does: {null.left} {sign} {null.right}.",
-            stated.at,
+            stated.span,
         )
 
 
@@ -279,7 +279,7 @@ def _settled(hypothesis: Hypothesis, coefficients: Coefficients) -> Hypothesis:
             raise _contradiction(restriction, kept)
         kept = _independent([*kept, restriction], point)
     if not kept:
-        raise NbregError(f"{given[0]} holds whatever the coefficients are.", given[0].at)
+        raise NbregError(f"{given[0]} holds whatever the coefficients are.", given[0].span)
     notes = list(hypothesis.notes)
     if spare := [restriction for restriction in given if restriction not in kept]:
         notes.append(f"Implied by the rest, and not counted again: {listing(spare)}.")
@@ -322,6 +322,6 @@ def _satisfying(restrictions: list[Restriction], start: Array, scales: Array) ->
 
 def _contradiction(restriction: Restriction, others: Sequence[Restriction]) -> NbregError:
     if not others:
-        return NbregError(f"{restriction} cannot hold for any coefficients.", restriction.at)
+        return NbregError(f"{restriction} cannot hold for any coefficients.", restriction.span)
     message = f"{restriction} contradicts {listing(others)}. Take one of them out."
-    return NbregError(message, restriction.at)
+    return NbregError(message, restriction.span)

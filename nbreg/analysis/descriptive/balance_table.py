@@ -82,6 +82,7 @@ def _shared_decimals(line: Line, digits: int) -> int:
 
 
 def _hints(balance: Balance, lines: Sequence[Line], grouped: int) -> Iterator[str]:
+    """Yield the warnings on rows without a group, on missing tests and on few clusters."""
     if lost := balance.sample.n - grouped:
         yield f"{balance.key} is missing in {lost:,} of {balance.sample.counted}."
     if untested := [line.name for line in lines if np.isnan(line.p_value)]:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from nbreg.analysis import turning
 from nbreg.analysis.effect import effect_at
 from nbreg.analysis.marginal.averages import Move, averaged_over, touched
 from nbreg.analysis.marginal.contrasts import move_of
@@ -18,6 +17,7 @@ from nbreg.display.figures import GREY, new_panels
 from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
+from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import free_variables
 from nbreg.language.terms import without_c
@@ -43,7 +43,7 @@ def effect_plot(fit: Fit, variable: Expr, over: Expr | None) -> Plot:
         )
     seen, labels = fit.sample.summary(over), (naming_of(fit).of(over), _effect_label(fit, variable))
     grid = np.linspace(seen.min, seen.max, _affordable(fit, variable, over))
-    effects = effect_at(fit, variable, cases_of(fit, over, grid.tolist()))
+    effects = _along(fit, variable, over, grid)
     lines = {name: effects.take(range(j, len(grid) * count, count)) for j, name in enumerate(names)}
     curve = Curve(dict.fromkeys(names, grid), lines, *labels, _overlaps(fit, move, over))
 
@@ -114,12 +114,42 @@ def _default_axis(fit: Fit, variable: Expr) -> Expr | None:
     partners = sorted(_partners(fit, variable), key=lambda node: not is_continuous(fit, node))
     if not is_continuous(fit, variable):
         return partners[0] if partners else None
-    return partners[0] if partners and turning.curve(fit, variable) == (variable, 1) else variable
+    return partners[0] if partners and _degree(fit, variable, variable) == 1 else variable
+
+
+def _degree(fit: Fit, variable: Expr, over: Expr) -> int | None:
+    """Return the highest power of `over` in `variable`'s terms, or None if it is no polynomial."""
+    columns = [fit.design.columns[place] for place in touched(fit, [variable])]
+    moving = holders(fit, over)
+    if any(base != over and base in moving for column in columns for base in factors(column)):
+        return None
+    return max((dict(column.powers).get(over, 0) for column in columns), default=0)
+
+
+def _sweeps(fit: Fit, variable: Expr, over: Expr) -> bool:
+    """Tell whether the effect at each point of the axis takes a pass over the rows."""
+    move = move_of(fit, variable, Cases(values={over: np.zeros(1)}))
+    return bool(averaged_over(fit, move, fit.response))
 
 
 def _affordable(fit: Fit, variable: Expr, over: Expr) -> int:
-    """Return the number of points on the axis, which is fewer if each takes a long pass."""
-    move = move_of(fit, variable, Cases(values={over: np.zeros(1)}))
-    if not averaged_over(fit, move, fit.response):
+    """Return the number of points on the axis that the sample's size allows."""
+    polynomial = fit.is_linear and _degree(fit, variable, over) is not None
+    if polynomial or not _sweeps(fit, variable, over):
         return _POINTS
     return int(np.clip(_SWEPT_ROWS // fit.n, _FEWEST_POINTS, _POINTS))
+
+
+def _along(fit: Fit, variable: Expr, over: Expr, grid: Array) -> Estimates:
+    """Compute the effect on a grid. A polynomial is interpolated, which spares most passes."""
+    cases = cases_of(fit, over, grid.tolist())
+    degree = _degree(fit, variable, over) if fit.is_linear else None
+    if degree is None or degree + 1 >= len(set(grid)) or not _sweeps(fit, variable, over):
+        return effect_at(fit, variable, cases)
+    knots = np.polynomial.chebyshev.chebpts1(degree + 1)
+    middle, half = grid.mean(), np.ptp(grid) / 2
+    known = effect_at(fit, variable, cases_of(fit, over, (middle + half * knots).tolist()))
+    basis = [np.polynomial.chebyshev.chebvander(x, degree) for x in ((grid - middle) / half, knots)]
+    weights = np.kron(basis[0] @ np.linalg.inv(basis[1]), np.eye(len(known.values) // len(knots)))
+    names = move_of(fit, variable, cases).start.names
+    return known.transform(names, weights @ known.values, weights)

@@ -53,6 +53,7 @@ def _advice(
 
 
 def _form(fit: Fit) -> Advice:
+    """Say what to try when RESET rejects."""
     text = "RESET finds curvature that the model misses. Try logs, squares or products."
     if square := _best_square(fit):
         return Advice(f"{text} Of the squares, {square} adds most:", f"versus: . ~ . + {square}")
@@ -83,6 +84,7 @@ def _best_square(fit: Fit) -> Term | None:
 
 
 def _normality(fit: Fit) -> Advice:
+    """Say whether residuals that are not normal matter for this model."""
     if is_dummy(fit, fit.design.outcome):
         return Advice(
             f"{fit.design.outcome.label} is 0 or 1, so its errors cannot be normal, and no row is "
@@ -113,6 +115,7 @@ def _related_effects(fit: Fit, test: str, is_rejected: bool) -> Advice:
 
 
 def _overdispersed(fit: Fit) -> Advice:
+    """Say what a variance above the mean implies for this model."""
     text = "There is evidence that the variance exceeds the mean."
     if fit.estimator.without_dispersion:
         return Advice(f"{text} This model allows for that, and a Poisson model does not.")
@@ -126,6 +129,7 @@ def _overdispersed(fit: Fit) -> Advice:
 
 
 def _overidentified(fit: Fit) -> Advice:
+    """Say what it means that the instruments disagree, and offer the model with one fewer."""
     formula = fit.spec.formula
     text = (
         "The instruments give different answers, so at least one may be correlated with the "

@@ -1,5 +1,7 @@
 """Tests of whether the errors, or their sizes, follow those of earlier periods."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -31,7 +33,8 @@ def breusch_godfrey(fit: Fit, lags: int = 1) -> Tests:
         name = f"lag(û, {periods})"
         return Term((Computed(name, lambda rows: past[rows.at] / np.sqrt(fit.weights(rows))),))
 
-    _check_rows(fit.n, fit.solution.rank + lags)
+    if fit.n <= (size := fit.solution.rank + lags):
+        raise NbregError(f"It has {count(fit.n, 'row')} for {count(size, 'coefficient')}.")
     wider = with_terms(fit, map(term, range(1, lags + 1)), se=VcovSpec())
     if not (added := wider.solution.rank - fit.solution.rank):
         raise NbregError(_NO_PAIRS.format(count(lags, "period")))
@@ -54,12 +57,8 @@ def arch(fit: Fit, lags: int = 1) -> Tests:
     line, residuals = _in_time(fit)
     squares = residuals**2
     past = (lagged(squares, line, periods) for periods in range(1, lags + 1))
-    columns = np.column_stack([np.ones(fit.n), *past, squares])
-    columns = columns[np.isfinite(columns).all(axis=1)]
-    if not (n := len(columns)):
-        raise NbregError(_NO_PAIRS.format(count(lags, "period")))
-    _check_rows(n, lags + 1)
-    parts = np.square(upper(columns)[1:, -1])
+    r_factor, n = complete_regression([np.ones(fit.n), *past, squares], lags)
+    parts = np.square(r_factor[1:, -1])
     if parts.sum() < 1e-16 * n:
         raise NbregError("All residuals have the same size.")
     return {"arch": Statistic(float(n * parts[:-1].sum() / parts.sum()), "chi2", lags)}
@@ -71,9 +70,19 @@ def _in_time(fit: Fit) -> tuple[Timeline, Array]:
     return line, fit.sample.collect(lambda rows: standard_residuals(fit, rows), _PURPOSE)
 
 
-def _check_rows(n: int, coefficients: int) -> None:
-    if n <= coefficients:
-        raise NbregError(f"It has {count(n, 'row')} for {count(coefficients, 'coefficient')}.")
+def complete_regression(columns: Sequence[Array], periods: int) -> tuple[Array, int]:
+    """Return the R factor and the count of the rows that have all columns, the outcome last.
+
+    A row has them if it follows so many `periods` without a gap.
+    """
+    matrix = np.column_stack(columns)
+    matrix = matrix[np.isfinite(matrix).all(axis=1)]
+    if (n := len(matrix)) < len(columns):
+        raise NbregError(
+            f"The test has {count(len(columns) - 1, 'coefficient')}, but only {count(n, 'row')} "
+            f"with {count(periods, 'period')} before. Use fewer lags, or a longer series."
+        )
+    return upper(matrix), n
 
 
 def lagged(values: Array, line: Timeline, periods: int) -> Array:
