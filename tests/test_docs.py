@@ -37,12 +37,12 @@ def test_the_paragraph_below_an_output_quotes_its_numbers(page):
 def translations():
     """The cell for each row of translations.md, on the data and formula that its section names."""
     text = (ROOT / "docs" / "translations.md").read_text(encoding="utf-8")
-    for data, formula, section in re.findall(
-        r"(?s)\nOn `(\w+)`(?:, under the formula `(.*?)`)?(.*?)\n## ", text
-    ):
+    sections = r"(?s)\nThe data set is `(\w+)`(?:, and the formula is `(.*?)`)?(.*?)\n## "
+    for data, formula, section in re.findall(sections, text):
         for row in re.findall(r"(?m)^\| .*` \|$", section):
             lines = re.findall(r"`(.*?)`", row.split(" | ")[-1].replace("\\|", "|"))
-            yield "\n".join([f"%%regress {data}", formula, *lines])
+            has_formula = re.match(r"[^:]* ~ ", lines[0])
+            yield "\n".join([f"%%regress {data}", "" if has_formula else formula, *lines])
 
 
 def test_translations_run(shell):
