@@ -46,6 +46,15 @@ def outcomes() -> pd.DataFrame:
     )
 
 
+def five_outcomes(has_gaps: bool) -> pd.DataFrame:
+    """Outcomes y0 to y4 of 20,000 firms on 500 days. Any gaps are in the same 2% of the rows."""
+    rng, n, ys = np.random.default_rng(0), 10**6, [f"y{i}" for i in range(5)]
+    frame = pd.DataFrame({name: rng.standard_normal(n) for name in ["x0", "x1", "x2", *ys]})
+    if has_gaps:
+        frame.loc[::50, ys] = np.nan
+    return frame.assign(firm=rng.integers(0, 20_000, n), day=rng.integers(0, 500, n))
+
+
 def panel(kind: str, workers: int = 10**5) -> pd.DataFrame:
     """Workers `a` at firms `b` over years `t`, in shuffled rows. The kind says how they move.
 

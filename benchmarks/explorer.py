@@ -91,21 +91,20 @@ def main():
     text = "log(wage) ~ female*educ + exper + exper^2{}\ntest: female = female:educ = 0"
     wider = text.format(" + x0 + x1 + x2 + x3 + x4")
     cases = [
-        (partial(nbreg.regress, text.format(""), "wage1"), "log(tenure)", 25, (15, 15)),
-        (partial(nbreg.regress, wider, large()), "patchy", 7, (15, 150)),
+        (partial(nbreg.regress, text.format(""), "wage1"), "log(tenure)", 25),
+        (partial(nbreg.regress, wider, large()), "patchy", 7),
     ]
-    for fit, patchy, repeats, budgets in cases:
+    for fit, patchy, repeats in cases:
         result = fit()
         columns = [f"{part}, {kind}" for part in ("table", "all") for kind in ("least", "median")]
-        heading(f"{result.fit.n:,} rows, ms", "action", *columns, "budget")
+        heading(f"{result.fit.n:,} rows, ms", "action", *columns)
         # The actions take turns, so that a slow spell of the machine falls on all alike.
-        rounds = [[once(fit, *own[1:]) for own in actions(patchy)] for _ in range(repeats)]
+        rounds = [[once(fit, *action[1:]) for action in actions(patchy)] for _ in range(repeats)]
         each = np.stack([np.min(rounds, 0), np.median(rounds, 0)], -1).reshape(-1, 4)
         for (name, *_), times in zip(actions(patchy), each, strict=True):
-            budget = budgets[not name.startswith("recentre")]
-            row([name, *(f"{t:.1f}{' (over)' if t > budget else ''}" for t in times), budget])
+            row([name, *(f"{ms:.1f}" for ms in times)])
         saves = [saving(result) for _ in range(repeats)]
-        row(["saved copy", "", "", f"{min(saves):.1f}", f"{np.median(saves):.1f}", ""])
+        row(["saved copy", "", "", f"{min(saves):.1f}", f"{np.median(saves):.1f}"])
 
 
 async def bare():

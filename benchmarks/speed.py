@@ -1,6 +1,8 @@
 """Race nbreg against statsmodels, pyfixest and R's fixest, and print Markdown tables.
 
 python benchmarks/speed.py [SECTION ...] [--only WORD] [--chart FILE.png]
+
+The section `headline` is a short run: the two robust races, and what each feature costs.
 """
 
 import argparse
@@ -18,9 +20,10 @@ from functools import partial
 import datasets
 import numpy as np
 import pandas as pd
-from cases import CASES, EXTRAS, TEN, Case
+from cases import CASES, TEN, Case
 from chart import draw
 from digits import digits
+from extras import EXTRAS, Extra
 from fixest import Fixest, find_rscript
 from timing import extra_memory, heading, milliseconds, race, row
 
@@ -57,20 +60,10 @@ def times(cases: list[Case], r: Fixest | None) -> dict[str, tuple[float, float]]
         peer = min(case.peers, key=best.__getitem__)
         ours, theirs = best["nbreg"], best.get("fixest", math.nan)
         ratios[case.name] = python, fixest = best[peer] / ours, theirs / ours
-        cells = [
-            milliseconds(ours),
-            f"{peer} {milliseconds(best[peer])}",
-            ratio(python, case.targets[0]),
-        ]
-        cells += (
-            [milliseconds(theirs), ratio(fixest, case.targets[1])] if "fixest" in best else "––"
-        )
+        cells = [milliseconds(ours), f"{peer} {milliseconds(best[peer])}", f"{python:.1f}"]
+        cells += [milliseconds(theirs), f"{fixest:.1f}"] if "fixest" in best else "––"
         row([case.name, *cells])
     return ratios
-
-
-def ratio(value: float, target: float | None) -> str:
-    return f"{value:.1f}" + (f" (short of {target:g})" if target and value < target else "")
 
 
 def peak_of(place: int, name: str, rscript: str | None) -> float:
@@ -99,17 +92,17 @@ def memory(cases: list[Case], rscript: str | None) -> None:
                 row([case.name, *(f"{peak:,.0f}".replace("nan", "–") for peak in peaks)])
 
 
-def extras() -> None:
-    heading("Beside a plainer cell", "case", "ms", "plainer, ms", "ratio", "MiB allocated")
-    for extra in EXTRAS:
+def costs(extras: list[Extra]) -> None:
+    heading("Beside a plainer job", "case", "ms", "plainer, ms", "ratio", "MiB allocated")
+    for extra in extras:
         frame = extra.data()
-        shown = partial(lambda data, cell: str(nbreg.regress(cell, data)), frame)
-        cost, plain = race({c: partial(shown, c) for c in (extra.cell, extra.plain)}, 2).values()
+        jobs = {"measured": extra.measured(frame), "plain": extra.plain(frame)}
+        cost, plain = race(jobs, 2).values()
         tracemalloc.start()
-        shown(extra.cell)
+        jobs["measured"]()
         peak = tracemalloc.get_traced_memory()[1] >> 20
         tracemalloc.stop()
-        row([extra.name, milliseconds(cost), milliseconds(plain), f"{cost / plain:.1f}", peak])
+        row([extra.name, milliseconds(cost), milliseconds(plain), f"{cost / plain:.2f}", peak])
 
 
 def growth() -> None:
@@ -169,7 +162,7 @@ def start() -> None:
 def main() -> None:
     every = ["time", "memory", "extras", "growth", "start", "digits"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"some of: {', '.join(every)}")
+    parser.add_argument("sections", nargs="*", help=f"some of: {', '.join(every)}, headline")
     parser.add_argument("--only", default="", help="the cases whose name holds this word")
     parser.add_argument("--chart", help="draw the ratios of time into this file")
     args = parser.parse_args()
@@ -178,10 +171,13 @@ def main() -> None:
         print("fixest is left out: no Rscript with fixest is on PATH or in RSCRIPT.")
     r = Fixest(rscript) if rscript else None
     cases = [case for case in CASES if args.only in case.name]
+    extras = [extra for extra in EXTRAS if args.only in extra.name]
+    robust = [case for case in cases if case.name in ("1e6 × 10, robust", "2e5 × 100, robust")]
     sections = {
+        "headline": lambda: (times(robust, None), costs(extras)),
         "time": lambda: draw(times(cases, r), args.chart),
         "memory": lambda: memory(cases, rscript),
-        "extras": extras,
+        "extras": lambda: costs(extras),
         "growth": growth,
         "start": start,
         "digits": lambda: digits(r),
