@@ -228,7 +228,7 @@ class Requests:
         """Work out a number of the table step by step: each formula, then this model's numbers.
 
         Args:
-            text: A coefficient, "r2", or a hypothesis for an F test, such as "a = b = 0".
+            text: A coefficient, "r2", "F", or a hypothesis for an F test, such as "a = b = 0".
                 `tidy()` has each step's `formula` and `value`.
 
         >>> m.derive("educ")

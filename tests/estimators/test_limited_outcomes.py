@@ -125,8 +125,9 @@ def test_each_equation_of_a_multinomial_is_found_and_explained():
     assert "being 50 rather than 0" in sentences["50/educ"]
     assert "probability of pctstck being 50" in sentences["50/educ"]
     assert len(result.plot("coefficients").tidy()) == 8
+    assert_allclose(result.estimate("educ").tidy().estimate, peer.params.loc["educ"])
     with pytest.raises(nbreg.NbregError, match="enters as 50/educ and 100/educ"):
-        result.estimate("educ")
+        result.estimate("2*educ")
 
 
 def test_another_base_gives_differences_of_the_coefficients():
