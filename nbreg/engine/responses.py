@@ -56,13 +56,22 @@ class Link(Response):
     inverse: Callable[[Array], Array]
 
     def evaluate(self, indexes: Array, ancillary: Array) -> tuple[Array, Array]:
-        gradient = np.pad(self.slope(indexes), [(0, 0), (0, len(ancillary))])
+        gradient = self.slope(indexes)
+        if len(ancillary):
+            gradient = np.pad(gradient, [(0, 0), (0, len(ancillary))])
         return self.mean(indexes[:, 0]), gradient
 
 
+@np.errstate(over="ignore")
+def logistic(index: Array) -> Array:
+    """Return the logistic function, which takes scipy's expit ten times as long."""
+    return 1 / (1 + np.exp(-index))
+
+
+@np.errstate(over="ignore")
 def logistic_density(index: Array) -> Array:
     """Return the derivative of the logistic function."""
-    return special.expit(index) * special.expit(-index)
+    return 0.5 / (1 + np.cosh(index))
 
 
 def normal_density(index: Array) -> Array:
@@ -71,9 +80,7 @@ def normal_density(index: Array) -> Array:
 
 
 LINEAR = Link(np.positive, np.ones_like, np.positive)
-LOGIT = Link(
-    special.expit, logistic_density, special.logit, kind="probability", index_name="log-odds"
-)
+LOGIT = Link(logistic, logistic_density, special.logit, kind="probability", index_name="log-odds")
 PROBIT = Link(
     special.ndtr, normal_density, special.ndtri, kind="probability", index_name="probit index"
 )

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbreg.analysis.marginal.averages import Move, index_gradient
+from nbreg.analysis.marginal.averages import Move
 from nbreg.analysis.marginal.subgroups import Subgroup
+from nbreg.analysis.marginal.terms import TermValues, layouts
 from nbreg.analysis.marginal.variables import factors
 from nbreg.design.rows import Rows
-from nbreg.engine.blocked import Array, times
+from nbreg.engine.blocked import Array
 from nbreg.fitting import Fit
 
 
@@ -23,15 +24,24 @@ def within_filled_cells(fit: Fit, move: Move) -> tuple[Move, dict[int, int]]:
         return move, {}
     asked = move.start.among or Subgroup(fit.sample, lambda rows, _: np.ones(rows.n, bool))
 
-    def is_estimable(gradient: Array) -> Array:
-        scale = times(np.abs(gradient), np.abs(fit.unidentified))
-        return (np.abs(times(gradient, fit.unidentified)) > 1e-6 * scale).sum(axis=1) == 0
+    every = layouts(fit)
+    moving = [term for term in every if term.moves_with(move.moved)]
+    unidentified = np.pad(fit.unidentified, [(0, 2), (0, 0)])
+
+    def is_estimable(terms: list[TermValues]) -> Array:
+        """Mark the rows in which the sum of these terms depends on no omitted coefficient."""
+        summands = [values[0, :, None] * unidentified[places[0]] for values, places in terms]
+        return ~(np.abs(sum(summands)) > 1e-6 * sum(map(np.abs, summands))).any(axis=1)
 
     def members(rows: Rows, case: Array) -> Array:
-        before = rows.changed(move.start.pick(case))
-        is_told = is_estimable(index_gradient(fit, move, fit.design.columns, before, case))
+        before, after = move.scenarios(rows, case[:1])
+        if move.along:
+            is_told = is_estimable(before.slopes(moving, move.along, move.relative))
+        else:
+            undone = [TermValues(-values, places) for values, places in before.terms(moving)]
+            is_told = is_estimable([*after.terms(moving), *undone])
         if not (fit.is_linear or fit.solution.absorbed):  # the effect depends on the level too
-            is_told &= is_estimable(fit.design.matrix(before))
+            is_told = is_told & is_estimable(before.terms(every))
         return asked.members(rows, case) & is_told
 
     filled, everyone = replace(asked, members=members), asked.size()

@@ -10,11 +10,11 @@ from nbreg.analysis.answers.verdicts import alpha
 from nbreg.analysis.marginal.averages import (
     Move,
     averaged_over,
-    dual,
     mean_effect,
     moved_offsets,
     touched,
 )
+from nbreg.analysis.marginal.terms import dual
 from nbreg.analysis.marginal.variables import Cases, factors, span
 from nbreg.display import numbers
 from nbreg.display.table import Paragraph, Report
