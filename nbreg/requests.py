@@ -306,7 +306,8 @@ class Requests:
     def explain(self) -> Answer:
         """Put each coefficient into a sentence, in the variables' labels and units.
 
-        Logs are read as percentages, and a category against its base group.
+        Logs are read as percentages, and a category against its base group. Intervals and other
+        details are folded; `tidy()` has the columns `sentence` and `details`.
 
         >>> m.explain()
         """

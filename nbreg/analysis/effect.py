@@ -90,7 +90,7 @@ def effect(fit: Fit, text: str = "") -> Answer:
     if not form:
         title = f"Effect on {outcome_phrase(fit)}"
     else:
-        noun = outcome_phrase(fit) if fit.response_name else meaning(fit, fit.design.outcome).noun
+        noun = outcome_phrase(fit) if fit.response_name else meaning(fit, fit.design.outcome).title
         title = f"Effect on {noun}, in %" if form == "percent" else f"Elasticity of {noun}"
 
     def tabulate(one: Fit) -> pd.DataFrame:
@@ -233,7 +233,7 @@ def _answer(
 def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
     logged = bool(form) and on_log_scale(fit)
     if form == "elasticity":
-        yield f"The percentage change for a 1% rise in {meaning(fit, move.moved[0]).noun}."
+        yield f"The percentage change for a 1% rise in {meaning(fit, move.moved[0]).title}."
     elif move.along:
         yield f"The slope per unit of {naming_of(fit).of(move.along)}."
     for node in move.end:

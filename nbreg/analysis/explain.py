@@ -1,17 +1,19 @@
 """`explain`: every coefficient in words."""
 
-import pandas as pd
+import re
 
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.stored_products import products, rewrite
+from nbreg.analysis.wording.explanation import Explanation, in_words
+from nbreg.analysis.wording.intercepts import intercept
 from nbreg.analysis.wording.powers import power
-from nbreg.analysis.wording.roles import Reader
-from nbreg.analysis.wording.sentences import intercept, product, slope_or_gap
-from nbreg.analysis.wording.treatment import treatment_sentences
+from nbreg.analysis.wording.products import product
+from nbreg.analysis.wording.roles import Reader, pieces
+from nbreg.analysis.wording.slopes import slope_or_gap
+from nbreg.analysis.wording.treatment import treatment
 from nbreg.analysis.wording.unreadable import unreadable
 from nbreg.design.coding import Regressor
-from nbreg.display.table import Code, Paragraph, Part, Report
-from nbreg.errors import NbregError, suggest
+from nbreg.display.table import Code, Paragraph, Part
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import period_of
 from nbreg.registry import Capability
@@ -19,73 +21,58 @@ from nbreg.tables.naming import naming_of
 
 
 def explain(fit: Fit) -> Answer:
-    """Put each coefficient into a sentence, in the variables' labels, with its interval and size.
+    """Put each coefficient into a sentence or two, in the variables' labels, and fold the details.
 
-    Logs give percentages, exact as 100·(exp(β) − 1) where 100·β is off. A dummy is set against its
-    base group, a main effect is read at the centre, a product is a change in slope, and a square
-    gives its turning point. A 0/1 outcome moves in percentage points: for a logit or probit, by
-    the average marginal effect. The `labels` option comes before the data's own labels.
+    Logs give percentages, exact as 100·(exp(β) − 1). A dummy is set against its base group, a main
+    effect is read at the centre, a product gives two slopes and their difference, and a square its
+    turning point. A 0/1 outcome moves in percentage points: for a logit or probit, by the average
+    marginal effect. The `labels` option comes before the data's own labels.
     """
-    readers = _readers(fit)
-    sentences = [_sentence(readers[row.equation], row) for row in fit.columns]
-    frame = pd.DataFrame({"sentence": sentences}, list(fit.estimates.names))
-    return Answer(frame, lambda: _report(fit, sentences))
+    naming, design = naming_of(fit), fit.design
+    readers = {equation: Reader(fit, equation) for equation in fit.equations}
+    said = {row.name: _explanation(readers[row.equation], row) for row in fit.rows}
+    shown = [
+        (naming.coefficient(row, design, design.centres).text, said[row.name])
+        for row in fit.rows
+        if naming.rank(row, design) is not None
+    ]
+    closing: list[Part] = []
+    if caveat := fit.estimator.caveat:
+        noun = "effect" if fit.provides(Capability.TREATMENT_EFFECTS) else "slope"
+        closing.append(Paragraph(caveat, f"Each {noun}"))
+    if products(fit):
+        closing.append(Code(rewrite(fit)))
+    return in_words({row.name: said[row.name] for row in fit.columns}, shown, closing)
 
 
-def sentence(fit: Fit, name: str, advises: bool = True) -> str:
-    """Return what `explain` says of one coefficient. At another centre it reads no more data.
+def sentence(fit: Fit, name: str) -> str:
+    """Return what `explain` shows of one coefficient, less any advice on lines to add to the cell.
 
-    Beside a slider, nobody needs advice on which lines to add to the cell.
+    At another centre it reads no more data.
     """
-    names = [row.name for row in fit.rows]
-    if name not in names:
-        raise NbregError(f"There is no coefficient {name}{suggest(name, names)}")
-    row = fit.rows[names.index(name)]
-    return _sentence(Reader(fit, advises, row.equation), row)
+    row = next(row for row in fit.rows if row.name == name)
+    said = _explanation(Reader(fit, row.equation), row)
+    return " ".join([said.claim, *said.remarks[:1]])
 
 
-def _readers(fit: Fit, advises: bool = True) -> dict[str, Reader]:
-    return {equation: Reader(fit, advises, equation) for equation in fit.equations}
-
-
-def _sentence(reader: Reader, row: Regressor) -> str:
+def _explanation(reader: Reader, row: Regressor) -> Explanation:
     """Choose the kind of sentence that suits a row of the table, and write it."""
     fit = reader.fit
     if row.name in fit.omitted:
-        return f"It is omitted: {fit.omitted[row.name]}."
+        return Explanation(f"It is omitted: {fit.omitted[row.name]}.")
     if row.meaning:
-        return row.meaning
+        claim, *remarks = re.split(r"(?<=\.) ", row.meaning)
+        return Explanation(claim, remarks)
+    estimate = reader.estimates[row.name]
     if fit.provides(Capability.TREATMENT_EFFECTS):
-        return " ".join(treatment_sentences(fit, row))
-    place = [column.name for column in fit.design.columns].index(row.key)
-    reading, estimate = reader.reading(place), fit.estimate_of(row)
-    if reason := unreadable(reader, place, reading):
+        return treatment(reader, row, estimate)
+    reading = reader.reading(reader.places[frozenset(pieces(row))])
+    if reason := unreadable(reader, reading):
         return reason
     if period_of(fit, row) is not None and fit.is_linear and not reading.held:
-        return " ".join(treatment_sentences(fit, row))
+        return treatment(reader, row, estimate)
     if not reading.focal:
-        tell = intercept
-    elif reading.focal[0].power > 1:
-        tell = power
-    else:
-        tell = product if reading.moderators else slope_or_gap
-    return " ".join(filter(None, tell(reader, place, reading, estimate)))
-
-
-def _report(fit: Fit, sentences: list[str]) -> Report:
-    naming, design = naming_of(fit), fit.design
-    said = dict(zip(fit.estimates.names, sentences, strict=True))
-    without_advice = _readers(fit, advises=False)
-    parts: list[Part] = [
-        Paragraph(
-            said.get(column.name) or sentence(fit, column.name),
-            naming.coefficient(column, design, design.centres).text,
-            _sentence(without_advice[column.equation], column),
-        )
-        for column in fit.rows
-        if naming.rank(column, design) is not None
-    ]
-    if caveat := fit.estimator.caveat:
-        noun = "effect" if fit.provides(Capability.TREATMENT_EFFECTS) else "slope"
-        parts.append(Paragraph(caveat, f"Each {noun}"))
-    return Report([*parts, *([Code(rewrite(fit))] if products(fit) else [])], "In words")
+        return intercept(reader, reading, estimate)
+    if reading.focal[0].power > 1:
+        return power(reader, reading, estimate)
+    return (product if reading.moderators else slope_or_gap)(reader, reading, estimate)

@@ -259,7 +259,7 @@ def _report(
     hints: Sequence[str] = (),
 ) -> Report:
     level, digits = numbers.percent(fit.spec.level), digits_of(fit)
-    noun = meaning(fit, fit.design.outcome).noun
+    noun = meaning(fit, fit.design.outcome).title
     target = fit.estimator.target or "mean"
     columns = ["estimate", "std_error", "conf_low", "conf_high"]
     header = [

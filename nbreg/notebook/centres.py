@@ -188,7 +188,7 @@ class Centres(Control):
         column, base = self._pairs[self._chosen]
         name = naming.coefficient(column, fit.design, {}).text
         try:
-            self.sentence = sentence(fit, column.name, advises=False)
+            self.sentence = sentence(fit, column.name)
             return curve.svg(fit, column, base, self._sliders[base].scale, name, naming.of(base))
         except NbregError as error:
             return f'<div class="nbreg-small">{escape(error.message)}</div>'

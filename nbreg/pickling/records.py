@@ -16,6 +16,7 @@ from nbreg.analysis.answers.question import Matrix, Question
 from nbreg.comparison import Comparison
 from nbreg.description import Description, without_formula
 from nbreg.design.sample import Sample
+from nbreg.design.stored_logs import log_twin
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit, Fitter
 from nbreg.fitting.fitter import Plan
@@ -117,8 +118,6 @@ class _Writer:
     def _model(
         self, spec: Spec, sample: Sample, asked: Sequence[str], companions: Sequence[Spec] = ()
     ) -> Record:
-        from nbreg.analysis.marginal.scales import log_twin
-
         names = [name.name for model in (spec, *companions) for name in model.variables]
         # That lwage is the log of wage decides what its effects in percent are.
         twins = [log_twin(sample, name) for name in names] if sample.source.in_memory else []

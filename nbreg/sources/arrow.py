@@ -13,7 +13,7 @@ from nbreg.errors import NbregError
 from nbreg.language.expressions import one_line
 from nbreg.sources.columns import Column, Labels, clean, from_pandas, unusable
 from nbreg.sources.frames import SMALL_FRAME, MemorySource
-from nbreg.sources.source import same_column
+from nbreg.sources.source import FIRST_ROWS, same_column
 
 
 class NarwhalsSource(MemorySource):
@@ -33,6 +33,9 @@ class NarwhalsSource(MemorySource):
 
     def read(self, names: Collection[str]) -> Mapping[str, Column]:
         return {name: _converted(self._frame, name) for name in names}
+
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        return {name: _converted(self._frame.head(FIRST_ROWS), name) for name in names}
 
 
 class QuerySource(MemorySource):
@@ -71,6 +74,13 @@ class QuerySource(MemorySource):
             )
         self._rows = len(frame)
         return {name: column for name, column in columns.items() if name not in self._columns}
+
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        try:
+            frame = self._query.select(list(names)).head(FIRST_ROWS).collect()
+        except Exception as error:
+            raise self._failed(error) from error
+        return {name: _converted(frame, name) for name in names}
 
     def _failed(self, error: Exception) -> NbregError:
         return NbregError(f"The query of {self.title} failed: {error}")

@@ -73,6 +73,10 @@ class DaskSource(Source):
         self._compare(names, checksums)
         return total
 
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        with self._reading_errors():
+            return PandasSource(self._frame.partitions[0].compute(), self.name).first_rows(names)
+
     @contextmanager
     def _reading_errors(self) -> Iterator[None]:
         try:

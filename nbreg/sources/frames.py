@@ -12,7 +12,7 @@ from nbreg.language.expressions import one_line
 from nbreg.sources.columns import Column, from_pandas
 from nbreg.sources.fingerprints import Fingerprint, fingerprints
 from nbreg.sources.progress import working
-from nbreg.sources.source import Chunk, Source, T
+from nbreg.sources.source import FIRST_ROWS, Chunk, Source, T
 
 SMALL_FRAME = 250_000
 """A frame of up to this many values is copied, which puts all its columns beyond later edits."""
@@ -48,6 +48,9 @@ class MemorySource(Source):
         self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
     ) -> T:
         return per_chunk(self.whole(names))
+
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        return self.read(names)
 
 
 class PandasSource(MemorySource):
@@ -92,6 +95,9 @@ class PandasSource(MemorySource):
         self.check_unchanged(names)
         complete = {name for name, sums in self._fingerprints.items() if sums.is_complete}
         return chunk._replace(complete=complete)
+
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        return PandasSource(self._frame.head(FIRST_ROWS), self.name).read(names)
 
     def check_unchanged(self, names: Collection[str]) -> None:
         if self._is_small:

@@ -12,6 +12,7 @@ from nbreg.errors import NbregError
 from nbreg.sources.columns import Column, Labels
 
 T = TypeVar("T")
+FIRST_ROWS = 100
 
 
 class Chunk(NamedTuple):
@@ -95,6 +96,10 @@ class Source(ABC):
         self, names: Collection[str], per_chunk: Callable[[Chunk], T], merge: Callable[[T, T], T]
     ) -> T:
         """Merge `per_chunk` of every chunk, in row order. There is at least one, maybe empty."""
+
+    @abstractmethod
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        """Return the first rows of some columns, at little cost and without keeping them."""
 
     def whole(self, names: Collection[str], purpose: str) -> Chunk:
         """Return all rows at once. `purpose` names the work that needs them so, for a refusal."""

@@ -45,7 +45,7 @@ def test_a_percentage_has_the_interval_and_the_test_of_its_log():
     low, high = 100 * np.expm1(peer.conf_int().loc["female"])
     assert_allclose(got[["conf_low", "conf_high"]], [low, high])
     assert_allclose(got[["statistic", "p_value"]], [peer.tvalues.female, peer.pvalues.female])
-    assert f"−{-low:.1f}% to −{-high:.1f}%" in m.explain().tidy().sentence["female"]
+    assert f"−{-low:.1f}% to −{-high:.1f}%" in m.explain().tidy().details["female"]
 
 
 @pytest.mark.parametrize(

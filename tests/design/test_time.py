@@ -389,4 +389,4 @@ def test_predict_takes_lags_along_the_index_of_a_new_frame():
 
 def test_a_dummy_for_late_dates_is_explained():
     m = regress('y ~ x*I(t > "2021-10-31") + month(t)', daily())
-    assert 't > "2021-10-31"' in m.explain().tidy().sentence.iloc[2]
+    assert 't is above "2021-10-31"' in m.explain().tidy().sentence.iloc[2]

@@ -87,7 +87,7 @@ def test_a_log_is_undone_with_the_variance_of_all_rows():
     m = nbreg.regress("log(level) ~ x\nselection: seen ~ x + z", DATA.assign(level=np.exp(DATA.y)))
     expected = np.exp(m.coef["Intercept"] + m.glance()["sigma"] ** 2 / 2)
     assert_allclose(m.predict("x = 0").tidy().level, expected)
-    assert "not the effect of being selected" in m.explain().tidy().sentence["lambda"]
+    assert "not the effect of being selected" in m.explain().tidy().details["lambda"]
 
 
 def test_without_an_excluded_variable_a_note_names_the_cause():

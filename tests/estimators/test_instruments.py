@@ -179,7 +179,7 @@ def test_an_instrument_that_fell_out_is_not_listed(made, cell, note):
     m = regress(cell, made.assign(seven=7.1))
     assert "Instruments for x: z." in m.notes
     assert sum(text.endswith(note) for text in m.notes) == 1
-    assert "variation that comes from z." in m.explain().tidy().sentence["x"]
+    assert "variation that comes from z." in m.explain().tidy().details["x"]
 
 
 def test_an_exogenous_regressor_among_the_instruments_needs_no_note(made):

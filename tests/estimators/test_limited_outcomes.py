@@ -25,9 +25,9 @@ def test_the_textbooks_tobit_and_what_explain_says_of_it():
     glance = result.glance()[["sigma", "log_likelihood", "n_censored"]]
     assert_allclose(glance, [1122.02, -3819.09, 325], atol=0.005)
     sentence = result.explain().tidy().sentence["educ"]
-    assert "80.6 in the latent value of hours" in sentence
-    assert "not the effect on the observed" in sentence
-    assert "47.5 in the observed value of hours" in sentence
+    assert "latent value of hours is 80.6 higher" in sentence
+    assert "neither the effect on the observed" in " ".join(str(result.explain()).split())
+    assert "observed value of hours is 47.5 higher" in sentence
 
 
 def test_a_tobits_fitted_value_is_the_mean_of_the_clipped_normal():
@@ -121,7 +121,7 @@ def test_each_equation_of_a_multinomial_is_found_and_explained():
     assert result.test("educ").tidy().df1.item() == result.test("educ = 0").tidy().df1.item() == 2
     slopes = peer.params[1]["age"] + peer.params[1]["both"], peer.params[1]["age"]
     sentences = result.explain().tidy().sentence.str.replace("−", "-")
-    assert "{:#.3g} against {:#.3g}".format(*slopes) in sentences["100/choice:age"]
+    assert all(f" {abs(slope):#.3g} " in sentences["100/choice:age"] for slope in slopes)
     assert "being 50 rather than 0" in sentences["50/educ"]
     assert "probability of pctstck being 50" in sentences["50/educ"]
     assert len(result.plot("coefficients").tidy()) == 8

@@ -90,7 +90,7 @@ def test_a_log_is_undone_without_smearing_and_the_words_name_the_quantile():
     assert_allclose(answer.tidy().level, np.exp(m.coef @ [1, np.log(5000), 10]))
     assert "pred_low" not in answer.tidy() and "for the median" in str(answer)
     words = " ".join(str(m.explain()).split())
-    assert "in the median of 1990 salary" in words and "no change in the mean" in words
+    assert "The median of “1990 salary”" in words and "no change in the mean" in words
 
 
 def test_several_quantiles_are_columns_and_plot_as_paths_beside_least_squares():

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from nbreg.analysis.marginal.predictions import from_index, within_range
-from nbreg.analysis.marginal.terms import Block, Scenarios, layouts
+from nbreg.analysis.marginal.terms import Block, Scenarios, layouts, split
 from nbreg.analysis.marginal.variables import Cases, factors
 from nbreg.design.rows import Rows
 from nbreg.design.sample import BLOCK
@@ -95,46 +95,32 @@ def averaging_note(fit: Fit, varying: Sequence[Expr], cases: Cases) -> str:
 def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
     """Average the slope or the change of a response. For LINEAR that is of x'β itself."""
     cases, varies = move.start, bool(averaged_over(fit, move, response))
-    every, among = layouts(fit), cases.among if varies else None
-    moving = [term for term in every if term.moves_with(move.moved)]
-    terms, shared = moving, []
-    if response is not LINEAR:
-        # The other terms matter too. Plain numbers that no case changes are one matrix for all.
-        changed = [*move.moved, *cases.values]
-        terms = []
-        for term in every:
-            if term.categories or term.places == len(fit.betas) or term.moves_with(changed):
-                terms.append(term)
-            else:
-                shared.append(int(term.places))
+    among = cases.among if varies else None
+    moving = [term for term in layouts(fit) if term.moves_with(move.moved)]
+    # On any other scale than that of x'β, the terms that do not move matter too.
+    terms, shared = (moving, []) if response is LINEAR else split(fit, [*move.moved, *cases.values])
+
+    def of_batch(block: Block, rows: Rows, batch: Array) -> list[Array]:
+        weights, (before, after) = rows.weights, move.scenarios(rows, batch)
+        if among:
+            members = np.array([among.members(rows, np.full(rows.n, case)) for case in batch])
+            weights = members * (1.0 if weights is None else weights)
+        slopes = before.slopes(moving, move.along, move.relative) if move.along else []
+        if not move.along:
+            effects = block.means(response, after.terms(terms), weights)
+            effects = effects - block.means(response, before.terms(terms), weights)
+        elif response is LINEAR:
+            effects = block.means(response, slopes, weights)
+        else:
+            effects = block.slopes(response, before.terms(terms), slopes, weights)
+        for_each_case = np.ones(len(batch))
+        total = rows.n if weights is None else weights.sum(axis=-1)
+        return [for_each_case * total, for_each_case[:, None] * effects]
 
     def sums(rows: Rows) -> list[Array]:
-        block, by_batch = Block(fit, rows, shared), []
-        for batch in np.array_split(np.arange(len(cases)), ceil(len(cases) * rows.n / _BATCH)):
-            weights = rows.weights
-            if among:
-                members = np.array([among.members(rows, np.full(rows.n, case)) for case in batch])
-                weights = members * (1.0 if weights is None else weights)
-            before, after = move.scenarios(rows, batch)
-            if not move.along:
-                sides = (
-                    block.means(response, side.terms(terms), weights) for side in (after, before)
-                )
-                effects = np.subtract(*sides)
-            elif response is LINEAR:
-                effects = block.means(
-                    response, before.slopes(moving, move.along, move.relative), weights
-                )
-            else:
-                slopes = before.slopes(moving, move.along, move.relative)
-                effects = block.slopes(response, before.terms(terms), slopes, weights)
-            total = rows.n if weights is None else weights.sum(axis=-1)
-            by_batch.append(
-                [
-                    np.broadcast_to(total, len(batch)),
-                    np.broadcast_to(effects, (len(batch), effects.shape[1])),
-                ]
-            )
+        block = Block(fit, rows, shared)
+        batches = np.array_split(np.arange(len(cases)), ceil(len(cases) * rows.n / _BATCH))
+        by_batch = [of_batch(block, rows, batch) for batch in batches]
         return [np.concatenate(part) for part in zip(*by_batch, strict=True)]
 
     (effects,) = _finite(cases, _averaged(fit, cases, sums, varies))

@@ -6,19 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.design.sample import Sample
+from nbreg.design.stored_logs import log_twin
 from nbreg.errors import NbregError
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Binary, Call, Expr, Literal, Name, number_of
 from nbreg.language.parser import Parser
-from nbreg.sources.columns import Array, Column, Labels
-from nbreg.sources.source import Chunk
 from nbreg.tables.naming import naming_of
 
 LOGS = {"log": 1.0, "log10": float(np.log(10)), "100log": 0.01}
 """The scales whose changes are proportional, and the natural logs in one unit of each."""
 
-DEVIATION = "standard deviation"
+DEVIATION, POINT = "standard deviation", "percentage point"
 
 _LOG_LABEL = re.compile(r"(?:natural )?(?:log|ln|logarithm)(?: of)? ([^()+\-*/]+)", re.IGNORECASE)
 _CHANGE_LABEL = re.compile(r"change in (.+)|(.+?)(\)?) - \2(?:_1|\[(?:_n|t)-1\])\3", re.IGNORECASE)
@@ -30,7 +28,10 @@ _TIME = r"(year|yr|month|mo|week|day|hour|minute|quarter)s\.?"
 _SHORT = {"yr": "year", "mo": "month"}
 _SIZES = {"100s?": "hundred", "1,?000s?|thous(?:ands?)?": "thousand"}
 _SIZES |= {"mil(?:l?s?|lions?)": "million", "bil(?:l?s?|lions?)": "billion"}
-_PERCENT = re.compile(r"^(?:percent(?:age)?\b|perc\b|%)|\bas (?:a )?(?:percent|%)", re.IGNORECASE)
+_COUNT = re.compile(rf"{_TIME} ((?:of|with|in|at|since) .+)", re.IGNORECASE)
+_PERCENT = re.compile(
+    r"(?<!\d)(?<!\d )(?:\b(?:percent(?:age)?|perc|pct|per cent)\b|%)", re.IGNORECASE
+)
 
 
 class Growth(NamedTuple):
@@ -53,6 +54,13 @@ class Meaning:
     unit: str = ""
     state: str = ""
     growth: Growth | None = None
+    counts: str = ""
+    """What a label such as "years of school" says that one unit is: "year of school"."""
+
+    @property
+    def title(self) -> str:
+        """The noun without the quotes that set a label of the data apart in a sentence."""
+        return re.sub("[“”]", "", self.noun)
 
     @property
     def quantity(self) -> str:
@@ -93,9 +101,8 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
         case Name(name):
             if label := fit.sample.source.labels.get(name):
                 return _from_label(fit, label, name)
-            return (
-                Meaning(logged, "log") if (logged := log_twin(fit.sample, name)) else Meaning(name)
-            )
+            twin = log_twin(fit.sample, name)
+            return Meaning(twin, "log") if twin else Meaning(name)
         case Call("I", (inner,)):
             return meaning(fit, inner)
         case Call("log", (Binary("+", a, b),)) if Literal(1.0) in (a, b):
@@ -115,7 +122,7 @@ def _unlabelled(fit: Fit, node: Expr) -> Meaning:
             operand, n = meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1
             when = f"{'one period' if n == 1 else f'{n} periods'} "
             when += "earlier" if shift == "lag" else "later"
-            return replace(operand, noun=f"{operand.noun} {when}", state="")
+            return replace(operand, noun=f"{operand.noun} {when}", state="", counts="")
         case Call("diff", (inner, *periods)):
             return _change(meaning(fit, inner), int(number_of(periods[0]) or 1) if periods else 1)
         case Binary("-", now, before) if before in _lags_of(now):
@@ -150,7 +157,10 @@ def _plain(fit: Fit, node: Expr) -> str:
 
 
 def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meaning:
-    """Read a noun, a scale and a unit from a label. A `trusted` one is always fit to be a noun."""
+    """Read a noun, a scale and a unit from a label.
+
+    The user's own is `trusted` to be a noun. The data's is quoted, or passed over if a formula.
+    """
     label = " ".join(label.split())
     if state := re.fullmatch(r"= ?1,? (?:if )?(.+)", label):
         return Meaning(name, state=state[1])
@@ -168,10 +178,13 @@ def _from_label(fit: Fit, label: str, name: str, trusted: bool = False) -> Meani
     elif lead := re.fullmatch(rf"(?:(.+) )?in {_TIME}", label):
         noun, unit = lead[1] or name, _SHORT.get(lead[2], lead[2])
     elif _PERCENT.search(label):
-        unit = "percentage point"
-    if not trusted:
-        noun = _as_noun(noun) or name
-    return Meaning(re.sub(r"^(?:number|percent\b)", r"the \g<0>", noun), unit=unit)
+        unit = POINT
+    counts = ""
+    if count := _COUNT.fullmatch(noun):
+        counts = f"{_SHORT.get(time := count[1].lower(), time)} {count[2]}"
+    if not trusted and noun != name:
+        noun = name if _NOT_A_NOUN.search(re.split("[,;:] ", noun)[0]) else f"“{noun}”"
+    return Meaning(noun, unit=unit, counts=counts)
 
 
 def _described(fit: Fit, words: str, name: str) -> Meaning:
@@ -181,17 +194,6 @@ def _described(fit: Fit, words: str, name: str) -> Meaning:
     if words in fit.sample.source.names and not _CHANGE_LABEL.fullmatch(labels.get(words, "")):
         return meaning(fit, Name(words))
     return _from_label(fit, words, name)
-
-
-def _as_noun(label: str) -> str:
-    """Fit a whole label into a sentence, with any definition in brackets. A formula gives ""."""
-    label = re.sub(r"^# ?(?:of )?", "number of ", label)
-    noun, *rest = re.split(r"([,;:]) ", label, maxsplit=1)
-    if _NOT_A_NOUN.search(noun):
-        return ""
-    if rest and (rest[0] != "," or _NOT_A_NOUN.search(rest[1])):
-        return f"{noun} ({rest[1]})"
-    return label
 
 
 def _from_formula(fit: Fit, label: str, name: str) -> Meaning:
@@ -209,8 +211,8 @@ def _from_formula(fit: Fit, label: str, name: str) -> Meaning:
 def _unit(text: str) -> str:
     """Name a unit in the singular, as "thousand dollar" for "$1000s", or return "" for none."""
     text = text.strip(" .").lower()
-    if text in ("%", "percent"):
-        return "percentage point"
+    if _PERCENT.fullmatch(text):
+        return POINT
     if time := re.fullmatch(_TIME, text):
         return _SHORT.get(time[1], time[1])
     rest = re.sub(r"(?:of )?(?:\$|dollars)", "", text).strip()
@@ -221,44 +223,3 @@ def _unit(text: str) -> str:
     if money and re.fullmatch(r"(?:\d{4})?", rest):
         return money
     return text[:-1] if text in ("ounces", "pounds", "euros", "miles", "cents", "grams") else ""
-
-
-def log_twin(sample: Sample, name: str) -> str:
-    """Return the column whose log this one is by its values, or "".
-
-    Reading every column of the data would cost too much, so only those are tried whose names this
-    one extends by some spelling of log, as lwage, LogWage and wage_ln extend wage.
-    """
-    source, folded = sample.source, name.casefold()
-
-    def is_extended(other: str) -> bool:
-        before, stem, after = folded.partition(other.casefold())
-        return bool(stem) and "l" in before + after
-
-    def learn() -> str:
-        twins = [other for other in source.names if other and is_extended(other)]
-        if not twins or not source.has(name):
-            return ""
-
-        def per_chunk(chunk: Chunk) -> Array:
-            return np.array([_agreement(chunk.columns[name], chunk.columns[t]) for t in twins])
-
-        counts = source.fold([name, *twins], per_chunk, lambda a, b: a + b)
-        pairs = zip(twins, counts, strict=True)
-        return next((twin for twin, (agree, differ) in pairs if agree and not differ), "")
-
-    return sample.once(("log of", name), learn)
-
-
-def _agreement(log: Column, level: Column) -> tuple[int, int]:
-    """Count the rows in which one column is the log of the other, and those in which it is not.
-
-    A level of 1 counts for nothing, since any two dummies that exclude each other agree there.
-    """
-    if isinstance(log, Labels) or isinstance(level, Labels):
-        return 0, 0
-    if log.dtype.kind not in "fiu" or level.dtype.kind not in "fiu":
-        return 0, 0
-    both = np.isfinite(log) & (level > 0)
-    close = np.isclose(log[both], np.log(level[both].astype(float)), rtol=1e-4, atol=1e-4)
-    return int((close & (level[both] != 1)).sum()), int((~close).sum())

@@ -62,6 +62,17 @@ def layouts(fit: Fit) -> list[Layout]:
     return listed
 
 
+def split(fit: Fit, changed: Collection[Expr]) -> tuple[list[Layout], list[int]]:
+    """Return the terms, apart from the numbers that stay as they are, and then their places."""
+    terms, places = [], []
+    for term in layouts(fit):
+        if term.categories or term.places == len(fit.design.columns) or term.moves_with(changed):
+            terms.append(term)
+        else:
+            places.append(int(term.places))
+    return terms, places
+
+
 @dataclass(frozen=True)
 class Scenarios:
     """These are some rows as each of some `cases` would have them."""
@@ -144,7 +155,7 @@ class Block:
         """Sum the slope of the response's mean, where some terms have these `slopes`."""
         terms, slopes = _where_counted(terms, weights), _where_counted(slopes, weights)
         indexes, rates = np.broadcast_arrays(
-            self._indexes(terms, self.shared_index), self._indexes(slopes, 0)
+            self._indexes(terms, self.shared_index), self._indexes(slopes, np.zeros(1))
         )
         slope, by_indexes, by_rates = response.along(
             _by_row(indexes), self.ancillary, _by_row(rates)
@@ -154,7 +165,7 @@ class Block:
         sums[:, 1 : 1 + in_betas.shape[1]] += in_betas
         return sums
 
-    def _indexes(self, terms: list[TermValues], start: Array | float) -> Array:
+    def _indexes(self, terms: list[TermValues], start: Array) -> Array:
         """Add the terms' part of x'β to `start`, with axes for the index, the case and the row."""
         summands = [start, *(values * self.betas[:, places] for values, places in terms)]
         return reduce(np.add, sorted(summands, key=np.size))
@@ -184,7 +195,8 @@ class Block:
                 sums[:, np.arange(cases), places[:, 0]] += np.einsum("...r,...r", weights, values)
             else:
                 slots = places + width * np.arange(count * cases).reshape(count, cases, 1)
-                sums.flat += np.bincount(slots.ravel(), (weights * values).ravel(), sums.size)
+                by_slot = np.bincount(slots.ravel(), (weights * values).ravel(), sums.size)
+                sums += by_slot.reshape(sums.shape)
         return np.hstack(list(sums[..., :-2]))
 
 

@@ -1,19 +1,15 @@
 """The sentences for a power: a square is read through its turning point."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from nbreg.analysis.marginal.variables import span
 from nbreg.analysis.marginal.zero_points import inverse
 from nbreg.analysis.wording import qualifiers
-from nbreg.analysis.wording.phrases import DIGITS, OutcomeScale, response
-from nbreg.analysis.wording.qualifiers import certainty, name, opening, piece_name
+from nbreg.analysis.wording.explanation import Estimate, Explanation
+from nbreg.analysis.wording.phrases import DIGITS, Increment, OutcomeScale, opening
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.display import numbers
 from nbreg.errors import listing
-from nbreg.fitting import Fit
-from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import free_variables
 from nbreg.language.terms import subject
@@ -21,41 +17,41 @@ from nbreg.language.terms import subject
 _PLAIN = OutcomeScale("")
 
 
-def power(reader: Reader, place: int, reading: Reading, estimate: Estimates) -> Iterator[str]:
-    """Yield the sentences for a square. A higher power, or a product with one, has no reading."""
+def power(reader: Reader, reading: Reading, estimate: Estimate) -> Explanation:
+    """Read a square. A higher power, or a product with one, has no reading."""
     fit, focal = reader.fit, reading.focal[0]
-    node, label, square = focal.node, name(fit, focal.node), estimate.values[0]
-    if reading.moderators:
-        others = listing(piece_name(fit, piece, level=False) for piece in reading.moderators)
-        yield f"This is how the curvature in {label} changes with {others}."
+    node, label, square = focal.node, reader.name(focal.node), estimate.value
     if reading.moderators or focal.power > 2 or node in reading.held:
-        yield (
-            f"This coefficient shapes the curve in {label} with the other powers, and has no "
-            f"reading of its own. The line plot: effect {_variable(node)} draws the slope."
+        role = f"shapes the curve in {label} with the other powers"
+        if others := listing(reader.name(piece.node) for piece in reading.moderators):
+            role = f"is how the curvature in {label} changes with {others}"
+        return Explanation(
+            f"This {role}, and has no reading of its own.",
+            details=qualifiers.certainty(fit, estimate, _PLAIN, Increment()),
+            advice=[f"The line plot: effect {_variable(node)} draws the slope."],
         )
-        yield certainty(fit, estimate, _PLAIN, [end[0] for end in estimate.interval], "coefficient")
-        return
-    outcome = name(fit, fit.design.outcome) if fit.is_linear else response(fit).noun
+    outcome = reader.name(fit.design.outcome) if fit.is_linear else reader.scale.noun
     if fit.response.kind == "positive":
         outcome = f"the log of {outcome}"
-    claim = (
-        f"the slope of {outcome} on {label} "
-        f"{'falls' if square < 0 else 'rises'} by {numbers.text(abs(2 * square), DIGITS)}, twice "
-        f"the coefficient, with each unit of {label}."
+    bend = (
+        f"the slope of {outcome} {'falls' if square < 0 else 'rises'} by "
+        f"{numbers.text(abs(2 * square), DIGITS)}, twice the coefficient, with each unit of "
+        f"{label}{qualifiers.full_stop(fit, estimate)}"
     )
-    yield opening(qualifiers.setting(reader, reading), claim)
-    yield certainty(fit, estimate, _PLAIN, [2 * end[0] for end in estimate.interval])
+    clauses = qualifiers.setting(reader, reading)
+    details = qualifiers.certainty(fit, estimate, _PLAIN, Increment(size=2))
+    said = Explanation(opening(clauses, bend), details=details)
     linear = reader.places.get(frozenset({*reading.within, Piece(node)}))
-    if other := _shifter(reader, place, node):
-        yield f"The turning point depends on {name(fit, other)}."
-        if reader.advises:
-            yield f"To find it, add the line turning: {_variable(node)} at {other} = ..."
+    if other := _shifter(reader, reading.place, node):
+        said.remarks.append(f"The turning point depends on {reader.name(other)}.")
+        line = f"turning: {_variable(node)} at {subject(other)} = ..."
+        said.advice.append(f"To find it, add the line {line}")
     elif square and (linear is None or linear in fit.kept):
         slope = 0.0 if linear is None else reader.beta[linear]
-        yield from _turn(
-            fit, node, fit.design.centres.get(node, 0.0) - slope / (2 * square), square
-        )
-    yield from qualifiers.caveats(reader, place, reading)
+        turn = fit.design.centres.get(node, 0.0) - slope / (2 * square)
+        shape, *extent = _shape(reader, node, turn, square)
+        said = Explanation(opening(clauses, shape), [opening([], bend)], [*details, *extent])
+    return qualifiers.with_caveats(reader, reading, said)
 
 
 def _variable(node: Expr) -> Expr:
@@ -69,23 +65,29 @@ def _shifter(reader: Reader, place: int, node: Expr) -> Expr | None:
         if Piece(node) in other and all(levels.get(p.node, p.place) == p.place for p in other):
             for piece in other:
                 if piece.node not in levels:
-                    return subject(piece.node)
+                    return piece.node
     return None
 
 
-def _turn(fit: Fit, node: Expr, place: float, square: float) -> Iterator[str]:
-    """Describe where the parabola square·(node − place)² turns, and how that lies to the data."""
+def _shape(reader: Reader, node: Expr, turn: float, square: float) -> list[str]:
+    """Describe the parabola square·(node − turn)², and then how far it and the data reach."""
+    fit, seen = reader.fit, reader.fit.sample.summary(node)
     with np.errstate(all="ignore"):
-        value = inverse(fit, node, variable := _variable(node), np.array([place]))[0]
+        value = inverse(fit, node, variable := _variable(node), np.array([turn]))[0]
     if not np.isfinite(value):
-        variable, value = node, place
-    point = f"{name(fit, variable)} = {numbers.text(value, DIGITS)}"
+        variable, value = node, turn
+    point = f"{reader.name(variable)} = {numbers.text(value, DIGITS)}"
     way, end, then = ("rises", "maximum", "falls") if square < 0 else ("falls", "minimum", "rises")
-    height = response(fit).noun if fit.response.against else "the prediction"
-    yield f"So {height} {way} to a {end} at {point}, the turning point, and then {then}."
-    seen = fit.sample.summary(node)
-    inside = seen.min <= place <= seen.max
-    yield f"{span(fit, variable)}{'' if inside else ', so the turn lies outside the data'}."
+    shape = f"{way} with {reader.name(node)} to a {end} at {point}, and then {then}"
+    if not seen.min <= turn <= seen.max:
+        way, pace = (way, "more slowly") if turn > seen.max else (then, "faster")
+        shape = (
+            f"{way} ever {pace} with {reader.name(node)}: its {end}, at {point}, lies outside "
+            "the data"
+        )
+    sentences = [f"the prediction for {reader.scale.noun} {shape}.", f"{span(fit, variable)}."]
     if fit.is_linear:
-        heights = square * (np.clip([seen.min, place, seen.max], seen.min, seen.max) - place) ** 2
-        yield f"Over that range the curve spans {qualifiers.spreads(fit, np.ptp(heights))}."
+        heights = square * (np.clip([seen.min, turn, seen.max], seen.min, seen.max) - turn) ** 2
+        spreads = qualifiers.spreads(reader, np.ptp(heights))
+        sentences.append(f"Over that range the curve spans {spreads}.")
+    return sentences

@@ -8,19 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.analysis.marginal.contrasts import is_dummy
+from nbreg.analysis.marginal.averages import mean_effect
+from nbreg.analysis.marginal.contrasts import is_dummy, move_of
+from nbreg.analysis.marginal.stored_products import products
 from nbreg.analysis.marginal.variables import Cases
-from nbreg.analysis.wording.phrases import level_state, state, those
-from nbreg.design.coding import Regressor
+from nbreg.analysis.wording.explanation import Estimate, each_estimate
+from nbreg.analysis.wording.groups import State, against, dummy_state, level_state, where
+from nbreg.analysis.wording.phrases import OutcomeScale, observed, response
+from nbreg.design.coding import Regressor, is_held
 from nbreg.design.rows import Rows
 from nbreg.design.values import is_kind
 from nbreg.engine.blocked import gram
-from nbreg.errors import listing
+from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import DATE_PARTS, SHIFTS, free_variables
+from nbreg.language.terms import Term
 from nbreg.sources.columns import Array
+from nbreg.tables.naming import naming_of
 
 _MOST_NAMED = 4
 
@@ -34,6 +40,8 @@ class Piece(NamedTuple):
 
 
 Pieces = tuple[Piece, ...]
+_TermPieces = dict[Expr, dict[int | None, int]]
+"""For each factor of a term, its power at each level that has a column, or at None for a number."""
 
 
 def pieces(column: Regressor) -> Pieces:
@@ -59,6 +67,8 @@ class Reading:
     It holds where the factors in `held` are at their centre or base.
     """
 
+    place: int
+    """The place of its column in the design."""
     focal: Pieces
     within: Pieces
     moderators: Pieces
@@ -68,24 +78,48 @@ class Reading:
 class Reader:
     """A reader works out what one fit's columns measure. A place is one in the design's columns."""
 
-    def __init__(self, fit: Fit, advises: bool = True, equation: str = "") -> None:
+    def __init__(self, fit: Fit, equation: str = "") -> None:
         """In a model of several equations it reads one, and speaks of that level of the outcome."""
         self.fit = next((one for one in fit.by_outcome() if one.response.level == equation), fit)
-        self.advises, self.beta = advises, fit.betas[:, fit.equations.index(equation)]
-        self.rows = {row.key: row for row in fit.rows if row.equation == equation}
+        self.beta = fit.betas[:, fit.equations.index(equation)]
+        self.estimates = dict(zip(fit.estimates.names, each_estimate(fit.estimates), strict=True))
+        self.scale, self.stored_products = response(self.fit), products(fit)
         self.columns = [pieces(column) for column in fit.design.columns]
         self.places = {frozenset(column): place for place, column in enumerate(self.columns)}
+        self._naming, self._averages = naming_of(fit), dict[Expr, dict[int | None, Estimate]]()
 
-    def estimate(self, place: int) -> Estimates:
-        """Return the coefficient of the column in this place."""
-        return self.fit.estimate_of(self.rows[self.fit.design.columns[place].name])
+    @cached_property
+    def observed_scale(self) -> OutcomeScale:
+        return observed(self.fit)
+
+    def name(self, node: Expr) -> str:
+        """Return the name of a number or a category as the table shows it."""
+        return self._naming.category(node)
 
     def is_dummy(self, node: Expr) -> bool:
         return node in self.fit.design.categories or is_dummy(self.fit, node)
 
-    def alone(self, node: Expr) -> int | None:
-        """Return the place of the column that is this number alone, if the model has it."""
-        return self.places.get(frozenset({Piece(node)}))
+    def average(self, piece: Piece) -> Estimate | None:
+        """Return a factor's average effect on the mean, or None if an omission hides it."""
+        fit, node = self.fit, piece.node
+
+        def learn() -> Estimates | None:
+            try:
+                return mean_effect(fit, move_of(fit, node, Cases()), fit.response)
+            except NbregError:
+                return None
+
+        if node not in self._averages:
+            effects = fit.once(("average effect", node, fit.response.level, fit.spec.level), learn)
+            levels = fit.design.categories.get(node)
+            places = levels.places(full=False) if levels else [None]
+            is_told = effects and len(effects.values) == len(places)
+            self._averages[node] = (
+                dict(zip(places, each_estimate(effects), strict=True))
+                if effects and is_told
+                else {}
+            )
+        return self._averages[node].get(piece.place)
 
     @cached_property
     def bases(self) -> dict[Expr, list[Expr]]:
@@ -129,20 +163,31 @@ class Reader:
         within = [p for p in column if self._has_every_level(column, p)]
         rest = [p for p in column if p not in within]
         if not rest and column and self._has_constant:
-            return Reading(column, (), (), self._held(column, column))
+            return Reading(place, column, (), (), self._held(column, column))
         if not rest or self._is_intercept(place):
-            return Reading((), column, (), self._held(column, ()))
+            return Reading(place, (), column, (), self._held(column, ()))
         numbers = [p for p in rest if not self.is_dummy(p.node)]
-        relative = [p for p in rest if self.without(column, p) is not None]
+        relative = [p for p in rest if self.has_without(column, p)]
         if not numbers and not relative:
-            return Reading(tuple(rest), tuple(within), (), self._held(column, column))
+            return Reading(place, tuple(rest), tuple(within), (), self._held(column, column))
         candidates = numbers or rest
         focal = max(candidates, key=lambda p: (p.power, p not in relative))
         within += [p for p in rest if p != focal and p not in numbers and p not in relative]
         moderators = tuple(p for p in rest if p != focal and p not in within)
-        return Reading(
-            (focal,), tuple(within), moderators, self._held(column, (focal, *moderators))
-        )
+        held = self._held(column, (focal, *moderators))
+        return Reading(place, (focal,), tuple(within), moderators, held)
+
+    def has_without(self, column: Pieces, piece: Piece) -> bool:
+        """Tell whether the model has this column less a piece, if only within a set of effects."""
+        if self.without(column, piece) is not None:
+            return True
+        formula, others = self.fit.spec.formula, [p.node for p in column if p != piece]
+        dummies = [
+            t
+            for t in formula.terms
+            if len(t.factors) == 1 and t.factors[0] in self.fit.design.categories
+        ]
+        return bool(others) and is_held(others, [*formula.effects, *dummies], self.fit.sample)
 
     @cached_property
     def _has_constant(self) -> bool:
@@ -155,21 +200,30 @@ class Reader:
         base = piece._replace(place=self.fit.design.categories[piece.node].base)
         return frozenset(column) - {piece} | {base} in self.places
 
+    @cached_property
+    def _terms(self) -> dict[Expr | None, list[_TermPieces]]:
+        """The terms that hold each factor, and all terms under None."""
+        by_term: dict[Term, _TermPieces] = {}
+        for regressor, column in zip(self.fit.design.columns, self.columns, strict=True):
+            for piece in column:
+                term = by_term.setdefault(regressor.term, {})
+                term.setdefault(piece.node, {})[piece.place] = piece.power
+        holders: dict[Expr | None, list[_TermPieces]] = {None: list(by_term.values())}
+        for term in by_term.values():
+            for node in term:
+                holders.setdefault(node, []).append(term)
+        return holders
+
     def _held(self, column: Pieces, moving: Pieces) -> list[Expr]:
-        """List the further factors of the columns that hold all of `moving` and can be non-zero."""
-        nodes = {piece.node: piece for piece in column}
-        held = []
-        for other in self.columns:
-            theirs = {piece.node: piece for piece in other}
-            clash = any(p.place != nodes[p.node].place for p in other if p.node in nodes)
-            clash |= any(
-                self._excludes(p.node, q.node) for p in column if p not in moving for q in other
+        """List the further factors of the terms that hold all of `moving` and can be non-zero."""
+        powers, held = {piece.node: piece.power for piece in column}, []
+        for term in self._terms[moving[0].node if moving else None]:
+            holds_moving = all(term.get(p.node, {}).get(p.place, 0) >= p.power for p in moving)
+            is_zero = any(p.node in term and p.place not in term[p.node] for p in column) or any(
+                self._excludes(p.node, node) for p in column if p not in moving for node in term
             )
-            if clash or not all(
-                p.node in theirs and theirs[p.node].power >= p.power for p in moving
-            ):
-                continue
-            held += [p.node for p in other if p.node not in nodes or p.power > nodes[p.node].power]
+            if holds_moving and not is_zero:
+                held += [node for node in term if term[node].get(None, 1) > powers.get(node, 0)]
         return list(dict.fromkeys(held))
 
     # Ready-made dummies that exclude each other
@@ -213,23 +267,23 @@ class Reader:
 
     # Groups in words
 
-    def states(self, dummies: Pieces) -> list[str]:
+    def states(self, dummies: Pieces) -> list[State]:
         """Word the group that these dummies mark."""
         plain = all(p.place is not None or isinstance(p.node, Name) for p in dummies)
         spelt = [] if plain else self._spelt([dummies], True)
         return spelt or [self.state(p) for p in dummies]
 
-    def state(self, piece: Piece, on: bool = True) -> str:
+    def state(self, piece: Piece, on: bool = True) -> State:
         """Word the group in which one dummy is on, or else off."""
         if piece.place is None:
-            return state(self.fit, piece.node, on)
+            return dummy_state(self.fit, piece.node, on)
         base = self.fit.design.categories[piece.node].base
         return level_state(self.fit, piece.node, piece.place if on else base)
 
-    def base(self, place: int, focal: Pieces) -> str:
-        """Word the group that a dummy's coefficient is measured against."""
-        fit, rivals = self.fit, self.rivals(place)
-        term = fit.design.columns[place].term
+    def comparison(self, reading: Reading) -> str:
+        """Word the group that a dummy marks against the one that it is measured from."""
+        fit, place, focal = self.fit, reading.place, reading.focal
+        group, rivals, term = self.states(focal), self.rivals(place), fit.design.columns[place].term
         if len(focal) > 1 and not rivals:
             rivals = [
                 j for j, w in fit.aliases.items() if fit.design.columns[j].term == term and w.any()
@@ -237,17 +291,17 @@ class Reader:
         if omitted := [
             j for j in rivals if j in fit.aliases and fit.aliases[j][fit.kept.index(place)]
         ]:
-            return those(self.states(self.columns[omitted[0]]))
+            return against(group, self.states(self.columns[omitted[0]]))
         family = [focal, *(self.columns[j] for j in rivals if j in fit.kept)]
         if len(family) == len(focal) == 1:
-            return those([self.state(focal[0], False)])
+            return against(group, [self.state(focal[0], False)])
         if spelt := self._spelt(family, False):
-            return those(spelt)
-        if len(family) == 1:
-            return "all other rows"
-        return f"those in none of {listing(fit.design.columns[j].name for j in (place, *rivals))}"
+            return against(group, spelt)
+        names = listing(fit.design.columns[j].name for j in (place, *rivals))
+        base = "in all other rows" if len(family) == 1 else f"where none of {names} is 1"
+        return f"{where(group)} than {base}"
 
-    def _spelt(self, columns: Sequence[Pieces], on: bool) -> list[str]:
+    def _spelt(self, columns: Sequence[Pieces], on: bool) -> list[State]:
         """Word the rows where the columns are all 1, or all 0, if that is one plain group."""
         names = free_variables(piece.node for column in columns for piece in column)
         if len(names) > _MOST_NAMED or any(
@@ -263,7 +317,7 @@ class Reader:
         settled = [j for j in range(len(names)) if len(set(chosen[:, j])) == 1]
         if len(chosen) != 2 ** (len(names) - len(settled)):
             return []
-        return [state(self.fit, names[j], bool(chosen[0, j])) for j in settled]
+        return [dummy_state(self.fit, names[j], bool(chosen[0, j])) for j in settled]
 
 
 def _marks(rows: Rows, columns: Sequence[Pieces]) -> Array:

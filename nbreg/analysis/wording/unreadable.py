@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from nbreg.analysis.marginal.stored_products import products, rewrite
-from nbreg.analysis.marginal.variables import factors, is_step
+from nbreg.analysis.marginal.stored_products import rewrite
+from nbreg.analysis.marginal.variables import is_step
 from nbreg.analysis.turning import curve
-from nbreg.analysis.wording.roles import Reader, Reading, sources
+from nbreg.analysis.wording.explanation import Explanation
+from nbreg.analysis.wording.roles import Piece, Reader, Reading, sources
 from nbreg.errors import listing
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import free_variables
@@ -14,23 +15,22 @@ from nbreg.language.functions import free_variables
 _NONE = "so this coefficient has no reading of its own."
 
 
-def unreadable(reader: Reader, place: int, reading: Reading) -> str:
-    """Say why a coefficient has no reading of its own, or return "" if it has one."""
-    fit = reader.fit
-    for made in products(fit):
+def unreadable(reader: Reader, reading: Reading) -> Explanation | None:
+    """Say why a coefficient has no reading of its own, or return None if it has one."""
+    for made in reader.stored_products:
         # A square is zero where its variable is, and a log is not.
         at_zero = not reading.focal and len(made.factors) == 1 and made.column in reading.held
-        if at_zero or made.involves(factors(fit.design.columns[place])):
-            return (
-                f"{made}, and one cannot move while the other stays fixed, {_NONE} The same fit "
-                f"can be explained when it is written {rewrite(fit)}"
+        if at_zero or made.involves([piece.node for piece in reader.columns[reading.place]]):
+            return Explanation(
+                f"{made}, and one cannot move while the other stays fixed, {_NONE}",
+                [f"The same fit can be explained when it is written {rewrite(reader.fit)}"],
             )
-    return _entangled(reader, place, reading) or _leaning(reader, place, reading)
+    return _entangled(reader, reading) or _leaning(reader, reading)
 
 
-def _entangled(reader: Reader, place: int, reading: Reading) -> str:
+def _entangled(reader: Reader, reading: Reading) -> Explanation | None:
     """Say so if the reading would move or set one factor apart from another that is tied to it."""
-    apart = {piece.node for other in reader.rivals(place) for piece in reader.columns[other]}
+    apart = {piece.node for j in reader.rivals(reading.place) for piece in reader.columns[j]}
     moving = [piece.node for piece in (*reading.focal, *reading.moderators)]
     # A slope holds between the jumps of a step, and a jump is measured from the line.
     pairs = [
@@ -48,17 +48,17 @@ def _entangled(reader: Reader, place: int, reading: Reading) -> str:
         if b in reader.tied(a) and not _are_rivals(reader, a, b)
     ]
     if not pairs:
-        return ""
+        return None
     first, second = pairs[0]
     variable = next(source for source in sources(first) if source in sources(second))
     terms = listing(base.label for base in reader.bases if variable in sources(base))
-    text = f"The terms {terms} move together, {_NONE}"
-    return f"{text} {_line(reader, reading, variable, moving)}" if reader.advises else text
+    advice = _line(reader, reading, variable, moving)
+    return Explanation(f"The terms {terms} move together, {_NONE}", advice=[advice])
 
 
 def _are_rivals(reader: Reader, a: Expr, b: Expr) -> bool:
     """Tell whether two dummies have columns that are never 1 in the same row."""
-    places = [reader.alone(node) for node in (a, b)]
+    places = [reader.places.get(frozenset({Piece(node)})) for node in (a, b)]
     return places[0] is not None and places[1] in reader.rivals(places[0])
 
 
@@ -80,9 +80,9 @@ def _line(reader: Reader, reading: Reading, variable: Expr, moving: Sequence[Exp
     return f"For the whole effect, add the line effect: {variable}, or effect: {variable} at ..."
 
 
-def _leaning(reader: Reader, place: int, reading: Reading) -> str:
+def _leaning(reader: Reader, reading: Reading) -> Explanation | None:
     """Say so if the reading would take an omitted coefficient for zero."""
-    fit = reader.fit
+    fit, place = reader.fit, reading.place
     among_kept, term = fit.kept.index(place), fit.design.columns[place].term
 
     def leans_on(other: int) -> bool:
@@ -94,11 +94,11 @@ def _leaning(reader: Reader, place: int, reading: Reading) -> str:
     twins = [other for other, weights in fit.aliases.items() if weights[among_kept]]
     names = [fit.design.columns[other].name for other in twins if leans_on(other)]
     if not names:
-        return ""
+        return None
     text = f"It cannot be told apart from {listing(names)}, omitted as collinear, {_NONE}"
     pieces = (*reading.focal, *reading.moderators, *reading.within)
     nodes = free_variables([*(piece.node for piece in pieces), *reading.held])
     if not reading.focal or len(nodes) < 2:
-        return text
+        return Explanation(text)
     line = f"effect: {nodes[0]} at {nodes[1]} = ..."
-    return f"{text} Where the data can tell, {line} gives the effect."
+    return Explanation(text, advice=[f"Where the data can tell, {line} gives the effect."])

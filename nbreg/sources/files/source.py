@@ -2,7 +2,7 @@
 
 import unicodedata
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -138,6 +138,12 @@ class FileSource(Source):
             ((self._rows, columns, _),) = self._pass(new)
             self._kept |= columns
         return Chunk(len(self._rows), {name: self._kept[i] for name, i in places.items()})
+
+    def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
+        places = {name: self.place(name) for name in names}
+        with self._reading():
+            columns = next(self.read(sorted(set(places.values())))).columns
+        return {name: _without(self.address.missing, columns[i]) for name, i in places.items()}
 
     def _pass(self, places: Sequence[int]) -> Generator[Part, None, None]:
         """Read the file once, with the checks that all formats share."""
