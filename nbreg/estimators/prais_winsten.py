@@ -13,6 +13,7 @@ from nbreg.engine.qr import upper
 from nbreg.errors import NbregError
 from nbreg.estimators.base import Label, Task
 from nbreg.estimators.transformed import FeasibleGls, Transformed, regression_on
+from nbreg.language.spec import Spec
 
 _TOLERANCE = 1e-10
 _MOST_STEPS = 2_000
@@ -50,16 +51,26 @@ class PraisWinsten(FeasibleGls):
     )
     statistic_labels = {"rho": "ρ"}
     reasons = {
-        **FeasibleGls.reasons,
         "fixed effects": "they would bias ρ in a short panel. Use se: cluster, or for long series "
         "write them as dummies, C(x).",
         "diagnose: Breusch-Godfrey": "it does not allow for ρ being estimated. Ask the model "
         "without serial.",
     }
 
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        if spec.has_frequency_weights:
+            self.refusals = {
+                "weights": "a frequency repeats a row within its period, so no row is the one "
+                "before it. If the rows are averages, take out the word frequency."
+            }
+
     def solve(self, task: Task) -> QuasiDifferenced:
         problem, width, earlier = task.problem, task.design.width, _earlier_rows(task)
         block = problem.matrix.block(task.sample.rows(_LINE))
+        sampling = block.rows.weights
+        if sampling is not None and (sampling != sampling[earlier])[earlier >= 0].any():
+            raise self.uneven_weights("a series")
         total_weight = task.sample.n if block.weights is None else block.weights.sum()
         columns, is_first = block.weighted().T, earlier < 0
 

@@ -13,6 +13,7 @@ from nbreg.engine.qr import upper
 from nbreg.errors import NbregError, count
 from nbreg.estimators.base import Label, Task
 from nbreg.estimators.transformed import FeasibleGls, Transformed, regression_on
+from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
 from nbreg.registry import Capability
 
@@ -28,6 +29,8 @@ class Panel(NamedTuple):
     means: Array
     weights: Array
     """Each unit's sum of weights, which without weights is its number of rows."""
+    represented: Array
+    """How many units each stands for: its sampling weight, or else one."""
 
     def summary(self, means: Array) -> Array:
         """Return few rows with the cross products of the deviations plus these units' `means`.
@@ -89,21 +92,34 @@ class RandomEffects(FeasibleGls):
     }
     provides = FeasibleGls.provides | {Capability.RANDOM_EFFECTS}
     reasons = {
-        **FeasibleGls.reasons,
         "fixed effects": "they would be absorbed before the variances are known. Write them as "
         "dummies, as in y ~ x + C(year) | random(firm).",
         "fixed_effects": "the units' effects are a part of the error, and are not estimated. Write "
         "y ~ x | firm for fixed effects.",
     }
 
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.is_sampled = bool(spec.counting_weights) and not spec.has_frequency_weights
+        if self.is_sampled:
+            self.refusals = dict.fromkeys(
+                ("diagnose: Hausman", "diagnose: Breusch-Pagan for effects"),
+                "with sampling weights its statistic is not chi². Mundlak's test allows for them.",
+            )
+
     def solve(self, task: Task) -> QuasiDemeaned:
-        problem, n, panel = task.problem, task.sample.n, _split(task, self.spec.random[0])
-        total_weight = panel.weights.sum()
+        problem, n, unit = task.problem, task.sample.n, self.spec.random[0]
+        weight = self.spec.weight
+        if weight and self.is_sampled and not task.sample.is_nested(unit.key, weight):
+            raise self.uneven_weights(f"each {unit.label}")
+        panel = _split(task, unit, self.is_sampled)
+        # A unit's size is its number of observations, or their precisions added up.
+        total_weight, sizes = panel.weights.sum(), panel.weights / panel.represented
         task.checked(regression_on(problem, total_weight, panel.summary(panel.means)))
-        row_variance = _row_variance(panel, n)
-        noise_in_means = row_variance * np.mean(1 / panel.weights)
+        row_variance = _row_variance(panel, n, sizes)
+        noise_in_means = row_variance * np.average(1 / sizes, weights=panel.represented)
         effect_variance = max(0.0, _between_variance(panel, task) - noise_in_means)
-        thetas = 1 - np.sqrt(row_variance / (panel.weights * effect_variance + row_variance))
+        thetas = 1 - np.sqrt(row_variance / (sizes * effect_variance + row_variance))
         taken = np.ascontiguousarray(panel.means * thetas[:, None])
 
         def fill(rows: Rows, out: Array) -> Array | None:
@@ -118,11 +134,11 @@ class RandomEffects(FeasibleGls):
             panel=panel,
             thetas=thetas,
             effect_variance=effect_variance,
-            row_variance=row_variance * n / total_weight,
+            row_variance=row_variance * n / sizes.sum(),
         )
 
 
-def _split(task: Task, unit: Term) -> Panel:
+def _split(task: Task, unit: Term, is_sampled: bool) -> Panel:
     """Take the units' means in one pass over the rows, and regress within units in a second."""
     units = Grouping(unit.key, task.sample.groups(unit.key).counts)
     slopes = [column for column in task.problem.regressors if column]
@@ -130,10 +146,11 @@ def _split(task: Task, unit: Term) -> Panel:
     assert within.absorbed is not None
     (means,), ones = within.absorbed.coefficients, np.ones((units.size, 1))
     weights = 1 / within.absorbed.solver.solve([ones])[0][:, 0]
-    return Panel(unit, within, np.asfortranarray(np.hstack([ones, means])), weights)
+    represented = weights / units.counts if is_sampled else np.ones(units.size)
+    return Panel(unit, within, np.asfortranarray(np.hstack([ones, means])), weights, represented)
 
 
-def _row_variance(panel: Panel, n: int) -> float:
+def _row_variance(panel: Panel, n: int, sizes: Array) -> float:
     """Return the residual variance of the regression with fixed effects."""
     name, within, span = panel.unit.label, panel.within, panel.unit.factors[0].at
     if n <= within.rank:
@@ -149,14 +166,17 @@ def _row_variance(panel: Panel, n: int) -> float:
             f"rows have no error of their own. Take out random({name}), and keep one row for each.",
             span,
         )
-    return within.ss_resid / (n - within.rank)
+    # Each unit's mean costs a degree of freedom for every unit that it stands for.
+    per_row, slopes = panel.weights.sum() / sizes.sum(), len(within.kept)
+    return within.ss_resid / (per_row * (n - slopes) - panel.represented.sum())
 
 
 def _between_variance(panel: Panel, task: Task) -> float:
     """Return the residual variance of the regression among the units' means."""
     name, size = panel.unit.label, len(panel.means)
     problem = replace(task.problem, rounding=rounding_of_means(panel))
-    between = regression_on(problem, size, panel.means)
+    shares = panel.represented / panel.represented.mean()
+    between = regression_on(problem, size, panel.means * np.sqrt(shares)[:, None])
     if size <= between.rank:
         raise NbregError(
             f"The variance of the effects needs more values of {name} than coefficients that "

@@ -1,6 +1,6 @@
 """Feasible GLS: least squares on rows that are transformed until their errors are uncorrelated."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +9,10 @@ from nbreg.design.rows import Rows
 from nbreg.engine.blocked import Array, BlockedMatrix, times
 from nbreg.engine.least_squares import Problem, Reduction, Regression, least_squares
 from nbreg.engine.qr import upper
+from nbreg.errors import NbregError
 from nbreg.estimators.base import Estimator, Solution
 from nbreg.language.expressions import is_call
-from nbreg.language.spec import Spec
-from nbreg.registry import Capability, capabilities
+from nbreg.registry import capabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +43,14 @@ class FeasibleGls(Estimator):
         "its transformation of the rows is for the plain linear model. Let se allow for the "
         "correlation instead."
     )
-    reasons: Mapping[str | Capability, str] = {
-        Capability.WEIGHTS: "sampling and frequency weights count rows, and there a weight says "
-        "how precise a row is. Use least squares, with an se that allows for the correlation."
-    }
 
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
-        if spec.counting_weights:
-            self.provides -= {Capability.WEIGHTS}
+    def uneven_weights(self, unit: str) -> NbregError:
+        """Return the error for sampling weights that differ among the rows of a unit."""
+        return NbregError(
+            f"With {self.noun}, a sampling weight must be the same in all rows of {unit}: the "
+            "estimator mixes those rows, so only the whole unit can stand for others. Give each "
+            "unit one weight, or use least squares with an se that allows for the correlation."
+        )
 
     def hints(self) -> Iterator[str]:
         formula = self.spec.formula

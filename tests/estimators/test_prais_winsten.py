@@ -45,6 +45,16 @@ def test_the_fit_with_gaps_and_shuffled_rows(n, rho, weights, se):
     assert_allclose(result.se, expected.bse)
 
 
+def test_a_sampling_weight_stands_for_whole_series():
+    frame = series().assign(firm=np.arange(60) // 10, w=np.arange(60) // 20 + 1)
+    copies = [frame[frame.w > j].assign(firm=lambda rows, j=j: 3 * rows.firm + j) for j in range(3)]
+    options = {"panel": "firm, t", "serial": "ar1"}
+    result = nbreg.regress("y ~ x", frame, weights="sampling w", **options)
+    assert_allclose(result.coef, nbreg.regress("y ~ x", pd.concat(copies), **options).coef)
+    model = by_hand(frame.assign(t=frame.t + frame.firm), frame.w.to_numpy())[0]
+    assert_allclose(result.se, model.fit(cov_type="HC1").bse)
+
+
 def test_diagnose_sees_the_transformed_residuals_and_the_user_the_plain_ones():
     frame = series()
     result, expected = nbreg.regress(CELL, frame), by_hand(frame, np.ones(60))[0].fit()
@@ -67,6 +77,8 @@ def test_a_lagged_outcome_gets_a_warning():
 @pytest.mark.parametrize(
     ("cell", "frame", "cause"),
     [
+        (f"{CELL}\nweights: sampling w", series(), "the same in all rows of a series"),
+        (f"{CELL}\nweights: frequency w", series(), "repeats a row within its period"),
         (CELL, series(rho=1.2), "unit_root: residuals"),
         (CELL, series().assign(y=lambda d: 2 * d.x), "fit is perfect"),
         (f"{CELL}\nwhere: w == 1", series(), "1 period away"),

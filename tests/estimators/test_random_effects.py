@@ -54,6 +54,38 @@ def test_the_fit_is_gls_in_an_unbalanced_panel(weights):
     assert_allclose(one.pred_high - one.estimate, stats.t.isf(0.025, len(frame) - 3) * spread)
 
 
+@pytest.mark.parametrize("se", ["classical", "hc3", "cluster firm", "cluster firm using cr2"])
+def test_a_frequency_repeats_a_row_within_its_unit(se):
+    frame = panel().assign(w=lambda rows: rows.w.astype(int) + 1)
+    result = nbreg.regress(CELL, frame, weights="frequency w", se=se)
+    repeated = nbreg.regress(CELL, frame.loc[frame.index.repeat(frame.w)], se=se)
+    assert_allclose(result.tidy(), repeated.tidy())
+    measures = ["n", "r2", "sigma_u", "sigma_e", "theta"]
+    assert_allclose(result.glance()[measures], repeated.glance()[measures])
+    tests = [m.diagnose("hausman, mundlak, breusch_pagan_effects") for m in (result, repeated)]
+    assert_allclose(*(test.tidy().statistic for test in tests))
+
+
+def test_a_sampling_weight_stands_for_whole_units():
+    frame = panel(firms=600).assign(w=lambda rows: 1 + rows.firm % 2 * 4)
+    frame["y"] += (frame.w > 1) * (frame.x + 2 * np.sin(frame.firm))
+    copies = [frame[frame.w > j].assign(firm=lambda rows, j=j: 5 * rows.firm + j) for j in range(5)]
+    population = nbreg.regress(CELL, pd.concat(copies))
+    result = nbreg.regress(CELL, frame, weights="sampling 1000*w")
+    # They differ by the degrees of freedom that the coefficients take.
+    measures = ["sigma_u", "sigma_e"]
+    sigma_u, sigma_e = found = result.glance()[measures]
+    assert_allclose(found, population.glance()[measures], rtol=3e-3)
+    columns = frame.assign(one=1.0)[["one", "x", "fixed", "y"]]
+    units = columns.groupby(frame.firm)
+    theta = 1 - sigma_e / np.sqrt(units.y.transform("size") * sigma_u**2 + sigma_e**2)
+    rows = columns - units.transform("mean").mul(theta, axis=0)
+    expected = sm.WLS(rows.pop("y"), rows, frame.w).fit(cov_type="HC1")
+    assert_allclose([result.coef, result.se], [expected.params, expected.bse])
+    tests = result.diagnose().tidy().index
+    assert "mundlak" in tests and "hausman" not in tests
+
+
 def test_the_textbooks_wage_equation():
     terms = "educ + black + hisp + exper + exper^2 + married + union + C(year)"
     result = nbreg.regress(f"lwage ~ {terms} | random(nr)", "wagepan")
@@ -137,7 +169,7 @@ def test_other_models_around_it_keep_the_effects():
         ("y ~ x | random(firm) + year", "Write them as dummies"),
         ("y ~ x + random(firm)", "after a bar"),
         ("y ~ x + (1 | firm)", r"random\(firm\)"),
-        (f"{CELL}\nweights: sampling w", "count rows"),
+        (f"{CELL}\nweights: sampling w", "the same in all rows of each firm"),
         (f"{CELL}\nversus: y ~ x", "differ in their random effects"),
         ("y ~ x | firm\ndiagnose: hausman", r"random\(firm\)"),
         ("y ~ fixed | random(firm)\ndiagnose: mundlak", "two estimators agree"),

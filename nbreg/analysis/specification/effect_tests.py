@@ -6,7 +6,7 @@ import numpy as np
 
 from nbreg.analysis.specification.residual_tests import Tests
 from nbreg.design.rows import Rows
-from nbreg.engine.blocked import Array
+from nbreg.engine.blocked import Array, per_observation
 from nbreg.errors import NbregError
 from nbreg.estimators.base import Solution
 from nbreg.estimators.random_effects import QuasiDemeaned, rounding_of_means
@@ -40,7 +40,10 @@ def breusch_pagan_effects(fit: Fit) -> Tests:
     def squares(rows: Rows) -> Array:
         block = solution.problem.matrix.block(rows)
         weights = np.ones(rows.n) if block.weights is None else block.weights
-        return np.array([np.square(weights * (block.values @ pooled.residual)), weights**2]).sum(1)
+        pulls = weights[:, None] * np.column_stack(
+            [block.values @ pooled.residual, np.ones(rows.n)]
+        )
+        return per_observation(pulls**2, rows).sum(axis=0)
 
     # What is left are the sums over pairs of different rows of a unit.
     pairs = np.array([sums @ sums, panel.weights @ panel.weights]) - fit.sample.reduce(squares)
