@@ -29,6 +29,7 @@ class WithUnselected(Sample):
             return ones
         zeros = select(chunk, self._others, among=ones.scope.numbers(self.selector) == 0)
         keep = None if ones.keep is None or zeros.keep is None else ones.keep | zeros.keep
+        keep = None if keep is None or keep.all() else keep
         causes = ones.causes + zeros.causes - Counter({cause: chunk.n})
         return Selection(ones.scope, keep, ones.filtered, causes)
 

@@ -15,7 +15,7 @@ from nbreg.engine.least_squares import Problem, Regression, least_squares
 from nbreg.engine.likelihoods import Likelihood
 
 MAX_STEPS = 100
-PILOT_ROWS = 30_000
+PILOT_ROWS = 10_000
 _SHORT = 0.1  # a step that changes no η by more barely moves the weights, so it cannot overshoot
 _SETTLED = 1e-6  # the largest change of any row's η, as a share of 1 + |η|
 _SEPARATED = 1e-9  # the largest change that lowers a row's ℓ, as a share of the largest of all
@@ -23,7 +23,6 @@ _FLAT = 1e6  # how far η can move in a row, as a share of 1 + |η|, for a weigh
 _FARTHEST = 1e12  # a working residual beyond this would cost the other rows their digits
 _FAINT = 1e-10  # a row with less than this share of all weight may be lost on crossed effects
 _HALVINGS = 40
-_PILOT_STEPS = 6
 
 
 class Index(NamedTuple):
@@ -174,14 +173,14 @@ class Glm:
 
     @cached_property
     def _pilot(self) -> Index | None:
-        """For many rows, find a start so near the maximum that one regression mostly confirms it.
+        """For many rows, find a start so near the maximum that two regressions mostly suffice.
 
-        It is the fit to a few of the rows, moved by the scores of all and the information of
-        those few. Such a step costs a third of a regression.
+        It is the fit to a few of the rows, moved twice by the scores of all and the information
+        of those few. Such a step costs about half a regression.
         """
         if self.problem.effects or self.offset or self.n < 4 * PILOT_ROWS:
             return None
-        matrix, values, weights = self.problem.matrix.thinned(self.n // PILOT_ROWS | 1)
+        matrix, values, weights = self.problem.matrix.thinned(min(self.n // PILOT_ROWS, 32) | 1)
         y = self.outcome(values)
         if y.min() == y.max():
             return None
@@ -192,14 +191,11 @@ class Glm:
         except NoMaximum:
             return None
         before, share = 2.0, few.total_weight / self.total_weight
-        for _ in range(_PILOT_STEPS):
+        for _ in range(2):
             step = share * times(last.r_inverse, times(last.r_inverse.T, self._gradient(index)))
             if not (change := np.abs(times(values, step)).max()) < before:
                 return None
-            index = index.plus(Index(step, []))
-            if change * change / before < _SETTLED / 10:  # what the next step would be
-                break
-            before = change
+            index, before = index.plus(Index(step, [])), change
         return index
 
     def _gradient(self, index: Index) -> Array:

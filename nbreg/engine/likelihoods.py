@@ -9,6 +9,8 @@ from scipy import special
 from nbreg.engine.blocked import Array
 from nbreg.engine.responses import LOG, LOGIT, PROBIT, Link, normal_density
 
+_LEAST_TAIL = 1e-10  # Further out, a slower function keeps the digits of φ/Φ.
+
 
 @dataclass(frozen=True)
 class Likelihood:
@@ -67,8 +69,10 @@ def _probit_kernel(y: Array, index: Array) -> Array:
 def _probit_derivatives(y: Array, index: Array) -> tuple[Array, Array]:
     (unlikely, likely), size = _against(y, index), np.abs(index)
     # These are φ/Φ at −|η| and at |η|, which keep their digits in either tail.
-    far, density = np.sqrt(2 / np.pi) / special.erfcx(size / np.sqrt(2)), normal_density(size)
-    near = density / (1 - density / far)
+    tail, density = special.ndtr(-size), normal_density(size)
+    near, far = density / (1 - tail), density / np.maximum(tail, _LEAST_TAIL)
+    if (lost := tail < _LEAST_TAIL).any():
+        far[lost] = np.sqrt(2 / np.pi) / special.erfcx(size[lost] / np.sqrt(2))
     up, down = likely * near, unlikely * far
     return (up - down) * (2.0 * (index > 0) - 1), up * (near + size) + down * (far - size)
 

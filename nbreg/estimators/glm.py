@@ -18,7 +18,7 @@ from nbreg.engine.glm import Glm, Index, NoMaximum
 from nbreg.engine.least_squares import Regression
 from nbreg.engine.responses import Response
 from nbreg.errors import NbregError, listing
-from nbreg.estimators.base import Estimator, LikelihoodSolution, Solution, Task
+from nbreg.estimators.base import Estimator, LikelihoodSolution, Task
 from nbreg.estimators.likelihood import largest, no_maximum, term_sizes
 from nbreg.language.expressions import Expr
 from nbreg.language.options import VcovSpec
@@ -78,7 +78,7 @@ class _GeneralisedLinear(Estimator):
         """Refuse an outcome with values that the distribution does not have."""
         raise NotImplementedError
 
-    def solve(self, task: Task) -> Solution:
+    def solve(self, task: Task) -> GlmSolution:
         task = task.for_likelihood()
         outcome, sample, weighting = task.design.outcome, task.sample, task.weighting
         self.check_outcome(outcome, summary := sample.summary(outcome))

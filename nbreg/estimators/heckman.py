@@ -6,7 +6,6 @@ and the standard errors take the other rows too.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from nbreg.design.sample import Sample
 from nbreg.design.unselected import WithUnselected
 from nbreg.display.numbers import text
 from nbreg.engine.blocked import Array, Block, BlockedMatrix, gram, times
-from nbreg.engine.least_squares import Problem
+from nbreg.engine.least_squares import Problem, Regression
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Estimator, Label, Parameters, Solution, Task, Undoing
 from nbreg.estimators.glm import GlmSolution, Probit
@@ -38,28 +37,6 @@ _LAMBDA = Regressor(
 
 
 @dataclass(frozen=True, eq=False)
-class _Steps:
-    """This makes both steps' columns from a block of the outcome's equation on all rows."""
-
-    probit: GlmSolution
-    to_columns: Array
-    """Turns a block into the orthonormal regressors, two spare columns and the OLS residuals."""
-
-    def of(self, block: Block) -> tuple[Array, Array, Array, Array]:
-        """Return [Q, λ, z'γ, û] and δ = λ(λ + z'γ), then the probit's basis and its residuals.
-
-        The first two are zero in a row that is not selected.
-        """
-        glm = self.probit.glm
-        values = glm.problem.matrix.block(block.rows).values
-        selected, index = glm.outcome(values), times(values, self.probit.index.slopes)
-        residuals, information = glm.likelihood.derivatives(selected, index)
-        columns = times(block.values, self.to_columns)
-        columns[:, -3], columns[:, -2] = residuals * selected, index * selected
-        return columns, information * selected, times(values, self.probit.r_inverse), residuals
-
-
-@dataclass(frozen=True, eq=False)
 class HeckmanSolution(Solution):
     """Its `matrix` has all rows, with zeros in those that are not selected."""
 
@@ -67,7 +44,7 @@ class HeckmanSolution(Solution):
 
     all_rows: Sample
     n_selected: int
-    steps: _Steps
+    probit: GlmSolution
     coefficients: Array
     """Those of Q, and then that of λ."""
     bread: Array
@@ -92,25 +69,24 @@ class HeckmanSolution(Solution):
 
     @property
     def rank(self) -> int:
-        return self.size + self.steps.probit.rank
+        return self.size + self.probit.rank
 
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         return [*columns, _LAMBDA]
 
     def classical_variance(self, n: int) -> float:
-        return self.steps.probit.total_weight / n
-
-    @cached_property
-    def _to_root(self) -> Array:
-        return np.linalg.inv(self.root).T
+        return self.probit.total_weight / n
 
     def scores(self, block: Block) -> Array:
-        columns, _, probit_basis, probit_residuals = self.steps.of(block)
-        regressors = columns[:, :-2]
-        residuals = times(block.values, self.residual) - self.coefficients[-1] * columns[:, -3]
-        scores = regressors * residuals[:, None]
-        scores += times(probit_basis, self.carried.T) * probit_residuals[:, None]
-        scores = times(scores, self.bread @ self._to_root)
+        probit, glm = self.probit, self.probit.glm
+        first = glm.problem.matrix.block(block.rows).values
+        selected, index = glm.outcome(first), times(first, probit.index.slopes)
+        pulls = glm.likelihood.derivatives(selected, index)[0]
+        mills = pulls * selected
+        residuals = times(block.values, self.residual) - self.coefficients[-1] * mills
+        scores = np.column_stack([times(block.values, self.r_inverse), mills]) * residuals[:, None]
+        scores += times(first, probit.r_inverse @ self.carried.T) * pulls[:, None]
+        scores = times(scores, self.bread @ np.linalg.inv(self.root).T)
         return scores if block.weights is None else scores * block.weights[:, None]
 
     def among_scores(self, directions: Array) -> Array:
@@ -180,11 +156,9 @@ class Heckman(Estimator):
         if any(column.name == _LAMBDA.name for column in design.columns):
             raise NbregError("Two coefficients would be called lambda. Write I(lambda) for yours.")
         all_rows = WithUnselected(selected, step)
-        ols, probit = task.regress(), _probit(step, all_rows, task)
-        matrix = _zero_filled(task, all_rows)
-        spare = np.zeros((design.width, 2))
-        steps = _Steps(probit, np.column_stack([ols.r_inverse, spare, ols.residual]))
-        squares, damped, mixed, (total_mills, total_delta) = _moments(steps, matrix)
+        ols, first_task = task.regress(), _first_step(step, all_rows, task)
+        probit = Probit(step).solve(first_task)
+        squares, damped, mixed, (total_mills, total_delta) = _moments(ols, probit, first_task)
         k = ols.size
         mills_left, index_left = 1 - np.square(squares[:k, k:-1]).sum(0) / squares.diagonal()[k:-1]
         if not mills_left > _COLLINEAR:
@@ -220,12 +194,12 @@ class Heckman(Estimator):
         carried[-1] -= to_residuals @ mixed
         return ols.extended(
             HeckmanSolution,
-            matrix=matrix,
+            matrix=_zero_filled(task, all_rows),
             qty=ols.qty + change[:-1],
             residual=ols.residual - ols.r_inverse @ change[:-1],
             all_rows=all_rows,
             n_selected=selected.n,
-            steps=steps,
+            probit=probit,
             coefficients=np.append(ols.qty, 0) + change,
             bread=bread,
             carried=carried,
@@ -240,8 +214,8 @@ def _variables(spec: Spec) -> set[Name]:
     return {name for factor in spec.formula.factors for name in factor.variables}
 
 
-def _probit(step: Spec, all_rows: Sample, task: Task) -> GlmSolution:
-    """Fit the first step, with the weights of the whole model."""
+def _first_step(step: Spec, all_rows: Sample, task: Task) -> Task:
+    """Return the probit's task, with the weights of the whole model."""
     selector, weighting = step.formula.outcome, task.weighting
     summary = all_rows.summary(selector)
     if not summary.binary:
@@ -266,9 +240,7 @@ def _probit(step: Spec, all_rows: Sample, task: Task) -> GlmSolution:
     regressors = range(1 - design.intercept, len(design.slopes) + 1)
     matrix = BlockedMatrix(all_rows, design.width, fill)
     problem = Problem(matrix, design.shift, design.rounding, regressors)
-    solution = Probit(step).solve(Task(all_rows, design, problem, weighting))
-    assert isinstance(solution, GlmSolution)
-    return solution
+    return Task(all_rows, design, problem, weighting)
 
 
 def _zero_filled(task: Task, all_rows: WithUnselected) -> BlockedMatrix:
@@ -284,15 +256,24 @@ def _zero_filled(task: Task, all_rows: WithUnselected) -> BlockedMatrix:
     return BlockedMatrix(all_rows, task.design.width, fill)
 
 
-def _moments(steps: _Steps, matrix: BlockedMatrix) -> list[Array]:
-    """Return V'V, V'ΔV, V'ΔZ and [Σλ, Σδ] under the weights, for the columns V of `steps`."""
+def _moments(ols: Regression, probit: GlmSolution, first_step: Task) -> list[Array]:
+    """Return V'V, V'ΔV, V'ΔZ and [Σλ, Σδ] over the selected rows, under the weights.
+
+    V is [Q, λ, z'γ, û] with the OLS residuals û, δ is λ(λ + z'γ), and Z is the probit's basis.
+    """
+    design, all_rows = first_step.design, first_step.sample
+    to_columns = np.column_stack([ols.r_inverse, np.zeros((ols.matrix.width, 2)), ols.residual])
 
     def per_block(block: Block) -> list[Array]:
-        columns, deltas, probit_basis, _ = steps.of(block)
-        weights = np.ones(len(deltas)) if block.weights is None else block.weights
-        damped = columns * (weights * deltas)[:, None]
-        squares = gram(columns * weights[:, None], columns)
+        n, columns = block.rows.n, times(block.values, to_columns)
+        weights = np.ones(n) if block.weights is None else block.weights
+        first = np.empty((n, design.width), order="F")
+        design.fill(Rows(all_rows, n, block.rows.stored), first)
+        columns[:, -2] = times(first, probit.index.slopes)
+        columns[:, -3], deltas = probit.glm.likelihood.derivatives(np.ones(n), columns[:, -2])
         totals = np.array([weights @ columns[:, -3], weights @ deltas])
-        return [squares, gram(damped, columns), gram(damped, probit_basis), totals]
+        damped = columns * (weights * deltas)[:, None]
+        mixed = gram(damped, first) @ probit.r_inverse
+        return [gram(columns * weights[:, None], columns), gram(damped, columns), mixed, totals]
 
-    return matrix.reduce(per_block, lambda a, b: list(map(np.add, a, b)))
+    return ols.matrix.reduce(per_block, lambda a, b: list(map(np.add, a, b)))
