@@ -131,9 +131,7 @@ class Sample:
 
     def narrowed(self, needs: Needs) -> "Sample | None":
         """Return the sample of `needs` without a pass, if it only lacks values that cost no row."""
-        spared = {node.label for node in self.needs.values - needs.values}
-        is_costly = any(cause.subject in spared for cause in self.causes)
-        if is_costly or not needs.only_lacks_values_of(self.needs):
+        if not needs.keeps_rows_of(self.needs, self.causes):
             return None
         narrower = copy(self)
         narrower.needs, narrower._wider = needs, self

@@ -152,16 +152,19 @@ class Needs:
             raise NbregError(message, lags[0].at)
         return replace(self, names=_once([*self.names, *(v for n in nodes for v in n.variables)]))
 
-    @property
-    def values(self) -> set[Expr]:
-        """All that must have a value."""
-        return {*self.stored, *self.partial}
+    def keeps_rows_of(self, other: "Needs", causes: Iterable[Cause]) -> bool:
+        """Tell whether these needs are `other`'s, less some values that are not among its `causes`.
 
-    def only_lacks_values_of(self, other: "Needs") -> bool:
-        """Tell whether these needs are `other`'s, but for some columns and values."""
+        The values that do cost rows must come in the same order, which the notes follow.
+        """
+        subjects = {cause.subject for cause in causes}
+        ours, theirs = (
+            [node for node in (*needs.stored, *needs.partial) if node.label in subjects]
+            for needs in (self, other)
+        )
         columns = ("stored", "partial", "names", "keys", "whole")
-        widened = replace(self, **{part: getattr(other, part) for part in columns})
-        return widened == other and self.keys <= other.keys and self.within(other)
+        is_alike = replace(self, **{part: getattr(other, part) for part in columns}) == other
+        return is_alike and ours == theirs and self.keys <= other.keys and self.within(other)
 
     def within(self, other: "Needs") -> bool:
         """Tell whether every row of `other`'s sample has what this needs."""

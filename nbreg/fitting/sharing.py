@@ -79,6 +79,7 @@ def reduced_within(
         and spec.formula.effects == wider.spec.formula.effects
         and (design.outcome, design.offset) == (other.outcome, other.offset)
         and sample.has_rows_of(wider.sample)
+        and sample.needs.counting == wider.sample.needs.counting  # It decides zscore(x).
     ):
         return None
     places = {column.shape: place for place, column in enumerate(other.slopes, 1)}

@@ -10,7 +10,7 @@ from nbreg.design.coding import Regressor
 from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
-from nbreg.fitting.fit import Solved
+from nbreg.fitting.sharing import Solved
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
