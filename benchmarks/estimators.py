@@ -1,9 +1,10 @@
 """Race each estimator against its Python peers, and time it on ten times the rows.
 
-python benchmarks/estimators.py [WORD ...]
+OPENBLAS_NUM_THREADS=1 python benchmarks/estimators.py [WORD ...]
 
 Times are the least process time of a few turns, on ten regressors. Each side starts from a frame
 and ends with estimates and standard errors. A word picks the cases whose names have it.
+With more threads, the process time of one that waits would count against the peers.
 """
 
 import gc

@@ -6,13 +6,14 @@ Nothing is kept for a row between passes, so it runs on any source.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nbreg.engine.blocked import Array, Block, BlockedMatrix, Rows, gram, times
 from nbreg.engine.least_squares import Problem, Regression, least_squares
 from nbreg.engine.likelihoods import Likelihood
+from nbreg.engine.newton import Divergence, weighted
 
 MAX_STEPS = 100
 PILOT_ROWS = 10_000
@@ -41,13 +42,6 @@ class Index(NamedTuple):
     def plus(self, other: "Index", share: float = 1) -> "Index":
         effects = [a + share * b for a, b in zip(self.effects, other.effects, strict=True)]
         return Index(self.slopes + share * other.slopes, effects)
-
-
-class NoMaximum(Exception):
-    """Newton's method is still moving by `step`: for ever if the outcomes are `separated`."""
-
-    def __init__(self, step: Index, separated: bool) -> None:
-        self.step, self.separated = step, separated
 
 
 class _Trial(NamedTuple):
@@ -108,7 +102,7 @@ class Glm:
         return self._regress(working)
 
     def maximise(self, start: Regression) -> tuple[Regression, Index]:
-        """Return the last regression and the maximum, or raise NoMaximum if there is none."""
+        """Return the last regression and the maximum, or raise Divergence if there is none."""
         solution, index, best = start, self._pilot or self._null(), None
         step = Index.fitted_by(start).plus(index, 0 if self._pilot else -1)
         for done in range(MAX_STEPS):
@@ -124,17 +118,17 @@ class Glm:
                 break
             solution, step = following, Index.fitted_by(following)
         self._check_curvature(solution, index)
-        raise NoMaximum(step, separated=False)
+        raise Divergence(step, is_separated=False)
 
     def _check_curvature(self, solution: Regression, index: Index) -> None:
-        """Raise NoMaximum for separation: a direction that only rows of certain outcome inform."""
+        """Raise Divergence for separation: a direction that only rows of certain outcome inform."""
         if not solution.kept:
             return
         slopes = solution.r_inverse[:, (self._extremes @ np.abs(solution.r_inverse)).argmax()]
         slopes = slopes * solution.lengths[0]
         flattest = Index(slopes, solution.absorbed.effects_of(-slopes) if solution.absorbed else [])
         if self._bound(flattest) > _FLAT and self._try(index, flattest, 1).relative_change > _FLAT:
-            raise NoMaximum(flattest, separated=True)
+            raise Divergence(flattest, is_separated=True)
         if len(self.problem.effects) > 1 and self._faintest(index) < _FAINT:
             self._check_effects()
 
@@ -142,16 +136,13 @@ class Glm:
         """Return the least share of the weighted means that a count of zero has."""
 
         def per_block(block: Block) -> float:
-            values, weights, rows = block
-            means = np.exp(self.linear_predictor(index, values, rows)) * (
-                1 if weights is None else weights
-            )
-            return means[self.outcome(values) == 0].min(initial=np.inf)
+            means = np.exp(self.linear_predictor(index, block.values, block.rows))
+            return weighted(means, block)[self.outcome(block.values) == 0].min(initial=np.inf)
 
         return self.problem.matrix.reduce(per_block, min) / (self.mean * self.total_weight)
 
     def _check_effects(self) -> None:
-        """Raise NoMaximum if the fixed effects separate the counts of zero from the others.
+        """Raise Divergence if the fixed effects separate the counts of zero from the others.
 
         That depends only on which counts are zero, so just that is fitted, without the regressors
         and weights that can hide a row from Newton's step.
@@ -167,9 +158,9 @@ class Glm:
         pattern = Glm(problem, self.likelihood, self.n, float(mean), self.n)
         try:
             pattern.maximise(pattern.start())
-        except NoMaximum as failure:
+        except Divergence as failure:
             step = Index(np.zeros(matrix.width), failure.step.effects)
-            raise NoMaximum(step, failure.separated) from None
+            raise Divergence(step, failure.is_separated) from None
 
     @cached_property
     def _pilot(self) -> Index | None:
@@ -185,10 +176,12 @@ class Glm:
         if y.min() == y.max():
             return None
         mean, problem = float(np.average(y, weights=weights)), replace(self.problem, matrix=matrix)
-        few = Glm(problem, self.likelihood, len(y), mean, _total(np.ones(len(y)), weights))
+        few = Glm(
+            problem, self.likelihood, len(y), mean, len(y) if weights is None else weights.sum()
+        )
         try:
             last, index = few.maximise(few.start())
-        except NoMaximum:
+        except Divergence:
             return None
         before, share = 2.0, few.total_weight / self.total_weight
         for _ in range(2):
@@ -202,10 +195,9 @@ class Glm:
         """Return the gradient of the log likelihood in the block's columns."""
 
         def per_block(block: Block) -> Array:
-            values, weights, rows = block
-            predictor = self.linear_predictor(index, values, rows)
-            score = self.likelihood.derivatives(self.outcome(values), predictor)[0]
-            return gram(values, (score if weights is None else score * weights)[:, None])[:, 0]
+            predictor = self.linear_predictor(index, block.values, block.rows)
+            score = self.likelihood.derivatives(self.outcome(block.values), predictor)[0]
+            return gram(block.values, weighted(score, block)[:, None])[:, 0]
 
         return self.problem.matrix.total(per_block)
 
@@ -258,9 +250,9 @@ class Glm:
         """
         whole = trial = self._try(index, step, 1)
         if whole.miss < 0:
-            raise NoMaximum(index.plus(step), separated=True)
+            raise Divergence(index.plus(step), is_separated=True)
         if whole.harm < _SEPARATED * whole.change and whole.change > 1e-3:
-            raise NoMaximum(step, separated=True)
+            raise Divergence(step, is_separated=True)
         share, best = 1.0, self._try(index, step, 0).kernel if best is None else best
         while not (trial.kernel >= best or trial.change < _SHORT) and share > 2.0**-_HALVINGS:
             share /= 2
@@ -271,12 +263,12 @@ class Glm:
         """Make a pass to see where a `share` of a step from `index` leads."""
 
         def per_block(block: Block) -> _Trial:
-            values, weights, rows = block
+            values, _, rows = block
             y, change = self.outcome(values), share * self._change(step, values, rows)
             before, size = self.linear_predictor(index, values, rows), np.abs(change)
             after, side = before + change, self.likelihood.side(y)
             return _Trial(
-                _total(self.likelihood.kernel(y, after), weights),
+                weighted(self.likelihood.kernel(y, after), block).sum(),
                 size.max(),
                 (size / (1 + np.abs(before))).max(),
                 (size * (side * change <= 0)).max(),
@@ -322,34 +314,27 @@ class Glm:
         narrower = replace(self, problem=problem, offset=offset)
         try:
             return sum(narrower._log_likelihood(narrower.maximise(narrower.start())[1]))
-        except NoMaximum:
+        except Divergence:
             return np.nan
 
     def log_likelihoods(self, index: Index) -> Array:
         """Return the weighted log likelihood at `index`, and that of a constant and any offset."""
         kernel, constant = self._log_likelihood(index)
-        if not self.offset:
+        if self.offset:
+            problem = replace(self.problem, regressors=[0], effects=(), all_rows=None)
+            null = replace(self, problem=problem)
+            baseline = null._log_likelihood(null.maximise(null.start())[1])[0]
+        else:
             baseline = self.total_weight * self.likelihood.null(self.mean)
-            return np.array([kernel, baseline]) + constant
-        problem = replace(self.problem, regressors=[0], effects=(), all_rows=None)
-        null = replace(self, problem=problem)
-        baseline = null._log_likelihood(null.maximise(null.start())[1])[0]
         return np.array([kernel, baseline]) + constant
 
     def _log_likelihood(self, index: Index) -> Array:
         """Return the weighted sums of the kernel at `index`, and of the rest of ℓ."""
-        likelihood = self.likelihood
 
         def per_block(block: Block) -> Array:
-            y, predictor = (
-                self.outcome(block.values),
-                self.linear_predictor(index, block.values, block.rows),
-            )
-            parts = likelihood.kernel(y, predictor), likelihood.constant(y)
-            return np.array([_total(part, block.weights) for part in parts])
+            values, _, rows = block
+            y, predictor = self.outcome(values), self.linear_predictor(index, values, rows)
+            parts = self.likelihood.kernel(y, predictor), self.likelihood.constant(y)
+            return weighted(np.array(parts), block).sum(axis=1)
 
         return self.problem.matrix.total(per_block)
-
-
-def _total(values: Array, weights: Array | None) -> Any:
-    return (values if weights is None else values * weights).sum()

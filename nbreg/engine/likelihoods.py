@@ -26,13 +26,9 @@ class Likelihood:
     constant: Callable[[Array], Array] = np.zeros_like
     """The rest of ℓ."""
 
-    @property
-    def binary(self) -> bool:
-        return self.link.kind == "probability"
-
     def null(self, mean: float) -> float:
         """Return the average kernel where each row's mean is ȳ."""
-        rest = special.xlogy(1 - mean, 1 - mean) if self.binary else -mean
+        rest = -mean if self.link.kind == "positive" else special.xlogy(1 - mean, 1 - mean)
         return float(special.xlogy(mean, mean) + rest)
 
 

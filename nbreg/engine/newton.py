@@ -5,7 +5,7 @@ Nothing is kept for a row between passes, so it runs on any source.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,10 +32,10 @@ class Derivatives(NamedTuple):
 
 
 class Divergence(Exception):
-    """The likelihood still rises along `direction`, for ever if it `is_flat` there."""
+    """The likelihood still rises along `step`: for ever, if the outcome `is_separated`."""
 
-    def __init__(self, direction: Array, is_flat: bool) -> None:
-        self.direction, self.is_flat = direction, is_flat
+    def __init__(self, step: Any, is_separated: bool) -> None:
+        self.step, self.is_separated = step, is_separated
 
 
 class Point(NamedTuple):
@@ -69,7 +69,7 @@ class Objective:
     basis: Array
     indexes: int
     derivatives: Callable[[Block, Array, Array], Derivatives]
-    check: Callable[[Array], None] = lambda further: None
+    check: Callable[[Array], None]
 
     def split(self, parameters: Array) -> tuple[Array, Array]:
         """Return the coefficients, with a row for each index, and the further parameters."""
@@ -79,7 +79,7 @@ class Objective:
     def scores(self, block: Block, parameters: Array) -> Array:
         """Return each row's weighted scores in all the parameters."""
         carriers, derivatives = self._rows(block, parameters)
-        scores = _weighted(derivatives.scores.T, block)
+        scores = weighted(derivatives.scores.T, block)
         return np.vstack([c.T * score for c, score in zip(carriers, scores, strict=True)]).T
 
     def evaluate(self, parameters: Array) -> Point:
@@ -90,12 +90,12 @@ class Objective:
             starts = np.cumsum([0, *(carrier.shape[1] for carrier in carriers)])
             information = np.zeros((len(parameters), len(parameters)))
             for (i, j), curvatures in derivatives.information.items():
-                part = gram(carriers[i], (carriers[j].T * _weighted(curvatures, block)).T)
+                part = gram(carriers[i], (carriers[j].T * weighted(curvatures, block)).T)
                 first, second = slice(*starts[i : i + 2]), slice(*starts[j : j + 2])
                 information[first, second], information[second, first] = part, part.T
-            scores = _weighted(derivatives.scores.T, block)
+            scores = weighted(derivatives.scores.T, block)
             gradient = [gram(c, s[:, None])[:, 0] for c, s in zip(carriers, scores, strict=True)]
-            total = _weighted(derivatives.log_likelihood, block).sum()
+            total = weighted(derivatives.log_likelihood, block).sum()
             return [total, np.concatenate(gradient), information]
 
         sums = self.matrix.reduce(per_block, lambda a, b: list(map(np.add, a, b)))
@@ -107,7 +107,7 @@ class Objective:
 
         def per_block(block: Block) -> Array:
             indexes = times(block.values, self.basis @ slopes.T)
-            scores = _weighted(self.derivatives(block, indexes, further).scores.T, block)
+            scores = weighted(self.derivatives(block, indexes, further).scores.T, block)
             in_slopes = gram(block.values, scores[: self.indexes].T).T @ self.basis
             return np.append(in_slopes, scores[self.indexes :].sum(axis=1))
 
@@ -118,7 +118,7 @@ class Objective:
 
         It is their maximum, moved by the gradient of all rows and the information of those few.
         """
-        weight = _weighted(np.ones(len(few.values)), few).sum()
+        weight = weighted(np.ones(len(few.values)), few).sum()
         near, _, _, information = replace(self, matrix=_OneBlock(few)).maximise(start, weight)
         for _ in range(2):
             near = near + np.linalg.solve(information, self.gradient(near)) * weight / total_weight
@@ -147,7 +147,7 @@ class Objective:
                 break
             curvatures, axes = np.linalg.eigh(units.T @ point.information @ units)
             if np.abs(curvatures).min() < _FLAT:
-                raise Divergence(units @ axes[:, np.abs(curvatures).argmin()], is_flat=True)
+                raise Divergence(units @ axes[:, np.abs(curvatures).argmin()], is_separated=True)
             # Where the likelihood is not concave, the size of its curvature still leads uphill.
             scaled = axes @ (point.gradient @ units @ axes / np.abs(curvatures))
             step = units @ scaled
@@ -163,9 +163,9 @@ class Objective:
                 break
             point = higher
             self.check(self.split(point.parameters)[1])
-        raise Divergence(step, is_flat=False)
+        raise Divergence(step, is_separated=False)
 
 
-def _weighted(values: Array, block: Block) -> Array:
+def weighted(values: Array, block: Block) -> Array:
     """Multiply values, whose last axis runs over a block's rows, by any weights."""
     return values if block.weights is None else values * block.weights

@@ -61,9 +61,8 @@ class CheckLoss:
             place = int(quantile * len(y))
             return self.of(y - np.partition(y, place)[place], quantile)
         order = np.argsort(y)
-        return self.of(
-            y - y[order[weights[order].cumsum().searchsorted(quantile * len(y))]], quantile
-        )
+        place = order[weights[order].cumsum().searchsorted(quantile * len(y))]
+        return self.of(y - y[place], quantile)
 
     def minimise(self, quantile: float, start: Array) -> Vertex:
         """Return the best vertex. Of several it is the lowest, whatever the order of the rows."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -309,8 +309,8 @@ class Estimator:
     """What x'β is of the outcome, if not its mean: "median"."""
     without_dispersion: str = ""
     """The family that this one becomes when its dispersion is zero, if it estimates one."""
-    weights_need_sandwich: bool = False
-    """Whether its classical errors fail under weights that are not counts."""
+    needs_sandwich: Literal["never", "weighted", "always"] = "never"
+    """When classical errors fail. "weighted" is under weights that are not counts."""
     is_smooth: bool = True
     """Whether it has the capability SMOOTH, as nearly every estimator does."""
     takes_categories: bool = False
@@ -322,9 +322,10 @@ class Estimator:
     @property
     def se(self) -> VcovSpec:
         """The kind of errors that the model gets."""
-        spec = self.spec
-        is_weighted = self.weights_need_sandwich and spec.weights and not spec.has_frequency_weights
-        return VcovSpec("robust") if is_weighted and spec.se == VcovSpec() else spec.se
+        spec, when = self.spec, self.needs_sandwich
+        is_weighted = spec.weights and not spec.has_frequency_weights
+        fails = when == "always" or (when == "weighted" and is_weighted)
+        return VcovSpec("robust") if fails and spec.se == VcovSpec() else spec.se
 
     def suited_to(self, sample: Sample) -> "Estimator":
         """Return this estimator, or the variant of it that the outcome's values call for."""

@@ -13,7 +13,6 @@ from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Estimator, Label, Solution, Task
 from nbreg.language.expressions import Expr
 from nbreg.language.functions import measurements
-from nbreg.language.options import VcovSpec
 from nbreg.registry import Capability, capabilities
 
 _MARGIN = 1e-10
@@ -52,6 +51,7 @@ class ErrorsInVariables(Estimator):
     provides = capabilities(
         "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN LINEAR EXOGENOUS"
     )
+    needs_sandwich = "always"  # The errors share the noise with the regressors.
     alone = "the correction holds for plain least squares only."
     reasons = {
         "fixed effects": "they take out an unknown share of the noise. Use an instrument.",
@@ -62,14 +62,6 @@ class ErrorsInVariables(Estimator):
         Capability.ADDED_TERMS: "its regressions would need the correction too. Ask the model "
         "without reliability.",
     }
-
-    @property
-    def se(self) -> VcovSpec:
-        """Return the kind of errors, with robust in the place of classical.
-
-        The errors share the noise with the regressors, so only a sandwich is valid.
-        """
-        return VcovSpec("robust") if self.spec.se == VcovSpec() else self.spec.se
 
     def notes(self, label: Label) -> Iterator[str]:
         noisy = listing(f"{label(x.label)} (reliability {r:g})" for x, r in self.spec.reliability)

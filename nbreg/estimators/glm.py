@@ -14,15 +14,15 @@ from nbreg.design.summary import Summary
 from nbreg.display.numbers import text
 from nbreg.engine import likelihoods
 from nbreg.engine.blocked import Array
-from nbreg.engine.glm import Glm, Index, NoMaximum
+from nbreg.engine.glm import Glm, Index
 from nbreg.engine.least_squares import Regression
+from nbreg.engine.newton import Divergence
 from nbreg.engine.responses import Response
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError
 from nbreg.estimators.base import Estimator, LikelihoodSolution, Task
-from nbreg.estimators.likelihood import largest, no_maximum, term_sizes
+from nbreg.estimators.likelihood import moving_terms, no_maximum
 from nbreg.language.expressions import Expr
 from nbreg.language.options import VcovSpec
-from nbreg.language.spec import Spec
 from nbreg.language.terms import key_label
 from nbreg.registry import Capability, capabilities
 
@@ -75,8 +75,8 @@ class _GeneralisedLinear(Estimator):
     )
 
     def check_outcome(self, outcome: Expr, summary: Summary) -> None:
-        """Refuse an outcome with values that the distribution does not have."""
-        raise NotImplementedError
+        """Refuse an outcome with values that the distribution lacks: by default, negative ones."""
+        check_count(self.spec.family, outcome, summary)
 
     def solve(self, task: Task) -> GlmSolution:
         task = task.for_likelihood()
@@ -98,8 +98,12 @@ class _GeneralisedLinear(Estimator):
         start = task.checked(glm.start())
         try:
             last, index = glm.maximise(start)
-        except NoMaximum as failure:
-            raise _no_maximum(self.spec, task, glm, start, failure) from None
+        except Divergence as failure:
+            alone = _separating_alone(sample, task.design, glm, start)
+            terms = alone or moving_terms(task.design, start, *failure.step)
+            event = outcome.label + (" = 0" if Capability.COUNTS in self.provides else "")
+            is_separated, how = bool(alone) or failure.is_separated, "each" if alone else "together"
+            raise no_maximum(self.spec.family, event, terms, is_separated, how) from None
         return last.extended(GlmSolution, glm=glm, index=index)
 
 
@@ -165,9 +169,6 @@ class Poisson(_GeneralisedLinear):
         formula = self.spec.formula
         return [_NotAlwaysZero(formula.outcome, effect.key) for effect in formula.effects]
 
-    def check_outcome(self, outcome: Expr, summary: Summary) -> None:
-        check_count(self.spec.family, outcome, summary)
-
     def hints(self) -> Iterator[str]:
         if self.se == VcovSpec():
             yield "Classical errors assume that the variance equals the mean. Robust ones do not."
@@ -197,32 +198,6 @@ class _NotAlwaysZero:
         )
         cause = Cause(outcome.label, f"is zero throughout its {key_label(key)} group")
         return sample if nonzero.all() else sample.without([(key, nonzero == 0)], cause)
-
-
-def _no_maximum(
-    spec: Spec, task: Task, glm: Glm, start: Regression, failure: NoMaximum
-) -> NbregError:
-    """Return the error that names the regressors whose estimates run away."""
-    design = task.design
-    alone = _separating_alone(task.sample, design, glm, start)
-    sizes = term_sizes(design, start, failure.step.slopes)
-    sizes.update(zip(_effect_names(spec), map(np.ptp, failure.step.effects), strict=True))
-    names = alone or largest(sizes)
-    if not (alone or failure.separated):
-        return no_maximum(spec.family, design, names, is_separated=False)
-    is_one = len(names) == 1 and names[0] not in _effect_names(spec)
-    who = f"{listing(names)} {'each' if alone else 'together'} predict"
-    what = design.outcome.label + ("" if glm.likelihood.binary else " = 0")
-    return NbregError(
-        f"Separation: {f'{names[0]} predicts' if is_one else who} {what} perfectly in some or all "
-        f"rows, so the {spec.family} estimates would be infinite. Take "
-        f"{'it' if is_one else 'them'} out, merge rare categories, or leave those rows out with "
-        "where."
-    )
-
-
-def _effect_names(spec: Spec) -> list[str]:
-    return [f"the {effect.label} fixed effects" for effect in spec.formula.effects]
 
 
 def _separating_alone(sample: Sample, design: Design, glm: Glm, start: Regression) -> list[str]:

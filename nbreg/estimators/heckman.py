@@ -20,7 +20,7 @@ from nbreg.engine.least_squares import Problem, Regression
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Estimator, Label, Parameters, Solution, Task, Undoing
 from nbreg.estimators.glm import GlmSolution, Probit
-from nbreg.language.expressions import Name
+from nbreg.language.functions import free_variables
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
 from nbreg.registry import Capability, capabilities
@@ -42,16 +42,14 @@ class HeckmanSolution(Solution):
 
     asymptotic = True
 
-    all_rows: Sample
-    n_selected: int
+    all_rows: WithUnselected
     probit: GlmSolution
-    coefficients: Array
-    """Those of Q, and then that of λ."""
+    mills_slope: float
     bread: Array
     carried: Array
     """How the sums of the second step's scores follow those of the probit's."""
     root: Array
-    """L, where L·L' is Heckman's covariance of the `coefficients` if the weights are counts."""
+    """L, where L·L' is Heckman's covariance of the parameters if the weights are counts."""
     sigma: float
     rho: float
     remarks: Sequence[str]
@@ -61,11 +59,11 @@ class HeckmanSolution(Solution):
 
     @property
     def parameters(self) -> Parameters:
-        return Parameters(super().parameters.slopes, self.coefficients[-1:], self.root)
+        return Parameters(super().parameters.slopes, np.array([self.mills_slope]), self.root)
 
     @property
     def size(self) -> int:
-        return len(self.coefficients)
+        return len(self.root)
 
     @property
     def rank(self) -> int:
@@ -83,7 +81,7 @@ class HeckmanSolution(Solution):
         selected, index = glm.outcome(first), times(first, probit.index.slopes)
         pulls = glm.likelihood.derivatives(selected, index)[0]
         mills = pulls * selected
-        residuals = times(block.values, self.residual) - self.coefficients[-1] * mills
+        residuals = times(block.values, self.residual) - self.mills_slope * mills
         scores = np.column_stack([times(block.values, self.r_inverse), mills]) * residuals[:, None]
         scores += times(first, probit.r_inverse @ self.carried.T) * pulls[:, None]
         scores = times(scores, self.bread @ np.linalg.inv(self.root).T)
@@ -91,9 +89,6 @@ class HeckmanSolution(Solution):
 
     def among_scores(self, directions: Array) -> Array:
         return self.parameters.among_scores(directions)
-
-    def residuals(self, rows: Rows) -> Array:
-        return times(self.problem.matrix.block(rows).values, self.residual)
 
     def undoing(self, unit: float) -> Undoing:
         with np.errstate(over="ignore"):
@@ -108,7 +103,7 @@ class HeckmanSolution(Solution):
         return {
             "n": self.all_rows.n,
             "df_resid": self.all_rows.n - self.rank,
-            "n_selected": self.n_selected,
+            "n_selected": self.all_rows.selected.n,
             "rho": self.rho,
             "sigma": self.sigma,
         }
@@ -124,7 +119,7 @@ class Heckman(Estimator):
     provides = capabilities(
         "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS EXACT_REGRESSORS"
     )
-    weights_need_sandwich = True
+    needs_sandwich = "weighted"
     alone = "Heckman's correction is for the plain linear model."
     reasons = {
         "first_stage": "its first step is a probit. To see it, fit the formula of selection with "
@@ -181,7 +176,8 @@ class Heckman(Estimator):
                 "be, so it is set to its bound. The model may be wrong, or weakly identified."
             )
             rho, sigma = np.sign(rho), abs(mills_slope)
-        if _variables(step) <= _variables(self.spec) or index_left < _COLLINEAR:
+        in_step, in_outcome = ({*free_variables(s.formula.factors)} for s in (step, self.spec))
+        if in_step <= in_outcome or index_left < _COLLINEAR:
             remarks.append(
                 "No variable of the selection equation is excluded from the outcome's, so only "
                 "the curvature of the inverse Mills ratio identifies the model, and the estimates "
@@ -198,9 +194,8 @@ class Heckman(Estimator):
             qty=ols.qty + change[:-1],
             residual=ols.residual - ols.r_inverse @ change[:-1],
             all_rows=all_rows,
-            n_selected=selected.n,
             probit=probit,
-            coefficients=np.append(ols.qty, 0) + change,
+            mills_slope=mills_slope,
             bread=bread,
             carried=carried,
             root=sigma * bread @ np.linalg.cholesky(meat),
@@ -208,10 +203,6 @@ class Heckman(Estimator):
             rho=float(rho),
             remarks=remarks,
         )
-
-
-def _variables(spec: Spec) -> set[Name]:
-    return {name for factor in spec.formula.factors for name in factor.variables}
 
 
 def _first_step(step: Spec, all_rows: Sample, task: Task) -> Task:

@@ -19,6 +19,7 @@ from nbreg.engine.responses import Response
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.base import Label, LikelihoodSolution, Parameters, Task
 from nbreg.inference.estimates import Estimates
+from nbreg.language.terms import key_label
 from nbreg.registry import Capability, capabilities
 from nbreg.sources.columns import Labels, level_text
 
@@ -74,6 +75,8 @@ class Distribution(ABC):
     """A constant for each index, and the ancillary parameters, that fit the outcome roughly."""
     logged: str = ""
     """The name in `glance` of the number whose log is the last ancillary parameter, if any is."""
+    statistics: Mapping[str, float] = {}
+    """What `glance` gains about the outcome."""
 
     @abstractmethod
     def derivatives(
@@ -83,10 +86,6 @@ class Distribution(ABC):
 
     def check(self, ancillary: Array) -> None:  # noqa: B027
         """Raise an NbregError if the ancillary parameters have run to their boundary."""
-
-    def statistics(self) -> dict[str, float]:
-        """Return what `glance` gains about the outcome."""
-        return {}
 
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         """List the rows of the table, as `Solution.rows` does."""
@@ -159,7 +158,7 @@ class JointSolution(LikelihoodSolution):
         statistics = super().statistics(n)
         if name := self.distribution.logged:
             statistics[name] = float(np.exp(self.maximum.parameters[-1]))
-        return statistics | self.distribution.statistics()
+        return {**statistics, **self.distribution.statistics}
 
     @property
     def logged(self) -> str:
@@ -222,9 +221,9 @@ def maximise(task: Task, distribution: Distribution, name: str) -> JointSolution
     try:
         maximum = _climb(whole, task, start, weight)
     except Divergence as failure:
-        slopes = whole.split(failure.direction)[0] @ regression.r_inverse.T
-        sizes = term_sizes(task.design, regression, np.abs(slopes).max(axis=0))
-        raise no_maximum(name, task.design, largest(sizes), failure.is_flat) from None
+        slopes = whole.split(failure.step)[0] @ regression.r_inverse.T
+        terms = moving_terms(design, regression, np.abs(slopes).max(axis=0))
+        raise no_maximum(name, design.outcome.label, terms, failure.is_separated) from None
     return regression.extended(
         JointSolution,
         distribution=distribution,
@@ -244,31 +243,35 @@ def _climb(objective: Objective, task: Task, start: Array, total_weight: float) 
     return objective.maximise(start, total_weight)
 
 
-def term_sizes(design: Design, regression: Regression, slopes: Array) -> dict[str, float]:
-    """Tell how much of the spread of block · `slopes` comes from each term."""
+def moving_terms(
+    design: Design, regression: Regression, slopes: Array, effects: Sequence[Array] = ()
+) -> list[str]:
+    """Name the terms and fixed effects that matter to the spread of a step, largest first."""
     spreads = np.hypot.reduce(regression.r_factor[1:], axis=0) / regression.lengths[0]
-    sizes: dict[str, float] = {}
+    sizes = {
+        f"the {key_label(effect.key)} fixed effects": np.ptp(levels)
+        for effect, levels in zip(regression.problem.effects, effects, strict=True)
+    }
     for column, size in zip(design.slopes, np.abs(slopes * spreads)[1:], strict=False):
         sizes[column.term.label] = max(size, sizes.get(column.term.label, 0))
-    return sizes
-
-
-def largest(sizes: dict[str, float]) -> list[str]:
-    """List the names whose sizes are not negligible, from the largest down."""
     names = sorted(sizes, key=sizes.__getitem__, reverse=True)
     return [name for name in names if sizes[name] >= 1e-4 * sizes[names[0]]] or ["Intercept"]
 
 
-def no_maximum(name: str, design: Design, terms: Sequence[str], is_separated: bool) -> NbregError:
-    """Return the error for estimates that run away."""
+def no_maximum(
+    name: str, outcome: str, terms: Sequence[str], is_separated: bool, how: str = "together"
+) -> NbregError:
+    """Return the error for estimates that run away. Several terms act "together" or "each"."""
     if not is_separated:
         return NbregError(
             f"The {name} fit did not converge: the estimates for {listing(terms)} keep moving. "
             "Look for extreme values there, or for groups in which the outcome never varies, or "
             "take them out."
         )
+    is_one = len(terms) == 1 and not terms[0].endswith(" fixed effects")
     return NbregError(
-        f"Separation: some or all values of {design.outcome} are predicted perfectly by "
-        f"{listing(terms)}, so the {name} estimates would be infinite. Take that out, merge rare "
-        "categories, or leave those rows out with where."
+        f"Separation: {listing(terms)} {'predicts' if is_one else f'{how} predict'} {outcome} "
+        f"perfectly in some or all rows, so the {name} estimates would be infinite. Take "
+        f"{'it' if is_one else 'them'} out, merge rare categories, or leave those rows out with "
+        "where."
     )

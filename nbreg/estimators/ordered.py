@@ -1,6 +1,6 @@
 """Ordered logit and probit, in which P(y ≤ j) = F(cut[j] − x'β)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -19,6 +19,7 @@ from nbreg.language.terms import Term
 
 MOST_LEVELS = 100
 _FAR = 1e100  # It stands for the infinite thresholds at either end.
+_DECAYS = {LOGIT: lambda z: np.tanh(z / 2), PROBIT: lambda z: z}  # −f′(z)/f(z) of the density f
 
 
 class OrderedLogit(Estimator):
@@ -28,11 +29,6 @@ class OrderedLogit(Estimator):
     equation, scale = "P({} > j) = Λ({} − cut[j])", "in log-odds of a higher level"
     takes_categories = True
     provides, reasons = JOINT, NO_LEVERAGE
-
-    @staticmethod
-    def decay(z: Array) -> Array:
-        """Return −f′(z)/f(z) for the error's density f."""
-        return np.tanh(z / 2)
 
     def solve(self, task: Task) -> Solution:
         outcome, name = task.design.outcome, self.spec.family
@@ -47,7 +43,7 @@ class OrderedLogit(Estimator):
                 "categories in order. If they have no order, use family: multinomial.",
                 outcome.at,
             )
-        return maximise(task, _Ordered(self.link, self.decay, levels), name)
+        return maximise(task, _Ordered(self.link, levels), name)
 
 
 class OrderedProbit(OrderedLogit):
@@ -55,10 +51,6 @@ class OrderedProbit(OrderedLogit):
 
     title, link = "Ordered probit", PROBIT
     equation, scale = "P({} > j) = Φ({} − cut[j])", "on the z scale, not changes in probability"
-
-    @staticmethod
-    def decay(z: Array) -> Array:
-        return z
 
 
 def _distances(rank: Array | int, indexes: Array, ancillary: Array) -> tuple[Array, Array]:
@@ -96,8 +88,8 @@ class _Probability(Response):
 
 
 class _Ordered(Distribution):
-    def __init__(self, link: Link, decay: Callable[[Array], Array], levels: Levels) -> None:
-        self.link, self.decay, self.levels = link, decay, levels
+    def __init__(self, link: Link, levels: Levels) -> None:
+        self.link, self.decay, self.levels = link, _DECAYS[link], levels
         self.responses = [
             _Probability(
                 kind="probability", index_name=link.index_name, level=level, link=link, rank=rank

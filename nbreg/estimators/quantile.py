@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from nbreg.engine.blocked import Array, Block, gram, times
-from nbreg.engine.least_squares import Regression
 from nbreg.engine.quantile import CheckLoss
 from nbreg.engine.responses import normal_density
 from nbreg.errors import NbregError
@@ -105,7 +104,7 @@ class QuantileRegression(Estimator):
         "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS EXACT_REGRESSORS "
         "ADDED_TERMS"
     )
-    weights_need_sandwich, is_smooth = True, False
+    needs_sandwich, is_smooth = "weighted", False
     alone = "it models a quantile of the outcome itself, with regressors that are taken as given."
     reasons = {
         "test using F": "its tests are F tests as they stand. Take out using F.",
@@ -133,10 +132,11 @@ class QuantileRegression(Estimator):
                 "Several quantiles make several columns, and one model is needed here. Put the "
                 f"line in the cell, or write nbreg.compare(m, quantile={self.spec.quantile})."
             )
-        task.sample.rows("Quantile regression")
+        rows = task.sample.rows("Quantile regression")
         ols, quantile = task.regress(), self.quantile
-        loss = _check_loss(ols)
-        x, y, weights = loss.x, loss.y, loss.weights
+        to_outcome, (values, weights, _) = ols.problem.pick([-1])[:, 0], ols.matrix.block(rows)
+        x, y = times(values, ols.r_inverse), times(values, to_outcome)
+        loss = CheckLoss(x, y, np.ones(rows.n) if weights is None else weights)
         some = slice(None, None, 1 + len(y) // 2_000)
         height = np.quantile(y[some] - x[some] @ ols.qty, quantile)
         vertex = loss.minimise(quantile, ols.qty + height * ols.coordinates[:, 0])
@@ -148,14 +148,14 @@ class QuantileRegression(Estimator):
         # The density of a row's outcome is 2h over the spread between its two fitted quantiles.
         spreads = times(x, upper - lower)
         spreads[spreads <= max(_NO_SPREAD * mean_spread, loss.resolution)] = np.inf
-        densities = weights * (2 * half_width * ols.total_weight / len(y)) / spreads
+        densities = loss.weights * (2 * half_width * ols.total_weight / len(y)) / spreads
         bread = np.linalg.pinv(gram(x * np.sqrt(densities)[:, None]), 1e-12, hermitian=True)
         residuals = y - times(x, slopes)
         tied = np.count_nonzero(np.abs(residuals) <= loss.resolution) - len(slopes)
         return ols.extended(
             QuantileSolution,
             qty=slopes,
-            residual=ols.problem.pick([-1])[:, 0] - ols.r_inverse @ slopes,
+            residual=to_outcome - ols.r_inverse @ slopes,
             quantile=quantile,
             bread=bread if mean_spread else bread * np.nan,
             sparsity=mean_spread / (2 * half_width),
@@ -164,21 +164,6 @@ class QuantileRegression(Estimator):
             is_unique=loss.is_unique(quantile, vertex),
             tied_share=tied / len(y),
         )
-
-
-def _check_loss(ols: Regression) -> CheckLoss:
-    """Gather the orthonormal regressors, the outcome and the weights of all rows."""
-    n, to_columns = ols.matrix.sample.n_rows, np.hstack([ols.r_inverse, ols.problem.pick([-1])])
-    columns, weights = np.empty((n, ols.size + 1), order="F"), np.ones(n)
-
-    def copy(block: Block) -> Array:
-        columns[block.rows.at] = times(block.values, to_columns)
-        if block.weights is not None:
-            weights[block.rows.at] = block.weights
-        return np.zeros(())
-
-    ols.matrix.total(copy)
-    return CheckLoss(columns[:, :-1], columns[:, -1], weights)
 
 
 def _bandwidth(quantile: float, n: int) -> float:

@@ -102,10 +102,8 @@ class RandomEffects(FeasibleGls):
         super().__init__(spec)
         self.is_sampled = bool(spec.counting_weights) and not spec.has_frequency_weights
         if self.is_sampled:
-            self.refusals = dict.fromkeys(
-                ("diagnose: Hausman", "diagnose: Breusch-Pagan for effects"),
-                "with sampling weights its statistic is not chi². Mundlak's test allows for them.",
-            )
+            why = "with sampling weights its statistic is not chi². Mundlak's test allows for them."
+            self.refusals = {"diagnose: Hausman": why, "diagnose: Breusch-Pagan for effects": why}
 
     def solve(self, task: Task) -> QuasiDemeaned:
         problem, n, unit = task.problem, task.sample.n, self.spec.random[0]

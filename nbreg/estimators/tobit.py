@@ -147,6 +147,7 @@ class _Censored(Distribution):
         """For each way to be censored, in words, the number of such rows."""
         if upper:
             self.places[f"from above {listing(upper, 'or')}"] = above
+        self.statistics = {"n_censored": sum(self.places.values())}
         self.start = np.array([self.summary.mean]), np.log([self.summary.sd])
         self.named_responses = self._responses(low, high)
         self.responses = [self.named_responses.get("observed", LINEAR)]
@@ -204,9 +205,6 @@ class _Censored(Distribution):
                 "not censored, so the likelihood has no maximum. Take out some terms, or use more "
                 "rows that are not censored."
             )
-
-    def statistics(self) -> dict[str, float]:
-        return {"n_censored": sum(self.places.values())}
 
     def notes(self, label: Label) -> Iterator[str]:
         places = (f"{label(place)} in {count(n, 'row')}" for place, n in self.places.items())

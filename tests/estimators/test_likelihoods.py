@@ -92,7 +92,7 @@ def test_the_likelihood_ratio_is_that_of_the_shorter_model(cell):
     ],
 )
 def test_separation_names_the_term(cell, group):
-    with pytest.raises(nbreg.NbregError, match=r"Separation: .* perfectly by I\([^,]*, so"):
+    with pytest.raises(nbreg.NbregError, match=r"Separation: I\([^,]* predicts "):
         nbreg.regress(cell.replace("+ v", f"+ v + I({group})"), world(0))
 
 
