@@ -15,7 +15,6 @@ from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.answers.question import Question
 from nbreg.display.displayable import Displayable
 from nbreg.display.table import Report, Table
-from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, grouped, listing, suggest
 from nbreg.fitting import Fit, Fitter
 from nbreg.fitting.columns import (
@@ -37,13 +36,12 @@ from nbreg.requests import Requests, Text
 from nbreg.result import Result, answered
 from nbreg.sources.progress import working
 from nbreg.tables.adjusted import adjusted_p_values
-from nbreg.tables.comparison import Asked, comparison_table, listed_estimates, with_empty_columns
+from nbreg.tables.comparison import Asked, comparison_table, with_empty_columns
 from nbreg.tables.naming import Naming, check_changes, shared_style
 from nbreg.tables.result import said_once
 
 if TYPE_CHECKING:
     from nbreg.analysis.across import Equality
-    from nbreg.inference.estimates import Estimates
     from nbreg.notebook.explorer import Explorer
 
 
@@ -98,7 +96,7 @@ class Comparison(Requests, Displayable, Public):
         self._replies += [self._each(r, methodcaller("ask", r)) for r in answered(requests)]
         self._untested: list[str] = []
         self._equalities = list(self._tests_across(requests))
-        self._adjusted = self._adjust({})
+        self._adjusted = adjusted_p_values(self._fits, {}, self._style.adjust)
 
     @classmethod
     def of(
@@ -149,6 +147,7 @@ class Comparison(Requests, Displayable, Public):
             raise AttributeError(f"A Comparison has no {name}{suggest(name, dir(self))}")
 
     def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:
+        """Ask every column, and join their answers into one."""
         replies = self._each(Request(verb), methodcaller(verb, *arguments, **keywords))
         answers = list(replies.answers.values())
         assert answers[0]._question
@@ -210,11 +209,6 @@ class Comparison(Requests, Displayable, Public):
             with request.answering():
                 equality = self._equality(request.text, places)
             yield equality
-
-    def _adjust(self, effects: Mapping[int, "Estimates"]) -> list[Array]:
-        """Return the adjusted p-values of each column's coefficients, or of its `effects`."""
-        fits, method = self._fits, self._style.adjust
-        return adjusted_p_values(fits, *listed_estimates(fits, effects), method) if method else []
 
     def tidy(self) -> pd.DataFrame:
         """Return the estimates with their errors, tests and intervals, by model and coefficient.
@@ -286,7 +280,9 @@ class Comparison(Requests, Displayable, Public):
         for equality in self._equalities:
             add_equality(rows, equality, [fit.spec for fit in fits], names)
         effects = {j: a.estimates for j, a in self._effects.answers.items() if a.estimates}
-        adjusted = self._adjust(effects) if effects else self._adjusted
+        adjusted = (
+            adjusted_p_values(fits, effects, self._style.adjust) if effects else self._adjusted
+        )
         table = comparison_table(fits, names, self._against, rows, effects, adjusted)
         columns = [column.fit if isinstance(column, Result) else column for column in self._columns]
         return with_empty_columns(table, columns, self._all_headings) if self.empty else table

@@ -77,6 +77,7 @@ class Description(Answer):
         return answer.tidy(), table
 
     def _describe(self, text: str) -> tuple[pd.DataFrame, Table]:
+        """Summarise variables over their rows, or compare them between the groups after by."""
         from nbreg.analysis.describe import balance, read_description
         from nbreg.analysis.descriptive.overview import FEW_LEVELS, overview
         from nbreg.analysis.descriptive.variables import MOST_LEVELS, variables_of

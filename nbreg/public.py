@@ -14,7 +14,7 @@ class _PublicClass(ABCMeta):
 
 
 class Public(metaclass=_PublicClass):
-    """A value that never changes, and that pickles as a call of `nbreg.restore` on plain data.
+    """A public object never changes, and pickles as a call of `nbreg.restore` on plain data.
 
     The names in `_internal` serve nbreg's other layers, so Tab and `help` leave them out.
     """

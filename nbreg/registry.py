@@ -47,7 +47,7 @@ DID = {
 
 
 class VarianceEntry(NamedTuple):
-    """The module in `variance` and its class, and an example of what follows the kind's name."""
+    """An entry has the class's path in `variance`, and an example of what follows the kind."""
 
     path: str
     argument: str = ""
@@ -135,7 +135,7 @@ _NO_METHOD = "nbreg has no method for that pair."
 
 
 class Need(NamedTuple):
-    """What a feature rests on, and what to say if the estimator has no reason of its own."""
+    """A need has what a feature rests on, and the reason to give if the estimator has none."""
 
     capabilities: tuple[Capability, ...]
     reason: str = _NO_METHOD

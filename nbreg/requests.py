@@ -50,7 +50,7 @@ def _explaining_arguments(method: Function) -> Function:
 
 
 class Requests:
-    """A method for each request. The function of the same name in `analysis` does the work."""
+    """This has a method for each request, whose work a function in `analysis` does."""
 
     @abstractmethod
     def _answer(self, verb: str, /, *arguments: Any, **keywords: Any) -> Answer:

@@ -51,9 +51,9 @@ def _as_text(value: object, fit: Fit) -> object:
     return value
 
 
-def answered(requests: Iterable[Request]) -> list[Request]:
+def answered(requests: Iterable[Request]) -> tuple[Request, ...]:
     """Return the requests to which one column has an answer."""
-    return [request for request in requests if request.verb not in ("explore", "across")]
+    return tuple(request for request in requests if request.verb not in ("explore", "across"))
 
 
 def check_alone(spec: Spec) -> None:

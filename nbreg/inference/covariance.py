@@ -69,10 +69,14 @@ class Covariance:
     """The small-sample factor that `matrix` includes."""
 
     @property
+    def ways_of_clusters(self) -> list[IndependentUnits]:
+        """List the ways in which the errors are clustered."""
+        return [way for way in self.groups if way.noun == "cluster"]
+
+    @property
     def clusters(self) -> IndependentUnits | None:
         """Return the way of clustering that has the fewest clusters, if errors are clustered."""
-        ways = (way for way in self.groups if way.noun == "cluster")
-        return min(ways, key=lambda way: way.size, default=None)
+        return min(self.ways_of_clusters, key=lambda way: way.size, default=None)
 
     @cached_property
     def indefinite(self) -> bool:

@@ -66,6 +66,12 @@ class Statistic:
         return (self.side or 1) * t_critical(alpha if self.side else alpha / 2, self.df2)
 
     @property
+    def symbol(self) -> str:
+        """Return the distribution without its degrees of freedom: χ², F, t or z."""
+        is_normal = self.distribution == "t" and np.isinf(self.df2)
+        return "z" if is_normal else {"chi2": "χ²"}.get(self.distribution, self.distribution)
+
+    @property
     def name(self) -> str:
         """Return the distribution with its degrees of freedom, as in "F(2, 520)"."""
         if self.distribution == "chi2":

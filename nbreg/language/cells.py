@@ -53,7 +53,7 @@ class NoFormulaError(NbregError):
 
 @dataclass
 class _Block:
-    """The lines that belong to one formula, or to all."""
+    """A block holds the lines that belong to one formula, or to all."""
 
     options: dict[str, Any] = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)

@@ -33,6 +33,7 @@ def matching_columns(columns: Callable[[], Collection[str]]) -> Iterator[None]:
 
 
 def _superscript(span: Span, columns: Collection[str]) -> NbregError | None:
+    """Return an error that shows x^2, if the span is x² and no column has that name."""
     typed, names = span.text[span.start : span.end], {name.casefold() for name in columns}
     base = typed.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹")
     if typed.casefold() in names or base == typed or (base and base.casefold() not in names):
@@ -42,6 +43,7 @@ def _superscript(span: Span, columns: Collection[str]) -> NbregError | None:
 
 
 def _bare_name(span: Span, columns: Collection[str]) -> NbregError | None:
+    """Return an error with the mended line, if the span is in a name that needs backticks."""
     start = span.text.rfind("\n", 0, span.start) + 1
     line = span.text[start:].partition("\n")[0]
     # Outside a formula, a name without letters is more likely to be meant as a number.

@@ -34,6 +34,8 @@ _RESERVED = {"and", "or", "not", "in", *TRUTHS}
 
 @dataclass(frozen=True)
 class Expr:
+    """This is a node of the tree. Its `at` is where it was typed, for an error to point at."""
+
     at: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
     alias: str = field(default="", kw_only=True)
     """The name that a line `name = ...` gave the expression, and that it is written as."""

@@ -92,6 +92,7 @@ def check_plain(node: Expr) -> None:
 
 
 def _check_instruments(formula: Formula) -> None:
+    """Refuse instruments that are missing, or that hold what is endogenous."""
     if not formula.endogenous:
         raise NbregError("Name what is instrumented: y ~ x | educ ~ nearc4.", formula.outcome.at)
     if not formula.instruments:

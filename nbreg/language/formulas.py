@@ -62,6 +62,7 @@ def _each_column(node: Expr) -> list[Expr]:
 
 
 def _read_right_side(parser: Parser, outcome: Expr, above: Formula | None) -> Formula:
+    """Read from ~ on: the terms, then any effects and instruments after their bars."""
     if not parser.accept("~"):
         raise parser.unexpected("~ after the outcome, as in wage ~ educ + exper")
     reader = _TermReader(parser, _Sum(above.summands, above.intercept) if above else None)
@@ -140,6 +141,7 @@ class _TermReader:
         self.repeated = 0
 
     def sum(self, bracket: Span | None = None) -> _Sum:
+        """Read terms that + adds and - takes out. `bracket` is the one that opened them."""
         parser = self.parser
         terms: dict[Term, None] = {}
         intercept = True
@@ -177,6 +179,7 @@ class _TermReader:
         return _Sum(tuple(terms), intercept)
 
     def product(self) -> Terms:
+        """Read a*b, which is a + b + a:b, or the ratio a/b."""
         parser, first = self.parser, self.parser.token
         terms = self._power()
         if parser.sees("/"):
@@ -215,6 +218,7 @@ class _TermReader:
         return terms
 
     def _power(self) -> Terms:
+        """Read a factor with any power, a sum in brackets, or a full stop."""
         parser, first = self.parser, self.parser.token
         if parser.accept("("):
             if parser.token.text == "1" and parser.peek().text == "|":

@@ -11,7 +11,7 @@ from nbreg.language.parser import Parser
 
 @dataclass(frozen=True)
 class By:
-    """The variables that make the groups and, for one group's column, their values there."""
+    """This holds the variables that make the groups and, in one group's column, their values."""
 
     keys: tuple[Expr, ...]
     pooled: bool = False
@@ -20,7 +20,7 @@ class By:
 
     @property
     def condition(self) -> Expr | None:
-        """What holds in the rows of the one group, if `levels` names one."""
+        """Return what holds in the rows of the one group, if `levels` names one."""
         pairs = zip(self.keys, self.levels, strict=False)
         parts = [Binary("==", key, Literal(level, at=key.at), at=key.at) for key, level in pairs]
         return reduce(lambda left, right: Binary("and", left, right), parts) if parts else None

@@ -26,7 +26,7 @@ SHOWN = (*UNDER_COEFFICIENT, "mean", "effects", "ratios")
 
 @dataclass(frozen=True)
 class VcovSpec:
-    """The option `se`: a kind of `registry.VARIANCES`, with what follows its name."""
+    """The option `se` is a kind of `registry.VARIANCES`, with what follows its name."""
 
     kind: str = "classical"
     clusters: tuple[Term, ...] = ()
@@ -67,7 +67,7 @@ class VcovSpec:
 
 
 class Weights(NamedTuple):
-    """The option `weights`: a kind, and each row's weight unless that is estimated.
+    """The option `weights` has a kind, and each row's weight unless that is estimated.
 
     The kind is "analytic", one of `COUNTING`, "fgls" or "fgls fitted".
     """
@@ -83,7 +83,7 @@ class Weights(NamedTuple):
 
 
 class Notes(NamedTuple):
-    """The `notes` option: the user's own sentences, and whether they are the `only` ones."""
+    """The option `notes` has the user's own sentences, which may be the `only` ones."""
 
     texts: tuple[str, ...] = ()
     only: bool = False
@@ -108,6 +108,7 @@ def read_test_lags(parser: Parser, fewest: int) -> int:
 
 
 def _se(parser: Parser) -> VcovSpec:
+    """Read a kind of error, its lags or its clusters and strata, and any method."""
     kind = "robust" if parser.accept("hc1") else word(parser, "se", SE_KINDS)
     se, first = VcovSpec(kind), parser.token
     if VARIANCES[kind].takes_lags:

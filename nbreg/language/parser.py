@@ -117,18 +117,17 @@ class Parser:
             return Span(self.text, token.start, token.start if self.done else token.end)
         return Span(self.text, first.start, self.tokens[max(self.position - 1, 0)].end)
 
-    def unexpected(self, wanted: str) -> NbregError:
+    def unexpected(self, wanted: str, hint: str = "") -> NbregError:
+        """Return the error that the next token is not what is `wanted`."""
         token, last = self.token, self.tokens[max(self.position - 1, 0)]
         if self.done:
             return NbregError(f"The line ends too early: expected {wanted}.", self.span())
         message = f"Expected {wanted}, but found {self.text[token.start : token.end][:40]}."
         if token.text == "=":
             message += " To compare, write ==."
-        elif token.text == "~" and wanted.startswith("a name"):
-            message += " To negate a condition, write not."
         elif token is not last and token.kind in ("name", "number"):
             message += self._hint_for_two_words(last, token)
-        return NbregError(message, self.span())
+        return NbregError(message + hint, self.span())
 
     def _hint_for_two_words(self, first: Token, second: Token) -> str:
         """Return a hint at what two words with no operator between them may have meant."""
@@ -229,6 +228,7 @@ class Parser:
         return chain
 
     def _operand(self) -> Expr:
+        """Read an atom, with any sign or not before it and any level after it."""
         first = self.token
         if sign := self.accept("-", "+"):
             self._count_operators(first)
@@ -247,20 +247,10 @@ class Parser:
         return node
 
     def _atom(self) -> Expr:
+        """Read a number, a text, a name, a call, or something in brackets."""
         token, span = self.token, self.span()
-        if self.accept("("):
-            node = self.expression()
-            self.expect(")")
-            return node
-        if self.accept("["):
-            values = [] if self.sees("]") else self.separated(self.value)
-            self.expect("]")
-            return Literal(tuple(values), at=self.span(token))
-        if self.dot and self.accept("."):
-            self._count_operators(token, self.dot.operators)
-            return self.dot
         if token.kind in ("op", "end", "level"):
-            raise self.unexpected("a name or a number")
+            return self._enclosed(token)
         self.advance()
         if token.kind == "number":
             if not math.isfinite(number := float(token.text)):
@@ -277,6 +267,22 @@ class Parser:
         if token.text in TRUTHS:
             return Literal(TRUTHS[token.text], at=span)
         return self._named(token, token.text)
+
+    def _enclosed(self, token: Token) -> Expr:
+        """Read brackets, a list, or the full stop that stands for an outcome."""
+        if self.accept("("):
+            node = self.expression()
+            self.expect(")")
+            return node
+        if self.accept("["):
+            values = [] if self.sees("]") else self.separated(self.value)
+            self.expect("]")
+            return Literal(tuple(values), at=self.span(token))
+        if self.dot and self.accept("."):
+            self._count_operators(token, self.dot.operators)
+            return self.dot
+        hint = " To negate a condition, write not." if token.text == "~" else ""
+        raise self.unexpected("a name or a number", hint)
 
     def _named(self, token: Token, name: str) -> Expr:
         """Return the column or named variable of this name, or the range that it begins."""
@@ -300,6 +306,7 @@ class Parser:
         return unquote(token) if token.kind == "quoted" else token.text
 
     def _call(self, name: Token) -> Expr:
+        """Read a function's arguments, after its opening bracket."""
         function = name.text.removeprefix("np.")
         function = ALIASES.get(function, function)
         if function not in self.functions:

@@ -32,7 +32,7 @@ def _decides(stage: Stage, default: Any) -> Any:
 
 @dataclass(frozen=True)
 class Request:
-    """A line `verb: text`, with the `@name` values of the time when it was read."""
+    """A request is a line `verb: text`, with the `@name` values of the time when it was read."""
 
     verb: str
     text: str = ""
@@ -276,7 +276,7 @@ PRESENTATION = tuple(name for name in _FIELDS["display"] if name in OPTIONS)
 
 @dataclass(frozen=True, repr=False)
 class CellSpec:
-    """The columns of a comparison, and the requests that ask them all."""
+    """This holds the columns of a comparison, and the requests that ask them all."""
 
     specs: tuple[Spec, ...]
     requests: tuple[Request, ...] = ()

@@ -1,5 +1,6 @@
 """Terms and formulas as values."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Term:
     @cached_property
     def powers(self) -> Counter[Expr]:
         """Return the term as a product of whole powers. It is shared, so never change it."""
-        return sum(map(powers, self.factors), Counter[Expr]())
+        return reduce(operator.add, map(powers, self.factors)) if self.factors else Counter()
 
     def write(self, name: Callable[[str], str], between: str = ":") -> str:
         if len(self.factors) == 1:
@@ -49,7 +50,7 @@ class Term:
     def __str__(self) -> str:
         return self.write(quote_name)
 
-    @property
+    @cached_property
     def label(self) -> str:
         return self.write(str)
 

@@ -133,6 +133,7 @@ def _match_bracket(text: str, token: Token, brackets: list[Token]) -> None:
 
 
 def _stray_character(text: str, position: int) -> NbregError:
+    """Return the error for a character that starts no token."""
     character = text[position]
     if character == "#":
         message = (

@@ -62,7 +62,7 @@ class Bandwidth(Knob):
         key = edits.identity(replace(fit.spec, bandwidth=())), fit.n, fit.spec.level, *self._steps
         if not self._curve or self._curve[0] != key:
             with working("the bandwidths"):
-                rows = [_at(fit, self._bandwidths(main)) for main in self._steps]
+                rows = [_estimate_with(fit, self._bandwidths(main)) for main in self._steps]
             self._curve = key, np.array(rows)
         self._picture.value = curve.band_svg(
             (self._steps[0], self._steps[-1]),
@@ -83,7 +83,7 @@ def _with_interval(estimates: Estimates) -> Array:
     return np.concatenate([estimates.values, *estimates.interval])
 
 
-def _at(fit: Fit, bandwidths: Bandwidths) -> Array:
+def _estimate_with(fit: Fit, bandwidths: Bandwidths) -> Array:
     """Return the estimate and its interval at other bandwidths, or NaN if there is none."""
     assert isinstance(fit.solution, AtCutoff)
     assert isinstance(fit.variance, BiasCorrected)

@@ -14,7 +14,7 @@ from nbreg.language.expressions import Expr
 from nbreg.notebook import curve, edits
 from nbreg.notebook.controls import Control, Panel
 from nbreg.notebook.live import label, reveal
-from nbreg.tables.naming import Naming, centre_text
+from nbreg.tables.naming import centre_text, naming_of
 
 MAX_SLIDERS = 12
 
@@ -41,13 +41,9 @@ class Slider(Control):
         super().__init__(panel)
         self._owner, kit = owner, self.kit
         self._slider = self._new_slider()
-        self._exact = kit.make(
-            widgets.Text,
-            "nbreg-number nbreg-unlabelled",
-            continuous_update=False,
-            **label(""),
-        )
-        self.on_change(self._exact, self._typed)
+        classes = "nbreg-number nbreg-unlabelled"
+        self._exact = kit.make(widgets.Text, classes, continuous_update=False, **label(""))
+        self.on_change(self._exact, lambda text: self._centre(edits.typed_centre(text)))
         self._points = [
             self.button("zero", lambda: self._centre(0.0), "Centre it at zero"),
             self.button("mean", lambda: self._centre("mean"), "Centre it at its mean"),
@@ -96,9 +92,6 @@ class Slider(Control):
         # The browser's arithmetic may echo the kernel's own value with another last digit.
         if (value := self.scale.snap(value)) != self.scale.snap(self._current):
             self._centre(value, dragged=True)
-
-    def _typed(self, text: str) -> None:
-        self._centre(edits.typed_centre(text))
 
     @property
     def _current(self) -> float:
@@ -163,12 +156,13 @@ class Centres(Control):
                 self._sliders[base], self._spare = slider, None
             self._sliders[base].show()
         self._rows.children = [self._sliders[base].widget for base in bases]
-        naming = Naming(fit.spec, [self.state.source])
+        naming = naming_of(fit)
+
+        def title(column: Regressor) -> str:
+            return naming.coefficient(column, fit.design, {}).text
+
         self._pairs = {
-            f"{naming.coefficient(column, fit.design, {}).text} over {naming.of(base)}": (
-                column,
-                base,
-            )
+            f"{title(column)} over {naming.of(base)}": (column, base)
             for base in bases
             if base not in self.obstacles
             for column in curve.moderated(fit, base)
@@ -180,15 +174,13 @@ class Centres(Control):
                 self._choice.options = tuple(self._pairs)
             self._choice.value = self._chosen or None
         reveal(self._choice, len(self._pairs) > 1)
-        self.sentence = ""
-        self._picture.value = self._drawn(fit, naming) if self._chosen else ""
-        self._words.value = escape(self.sentence)
-
-    def _drawn(self, fit: Fit, naming: Naming) -> str:
-        column, base = self._pairs[self._chosen]
-        name = naming.coefficient(column, fit.design, {}).text
-        try:
-            self.sentence = sentence(fit, column.name)
-            return curve.svg(fit, column, base, self._sliders[base].scale, name, naming.of(base))
-        except NbregError as error:
-            return f'<div class="nbreg-small">{escape(error.message)}</div>'
+        self.sentence = picture = ""
+        if self._chosen:
+            column, base = self._pairs[self._chosen]
+            scale = self._sliders[base].scale
+            try:
+                self.sentence = sentence(fit, column.name)
+                picture = curve.svg(fit, column, base, scale, title(column), naming.of(base))
+            except NbregError as error:
+                picture = f'<div class="nbreg-small">{escape(error.message)}</div>'
+        self._picture.value, self._words.value = picture, escape(self.sentence)

@@ -13,8 +13,8 @@ from nbreg.result import Result
 class ExploredResult(Result):
     """This result remembers its answers, so that a column which stays costs nothing."""
 
-    def __init__(self, fit: Fit) -> None:
-        self._asked: dict[Request, Any] = {}
+    def __init__(self, fit: Fit, asked: dict[Request, Any] | None = None) -> None:
+        self._asked = asked or {}
         super().__init__(fit)
 
     def reply(self, request: Request) -> Any:
@@ -34,10 +34,8 @@ class ExploredResult(Result):
     def asking(self, requests: Sequence[Request]) -> "ExploredResult":
         """Return this result with those of the requests that it can answer."""
         answered = tuple(r for r in requests if not isinstance(self.reply(r), NbregError))
-        twin = ExploredResult(replace(self.fit, spec=replace(self.spec, requests=())))
-        twin.fit = replace(twin.fit, spec=replace(twin.spec, requests=answered))
-        twin._asked, twin.answers = self._asked, [self.reply(r) for r in answered]
-        return twin
+        spec = replace(self.spec, requests=answered)
+        return ExploredResult(replace(self.fit, spec=spec), self._asked)
 
 
 def fitted_columns(

@@ -16,7 +16,7 @@ from nbreg.language.functions import USAGE
 from nbreg.language.options import OPTIONS, methods_of
 from nbreg.language.tokens import NAME
 from nbreg.notebook.magics import read_line
-from nbreg.registry import VERBS
+from nbreg.registry import NEEDS, VERBS
 from nbreg.sources.columns import Labels, level_text
 from nbreg.sources.files import nearby_files
 from nbreg.sources.files.address import Address
@@ -40,20 +40,10 @@ _BARE = (
     *("describe", "explain", "explore", "diagnose", "influence"),
     *("collinearity", "standardize", "first_stage", "fixed_effects", "equation"),
 )
-_PLOTS = ("residuals", "fit", "coefficients", "effect", "partial")
+_PLOTS = [feature.removeprefix("plot: ") for feature in NEEDS if feature.startswith("plot: ")]
 _WITHOUT_COLUMNS = (
-    "family",
-    "serial",
-    "diagnose",
-    "sample",
-    "adjust",
-    "level",
-    "stars",
-    "show",
-    "digits",
-    "decimals",
-    "title",
-    "notes",
+    *("family", "serial", "did", "limits", "quantile", "bandwidth", "sample", "adjust", "draws"),
+    *("seed", "level", "stars", "show", "digits", "decimals", "title", "notes", "diagnose"),
 )
 _LINKING_WORDS = {
     "describe": ("by", "against"),
@@ -75,17 +65,17 @@ Offer = tuple[str, str]
 
 
 def register(shell: Any) -> None:
-    """IPython shows a matcher the whole cell from version 8.6. Before that, nothing is added."""
+    """Add the completion to a shell, if its IPython (8.6 on) shows a matcher the whole cell."""
     if not hasattr(completer, "context_matcher"):
         return
 
     @completer.context_matcher(identifier=__name__)
     def matcher(context: Any) -> Any:
         lines = context.full_text.split("\n")[: context.cursor_line]
-        found = complete([*lines, context.text_until_cursor], shell.user_ns)
-        if found is None:
+        completion = complete([*lines, context.text_until_cursor], shell.user_ns)
+        if completion is None:
             return {"completions": []}
-        fragment, offers = found
+        fragment, offers = completion
         # Given nothing, IPython would offer Python's names, so the word itself is offered.
         offers = offers or [(fragment, "text")]
         completions = [completer.SimpleCompletion(text, type=kind) for text, kind in offers]
@@ -128,6 +118,7 @@ def complete(lines: list[str], variables: Mapping[str, Any]) -> tuple[str, list[
 
 
 def _starting(word: str, offers: Iterable[Offer]) -> list[Offer]:
+    """Keep the offers that begin with the word, whatever their quotes and letter case."""
     start = word.lstrip(_QUOTES).casefold()
     return [offer for offer in offers if offer[0].lstrip(_QUOTES).casefold().startswith(start)]
 
@@ -139,9 +130,8 @@ def _paths(typed: str) -> Iterator[Offer]:
     folder = path.removesuffix(start)
     inside = Path(os.path.expanduser(folder))
     files = nearby_files(inside / "any")
-    for name in (
-        sorted(os.listdir(inside)) if os.access(inside, os.R_OK) and inside.is_dir() else ()
-    ):
+    is_readable = os.access(inside, os.R_OK) and inside.is_dir()
+    for name in sorted(os.listdir(inside)) if is_readable else ():
         if name.casefold().startswith(start.casefold()) and not name.startswith("."):
             if name in files:
                 yield Address(folder + name, inside / name, {}).quoted(), "path"
@@ -169,6 +159,7 @@ def _phrase_endings(before: str) -> list[str]:
 
 
 def _offers(before: str, columns: Iterable[str]) -> Iterator[Offer]:
+    """Yield all that may follow this start of a line."""
     keyed = _KEY.fullmatch(before)
     key, value = (keyed["key"].lower(), keyed["value"].strip()) if keyed else ("", "")
     if not before.strip():

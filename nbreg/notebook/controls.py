@@ -2,19 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
 
+from nbreg.fitting.other_errors import alternatives
 from nbreg.language.expressions import quote_name
-from nbreg.language.options import OPTIONS, VcovSpec, methods_of
+from nbreg.language.options import OPTIONS, VcovSpec
+from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
 from nbreg.notebook import edits
 from nbreg.notebook.exploration import Exploration
 from nbreg.notebook.live import WidgetFactory, banner, label, reveal
-from nbreg.registry import FAMILIES, VARIANCES
+from nbreg.registry import FAMILIES
 
 Action = Callable[[], object]
 
@@ -90,6 +91,8 @@ class Control(ABC):
 
 
 class StandardErrors(Control):
+    """This has a tick box for robust errors, the kinds that the model allows, and the clusters."""
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._robust = self.tick_box("Robust SEs", self._toggle)
@@ -98,7 +101,8 @@ class StandardErrors(Control):
         self.on_change(self._kind, lambda kind: self.state.set("se", kind))
         self._cluster = self.field("Cluster by", "cluster by…", self._clustered)
         self._cluster.add_class("nbreg-unlabelled")
-        self._kinds = dict.fromkeys(kind for kind, entry in VARIANCES.items() if not entry.argument)
+        self._seen: dict[VcovSpec, None] = {}
+        self._listed_for: object = None
         self.widget = self.stack(self.kit.box("nbreg-row", self._robust, self._kind, self._cluster))
 
     def _toggle(self, on: bool) -> None:
@@ -114,20 +118,14 @@ class StandardErrors(Control):
             self.state.set("se", f"cluster {text}{method}" if text else "robust")
 
     def show(self) -> None:
-        se = self.state.fit.estimator.se
-        timed = self.state.fit.spec.time_index or self.state.source.time_index()
-        lagged = "driscoll-kraay" if len(timed) == 2 else "hac"
-        self._kinds[str(se)] = None
-        methods = (str(replace(se, method=method)) for method in ("", *methods_of(se.kind)))
-        kinds = {
-            **self._kinds,
-            **dict.fromkeys(methods),
-            **{f"{lagged} {lags}": None for lags in (1, 2, 4) if timed},
-        }
-        if tuple(kinds) != self._kind.options:
-            self._kind.options = tuple(kinds)
+        fit = self.state.fit
+        se = fit.estimator.se
+        if (model := edits.identity(fit.spec)) != self._listed_for:  # A drag changes no kind.
+            self._listed_for, self._seen[se] = model, None
+            if (kinds := tuple(map(str, alternatives(fit, self._seen)))) != self._kind.options:
+                self._kind.options = kinds
         self._robust.value, self._kind.value = se != VcovSpec(), str(se)
-        self.fill(self._cluster, str(replace(se, kind="", method="", lags=None)))
+        self.fill(self._cluster, se.clusters_text)
 
 
 class Terms(Control):
@@ -171,28 +169,34 @@ class Setting(Control):
     def __init__(self, panel: Panel, key: str, text: str, example: str) -> None:
         super().__init__(panel)
         self._key = key
-        self._field = self.field(text, example, lambda text: self.state.set(key, text))
+        self._field = self.field(text, example, self._typed)
         self.widget = self.stack(self._field)
+
+    def _typed(self, text: str) -> None:
+        self.state.set(self._key, text)
 
     def show(self) -> None:
         value = getattr(self.state.fit.spec, self._key)
         self.fill(self._field, OPTIONS[self._key].write(value) if value else "")
 
 
-class TimeIndex(Control):
-    def __init__(self, panel: Panel) -> None:
-        super().__init__(panel)
-        self._field = self.field("Time index", "for lags: year, or firm, year", self.state.index)
-        self.widget = self.stack(self._field)
+class TimeIndex(Setting):
+    """This sets `time` from one column, or `panel` from two."""
+
+    def _typed(self, text: str) -> None:
+        key = "panel" if "," in text else "time"
+        self.state.edit(Spec.with_options, {"panel": None, "time": None, key: text or None})
 
     def show(self) -> None:
         self.fill(self._field, ", ".join(map(str, self.state.fit.spec.time_index)))
 
 
 class Outcome(Control):
+    """This chooses the family, and whether the outcome is in logs."""
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
-        self._logs = self.tick_box("Outcome in logs", self.state.log)
+        self._logs = self.tick_box("Outcome in logs", partial(self.state.edit, edits.logged))
         self._family = self.kit.make(widgets.Dropdown, options=tuple(FAMILIES), **label("Family"))
         self.on_change(self._family, lambda family: self.state.set("family", family))
         self.widget = self.stack(self.kit.box("nbreg-row", self._family, self._logs))
@@ -240,10 +244,7 @@ class Quantile(Knob):
         quantiles = self.state.fit.spec.quantile
         reveal(self.widget, bool(quantiles))
         if quantiles:
-            self.slide("Quantile", self._STEPS, quantiles[0], self._moved)
-
-    def _moved(self, share: float) -> None:
-        self.state.set("quantile", str(share))
+            self.slide("Quantile", self._STEPS, quantiles[0], partial(self.state.set, "quantile"))
 
 
 class Vary(Control):
@@ -295,7 +296,7 @@ class Fold(Control):
             Setting(panel, "where", "Filter", "a condition, such as age < 65"),
             Setting(panel, "quantile", "Quantile", "0.5 for the median"),
             Setting(panel, "selection", "Selection", "who is seen: inlf ~ educ + kids"),
-            TimeIndex(panel),
+            TimeIndex(panel, "time", "Time index", "for lags: year, or firm, year"),
         ]
 
 
@@ -309,6 +310,8 @@ navigator.clipboard.writeText(cell.textContent).then(() => {
 
 
 class Toolbar(Control):
+    """This has Pin, Undo, Reset and Copy, the tally, and a button to remove each pin."""
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._pin = self.button("Pin", self.state.pin, "Keep this model as a column")

@@ -25,7 +25,7 @@ _ACROSS = [f"{x:.1f}" for x in np.linspace(_LEFT, _RIGHT, POINTS)]
 
 
 class SliderRange(NamedTuple):
-    """A scale holds a slider's ends and its step."""
+    """This holds a slider's ends and its step."""
 
     low: float
     high: float

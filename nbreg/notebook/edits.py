@@ -8,20 +8,12 @@ from nbreg.design.centring import centring_obstacle
 from nbreg.errors import NbregError
 from nbreg.language.expressions import Call, Constant, Expr, is_call
 from nbreg.language.formula_checks import checked
-from nbreg.language.formulas import read_terms
 from nbreg.language.keywords import read_keyword
-from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term
 
 PARTS = ("regressors", "effects", "instruments")
 """These are the lists of terms in a formula."""
-
-
-def typed_terms(text: str) -> tuple[Term, ...]:
-    if not (terms := Parser.read(text, read_terms)):
-        raise NbregError("Type a column's name, or a term such as log(sales) or female:educ.")
-    return terms
 
 
 def typed_centre(text: str) -> Constant:
@@ -84,12 +76,6 @@ def centred(spec: Spec, base: Expr, where: Constant) -> Spec:
     """Centre a variable at a number, "mean" or "median". Zero is no centre."""
     centres = {**dict(spec.center), base: where}
     return replace(spec, center=tuple(pair for pair in centres.items() if pair != (base, 0)))
-
-
-def indexed(spec: Spec, text: str) -> Spec:
-    """Set the time index from text such as `year` or `firm, year`. No text removes it."""
-    key = "panel" if "," in text else "time"
-    return spec.with_options({"panel": None, "time": None, key: text or None})
 
 
 def applicable(spec: Spec, categories: Collection[Expr]) -> Spec:

@@ -4,16 +4,18 @@ The state is a cell. The table is that cell's comparison, so the two cannot disa
 """
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nbreg.comparison import Comparison
 from nbreg.display.table import Paragraph, Part, Table
 from nbreg.errors import NbregError, count
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Constant, Expr, quote_name
+from nbreg.language.formulas import read_terms
+from nbreg.language.parser import Parser
 from nbreg.language.spec import CellSpec, Request, Spec
 from nbreg.language.terms import Term
 from nbreg.language.vocabulary import defining, ranging_over
@@ -69,24 +71,20 @@ class Exploration:
         self._start, fits = result.spec, _written_fits(result, among)
         self._freshness = Freshness(self.source)
         self._explored = explored = fits.index(result.fit)
-        asked, shared = _asked(result.spec.requests), _asked(among.spec.requests if among else ())
+        of_all = among.spec.requests if among else ()
+        asked, shared = answered(result.spec.requests), answered(of_all)
         self._shared = tuple(dict.fromkeys([*(r for r in asked if r.verb in AS_ROWS), *shared]))
         self._written_below = tuple(r for r in asked if r.verb not in AS_ROWS)
         self._unanswered: set[Request] = set()
         self._answered: tuple[Screen, Sequence[Part]] | None = None
-        specs = [replace(fit.spec, adjust="", requests=_asked(fit.spec.requests)) for fit in fits]
-        lines = [
-            *(among.spec.requests if among else ()),
-            *(r for f in fits for r in f.spec.requests),
-        ]
+        specs = [replace(f.spec, adjust="", requests=answered(f.spec.requests)) for f in fits]
+        lines = [*of_all, *(request for fit in fits for request in fit.spec.requests)]
         self._compares = any(r.verb == "across" for r in lines) or any(f.spec.adjust for f in fits)
         start = replace(specs[explored], requests=())
-        specs[explored] = replace(
-            start, name=start.name or ("As written" if len(fits) == 1 else "")
-        )
-        self._written = [
-            ExploredResult(replace(f, spec=s)) for f, s in zip(fits, specs, strict=True)
-        ]
+        name = start.name or ("As written" if len(fits) == 1 else "")
+        specs[explored] = replace(start, name=name)
+        pairs = zip(fits, specs, strict=True)
+        self._written = [ExploredResult(replace(fit, spec=spec)) for fit, spec in pairs]
         offered = {part: getattr(start.formula, part) for part in edits.PARTS}
         self._first = self.step = Step(replace(start, name=self._name("Now")), offered)
         self._history: list[Step] = []
@@ -112,7 +110,7 @@ class Exploration:
     def result(self) -> Result:
         """Return the model as it stands, with those of the written requests that still apply."""
         now, start = self.screen.columns[-1], self._start
-        applying = now.asking(_asked(start.requests)).spec.requests
+        applying = now.asking(answered(start.requests)).spec.requests
         spec = replace(now.spec, name=start.name, sample=start.sample, requests=applying)
         return Result(replace(now.fit, spec=spec))
 
@@ -152,9 +150,8 @@ class Exploration:
     def cell(self) -> str:
         """Return the cell that gives what is on screen."""
         *others, now = (column.spec for column in self.screen.columns)
-        now = replace(
-            now, requests=tuple(r for r in self._below_table if r not in self._unanswered)
-        )
+        answerable = tuple(r for r in self._below_table if r not in self._unanswered)
+        now = replace(now, requests=answerable)
         return f"%%regress {self.source.reference}\n{CellSpec((*others, now), self._shared)}"
 
     @property
@@ -188,12 +185,10 @@ class Exploration:
         asked = [*self._below_table, *self._shared, *(r for c in others for r in c.spec.requests)]
         if all(request.verb in AS_ROWS for request in asked):
             return []
-        parts = (
-            Comparison([*others, now.asking(self._below_table)], self._shared).report().parts[1:]
-        )
+        comparison = Comparison([*others, now.asking(self._below_table)], self._shared)
         name = now.spec.name
         said = [f"{r} does not apply to {name}. {error.message}" for r, error in errors.items()]
-        return [*parts, *(Paragraph(text, in_paper="") for text in said)]
+        return [*comparison.report().parts[1:], *(Paragraph(text, in_paper="") for text in said)]
 
     # Actions
 
@@ -206,7 +201,9 @@ class Exploration:
     def add(self, text: str, part: str = "regressors") -> None:
         """Add the terms that `text` spells to one of `edits.PARTS`."""
         with defining(self.step.spec.definitions), ranging_over(lambda: self.source.names):
-            terms, present = edits.typed_terms(text), getattr(self.step.spec.formula, part)
+            terms, present = Parser.read(text, read_terms), getattr(self.step.spec.formula, part)
+        if not terms:
+            raise NbregError("Type a column's name, or a term such as log(sales) or female:educ.")
         if all(term in present for term in terms):
             raise NbregError(f"The model has {text.strip()} already.")
         self._set_terms(part, {*present, *terms}, edits.placed(self.step.offered[part], terms))
@@ -221,15 +218,13 @@ class Exploration:
         spec = edits.with_terms(self.step.spec, part, terms, self.written.formula)
         self._go(replace(self.step, spec=spec, offered={**self.step.offered, part: offered}))
 
-    def set(self, key: str, text: str) -> None:
+    def edit(self, change: Callable[[Spec, Any], Spec], value: object) -> None:
+        """Go to the model that a change makes of the present one, given a control's value."""
+        self._go(replace(self.step, spec=change(self.step.spec, value)))
+
+    def set(self, key: str, text: object) -> None:
         """Set an option from the text of its line. No text is the default."""
-        self._edit(self.step.spec.with_options({key: text.strip() or None}))
-
-    def index(self, text: str) -> None:
-        self._edit(edits.indexed(self.step.spec, text.strip()))
-
-    def log(self, on: bool) -> None:
-        self._edit(edits.logged(self.step.spec, on))
+        self.edit(Spec.with_options, {key: str(text).strip() or None})
 
     def centre(self, base: Expr, where: Constant, dragged: bool = False) -> None:
         """Centre at a number, "mean" or "median". A whole drag is one step for Undo."""
@@ -283,9 +278,6 @@ class Exploration:
         """Start over. This too can be undone."""
         self._go(self._first)
 
-    def _edit(self, spec: Spec) -> None:
-        self._go(replace(self.step, spec=spec))
-
     def _go(self, step: Step, remember: bool = True) -> None:
         if remember and step == self.step:
             return
@@ -306,6 +298,7 @@ class Exploration:
             raise NbregError(f"{self._data_changed} It had no column {unknown[0]} then. {_REFIT}")
 
     def _screen(self, step: Step, shown: Sequence[ExploredResult]) -> Screen:
+        """Fit a step's columns, reusing those `shown`, and add one on the same rows if needed."""
         written = self._written[self._explored]
         known = [*reversed(shown), *self._written]
         fitter = written.fit.fitter
@@ -326,12 +319,10 @@ class Exploration:
         columns = fitted_columns(specs, fitter, known)
         rows = [request for request in self._shared if request.verb in AS_ROWS]
         comparison = Comparison(columns, rows, True, against)
-        table = comparison.report().parts[0]
-        assert isinstance(table, Table)
         kept = dict(zip(comparison.names[:added], columns, strict=False))
         notices = [same_rows.notice if same_rows else "", common_rows_notice(self._written, kept)]
         notices.append(_NOT_COMPARED if self._compares else "")
-        return Screen(columns, table, " ".join(filter(None, notices)))
+        return Screen(columns, comparison._table, " ".join(filter(None, notices)))
 
     def _name(self, stem: str, first_number: int = 0) -> str:
         """Return a name that no written column has, with a number if it needs or is given one."""
@@ -339,10 +330,6 @@ class Exploration:
         numbers = range(first_number or 1, first_number + len(names) + 2)
         tries = (f"{stem} {n}" if first_number or n > 1 else stem for n in numbers)
         return next(name for name in tries if name not in names)
-
-
-def _asked(requests: Sequence[Request]) -> tuple[Request, ...]:
-    return tuple(answered(requests))
 
 
 def _written_fits(result: Result, among: Comparison | None) -> list[Fit]:

@@ -10,19 +10,10 @@ from nbreg.comparison import Comparison
 from nbreg.display import render
 from nbreg.display.table import Code, Folded, Paragraph, Report
 from nbreg.language.spec import Spec
+from nbreg.notebook import controls
 from nbreg.notebook.bandwidth import Bandwidth
 from nbreg.notebook.centres import Centres
-from nbreg.notebook.controls import (
-    Action,
-    Control,
-    Fold,
-    Panel,
-    Quantile,
-    StandardErrors,
-    Terms,
-    Toolbar,
-    Vary,
-)
+from nbreg.notebook.controls import Action, Control, Panel
 from nbreg.notebook.exploration import Exploration, Trail
 from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, running_cell
 from nbreg.result import Result
@@ -88,46 +79,32 @@ class Explorer(Live):
 
 
 class _View(Panel):
+    """This lays out the controls and the table, and runs what the user asks of them."""
+
     def __init__(self, state: Exploration, kit: WidgetFactory, changed: Callable[[], None]) -> None:
         super().__init__(state, kit)
         self._changed, self._busy = changed, True
         self._speakers: set[Control] = set()
         self._drawn: object = None
-        terms = Terms(self, "regressors", "Add regressor", "a column, log(x), x^2 or a:b")
+        terms = controls.Terms(self, "regressors", "Add regressor", "a column, log(x), x^2 or a:b")
         terms.entry.add_class("nbreg-main")
-        self.centres, self._toolbar = Centres(self), Toolbar(self)
-        quantile, errors, fold = Quantile(self), StandardErrors(self), Fold(self)
-        self._bandwidth, vary = Bandwidth(self), Vary(self)
-        self._controls: Sequence[Control] = (
-            self.centres,
-            quantile,
-            self._bandwidth,
-            vary,
-            errors,
-            terms,
-            fold,
-            self._toolbar,
-        )
+        self.centres, self._toolbar = Centres(self), controls.Toolbar(self)
+        quantile, errors = controls.Quantile(self), controls.StandardErrors(self)
+        self._bandwidth, vary, fold = Bandwidth(self), controls.Vary(self), controls.Fold(self)
+        knobs = quantile, self._bandwidth, errors, terms, vary, fold
+        self._controls: Sequence[Control] = (self.centres, *knobs, self._toolbar)
         self._table, self._notice, self._outdated, self._cell, self._answers = (
             kit.make(widgets.HTML, f"nbreg-{name}")
             for name in ("table", "notice", "outdated", "cell", "answers")
         )
-        left = (
-            errors.widget,
-            terms.widget,
-            vary.widget,
-            fold.widget,
-            self._notice,
-            self.centres.widget,
-        )
+        left = *(control.widget for control in knobs), self._notice, self.centres.widget
         right = self._toolbar.widget, self._table, self._cell
-        panes = (
-            kit.box("nbreg-stack nbreg-controls", quantile.widget, self._bandwidth.widget, *left),
+        panes = kit.box(
+            "nbreg-panes",
+            kit.box("nbreg-stack nbreg-controls", *left),
             kit.box("nbreg-stack nbreg-results", *right),
         )
-        self.widget = kit.box(
-            "nbreg-stack", self._outdated, kit.box("nbreg-panes", *panes), self._answers
-        )
+        self.widget = kit.box("nbreg-stack", self._outdated, panes, self._answers)
         self._show()
         self.settle()
         self._busy = False
@@ -151,7 +128,7 @@ class _View(Panel):
             control.say(trouble)
 
     def _show(self) -> None:
-        """The table goes first, so that nothing holds it back."""
+        """Set all widgets to the state, and the table first so that nothing holds it back."""
         screen = self.state.screen
         if screen is not self._drawn:
             self._table.value, self._drawn = render.html(Report([screen.table])), screen

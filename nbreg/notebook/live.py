@@ -35,7 +35,7 @@ _live_by_cell: dict[Hashable, list["Live"]] = {}
 
 
 class WidgetFactory:
-    """A kit makes widgets and closes them all. They share a layout and styles."""
+    """This makes widgets, and closes them all. They share a layout and styles."""
 
     def __init__(self) -> None:
         self._made: list[ipywidgets.Widget] = []
@@ -163,7 +163,7 @@ class Live(Displayable):
 
     def _update_copy(self) -> None:
         if self._copy:
-            self._copy.update(self.report())
+            self._copy.send(self.report(), update=True)
 
     def close(self) -> None:
         """Let go of the widgets. The saved copy takes their place."""
@@ -186,7 +186,7 @@ class Live(Displayable):
         display({**blank_output().data, **view, "text/html": note}, raw=True)
         self._copy = self._copy or SavedCopy()
         self._page, self._unsaved.value = _page(request), ""
-        self._copy.show(self.report())
+        self._copy.send(self.report())
 
 
 def _asset(name: str) -> str:

@@ -23,7 +23,7 @@ _LINE = re.compile(
 
 
 class Line(NamedTuple):
-    """What follows the magic's name: `DATA [as NAME] [: FORMULA]`."""
+    """The line after the magic's name is `DATA [as NAME] [: FORMULA]`."""
 
     data: str
     name: str

@@ -16,10 +16,8 @@ _progress_ids: dict[int, str] = {}
 
 def send(output: Output, display_id: str | None = None, update: bool = False) -> None:
     """Add an output to the running cell, or `update` the one with this id."""
-    if update:
-        update_display(output.data, metadata=output.metadata, raw=True, display_id=display_id)
-    else:
-        display(output.data, metadata=output.metadata, raw=True, display_id=display_id)
+    publish = update_display if update else display
+    publish(output.data, metadata=output.metadata, raw=True, display_id=display_id)
 
 
 def show(report: Report) -> None:

@@ -21,10 +21,15 @@ class SameRows(NamedTuple):
     """The fitter remembers those rows for as long as they are held."""
 
 
+def _new_causes(sample: Sample, other: Sample) -> list[Cause]:
+    """List the causes that cost a sample rows, and cost the other none."""
+    return sorted(sample.causes.keys() - other.causes.keys())
+
+
 def lost_rows(written: Result, now: Spec, after: Sample, name: str) -> SameRows | None:
     """Return what to set beside `now`, if it lost rows of `written` other than by a filter."""
     before, fitter = written.fit.sample, written.fit.fitter
-    causes = [cause for cause in after.causes if cause not in before.causes]
+    causes = _new_causes(after, before)
     if not causes or now.sample == "common":
         return None
     for earlier, described in _earlier_models(written.spec, now, causes):
@@ -54,7 +59,7 @@ def gained_rows(written: Result, now: Spec, after: Sample, name: str) -> SameRow
     common = written.fit.fitter.sample(written.spec, now)
     if common.n != before.n:
         return None
-    causes = [cause for cause in before.causes if cause not in after.causes] or before.causes
+    causes = _new_causes(before, after) or sorted(before.causes)
     notice = (
         f"This model gains {count(after.n - before.n, 'row')}, where {listing(causes, 'or')}. "
         f"Compare the model as written with “{name}”, which is this model on the {before.n:,} "
@@ -74,7 +79,7 @@ def common_rows_notice(written: Sequence[Result], kept: Mapping[str, Result]) ->
         return ""
     before, after = samples[0]
     names = [f"“{name}”" for name, column in kept.items() if column.fit.sample is after]
-    reasons = [str(cause) for cause in after.causes if cause not in before.causes]
+    reasons = list(map(str, _new_causes(after, before)))
     if set(after.needs.conditions) != set(before.needs.conditions):
         reasons.append("the filter does not hold")
     return (

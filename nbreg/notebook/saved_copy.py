@@ -20,15 +20,10 @@ class SavedCopy:
         self._id = uuid4().hex
         self._plot_count: int | None = None
 
-    def show(self, report: Report) -> None:
-        """Add the copy to the running cell."""
+    def send(self, report: Report, update: bool = False) -> None:
+        """Add the copy to the running cell, or `update` it wherever it is shown."""
         for number, output in enumerate(self._outputs(report)):
-            send(output, f"{self._id}-{number}")
-
-    def update(self, report: Report) -> None:
-        """Bring the copy up to date, wherever it is shown."""
-        for number, output in enumerate(self._outputs(report)):
-            send(output, f"{self._id}-{number}", update=True)
+            send(output, f"{self._id}-{number}", update)
 
     def _outputs(self, report: Report) -> Iterator[Output]:
         texts, plots = split_at_plots(report, self._plot_count)

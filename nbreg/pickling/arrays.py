@@ -33,6 +33,7 @@ def pack(value: Any) -> Any:
 
 
 def _pack_index(index: pd.Index) -> Record:
+    """Return an index's kind and values. What numpy cannot hold goes as an Arrow stream."""
     if isinstance(index, pd.RangeIndex):
         return {"kind": "range", "range": [index.start, index.stop, index.step]}
     if isinstance(index, pd.MultiIndex):
@@ -85,6 +86,7 @@ def _unpack_array(packed: Record) -> Array:
 
 
 def _unpack_index(packed: Record) -> pd.Index:
+    """Return the index that `_pack_index` was given, without its names."""
     match packed["kind"]:
         case "range":
             return pd.RangeIndex(*packed["range"])

@@ -15,11 +15,11 @@ from nbreg.sources.files.address import Address
 from nbreg.sources.files.source import FileSource
 from nbreg.sources.frames import MemorySource
 from nbreg.sources.source import Source
-from nbreg.sources.textbook import open_textbook
+from nbreg.sources.textbook import TextbookSource, open_textbook
 
 
 class StoredSource(MemorySource):
-    """The columns of a frame that a pickle holds."""
+    """This source has the columns of a frame that a pickle holds."""
 
     def __init__(self, record: Record) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class StoredSource(MemorySource):
 
 def data_record(source: Source, wanted: Collection[str]) -> Record:
     """Return what opens the data again. Of a frame, it holds the `wanted` columns that exist."""
-    if source.kind == "textbook data":
+    if isinstance(source, TextbookSource):
         return {"kind": "textbook", "name": source.name}
     names = [name for name in dict.fromkeys([*wanted, *source.time_index()]) if source.has(name)]
     places = {name: place for place, name in enumerate(source.names)}

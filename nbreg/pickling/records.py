@@ -69,7 +69,7 @@ restore.__module__ = "nbreg"  # Pickles name the public function, so this file i
 
 
 class _Writer:
-    """Writes the record of one value, and gathers the columns that it needs from each source."""
+    """This writes the record of one value, and gathers the columns that it needs of each source."""
 
     def __init__(self) -> None:
         self.columns: dict[Source, list[str]] = defaultdict(list)
@@ -118,6 +118,7 @@ class _Writer:
     def _model(
         self, spec: Spec, sample: Sample, asked: Sequence[str], companions: Sequence[Spec] = ()
     ) -> Record:
+        """Return the record of one model, and ask for all the columns that it may read."""
         names = [name.name for model in (spec, *companions) for name in model.variables]
         # That lwage is the log of wage decides what its effects in percent are.
         twins = [log_twin(sample, name) for name in names] if sample.source.in_memory else []
@@ -134,7 +135,7 @@ class _Writer:
         texts = [text for text in question.arguments if isinstance(text, str)]
         asked = _named_by(Request(question.verb, text, question.values) for text in texts)
         subject = question.subject
-        fits = [subject] if isinstance(subject, Fit) else [result.fit for result in subject]
+        fits = [subject] if isinstance(subject, Fit) else subject._fits
         return {
             "kind": "answer",
             "of": self.value(subject, asked),
@@ -206,19 +207,18 @@ def _read_from_new_rows(fit: Fit) -> Iterator[str]:
 
 
 def _restore_value(record: Record, fitters: Sequence[Fitter]) -> Any:
+    """Make a value again from its record, with a fitter for each of the pickle's data."""
     match record["kind"]:
         case "result":
             fitter = fitters[record["data"]]
             companions = tuple(map(_restore_cell, record["companions"]))
-            plan = Plan.of(
-                spec := _restore_spec(record), fitter.sample(*companions, model=spec), companions
-            )
+            spec = _restore_spec(record)
+            plan = Plan.of(spec, fitter.sample(*companions, model=spec), companions)
             return Result(fitter.carry_out([plan])[0], alone=False)
-        case "model":
-            specs = tuple(map(_restore_spec, record["models"]))
-            return Model(CellSpec(specs, _restore_requests(record)), fitters[0].source)
-        case "columns":
+        case "model" | "columns":
             cell = CellSpec(tuple(map(_restore_spec, record["models"])), _restore_requests(record))
+            if record["kind"] == "model":
+                return Model(cell, fitters[0].source)
             return Comparison.of(cell, fitters[0], table_only=record["table only"])
         case "description":
             source = fitters[record["data"]].source

@@ -12,6 +12,12 @@ _SUFFIX = ".csv.bz2"
 _LABEL_ROW = re.compile(r"^\| (\S+) +\| (.+?) *\|$", re.MULTILINE)
 
 
+class TextbookSource(PandasSource):
+    """This is a data set that its name alone opens again."""
+
+    kind = "textbook data"
+
+
 @cache
 def textbook_names() -> tuple[str, ...]:
     """Return the name of every textbook data set."""
@@ -28,6 +34,6 @@ def open_textbook(name: str) -> PandasSource:
         frame = pd.read_csv(stream, compression="bz2", na_values=["."], low_memory=False)
     description = (package / "description" / f"{name}.txt").read_text("utf-8")
     labels = {column: text for column, text in _LABEL_ROW.findall(description) if column in frame}
-    source = PandasSource(frame, name, labels)
-    source.reference, source.kind = name, "textbook data"
+    source = TextbookSource(frame, name, labels)
+    source.reference = name
     return source

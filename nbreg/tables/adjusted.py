@@ -1,17 +1,17 @@
 """The option `adjust`: each row's p-values, adjusted over the columns of a comparison."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from nbreg.engine.blocked import Array
-from nbreg.errors import count
+from nbreg.errors import count, grouped
 from nbreg.fitting import Fit
 from nbreg.fitting.joint import Stack
 from nbreg.inference import multiple
 from nbreg.inference.estimates import Estimates
 from nbreg.language.spec import Spec
-from nbreg.tables.stacked import Listed, row_identities
+from nbreg.tables.stacked import list_rows, row_identities
 
 _MOST_VALUES = 2**25  # of the rows' influence that are held at once, which is 256 MiB
 _METHODS = {
@@ -24,25 +24,27 @@ Family = list[tuple[int, int]]
 
 
 def adjusted_p_values(
-    fits: Sequence[Fit], estimates: Sequence[Estimates], listed: Sequence[Listed], method: str
+    fits: Sequence[Fit], effects: Mapping[int, Estimates], method: str
 ) -> list[Array]:
-    """Return the adjusted p-value of each column's `estimates`, which `listed` sets in rows."""
-    by_row: dict[Hashable, Family] = {}
-    for column, (entries, keys) in enumerate(
-        zip(listed, row_identities(fits, listed), strict=True)
-    ):
-        for (_, entry), key in zip(entries, keys, strict=True):
-            if not isinstance(entry, str) and np.isfinite(entry[0].p_values[entry[1]]):
-                by_row.setdefault(key, []).append((column, entry[1]))
+    """Return the adjusted p-values of each column's coefficients, or of its `effects`."""
+    if not method:
+        return []
+    estimates = [effects.get(place, fit.estimates) for place, fit in enumerate(fits)]
+    listed = [list_rows(fit, effects.get(place)) for place, fit in enumerate(fits)]
+    by_row = grouped(
+        (key, (column, entry[1]))
+        for column, keys in enumerate(row_identities(fits, listed))
+        for (_, entry), key in zip(listed[column], keys, strict=True)
+        if not isinstance(entry, str) and np.isfinite(entry[0].p_values[entry[1]])
+    )
     families = [family for family in by_row.values() if family[1:]]
     raw = [np.array([estimates[j].p_values[k] for j, k in family]) for family in families]
     if method == "romano-wolf":
         spec, pairs = fits[0].spec, zip(raw, _correlations(fits, estimates, families), strict=True)
         corrected = [multiple.romano_wolf(p, matrix, spec.draws, spec.seed) for p, matrix in pairs]
     else:
-        corrected = list(
-            map(multiple.holm if method == "holm" else multiple.benjamini_hochberg, raw)
-        )
+        correct = multiple.holm if method == "holm" else multiple.benjamini_hochberg
+        corrected = list(map(correct, raw))
     adjusted = [part.p_values.copy() for part in estimates]
     for family, p_values in zip(families, corrected, strict=True):
         for (column, place), p_value in zip(family, p_values, strict=True):

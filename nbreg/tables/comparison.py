@@ -8,6 +8,7 @@ from itertools import groupby
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.engine.blocked import Array
+from nbreg.errors import grouped
 from nbreg.fitting import Fit
 from nbreg.fitting.columns import EmptyColumn
 from nbreg.inference.distributions import Statistic
@@ -17,10 +18,10 @@ from nbreg.tables import differences, footer, stacked
 from nbreg.tables.adjusted import adjustment_note
 from nbreg.tables.estimates import precision
 from nbreg.tables.instruments import instrument_rows
-from nbreg.tables.naming import Naming, shared_style
+from nbreg.tables.naming import Naming, naming_of
 from nbreg.tables.notes import hints
 from nbreg.tables.stacked import Entry
-from nbreg.tables.summary import LEADING, statistics
+from nbreg.tables.summary import LEADING, labelled_rows, statistics
 
 _DIFFERENCED = "The regressors are in first differences too."
 
@@ -36,17 +37,6 @@ class Asked:
     notes: list[str] = field(default_factory=list)
 
 
-def listed_estimates(
-    fits: Sequence[Fit], effects: Mapping[int, Estimates]
-) -> tuple[list[Estimates], list[stacked.Listed]]:
-    """Return each column's coefficients, or its `effects`, and the same set in rows."""
-    listed = [
-        stacked.effects(fit, effects[place]) if place in effects else stacked.coefficients(fit)
-        for place, fit in enumerate(fits)
-    ]
-    return [effects.get(place, fit.estimates) for place, fit in enumerate(fits)], listed
-
-
 def comparison_table(
     fits: Sequence[Fit],
     names: Sequence[str],
@@ -60,10 +50,10 @@ def comparison_table(
     `against={1: 0}` marks the cells of the second column that differ from the first's.
     `adjusted` has the adjusted p-values of each column, if the table is to show them.
     """
-    style = shared_style([fit.spec for fit in fits])
-    naming, asked = Naming(style, [fit.sample.source for fit in fits]), asked or Asked()
-    effects = effects or {}
-    listed = listed_estimates(fits, effects)[1]
+    naming, asked = naming_of(*fits), asked or Asked()
+    style = naming.style
+    effects, places = effects or {}, range(len(fits))
+    listed = [stacked.list_rows(fit, effects.get(place)) for place, fit in enumerate(fits)]
     for place, p_values in enumerate(adjusted):
         listed[place] = [
             (row, entry if isinstance(entry, str) else (entry[0], entry[1], p_values[entry[1]]))
@@ -73,9 +63,7 @@ def comparison_table(
     indicators, controls = body.indicators()
     mixed = 0 < len(effects) < len(fits)
     if mixed:
-        kinds = (
-            "Marginal effects" if place in effects else "Coefficients" for place in range(len(fits))
-        )
+        kinds = ("Marginal effects" if place in effects else "Coefficients" for place in places)
         indicators.append([Cell("Reported"), *map(Cell, kinds)])
     centres = {} if mixed else differences.shared_centres(fits)
     sections = [
@@ -99,12 +87,9 @@ def comparison_table(
     notes = [
         differences.legend(fits, naming, what),
         adjustment_note(style, fits) if style.adjust else "",
+        *footer.merged(([_DIFFERENCED] if j in body.differenced else [] for j in places), names),
         *footer.merged(
-            ([_DIFFERENCED] if j in body.differenced else [] for j in range(len(fits))), names
-        ),
-        *footer.merged(
-            ([] if place in effects else [footer.scale_note(f)] for place, f in enumerate(fits)),
-            names,
+            ([] if j in effects else [footer.scale_note(fits[j])] for j in places), names
         ),
         *footer.shared_settings(fits, naming),
         *footer.merged((footer.column_notes(fit, naming, categories) for fit in fits), names),
@@ -123,6 +108,7 @@ def _hints(fit: Fit) -> list[str]:
 
 
 def _header(specs: Sequence[Spec], names: Sequence[str], naming: Naming) -> list[Row]:
+    """Return a row of the outcomes, each over its run of columns, and a row of their names."""
     outcomes = groupby(spec.formula.outcome for spec in specs)
     return [
         [Cell(), *(naming.cell(outcome, len(list(run))) for outcome, run in outcomes)],
@@ -134,19 +120,17 @@ def with_empty_columns(
     table: Table, columns: Sequence[Fit | EmptyColumn], names: Sequence[str]
 ) -> Table:
     """Add a blank column and a note to the table, for each group that has no fit."""
-    fits = [column for column in columns if isinstance(column, Fit)]
-    naming = Naming(shared_style([fit.spec for fit in fits]), [fit.sample.source for fit in fits])
+    naming = naming_of(*(column for column in columns if isinstance(column, Fit)))
 
     def widened(row: Row) -> Row:
         cells = iter(row)
         return [next(cells), *(next(cells) if isinstance(c, Fit) else Cell() for c in columns)]
 
-    reasons: dict[str, list[str]] = {}
-    for column, name in zip(columns, names, strict=True):
-        if isinstance(column, EmptyColumn):
-            reasons.setdefault(column.reason, []).append(name)
+    pairs = zip(columns, names, strict=True)
+    reasons = grouped((c.reason, name) for c, name in pairs if isinstance(c, EmptyColumn))
     notes = [
-        f"No model can be fitted for {footer.columns_named(n)}. {r}" for r, n in reasons.items()
+        f"No model can be fitted for {footer.columns_named(groups)}. {reason}"
+        for reason, groups in reasons.items()
     ]
     return replace(
         table,
@@ -170,14 +154,10 @@ def _asked_notes(asked: Asked, effects: bool) -> Iterator[str]:
 def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[Row]:
     """Yield the rows that answer the `estimate` and `test` lines."""
     places, variables = range(len(fits)), [name for fit in fits for name in fit.spec.variables]
-    unadjusted = replace(naming.style, adjust="")
     for text, entries in asked.estimates.items():
-        label, by_column = (
-            naming.within(text, variables),
-            [entries.get(place, "") for place in places],
-        )
+        label, by_column = naming.within(text, variables), [entries.get(j, "") for j in places]
         cell = Cell(label, hover=naming.hover(text, label, ()))
-        yield from stacked.estimate_rows(cell, by_column, unadjusted)
+        yield from stacked.estimate_rows(cell, by_column, replace(naming.style, adjust=""))
     for text, tests in asked.tests.items():
         null = naming.within(text, variables)
         yield from stacked.test_rows(null, [tests.get(place) for place in places], naming.style)
@@ -185,12 +165,9 @@ def _asked_rows(asked: Asked, fits: Sequence[Fit], naming: Naming) -> Iterator[R
 
 def _statistic_rows(fits: Sequence[Fit], style: Spec) -> list[Row]:
     """Return a row for each statistic that any fit has, with those of the sample first."""
-    columns = [
-        statistics(fit, precision(style, stacked.DIGITS), "mean" in style.show) for fit in fits
-    ]
-    labels = list(dict.fromkeys(label for cells in columns for label in cells))
-    labels.sort(key=lambda label: label not in LEADING)
-    return [[Cell(label), *(cells.get(label, Cell()) for cells in columns)] for label in labels]
+    digits, has_mean = precision(style, stacked.DIGITS), "mean" in style.show
+    rows = labelled_rows([statistics(fit, digits, has_mean) for fit in fits])
+    return sorted(rows, key=lambda row: row[0].text not in LEADING)
 
 
 def _differs(new: Cell, old: Cell) -> bool:

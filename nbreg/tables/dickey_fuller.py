@@ -30,13 +30,12 @@ def dickey_fuller_hints(fit: Fit) -> Iterator[str]:
     if len(earlier) < _FEWEST_PAIRS:
         return
     changes = rows.numbers(fit.design.outcome)
+    tolerance = _ROUNDING * changes[earlier].std()
     # Without a time index the rows may run from the newest to the oldest.
     readings = [(earlier, later)] if line else [(earlier, later), (later, earlier)]
-    for column in fit.design.slopes:
-        if (level := column.plain) is None:
-            continue
+    for level in filter(None, (column.plain for column in fit.design.slopes)):
         levels = rows.numbers(level)
-        if any(_agree(levels[b] - levels[a], changes[a]) for a, b in readings):
+        if any(_are_steps(changes, levels, a, b, tolerance) for a, b in readings):
             series = level.children[0] if is_call(level, ("lag",)) else level
             time = "" if line else ", under a line such as time: year or time: rows"
             yield (
@@ -47,5 +46,7 @@ def dickey_fuller_hints(fit: Fit) -> Iterator[str]:
             )
 
 
-def _agree(steps: Array, changes: Array) -> bool:
-    return bool(np.abs(steps - changes).max() < _ROUNDING * changes.std())
+def _are_steps(changes: Array, levels: Array, start: Array, end: Array, tolerance: float) -> bool:
+    """Tell whether the changes lead from level to level. The first pair of rows usually says no."""
+    pairs = zip(start, end, strict=True)
+    return all(abs(levels[b] - levels[a] - changes[a]) < tolerance for a, b in pairs)

@@ -105,7 +105,7 @@ def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
     culprits: dict[str, dict[str, None]] = {}
     for group in alike.values():
         for fit, name in group:
-            for cause in fit.sample.causes:
+            for cause in sorted(fit.sample.causes):
                 if not all(cause in other.sample.causes for other, _ in group):
                     culprits.setdefault(cause.kind or cause.subject, {})[name] = None
     if not culprits:

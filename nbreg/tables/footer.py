@@ -11,7 +11,7 @@ from functools import partial
 
 from nbreg.display import numbers
 from nbreg.display.table import Table
-from nbreg.errors import listing
+from nbreg.errors import grouped, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
@@ -43,8 +43,8 @@ def columns_named(names: Sequence[str], as_heading: bool = False) -> str:
 
 def scale_note(fit: Fit) -> str:
     """Say what the coefficients measure, where that is not the outcome's own scale."""
-    if ratios := ratio_kind(fit):
-        return f"Estimates are {ratios}, exp(b). Tests and stars are of a ratio of one."
+    if ratio := ratio_kind(fit):
+        return f"Estimates are {ratio}s, exp(b). Tests and stars are of a ratio of one."
     scale = fit.estimator.scale
     return scale and f"Coefficients are {scale}."
 
@@ -92,11 +92,9 @@ def _labelled(fit: Fit, naming: Naming, name: str) -> str:
 
 def merged(by_column: Iterable[Iterable[str]], names: Sequence[str]) -> Iterator[str]:
     """Yield the notes of all columns, each once. One that holds for only some names them."""
-    holders: dict[str, list[str]] = {}
-    for notes, name in zip(by_column, names, strict=True):
-        for note in dict.fromkeys(filter(None, notes)):
-            holders.setdefault(note, []).append(name)
-    for note, columns in holders.items():
+    columns_notes = zip(by_column, names, strict=True)
+    pairs = ((note, name) for notes, name in columns_notes for note in dict.fromkeys(notes) if note)
+    for note, columns in grouped(pairs).items():
         is_shared = len(columns) == len(names)
         yield note if is_shared else f"{note.removesuffix('.')} ({columns_named(columns)})."
 

@@ -1,7 +1,6 @@
 """The rows that two-stage least squares adds to a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from nbreg.display import numbers
@@ -10,14 +9,13 @@ from nbreg.fitting import Fit
 from nbreg.registry import Capability
 from nbreg.tables.naming import Naming
 from nbreg.tables.strength import intervals_text
+from nbreg.tables.summary import centred
 
 
 def instrument_rows(
     fits: Sequence[Fit], naming: Naming, digits: int, interval: bool = True
 ) -> list[Row]:
-    """Return rows of the first-stage F and, if wanted, of the Anderson-Rubin `interval`.
-
-    The interval is shown only if some F is weak.
+    """Return rows of the first-stage F and, if one is weak, of the Anderson-Rubin `interval`.
 
     Rows name the endogenous regressor where the table has several. A model with several has the
     conditional F of each too.
@@ -31,13 +29,11 @@ def instrument_rows(
     for place, fit in staged.items():
         for name, f in fit.first_stage.f.items():
             of = f", {naming.within(name, fit.spec.variables)}" if several else ""
-            cell = replace(numbers.statistic_cell(f.value, digits), centred=True)
+            cell = centred(numbers.statistic_cell(f.value, digits))
             strengths.setdefault(f"First-stage F{of}", {})[place] = cell
             if len(fit.first_stage.f) > 1:
                 cell = numbers.statistic_cell(fit.first_stage.conditional_f[name].value, digits)
-                conditional.setdefault(f"Conditional F{of}", {})[place] = replace(
-                    cell, centred=True
-                )
+                conditional.setdefault(f"Conditional F{of}", {})[place] = centred(cell)
             if weak and (pieces := fit.first_stage.anderson_rubin) is not None:
                 label = f"{numbers.percent(fit.spec.level)} Anderson-Rubin interval{of}"
                 text = intervals_text(pieces, partial(_ends, fit, digits))
@@ -50,10 +46,8 @@ def instrument_rows(
 
 def _ends(fit: Fit, digits: int, ends: Sequence[float]) -> Sequence[Cell]:
     """Round the ends of an interval as the endogenous regressor's estimate is rounded."""
-    estimates = fit.estimates
-    return numbers.same_decimals([estimates.values[-1], estimates.std_errors[-1], *ends], digits)[
-        2:
-    ]
+    estimate, error = fit.estimates.values[-1], fit.estimates.std_errors[-1]
+    return numbers.same_decimals([estimate, error, *ends], digits)[2:]
 
 
 def anderson_rubin_rows(fit: Fit, digits: int) -> Iterator[Row]:

@@ -26,9 +26,8 @@ Block = list[tuple[str, Regressor]]
 def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
     """Show each formula's equation, its terms with their base groups, and its sample."""
     parts: list[Part] = []
-    for number, (plan, name) in enumerate(
-        zip(plans, headings([p.spec for p in plans]), strict=True), 1
-    ):
+    names = headings([plan.spec for plan in plans])
+    for number, (plan, name) in enumerate(zip(plans, names, strict=True), 1):
         if isinstance(plan, EmptyColumn):
             parts.append(Paragraph(f"No model can be fitted for {name}. {plan.reason}"))
             continue
@@ -44,18 +43,13 @@ def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
         outcome = naming.of(design.outcome)
         rows = [*(_term_row(block, design, naming) for block in blocks), *_other_rows(spec, sample)]
         used = f"{sample.n_rows:,} of {count(sample.total, 'row')} of {sample.source.title}"
+        lines = [f"se: {estimator.se}", *([f"weights: {spec.weights}"] if spec.weights else [])]
+        settings = f"To be fitted with {listing(lines)}."
+        notes = [f"Sample: {used}.", *design_notes(spec, design, sample), settings]
         parts += [
             Paragraph("", f"{name} {estimator.title} model of {outcome}, not yet fitted".strip()),
             Paragraph(_equation(estimator, design, blocks, naming)),
-            Table(
-                [[Cell("Term"), Cell("Coefficient"), Cell("Kind")]],
-                [rows],
-                notes=[
-                    f"Sample: {used}.",
-                    *design_notes(spec, design, sample),
-                    *_settings(estimator),
-                ],
-            ),
+            Table([[Cell("Term"), Cell("Coefficient"), Cell("Kind")]], [rows], notes=notes),
         ]
     return Report(parts)
 
@@ -109,18 +103,10 @@ def _kind(term: Term, column: Regressor, design: Design) -> str:
 
 def _other_rows(spec: Spec, sample: Sample) -> Iterator[Row]:
     """Yield a row for each effect and each instrument."""
-    for effect in spec.formula.effects:
-        size = count(len(sample.groups(effect.key)), "level")
-        yield [Cell(effect.label), Cell("α"), Cell(f"fixed effect of {size}")]
-    for unit in spec.formula.random:
-        size = count(len(sample.groups(unit.key)), "level")
-        yield [Cell(unit.label), Cell("a"), Cell(f"random effect of {size}")]
-    for instrument in spec.formula.instruments:
+    formula = spec.formula
+    for terms, symbol, kind in ((formula.effects, "α", "fixed"), (formula.random, "a", "random")):
+        for term in terms:
+            size = count(len(sample.groups(term.key)), "level")
+            yield [Cell(term.label), Cell(symbol), Cell(f"{kind} effect of {size}")]
+    for instrument in formula.instruments:
         yield [Cell(instrument.label), Cell(), Cell("instrument")]
-
-
-def _settings(estimator: Estimator) -> list[str]:
-    """Return the note on the errors and weights that the model will be fitted with."""
-    spec = estimator.spec
-    lines = [f"se: {estimator.se}", *([f"weights: {spec.weights}"] if spec.weights else [])]
-    return [f"To be fitted with {listing(lines)}."]

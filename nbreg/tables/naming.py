@@ -40,9 +40,8 @@ def shared_style(specs: Sequence[Spec]) -> Spec:
         return specs[0]
     default, changes = Spec(specs[0].formula), dict[str, Any]()
     for key in PRESENTATION:
-        stated = [
-            getattr(spec, key) for spec in specs if getattr(spec, key) != getattr(default, key)
-        ]
+        values = (getattr(spec, key) for spec in specs)
+        stated = [value for value in values if value != getattr(default, key)]
         if stated and key in _LISTS:
             changes[key] = tuple(dict.fromkeys(entry for entries in stated for entry in entries))
         elif stated:
@@ -289,8 +288,9 @@ class Naming:
         return " × ".join(parts)
 
 
-def naming_of(fit: Fit) -> Naming:
-    return Naming(fit.spec, [fit.sample.source])
+def naming_of(*fits: Fit) -> Naming:
+    """Return the Naming of the table that has these fits."""
+    return Naming(shared_style([fit.spec for fit in fits]), [fit.sample.source for fit in fits])
 
 
 def row_labels(fit: Fit, places: Iterable[int]) -> list[Cell]:

@@ -1,21 +1,20 @@
 """The sentences under a table: what its reader must know, and what only its author must."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from nbreg.design.design import Design
 from nbreg.design.sample import Sample
 from nbreg.display.numbers import text
-from nbreg.errors import count, listing
+from nbreg.errors import count, grouped, listing
 from nbreg.estimators import estimator_of
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import pooling_notes
 from nbreg.fitting.negative_weights import negative_weights
-from nbreg.fitting.support import obstacle
+from nbreg.fitting.other_errors import allows, refinements
 from nbreg.language.expressions import Expr
-from nbreg.language.options import methods_of
+from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability
 from nbreg.sources.columns import Labels
@@ -50,9 +49,9 @@ def weights_note(spec: Spec, name: Callable[[Expr], str]) -> Iterator[str]:
 
 def fgls_notes(fit: Fit) -> Iterator[str]:
     """Describe weights that are estimated."""
-    if fit.weighting and fit.weighting.range:
+    if fit.spec.weights and fit.weighting and fit.weighting.range:
         low, high = (text(end, 3) for end in fit.weighting.range)
-        regressors = "ŷ and ŷ²" if str(fit.spec.weights) == "fgls fitted" else "the regressors"
+        regressors = "ŷ and ŷ²" if fit.spec.weights.kind == "fgls fitted" else "the regressors"
         yield (
             f"Feasible GLS, with the variance fitted from log(û²) on {regressors}. The weights run "
             f"from {low} to {high} times their mean."
@@ -146,9 +145,7 @@ def centre_phrases(spec: Spec, design: Design, label: Callable[[str], str] = str
 
 def _omitted(fit: Fit) -> Iterator[str]:
     """Yield a sentence for each reason why coefficients are omitted."""
-    by_reason: dict[str, list[str]] = {}
-    for name, omission in fit.omitted.items():
-        by_reason.setdefault(str(omission), []).append(name)
+    by_reason = grouped((str(omission), name) for name, omission in fit.omitted.items())
     for reason, names in by_reason.items():
         verb = "is omitted:" if len(names) == 1 else "are omitted. For each,"
         yield f"{listing(names)} {verb} {reason}."
@@ -159,7 +156,7 @@ def _few_groups(fit: Fit) -> Iterator[str]:
     estimates = fit.estimates
     contrasts, known = estimates.directions[1], np.isfinite(estimates.std_errors)
     for way in fit.covariance.groups:
-        if way.decide(contrasts).any() and "se: classical" not in fit.estimator.refusals:
+        if way.decide(contrasts).any() and allows(fit, VcovSpec()):
             yield (
                 f"A coefficient needs several {way.noun}s that inform it to have this kind of "
                 "error. se: classical gives one, by assuming independent errors of one variance."
@@ -182,17 +179,15 @@ def _few_groups(fit: Fit) -> Iterator[str]:
 
 def few_clusters(fit: Fit) -> str:
     """Warn of few clusters, and name the first method for them that the model can have."""
-    way, se, sentences = fit.covariance.clusters, fit.variance.se, []
+    way, sentences = fit.covariance.clusters, []
     if way and way.size < FEW_CLUSTERS:
         sentences.append(
             f"{way.name} has only {count(way.size, 'cluster')}, so the standard errors may be too "
             "small."
         )
-    for method in methods_of(se.kind) if len(se.clusters) == 1 and not se.strata else ():
-        variance = variance_of(replace(se, method=method), fit.spec)
-        if variance.suits_few_clusters and not obstacle("se", fit.spec, variance.needs):
-            return " ".join([*sentences, f"Write se: {variance.se} to allow for that."])
-    return " ".join(sentences)
+    suited = (se for se in refinements(fit) if variance_of(se, fit.spec).suits_few_clusters)
+    advice = [f"Write se: {se} to allow for that." for se in suited]
+    return " ".join([*sentences, *advice[:1]])
 
 
 def _uncentred(fit: Fit) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbreg.engine.responses import LOGIT
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 
@@ -14,12 +15,12 @@ NO_RATIOS = (
 
 
 def ratio_kind(fit: Fit) -> str:
-    """Name the ratios that the table shows, or return "" if it shows coefficients."""
+    """Name the ratio that the table shows for each term, or return "" if it shows coefficients."""
     if "ratios" not in fit.spec.show:
         return ""
-    if fit.response.index_name == "log-odds":
-        return "odds ratios"
-    return "rate ratios" if fit.response.kind == "positive" else ""
+    if fit.response.index_name == LOGIT.index_name:
+        return "odds ratio"
+    return "rate ratio" if fit.response.kind == "positive" else ""
 
 
 def lacks_ratios(fit: Fit) -> bool:

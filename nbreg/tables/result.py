@@ -15,7 +15,7 @@ from nbreg.tables.instruments import anderson_rubin_rows, instrument_rows
 from nbreg.tables.naming import Naming, naming_of
 from nbreg.tables.notes import hints
 from nbreg.tables.ratios import ratio_kind, shown_estimates
-from nbreg.tables.summary import centred, statistics
+from nbreg.tables.summary import centred, labelled_rows, statistics
 
 
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
@@ -49,17 +49,16 @@ def result_table(fit: Fit) -> Table:
     shown = [fit.rows[place] for _, place in order]
     heading = f"{fit.estimator.title} regression of {naming.of(fit.design.outcome)}"
     described = naming.hover("", "", fit.design.outcome.variables)
-    categories = naming.categories(shown)
     notes = [
         footer.scale_note(fit),
         as_sentence(footer.shared_errors([fit], naming)) if fit.kept else "",
         *footer.shared_settings([fit], naming),
-        *footer.column_notes(fit, naming, categories),
+        *footer.column_notes(fit, naming, naming.categories(shown)),
         footer.OMITTED if any(row.name in fit.omitted for row in shown) else "",
         *_unlisted(fit, naming, ranks),
     ]
     table = Table(
-        [estimate_header(fit, name=ratio_kind(fit).capitalize().removesuffix("s") or "Estimate")],
+        [estimate_header(fit, name=ratio_kind(fit).capitalize() or "Estimate")],
         [*filter(None, [list(_coefficients(fit, naming, shown))]), _fit_rows(fit, naming)],
         spec.title or heading,
         heading if spec.title else "",
@@ -70,10 +69,8 @@ def result_table(fit: Fit) -> Table:
 
 
 def _coefficients(fit: Fit, naming: Naming, shown: Sequence[Regressor]) -> Iterator[Row]:
-    by_row = zip(
-        *(column.tolist() for column in shown_estimates(fit).columns().values()), strict=True
-    )
-    by_name = dict(zip(fit.estimates.names, by_row, strict=True))
+    columns = (column.tolist() for column in shown_estimates(fit).columns().values())
+    by_name = dict(zip(fit.estimates.names, zip(*columns, strict=True), strict=True))
     for row in shown:
         label = naming.coefficient(row, fit.design, fit.design.centres)
         if row.name in fit.omitted:
@@ -109,20 +106,12 @@ def _fit_rows(fit: Fit, naming: Naming) -> list[Row]:
     cells = statistics(fit, digits, "mean" in fit.spec.show)
     if "ss_resid" in fit.statistics:
         cells["Residual std. error"] = centred(numbers.number(fit.statistics["sigma"], digits))
-    rows: list[Row] = [[Cell(label), cell] for label, cell in cells.items()]
-    rows += instrument_rows([fit], naming, digits, interval=False)
+    rows = [*labelled_rows([cells]), *instrument_rows([fit], naming, digits, interval=False)]
     if test := fit.overall:
         name = f"{test.method} {test.name}" if test.distribution == "chi2" else test.name
         label = Cell(name, hover="The test that all slopes are zero")
-        rows.append(
-            [
-                label,
-                centred(numbers.statistic_cell(test.value, digits)),
-                Cell(),
-                Cell(),
-                numbers.p_cell(test.p_value, digits),
-            ]
-        )
+        value = centred(numbers.statistic_cell(test.value, digits))
+        rows.append([label, value, Cell(), Cell(), numbers.p_cell(test.p_value, digits)])
     return rows
 
 

@@ -1,14 +1,14 @@
 """The body of a comparison: estimates with their errors under them, and rows of Yes and No."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nbreg.design.coding import Regressor
 from nbreg.design.design import Design
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
-from nbreg.errors import listing
+from nbreg.errors import grouped, listing
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import is_event_path
 from nbreg.inference.distributions import Statistic
@@ -101,19 +101,15 @@ def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Ro
 
 def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iterator[Row]:
     """Yield a row of statistics and a row of p-values for each kind of test of one null."""
-    kinds: dict[str, dict[int, Statistic]] = {}
     digits = precision(style, DIGITS)
-    for place, test in enumerate(tests, 1):
-        if test:
-            kinds.setdefault(test.name.partition("(")[0], {})[place] = test
+    kinds = grouped((test.symbol, (place, test)) for place, test in enumerate(tests, 1) if test)
     for kind, by_column in kinds.items():
         top = [Cell(f"{kind} test: {null}"), *(Cell() for _ in tests)]
         bottom = [Cell(hover=f"{null}: p-value"), *(Cell() for _ in tests)]
-        for place, test in by_column.items():
+        for place, test in by_column:
+            cell = numbers.statistic_cell(test.value, digits)
             stars = numbers.stars(test.p_value, style.stars)
-            top[place] = replace(
-                numbers.statistic_cell(test.value, digits), stars=stars, hover=test.name
-            )
+            top[place] = replace(cell, stars=stars, hover=test.name)
             bottom[place] = _enclosed(numbers.p_cell(test.p_value, digits), "[]")
         yield from (top, bottom)
 
@@ -131,24 +127,18 @@ Listed = Sequence[tuple[Regressor, Entry]]
 """What one column has to show."""
 
 
-def coefficients(fit: Fit) -> Listed:
-    """List the rows of a fit's table, each with its estimate."""
-    estimates = shown_estimates(fit)
-    places = {name: place for place, name in enumerate(estimates.names)}
-    return [
-        (row, (estimates, places[row.name]) if row.name in places else "omitted")
-        for row in fit.rows
-    ]
+def list_rows(fit: Fit, effects: Estimates | None) -> Listed:
+    """List a column's coefficients, or its marginal `effects`, each with its row.
 
-
-def effects(fit: Fit, estimates: Estimates) -> Listed:
-    """List marginal effects by row. A variable that enters only as log(x) has the row of x."""
-    columns = {column.name: column for column in fit.design.columns}
-
-    def column(name: str) -> Regressor:
-        return columns.get(name) or Regressor(name, Term((Name(name),)), ((Name(name), 1),))
-
-    return [(column(name), (estimates, place)) for place, name in enumerate(estimates.names)]
+    A variable that enters only as log(x) has its effect in the row of x.
+    """
+    estimates = effects or shown_estimates(fit)
+    entries: dict[str, Entry] = {name: (estimates, j) for j, name in enumerate(estimates.names)}
+    if not effects:
+        return [(row, entries.get(row.name, "omitted")) for row in fit.rows]
+    rows = {name: Regressor(name, Term((Name(name),)), ((Name(name), 1),)) for name in entries}
+    rows |= {column.name: column for column in fit.design.columns}
+    return [(rows[name], entry) for name, entry in entries.items()]
 
 
 def _in_levels(column: Regressor, design: Design) -> Regressor | None:
@@ -231,22 +221,18 @@ class Body:
     def rows(self, centres: Mapping[Expr, float]) -> Iterator[Row]:
         """Yield the rows of the coefficients that are shown, with the intercept last."""
         models = range(len(self.fits))
-        keys = self.naming.row_keys(
-            [
-                [(line.column, line.design) for line in self.shown if model in line.entries]
-                for model in models
-            ]
-        )
-        sharing: dict[Hashable, list[Line]] = {}
-        for line in self.shown:
-            sharing.setdefault(keys[identity(line.column, line.design)], []).append(line)
+        columns = [
+            [(line.column, line.design) for line in self.shown if model in line.entries]
+            for model in models
+        ]
+        keys = self.naming.row_keys(columns)
+        sharing = grouped((keys[identity(line.column, line.design)], line) for line in self.shown)
         for lines in sharing.values():
             labels = [self.naming.coefficient(line.column, line.design, centres) for line in lines]
             label = replace(labels[0], hover="\n".join(cell.hover for cell in labels))
             entries = {model: entry for line in lines for model, entry in line.entries.items()}
-            yield from estimate_rows(
-                label, [entries.get(model, "") for model in models], self.naming.style
-            )
+            by_model = [entries.get(model, "") for model in models]
+            yield from estimate_rows(label, by_model, self.naming.style)
 
     def indicators(self) -> tuple[list[Row], list[str]]:
         """Return rows of Yes and No for controls, dummies and fixed effects, and their notes."""
@@ -284,9 +270,7 @@ class Body:
 
     def _controls(self, controls: Mapping[str, set[int]]) -> tuple[list[Row], list[str]]:
         """Return rows and notes for the controls. Terms that come and go together share a row."""
-        together: dict[frozenset[int], list[str]] = {}
-        for label, places in controls.items():
-            together.setdefault(frozenset(places), []).append(label)
+        together = grouped((frozenset(places), label) for label, places in controls.items())
         several = sum(len(labels) > 1 for labels in together.values())
         rows, notes = [], list[str]()
         for columns, labels in together.items():
@@ -297,8 +281,5 @@ class Body:
             rows.append(self._yes_no(Cell(label), columns))
         return rows, notes
 
-    def _yes_no(self, label: Cell, columns: set[int] | frozenset[int]) -> Row:
-        return [
-            label,
-            *(Cell("Yes" if place in columns else "No") for place in range(len(self.fits))),
-        ]
+    def _yes_no(self, label: Cell, columns: Collection[int]) -> Row:
+        return [label, *(Cell("Yes" if j in columns else "No") for j in range(len(self.fits)))]

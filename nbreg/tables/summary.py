@@ -1,7 +1,9 @@
 """What stands under the coefficients: the statistics of the fit."""
 
+from collections.abc import Mapping, Sequence
+
 from nbreg.display import numbers
-from nbreg.display.table import Cell
+from nbreg.display.table import Cell, Row
 from nbreg.fitting import Fit
 
 MEAN = "Mean of outcome"
@@ -21,6 +23,12 @@ def centred(cell: Cell) -> Cell:
     return cell
 
 
+def labelled_rows(columns: Sequence[Mapping[str, Cell]]) -> list[Row]:
+    """Return a row for each label under which some column has a cell."""
+    labels = dict.fromkeys(label for cells in columns for label in cells)
+    return [[Cell(label), *(cells.get(label, Cell()) for cells in columns)] for label in labels]
+
+
 def _share(value: float, digits: int) -> Cell:
     """Format an R², with significant digits if it would otherwise round to zero."""
     tiny = 1e-12 < abs(value) < 10**-digits and not isinstance(digits, numbers.Decimals)
@@ -33,8 +41,7 @@ def statistics(fit: Fit, digits: int, mean: bool) -> dict[str, Cell]:
     if mean:
         cells[MEAN] = numbers.number(fit.sample.summary(fit.design.outcome).mean, digits)
     cells["N"] = numbers.count_cell(int(known["n"]))
-    clusters = (way for way in fit.covariance.groups if way.noun == "cluster")
-    if sizes := [numbers.count_cell(way.size) for way in clusters]:
+    if sizes := [numbers.count_cell(way.size) for way in fit.covariance.ways_of_clusters]:
         cells["Clusters"] = Cell(" / ".join(s.text for s in sizes)) if sizes[1:] else sizes[0]
     for key, label in _SHARES.items():
         if key in known:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 from hands import WidgetDriver
 from numpy.testing import assert_allclose
 
@@ -45,3 +46,24 @@ def test_the_button_varies_the_regressors_that_were_tried():
     hands.click("Undo")
     assert not hands.read("answers")
     assert not hands.first("Vary the controls").value
+
+
+@pytest.mark.parametrize(
+    ("cell", "offered", "refused"),
+    [
+        ("wage ~ educ", "hc3", "hac 2"),
+        ("married ~ educ\nfamily: ordered logit", "robust", "hc3"),
+        ("wage ~ jump(exper, 15)\nbandwidth: 9", "hc0", "bootstrap"),
+        ("wage ~ educ\nse: cluster numdep", "cluster numdep using cr2", "hac 2"),
+        ("wage ~ educ\nse: cluster numdep, tenure", "hc2", "cluster numdep, tenure using cr2"),
+    ],
+)
+def test_only_the_errors_that_the_model_allows_are_offered(cell, offered, refused):
+    m = nbreg.regress(cell, "wage1")
+    hands = WidgetDriver(m.explore())
+    kinds = hands.first("Kind of errors").options
+    assert offered in kinds and refused not in kinds
+    with pytest.raises(nbreg.NbregError):
+        m.update(se=refused)
+    hands.set("Kind of errors", offered)
+    assert str(hands.explorer.spec.se) == offered
