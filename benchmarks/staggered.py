@@ -1,6 +1,6 @@
-"""The estimators for staggered adoption: their bias and coverage, and their speed.
+"""The estimators for staggered adoption: bias and coverage, tests with few units, and speed.
 
-python benchmarks/staggered.py [accuracy] [speed]
+python benchmarks/staggered.py [accuracy] [rejections] [speed]
 
 Times are the least process time of a few turns, from a frame to estimates with clustered errors.
 """
@@ -24,15 +24,17 @@ PERIODS, STARTS = 10, np.array([3, 5, 7, 9, 0])
 METHODS = ("imputation", "callaway-santanna", "callaway-santanna never", "sun-abraham")
 
 
-def panel(units: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Return a panel whose effect grows by 0.5 a period, and whose errors follow an AR(1)."""
+def panel(starts: np.ndarray, rng: np.random.Generator, effect: float = 1) -> pd.DataFrame:
+    """Return a panel whose effect starts at `effect` and grows, with AR(1) errors."""
+    units = len(starts)
     unit, period = np.divmod(np.arange(units * PERIODS), PERIODS)
-    period, start = period + 1, rng.choice(STARTS, units)[unit]
+    period, start = period + 1, starts[unit]
     law = (start > 0) & (period >= start)
     errors = rng.standard_normal((units, PERIODS))
     for later in range(1, PERIODS):
         errors[:, later] += 0.5 * errors[:, later - 1]
-    outcome = law * (1 + 0.5 * (period - start)) + 0.3 * start + 0.2 * period + errors.ravel()
+    effects = law * effect * (1 + 0.5 * (period - start))
+    outcome = effects + 0.3 * start + 0.2 * period + errors.ravel()
     return pd.DataFrame({"unit": unit, "period": period, "start": start, "law": law, "y": outcome})
 
 
@@ -44,7 +46,7 @@ def fit(frame: pd.DataFrame, method: str | None, term: str = "treated(start)") -
 def accuracy(samples: int = 500, units: int = 100) -> None:
     since = np.concatenate([np.arange(PERIODS + 1 - start) for start in STARTS if start])
     truth, rng = np.mean(1 + 0.5 * since), np.random.default_rng(1)
-    frames = [panel(units, rng) for _ in range(samples)]
+    frames = [panel(rng.choice(STARTS, units), rng) for _ in range(samples)]
     title = f"{samples} samples of {units} units, with an average effect of {truth:.2f}"
     heading(title, "estimator", "bias", "std. dev.", "mean std. error", "95% intervals that cover")
     for method in (None, *METHODS):
@@ -52,6 +54,27 @@ def accuracy(samples: int = 500, units: int = 100) -> None:
         covers = (fits.conf_low < truth) & (truth < fits.conf_high)
         values = fits.estimate.mean() - truth, fits.estimate.std(), fits.std_error.mean()
         row([method or "two-way", *(f"{value:.3f}" for value in values), f"{covers.mean():.1%}"])
+
+
+def rejections(samples: int = 500) -> None:
+    """Test a true null at 5% with 12 units, whose noise differs up to threefold."""
+    tests = {"wald": 999, "wild": 999, "jackknife": 999, "permutation": 19}  # with their draws
+    heading(f"Rejections in {samples} samples", "starts", "estimator", *tests)
+    for treated in ([4, 4, 4, 7, 7, 7], [4, 6, 8]):
+        rng, starts = np.random.default_rng(1), np.pad(treated, (0, 12 - len(treated)))
+        frames = [panel(rng.permutation(starts), rng, effect=0) for _ in range(samples)]
+        for method in ("imputation", "callaway-santanna", "sun-abraham"):
+            p_values = []
+            for seed, frame in enumerate(frames, 1):
+                trend = 0.3 * frame.start + 0.2 * frame.period
+                rows = frame.assign(y=(frame.y - trend) * 3 ** (frame.unit / 11))
+                model = nbreg.regress("y ~ law", rows, panel="unit, period", did=method, seed=seed)
+                p_values += [
+                    model.update(draws=draws).test(f"law = 0 using {name}").tidy().p_value.item()
+                    for name, draws in tests.items()
+                ]
+            rates = (np.reshape(p_values, (samples, -1)) <= 0.05).mean(axis=0)
+            row([", ".join(map(str, treated)), method, *(f"{rate:.1%}" for rate in rates)])
 
 
 def least_time(run: Callable[[], object], turns: int) -> float:
@@ -100,13 +123,14 @@ def speed() -> None:
         ("sun-abraham", 100_000, "pyfixest", partial(pyfixest_time, estimator="saturated")),
         ("callaway-santanna", 100_000, "R's did", r_time),
     ]:
-        frame, terms = panel(units, np.random.default_rng(1)), ("treated(start)", "event(start)")
+        rng, terms = np.random.default_rng(1), ("treated(start)", "event(start)")
+        frame = panel(rng.choice(STARTS, units), rng)
         cells = [f"{least_time(partial(fit, frame, method, term), 3):.2f}" for term in terms]
         other = f"{peer(frame):.1f} ({name})" if peer else ""
         row([method, f"{len(frame):,}", *cells, other])
 
 
 if __name__ == "__main__":
-    for part in (accuracy, speed):
+    for part in (accuracy, rejections, speed):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

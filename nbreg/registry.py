@@ -263,6 +263,10 @@ VARIANTS = {
         "explain": "cutoff.words.explain",
         "plot: fit": "cutoff.picture.plot",
     },
+    Capability.TREATMENT_EFFECTS: {
+        "se: cluster using wild": "wild.WildScores",
+        "test using permutation": "coefficients.sharp_null.permutation_test",
+    },
 }
 """The features that a model with a capability has in a form of its own, whatever the usual form
 needs. Each has a module in `variance` or `analysis`, and the class or function in it."""

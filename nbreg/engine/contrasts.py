@@ -68,6 +68,15 @@ class EffectsRegression:
         within = centred - self._spread(self._effects_of(centred[:, None]), slice(None))[:, 0]
         return within - self._q @ ((self.weights * within) @ self._q)
 
+    def slopes(self, outcome: Array) -> Array:
+        """Return the coefficients of the covariates that are kept."""
+        return self._inverse @ ((self.weights * (outcome - outcome.mean())) @ self._q)
+
+    def effects(self, outcome: Array) -> list[Array]:
+        """Return each effect's coefficients. Only their contrasts are unique."""
+        rest = outcome - outcome.mean() - self.centred[:, self.kept] @ self.slopes(outcome)
+        return [table[:, 0] for table in self._effects_of(rest[:, None])]
+
     def slope_weights(self, places: Sequence[int], rows: slice | Array) -> Array:
         """Return the weight of these rows' outcomes in the coefficient of each covariate."""
         inverse = self._inverse[[self.kept.index(place) for place in places]]

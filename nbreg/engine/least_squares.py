@@ -199,6 +199,15 @@ class Reduction(NamedTuple):
         return Reduction(upper(self.r_factor[:, columns]), absorbed)
 
 
+def check_range(values: Array) -> None:
+    """Refuse values whose squares would overflow."""
+    if not np.abs(values).max() < _LARGEST:
+        raise NbregError(
+            "Some values of the model are undefined or too large to square. Rescale the variable "
+            "or the weight that is out of range."
+        )
+
+
 def least_squares(
     problem: Problem, known: Reduction | None = None, save_rows: int = 0
 ) -> Regression:
@@ -218,11 +227,7 @@ def least_squares(
         r_factor = absorbed.r_factor(matrix.saving(save_rows) if saves else matrix)
     elif r_factor is None:
         r_factor = matrix.r_factor()
-    if not np.abs(r_factor).max() < _LARGEST:
-        raise NbregError(
-            "Some values of the model are undefined or too large to square. Rescale the variable "
-            "or the weight that is out of range."
-        )
+    check_range(r_factor)
     lengths = np.hypot.reduce(r_factor, axis=0)
     noise = problem.rounding * abs(r_factor[0, 0]) + _QR_PRECISION * lengths
     if absorbed:

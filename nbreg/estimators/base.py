@@ -220,6 +220,8 @@ class Task:
     """Whether the kind of error will make a pass over the scores."""
     with_offset_in_index: Problem | None = None
     """Where `problem` has taken an offset off the outcome, the problem that leaves it as it is."""
+    reassigned: tuple[Rows, Array] | None = None
+    """In a permutation test, all rows with their new treatments, and the row that gave each."""
 
     def for_likelihood(self) -> "Task":
         """Return the task with the outcome as it is, for a model that adds the offset to x'β."""

@@ -10,12 +10,7 @@ from nbreg.design.timeline import check_unique
 from nbreg.engine.blocked import Array
 from nbreg.engine.doubly_robust import Comparison, compared
 from nbreg.errors import NbregError, listing
-from nbreg.estimators.cohorts import (
-    Panel,
-    WithControls,
-    shares_of,
-    without_unmarked,
-)
+from nbreg.estimators.cohorts import Panel, WithControls, shares_of, without_unmarked
 from nbreg.estimators.staggered import ByUnit, Effects
 from nbreg.language.terms import key_label
 
@@ -60,14 +55,10 @@ class CallawaySantAnna(ByUnit):
         by_unit = np.zeros((len(places), len(cohorts)))
         on_means = np.zeros((*targets.shape, len(places)))
         for cohort, period in np.argwhere(ranks >= 0):
-            base, rank, share = (
-                panel.base_periods[cohort],
-                ranks[cohort, period],
-                shares[cohort, period],
-            )
-            is_control = starts > (
-                ticks[-1] if self.only_never_treated else ticks[max(period, base)]
-            )
+            base = panel.base_periods[cohort]
+            rank, share = ranks[cohort, period], shares[cohort, period]
+            untreated_until = -1 if self.only_never_treated else max(period, base)
+            is_control = starts > ticks[untreated_until]
             is_control[cohort] = False
             effect, influence = units.compare(cohort, is_control, base, period)
             in_effects[cohort, rank] += share * effect
@@ -139,10 +130,8 @@ class _Units:
         return self._last[1].compare(self.outcomes[period] - self.outcomes[base])
 
     def _comparison(self, cohort: int, is_control: Array, period: int) -> Comparison:
-        treated, controls = (
-            self.weights * (self.cohorts == cohort),
-            self.weights * is_control[self.cohorts],
-        )
+        treated = self.weights * (self.cohorts == cohort)
+        controls = self.weights * is_control[self.cohorts]
         comparison = compared(treated, controls, self.covariates[period])
         if comparison is None:
             raise NbregError(

@@ -1,16 +1,17 @@
 """The rows of a staggered design: which of them stay, and their cohorts and periods."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from nbreg.design.adoption import Adoption
-from nbreg.design.sample import BLOCK, Sample
+from nbreg.design.sample import Sample
 from nbreg.design.selection import Cause
 from nbreg.engine.blocked import Array
 from nbreg.engine.contrasts import EffectsRegression
+from nbreg.engine.least_squares import check_range
 from nbreg.errors import NbregError, count, listing
 from nbreg.estimators.base import Task
 from nbreg.language.expressions import Expr, is_call
@@ -82,6 +83,9 @@ class Panel:
         self.rows = rows = task.sample.rows(_PURPOSE)
         self.unit, self.time = task.sample.needs.index
         self.adoption = task.sample.adoption(treatment_of(factor))
+        self.assigned, sources = task.reassigned or (rows, slice(None))
+        """The rows with the treatment that a permutation test gives them, or else their own."""
+        self.adoption = replace(self.adoption, starts=self.adoption.starts[sources])
         self.is_on, self.is_never = self.adoption.is_on, never_treated(self.adoption)
         self.units = rows.codes(self.unit).astype(np.intp)
         self.outcome = rows.numbers(self.design.outcome) - self.design.offsets(rows)
@@ -90,7 +94,7 @@ class Panel:
         self.covariates = [c for c in self.design.columns if c.term != Term((factor,))]
 
     def check(self) -> None:
-        """Refuse a treatment that has another base, and an outcome that never changes."""
+        """Refuse a treatment that has another base, and an outcome that cannot be compared."""
         category = self.design.categories.get(self.factor)
         base = BASE_PERIOD if is_call(self.factor, ("event",)) else 0
         if category and self.sample.groups(self.factor).numbers[category.base] != base:
@@ -98,6 +102,7 @@ class Panel:
                 f"With did, the base of {self.factor} is {base}. Take it out of the line base.",
                 self.factor.at,
             )
+        check_range(np.append(self.outcome, self.covariate_values))
         some_outcome = np.zeros(self.units.max() + 1)
         some_outcome[self.units] = self.outcome
         if (self.outcome == some_outcome[self.units]).all():
@@ -109,7 +114,7 @@ class Panel:
 
     @cached_property
     def covariate_values(self) -> Array:
-        return self.design.matrix(self.rows, self.covariates)
+        return self.design.matrix(self.assigned, self.covariates)
 
     @cached_property
     def targets(self) -> Array:
@@ -118,7 +123,7 @@ class Panel:
             return np.where(self.is_on, 0, -1)
         places = np.full(len(category.texts), -1)
         places[category.places(full=False)] = np.arange(len(category.texts) - 1)
-        return np.where(self.is_never, -1, places[self.rows.codes(self.factor)])
+        return np.where(self.is_never, -1, places[self.assigned.codes(self.factor)])
 
     @cached_property
     def periods(self) -> tuple[Array, Array]:
@@ -176,15 +181,6 @@ class Panel:
             np.maximum.at(largest, cell_targets[:-1], np.dstack([treated[:-1], later]))
             ends.append(largest[:size])
         return (ends[0] == -ends[1]).any(axis=1)
-
-    def weighted_sums(self, weights: Callable[[slice | Array], Array]) -> Array:
-        """Return the effects in which the rows' outcomes have these weights, which sum to zero."""
-        outcome = self.outcome - self.outcome.mean()
-        return np.sum([outcome[rows] @ weights(rows) for rows in self.blocks], axis=0)
-
-    @property
-    def blocks(self) -> list[slice]:
-        return [slice(start, start + BLOCK) for start in range(0, self.rows.n, BLOCK)]
 
     def cohort_name(self, cohort: int) -> str:
         """Name a cohort that has treated rows by the period of the first."""

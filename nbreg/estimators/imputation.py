@@ -1,17 +1,15 @@
 """The imputation estimator of Borusyak, Jaravel and Spiess (2024), with Gardner's (2022) errors."""
 
+from functools import partial
+
 import numpy as np
 
 from nbreg.engine.blocked import Array
 from nbreg.engine.contrasts import EffectsRegression
 from nbreg.engine.crossed import Crossed
 from nbreg.errors import NbregError, listing
-from nbreg.estimators.cohorts import (
-    Panel,
-    shares_of,
-    treatment_of,
-)
-from nbreg.estimators.staggered import ByUnit, Effects
+from nbreg.estimators.cohorts import Panel, shares_of, treatment_of
+from nbreg.estimators.staggered import ByUnit, Effects, times_residuals
 
 
 class Imputation(ByUnit):
@@ -50,13 +48,12 @@ def _from_the_start(panel: Panel) -> Effects:
     values = averages(gaps)
     residuals = gaps - np.append(values, 0)[ranks]
     on_levels = [
-        np.bincount((code * size + ranks)[treated], shares[treated], levels * size).reshape(
-            -1, size
-        )
+        np.bincount((code * size + ranks)[treated], -shares[treated], levels * size)
         for code, levels in zip(untreated.codes, untreated.sizes, strict=True)
     ]
+    on_levels = [table.reshape(-1, size) for table in on_levels]
     on_covariates = np.reshape([averages(column) for column in untreated.centred.T], (-1, size))
-    in_predictions = untreated.contrast_weights([-part for part in on_levels], -on_covariates)
+    in_predictions = untreated.contrast_weights(on_levels, -on_covariates)
 
     def weights(rows: slice | Array) -> Array:
         block = in_predictions(rows)
@@ -64,10 +61,7 @@ def _from_the_start(panel: Panel) -> Effects:
         block[is_treated, ranks[rows][is_treated]] = shares[rows][is_treated]
         return block
 
-    def influence(rows: slice | Array) -> Array:
-        return weights(rows) * residuals[rows, None]
-
-    notes = list(panel.absorbed_note(untreated))
+    influence, notes = times_residuals(weights, residuals), list(panel.absorbed_note(untreated))
     return Effects(places, values, weights, influence, untreated.rank, notes)
 
 
@@ -100,14 +94,8 @@ def _before_the_start(panel: Panel) -> Effects:
             f"untreated rows. Pool them, as in event({treatment_of(panel.factor)}, -1, 4).",
             panel.factor.at,
         )
-    residuals = regression.residuals(panel.outcome)
-
-    def weights(rows: slice | Array) -> Array:
-        return regression.slope_weights(dummies, rows)
-
-    def influence(rows: slice | Array) -> Array:
-        return weights(rows) * residuals[rows, None]
-
-    values = panel.weighted_sums(weights)
+    weights = partial(regression.slope_weights, dummies)
+    influence = times_residuals(weights, regression.residuals(panel.outcome))
+    values = regression.slopes(panel.outcome)[-len(places) :]
     note = "The periods before the start come from a regression on the untreated rows alone."
     return Effects(places, values, weights, influence, regression.rank, [note])

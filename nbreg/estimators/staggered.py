@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from nbreg.design.coding import Regressor
 from nbreg.design.rows import Rows
+from nbreg.design.sample import BLOCK
 from nbreg.design.selection import Restriction
 from nbreg.engine.blocked import Array, Block, BlockedMatrix, Grouping
 from nbreg.engine.leverage import Directions
@@ -28,14 +29,23 @@ _NO_EQUATION = (
 _WHOLE_UNITS = "it compares whole units, so its errors must keep each unit together."
 
 
+OfRows = Callable[[slice | Array], Array]
+"""Gives some rows' values, with a column for each effect."""
+
+
+def times_residuals(weights: OfRows, residuals: Array) -> OfRows:
+    """Return the influence of the rows on effects that are weighted sums of their outcomes."""
+    return lambda rows: weights(rows) * residuals[rows, None]
+
+
 class Effects(NamedTuple):
     """Effects are what an estimator found, each for one of the design's columns at `places`."""
 
     places: Array
     values: Array
-    weights: Callable[[slice | Array], Array]
+    weights: OfRows
     """The weight of these rows' outcomes in each effect, which shows what few clusters decide."""
-    influence: Callable[[slice | Array], Array]
+    influence: OfRows
     """What these rows add to the error of each effect."""
     rank: int
     """The number of parameters behind them."""
@@ -44,6 +54,8 @@ class Effects(NamedTuple):
     """The rows that all treated rows are compared with, if those are the same for all."""
     slopes: int = 0
     """The parameters beyond the effects of unit and period, for the scale of clustered errors."""
+    through_shares: OfRows | None = None
+    """What the rows add through the cohorts' shares, if `influence` takes those as fixed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +82,19 @@ class AverageEffects(Solution):
     def scores(self, block: Block) -> Array:
         return self.found.influence(block.rows.at) @ self.to_basis
 
+    def whole_influence(self, block: Block) -> Array:
+        """Return the scores with the cohorts' shares taken as estimates."""
+        shares, scores = self.found.through_shares, self.scores(block)
+        return scores + shares(block.rows.at) @ self.to_basis if shares else scores
+
     def decided_alone(self, way: Grouping, notable: Directions) -> Array:
         """Return what is particular to the effects whose rows or controls lie in one cluster."""
-        if not self.panel.sample.is_nested(self.panel.unit, way.key):
+        panel, controls = self.panel, self.found.controls
+        if not panel.sample.is_nested(panel.unit, way.key):
             raise NbregError(
                 f"Clusters of {key_label(way.key)} cannot go with did: {_WHOLE_UNITS} Cluster by "
-                f"{self.panel.unit}, or by groups of them."
+                f"{panel.unit}, or by groups of them."
             )
-        panel, controls = self.panel, self.found.controls
         is_alone = panel.rest_on_one_cluster(
             panel.rows.codes(way.key), ~panel.is_on if controls is None else controls
         )[self.kept]
@@ -121,9 +138,7 @@ class Staggered(Estimator):
         **dict.fromkeys(Capability, _NO_EQUATION),
         Capability.LEVERAGE: "leverage is not defined there. Take out se, to cluster by unit.",
         Capability.SUM_OF_SQUARES: "that method rests on least-squares residuals. For few "
-        "clusters, write se: cluster using jackknife.",
-        "test using permutation": "a new assignment would change its cohorts and its sample. Test "
-        "the treatment in the model without did.",
+        "clusters, write se: cluster using wild.",
     }
     refusals: Mapping[str, str] = {
         "se: classical": "effects that differ between units make their errors differ. Take out "
@@ -178,7 +193,7 @@ class Staggered(Estimator):
         def unweighted(rows: slice | Array) -> Array:
             return found.weights(rows) / np.sqrt(panel.weights[rows, None])
 
-        blocks = map(unweighted, panel.blocks)
+        blocks = (unweighted(slice(row, row + BLOCK)) for row in range(0, panel.rows.n, BLOCK))
         root = np.linalg.cholesky(sum(block.T @ block for block in blocks))
         to_basis = lapack.dtrtri(root, lower=1)[0].T
 

@@ -7,18 +7,11 @@ import numpy as np
 
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
-from nbreg.engine.blocked import Array
 from nbreg.engine.contrasts import EffectsRegression
 from nbreg.engine.crossed import Crossed
 from nbreg.errors import NbregError, count
-from nbreg.estimators.cohorts import (
-    Panel,
-    never_treated,
-    shares_of,
-    treatment_of,
-    without_unmarked,
-)
-from nbreg.estimators.staggered import AverageEffects, Effects, Staggered
+from nbreg.estimators.cohorts import Panel, never_treated, shares_of, treatment_of, without_unmarked
+from nbreg.estimators.staggered import AverageEffects, Effects, Staggered, times_residuals
 from nbreg.language.expressions import Expr
 
 
@@ -63,9 +56,8 @@ class SunAbraham(Staggered):
 
         # A cell's effect is its change since the base period, less that of the last cohort.
         places, ranks, shares = shares_of(targets.ravel(), cell_weights)
-        contrasts = (shares[:, None] * (ranks[:, None] == np.arange(len(places)))).reshape(
-            *targets.shape, -1
-        )
+        is_in_effect = ranks[:, None] == np.arange(len(places))
+        contrasts = (shares[:, None] * is_in_effect).reshape(*targets.shape, -1)
         contrasts[np.arange(len(targets)), panel.base_periods] -= contrasts.sum(axis=1)
         contrasts[-1] -= contrasts.sum(axis=0)
         on_levels = [np.zeros((size, len(places))) for size in regression.sizes]
@@ -73,20 +65,22 @@ class SunAbraham(Staggered):
         weights = regression.contrast_weights(
             on_levels, np.zeros((len(panel.covariates), len(places)))
         )
-        residuals = regression.residuals(panel.outcome)
-
-        def influence(rows: slice | Array) -> Array:
-            return weights(rows) * residuals[rows, None]
-
+        table = np.zeros(targets.shape)
+        table[has_rows.reshape(table.shape)] = regression.effects(panel.outcome)[0]
+        table -= table[-1]
+        table -= table[np.arange(len(table)), panel.base_periods, None]
+        values = shares * table.ravel() @ is_in_effect
+        by_cell = (table.reshape(-1, 1) - values) * is_in_effect / (cell_weights @ is_in_effect)
         return Effects(
             places,
-            panel.weighted_sums(weights),
+            values,
             weights,
-            influence,
+            times_residuals(weights, regression.residuals(panel.outcome)),
             regression.rank,
             [*panel.absorbed_note(regression), *panel.cohort_notes()],
             controls=panel.is_never,
             slopes=dummies + len(regression.kept),
+            through_shares=lambda rows: by_cell[panel.cells[rows]] * panel.weights[rows, None],
         )
 
 

@@ -64,6 +64,15 @@ class WholeBasis:
         return values if block.weights is None else values * np.sqrt(block.weights)[:, None]
 
 
+def by_cluster(block: Block, way: Grouping, values: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each cluster that a block has, with its rows of `values`."""
+    codes = block.rows.codes(way.key)
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    parts = np.split(values.T.take(order, axis=1).T, starts[1:])
+    return zip(codes[order[starts]].tolist(), parts, strict=True)
+
+
 def condensed(solution: Solution, way: Grouping, columns: Callable[[Block], Array]) -> list[Array]:
     """Return, for each cluster, rows with its cross products of `columns`, in one pass.
 
@@ -80,11 +89,7 @@ def condensed(solution: Solution, way: Grouping, columns: Callable[[Block], Arra
     def per_chunk(blocks: Iterator[Block]) -> dict[int, Array]:
         clusters: dict[int, Array] = {}
         for block in blocks:
-            codes = block.rows.codes(way.key)
-            order = np.argsort(codes, kind="stable")
-            present, starts = np.unique(codes[order], return_index=True)
-            parts = np.split(columns(block)[order], starts[1:])
-            for cluster, rows in zip(present.tolist(), parts, strict=True):
+            for cluster, rows in by_cluster(block, way, columns(block)):
                 clusters[cluster] = shortened(np.vstack([clusters.get(cluster, rows[:0]), rows]))
         return clusters
 

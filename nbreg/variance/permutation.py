@@ -5,7 +5,7 @@ as the experiment could have dealt it, and the model is fitted to each such assi
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from nbreg.errors import NbregError, count
 from nbreg.estimators.base import Fill, Task
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
+from nbreg.language.terms import Term
 from nbreg.sources.columns import as_labels
 from nbreg.sources.progress import counted
 
@@ -79,10 +80,8 @@ class Assignments:
                     f"{block}, and some have {'none' if blocks.min() < 0 else 'several'}.",
                     block.at,
                 )
-            pools, between = (
-                _codes(pools, blocks[examples[starts]]),
-                f"{between}, within each {block}",
-            )
+            pools = _codes(pools, blocks[examples[starts]])
+            between += f", within each {block}"
         if _is_constant(kinds, pools):
             raise NbregError(
                 f"There is nothing to permute: {treatment.name} does not differ {between}."
@@ -127,10 +126,8 @@ class Assignments:
 
     def task(self, task: Task, outcome: Array | None, donors: Array) -> Task:
         """Return the task under an assignment, with another `outcome` if that is given."""
-        rows, sources = (
-            task.sample.rows(_PURPOSE),
-            self.examples[self.starts[donors[self.units]] + self.offsets],
-        )
+        rows = task.sample.rows(_PURPOSE)
+        sources = self.examples[self.starts[donors[self.units]] + self.offsets]
         columns = {node: rows.column(node)[sources] for node in self.treatment.nodes}
         if outcome is not None:
             columns[task.design.outcome] = outcome
@@ -140,7 +137,8 @@ class Assignments:
             fill(rows.changed({node: column[span] for node, column in columns.items()}), out)
             return task.weighting.of(rows) if task.weighting else None
 
-        return task.refilled(lambda fill: partial(reassigned, fill))
+        refilled = task.refilled(lambda fill: partial(reassigned, fill))
+        return replace(refilled, reassigned=(rows.changed(columns), sources))
 
     def p_value(self, statistic: Callable[[Array], float], spec: Spec) -> tuple[float, str]:
         """Return the share of assignments whose statistic is as large as the data's, and a note.
@@ -168,6 +166,8 @@ def _units(
 ) -> tuple[str, Array, Array]:
     """Return the units in words, each row's unit, and its period if the treatment is a path."""
     rows, clusters, no_periods = sample.rows(_PURPOSE), spec.se.clusters, 0 * values
+    if spec.did:  # A cohort is made of whole units, whatever the errors.
+        clusters = clusters or (Term(spec.panel[:1]),)
     if not clusters:
         return "between rows", np.arange(rows.n), no_periods
     if clusters[1:]:

@@ -12,19 +12,21 @@ from typing import NamedTuple
 import numpy as np
 
 from nbreg.design.sample import Sample
-from nbreg.engine.blocked import Array, Block, Grouping, add_by_group, gram
+from nbreg.engine.blocked import Array, Block, Grouping, add_by_group
 from nbreg.errors import NbregError, count
 from nbreg.estimators.base import Solution
+from nbreg.estimators.staggered import AverageEffects
 from nbreg.inference.covariance import Covariance
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
 from nbreg.registry import Capability, Need
 from nbreg.sources.progress import working
 from nbreg.variance.cluster import RefinedCluster
+from nbreg.variance.cluster_rows import by_cluster, condensed, split_effects
 
 MOST_CLUSTERS = 1_000
 _MOST_SUMS = 2**25
-_BATCH = 2**19  # signs that are worked on together
+_BATCH = 2**15  # signs that are worked on together, which then stay in cache
 _TIE = 1 - 1e-9
 _REACHES = np.geomspace(1e4, 1, 80)  # standard errors from the estimate at which nulls are tried
 
@@ -41,12 +43,86 @@ class WildCluster(RefinedCluster):
         assert isinstance(covariance, _Bootstrapped)
         size, is_complete = len(covariance.draws.signs), covariance.draws.is_complete
         draws = f"all {size:,} patterns of signs" if is_complete else count(size, "draw")
-        yield f"P-values and intervals are from the wild cluster bootstrap, with {draws}."
+        yield f"P-values and intervals are from the {self.title.lower()}, with {draws}."
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         way, usual = self.one_way(sample), super().estimate(solution, sample)
-        draws = _Draws.of(solution, sample, way, self.spec.draws, self.spec.seed)
-        return usual.extended(_Bootstrapped, draws=draws)
+        size, draws = way.size, self.spec.draws
+        sums = self._cluster_sums(solution, sample, way)
+        if is_complete := 2**size <= draws:
+            bits = np.arange(2**size)[:, None] >> np.arange(size) & 1
+        else:
+            bits = np.random.default_rng(self.spec.seed).integers(0, 2, (draws, size), np.int8)
+        signs = (1 - 2 * bits).astype(np.int8).take(np.argsort(sample.order(way.key)), axis=1)
+        return usual.extended(_Bootstrapped, draws=_Draws(signs, is_complete, *sums))
+
+    def _cluster_sums(self, solution: Solution, sample: Sample, way: Grouping) -> list[Array]:
+        """Return the `products`, `level_sums` and `level_fits` of the draws, from one pass."""
+        size, k, effects = way.size, solution.size, solution.problem.effects
+        # Q and û sum to zero over each level that lies within one cluster.
+        crossing = split_effects(solution, sample, way)[1]
+        _check_size(size, k, sum(effect.size for effect in effects) if crossing else 0)
+
+        def per_chunk(blocks: Iterator[Block]) -> list[Array]:
+            products = np.zeros((size, k + 1, k + 1))
+            sums = [np.zeros((k + 1, effect.size * size)) for effect in crossing]
+            for block in blocks:
+                both = np.column_stack(solution.factors(block))
+                for cluster, rows in by_cluster(block, way, both):
+                    products[cluster] += rows.T @ rows
+                weighted = block._replace(values=both).weighted()
+                for effect, total in zip(crossing, sums, strict=True):
+                    cells = block.rows.codes(effect.key).astype(np.intp) * size
+                    add_by_group(total, cells + block.rows.codes(way.key), weighted)
+            return [products[:, :k], *(total.T for total in sums)]
+
+        products, *sums = solution.matrix.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))
+        if not (crossing and solution.absorbed):
+            return _without_levels(products)
+        by_key = {effect.key: total for effect, total in zip(crossing, sums, strict=True)}
+        every = [
+            by_key.get(e.key, np.zeros((e.size * size, k + 1))).reshape(e.size, -1) for e in effects
+        ]
+        fits = zip(effects, solution.absorbed.solver.solve(every), strict=True)
+        level_fits = np.vstack([fit for effect, fit in fits if effect.key in by_key])
+        shape = -1, size, k + 1
+        return [products, np.vstack(sums).reshape(shape), level_fits.reshape(shape)[:, :, :k]]
+
+
+class WildScores(WildCluster):
+    """Kline and Santos's (2012) form, which flips each cluster's influence under the null.
+
+    As in least squares, the null adds the estimate's distance from it to the clusters' influence,
+    in proportion to their rows' squared weights in the estimate.
+    """
+
+    title, needs = "Wild score bootstrap", Need((Capability.SCORES,))
+
+    def _cluster_sums(self, solution: Solution, sample: Sample, way: Grouping) -> list[Array]:
+        _check_size(way.size, solution.size, 0)
+        assert isinstance(solution, AverageEffects)
+        squares = [rows.T @ rows for rows in condensed(solution, way, Block.weighted)]
+
+        def per_block(block: Block) -> Array:
+            sums = np.zeros((solution.size, way.size))
+            add_by_group(sums, block.rows.codes(way.key), solution.whole_influence(block))
+            return sums.T
+
+        return _without_levels(np.dstack([squares, solution.matrix.total(per_block)]))
+
+
+def _without_levels(products: Array) -> list[Array]:
+    size, k, _ = products.shape
+    return [products, np.zeros((0, size, k + 1)), np.zeros((0, size, k))]
+
+
+def _check_size(clusters: int, k: int, levels: int) -> None:
+    if (needed := clusters * (k + levels) * (k + 1)) > _MOST_SUMS or clusters > MOST_CLUSTERS:
+        raise NbregError(
+            f"The wild bootstrap takes at most {MOST_CLUSTERS:,} clusters, and {_MOST_SUMS:,} sums "
+            f"for them. This model has {clusters:,} clusters and needs {needed:,}. With many "
+            "clusters the usual p-values hold: take out using wild."
+        )
 
 
 class _Draws(NamedTuple):
@@ -61,60 +137,6 @@ class _Draws(NamedTuple):
     """D′[Q û] of each cluster, for the dummies D of fixed effects that cross the clusters."""
     level_fits: Array
     """(D′D)⁻D′Q of each cluster."""
-
-    @classmethod
-    def of(
-        cls, solution: Solution, sample: Sample, way: Grouping, draws: int, seed: int
-    ) -> "_Draws":
-        """Draw the signs, and take the sums in one pass."""
-        size, k, effects = way.size, solution.size, solution.problem.effects
-        # Q and û sum to zero over each level that lies within one cluster.
-        crossing = [effect for effect in effects if not sample.is_nested(effect.key, way.key)]
-        levels = sum(effect.size for effect in effects) if crossing else 0
-        if size > MOST_CLUSTERS or size * (k + levels) * (k + 1) > _MOST_SUMS:
-            raise NbregError(
-                f"The wild bootstrap takes at most {MOST_CLUSTERS:,} clusters, and {_MOST_SUMS:,} "
-                f"sums for them. This model has {size:,} clusters and needs "
-                f"{size * (k + levels) * (k + 1):,}. With many clusters the usual p-values hold: "
-                "take out using wild."
-            )
-
-        def per_chunk(blocks: Iterator[Block]) -> list[Array]:
-            products = np.zeros((size, k + 1, k + 1))
-            sums = [np.zeros((k + 1, effect.size * size)) for effect in crossing]
-            for block in blocks:
-                both, codes = np.column_stack(solution.factors(block)), block.rows.codes(way.key)
-                order = np.argsort(codes, kind="stable")
-                present, starts = np.unique(codes[order], return_index=True)
-                for cluster, rows in zip(present, np.split(both[order], starts[1:]), strict=True):
-                    products[cluster] += gram(rows)
-                weighted = both if block.weights is None else both * np.sqrt(block.weights)[:, None]
-                for effect, total in zip(crossing, sums, strict=True):
-                    cells = block.rows.codes(effect.key).astype(np.intp) * size + codes
-                    add_by_group(total, cells, weighted)
-            return [products[:, :k], *(total.T for total in sums)]
-
-        products, *sums = solution.matrix.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))
-        level_sums = level_fits = np.zeros((0, size, k + 1))
-        if crossing and solution.absorbed:
-            by_key = {effect.key: total for effect, total in zip(crossing, sums, strict=True)}
-            every = [
-                by_key.get(e.key, np.zeros((e.size * size, k + 1))).reshape(e.size, -1)
-                for e in effects
-            ]
-            fits = solution.absorbed.solver.solve(every)
-            level_sums, level_fits = (
-                np.vstack(
-                    [p for e, p in zip(effects, parts, strict=True) if e.key in by_key]
-                ).reshape(-1, size, k + 1)
-                for parts in (every, fits)
-            )
-        if is_complete := 2**size <= draws:
-            bits = np.arange(2**size)[:, None] >> np.arange(size) & 1
-        else:
-            bits = np.random.default_rng(seed).integers(0, 2, (draws, size), np.int8)
-        signs = (1 - 2 * bits).astype(np.int8)[:, np.argsort(sample.order(way.key))]
-        return cls(signs, is_complete, products, level_sums, level_fits[:, :, :k])
 
     def redrawn(self, tested: Array, mix: Array) -> Iterator[tuple[Array, Array]]:
         """Yield, for batches of draws, the estimates and their clusters' scores.
@@ -164,7 +186,7 @@ class _Draws(NamedTuple):
             self.redrawn(tested, residuals), self.redrawn(tested, np.append(unit, 0)), strict=True
         )
         parts = [
-            [a[:, 0], b[:, 0], *((x * y).sum(axis=(1, 2)) for x, y in ((s, s), (s, t), (t, t)))]
+            [a[:, 0], b[:, 0], *map(partial(np.einsum, "bgj,bgj->b"), (s, s, t), (s, t, t))]
             for (a, s), (b, t) in pairs
         ]
         constant, slope, square, cross, curve = np.hstack(parts)

@@ -1,6 +1,7 @@
 """The estimators of `did`, against their definitions written out with pandas and statsmodels."""
 
 import pickle
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -187,13 +188,68 @@ def test_vary_cannot_take_out_the_implied_effects():
         fit("imputation", "law | firm + year").vary("law over x, year")
 
 
+FEW = staggered(8)
+
+
+@pytest.mark.parametrize("method", ["callaway-santanna never", "sun-abraham"])
+def test_the_wild_bootstrap_flips_each_units_influence_under_the_null(method):
+    y = FEW.pivot(index="firm", columns="year", values="y")
+    start = FEW.groupby("firm").start.first()
+    weights, influence = pd.DataFrame(0.0, y.index, y.columns), 0
+    row = fit(method, data=FEW, se="cluster using wild").tidy().loc["law"]
+    estimate, signs = row.estimate, np.array(list(product([1, -1], repeat=8)))
+    for cohort, year in FEW.query("law == 1").groupby(["start", "year"]).groups:
+        change, is_in, is_never = y[year] - y[cohort - 1], start == cohort, start.isna()
+        gaps = change - change[is_never].mean()
+        influence += (is_in * (gaps - estimate) - is_never * gaps) / 24  # the treated rows
+        weights[year] += 1 * is_in - is_never
+        weights[cohort - 1] -= 1 * is_in - is_never
+    shares = np.square(weights).sum(axis=1).to_numpy() / np.square(weights).sum().sum()
+
+    def p_value(null):
+        draws = signs * (influence.to_numpy() + shares * (estimate - null))
+        sums = draws.sum(axis=1)
+        statistics = abs(sums) / np.linalg.norm(draws - np.outer(sums, shares), axis=1)
+        return np.mean(statistics >= statistics[0] * (1 - 1e-9))
+
+    assert row.p_value == p_value(0)
+    assert p_value(row.conf_low - 1e-6) <= 0.05 < p_value(row.conf_low + 1e-6)
+
+
+@pytest.mark.parametrize("se", [None, "robust"])
+@pytest.mark.parametrize("method", ["wild", "jackknife"])
+def test_one_test_can_ask_for_a_method_where_the_clusters_are_implied(method, se):
+    expected = fit("imputation", data=FEW, se=f"cluster using {method}").tidy().p_value.item()
+    answer = fit("imputation", data=FEW, se=se).test(f"law = 0 using {method}")
+    assert_allclose(answer.tidy().p_value, expected)
+
+
 @pytest.mark.parametrize(
-    ("line", "advice"),
-    [("se: cluster using wild", "using jackknife"), ("test: law using permutation", "its cohorts")],
+    ("method", "term", "name", "se"),
+    [
+        ("imputation", "law", "law", None),
+        ("callaway-santanna", "treated(start)", "treated(start)", None),
+        ("sun-abraham", "event(start, -1, 1)", "event[1]", "robust"),
+    ],
 )
-def test_refused_inference_names_its_own_cause(line, advice):
-    with pytest.raises(nbreg.NbregError, match=advice):
-        fit("imputation", f"law\n{line}")
+def test_a_permutation_deals_the_starts_out_between_the_units(method, term, name, se):
+    frame = DATA[DATA.firm.isin([0, 1, 3, 7, 11])]
+
+    def statistic(first, second):
+        start = frame.firm.map({first: 2003, second: 2005})
+        rows = frame.assign(start=start, law=1 * (frame.year >= start))
+        result = fit(method, term, rows, se=se).tidy().loc[name]
+        return abs(result.statistic)
+
+    statistics = np.array([statistic(*pair) for pair in permutations(frame.firm.unique(), 2)])
+    answer = fit(method, term, frame, se=se).test(f"{name} = 0 using permutation")
+    assert_allclose(answer.tidy().p_value, np.mean(statistics >= statistics[0]))
+
+
+@pytest.mark.parametrize("method", DID)
+def test_an_outcome_that_cannot_be_squared_is_refused(method):
+    with pytest.raises(nbreg.NbregError, match="too large to square"):
+        fit(method, data=DATA.assign(y=DATA.y * 1e200))
 
 
 ARGUMENTS = {
