@@ -67,7 +67,7 @@ def rejections(samples: int = 500) -> None:
             p_values = []
             for seed, frame in enumerate(frames, 1):
                 trend = 0.3 * frame.start + 0.2 * frame.period
-                rows = frame.assign(y=(frame.y - trend) * 3 ** (frame.unit / 11))
+                rows = frame.assign(y=(frame.y - trend) * 3 ** (frame.unit / 11), law=1 * frame.law)
                 model = nbreg.regress("y ~ law", rows, panel="unit, period", did=method, seed=seed)
                 p_values += [
                     model.update(draws=draws).test(f"law = 0 using {name}").tidy().p_value.item()

@@ -13,6 +13,7 @@ from nbreg.analysis.plots.base import Plot
 from nbreg.analysis.plots.specifications import SpecificationCurve
 from nbreg.design.coding import Coding
 from nbreg.display import numbers
+from nbreg.engine.blocked import Array
 from nbreg.engine.rank import independent
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
@@ -23,7 +24,7 @@ from nbreg.language.formulas import read_sum
 from nbreg.language.parser import Parser
 from nbreg.language.terms import Formula, Term, unique
 from nbreg.registry import Capability
-from nbreg.sources.progress import working
+from nbreg.sources.progress import counted
 from nbreg.tables.naming import naming_of, row_labels
 
 MOST_CONTROLS = 12
@@ -97,21 +98,30 @@ def _read(parser: Parser, fit: Fit) -> tuple[int, list[Control]]:
 
 def _estimates(widest: Fit, name: str, formulas: Sequence[Formula]) -> pd.DataFrame:
     """Return the estimate columns of one coefficient, with a row for each formula."""
-    shortcut, rows = _Submodels(widest) if _Submodels.serve(widest) else None, []
-    with working(f"{len(formulas):,} models") as progress:
-        for done, formula in enumerate(formulas):
-            progress.done = done / len(formulas)
-            estimates = shortcut and shortcut.estimates(formula)
-            estimates = estimates or widest.refit(formula).estimates
+    shortcut = _Submodels(widest) if _Submodels.serve(widest) else None
+    table = np.empty((len(formulas), len(ESTIMATE_COLUMNS)))
+    by_df: dict[int, list[int]] = {}  # Models with the same degrees of freedom are tested at once.
+    with counted(formulas, f"{len(formulas):,} models") as steps:
+        for row, formula in enumerate(steps):
+            if shortcut and (coefficient := shortcut.coefficient(formula, name)):
+                table[row, 0], table[row, 1], df = coefficient
+                by_df.setdefault(df, []).append(row)
+                continue
+            estimates = widest.refit(formula).estimates
             if name not in estimates.names:
                 raise NbregError(
                     f"The model {formula} has no coefficient {name}. Take out the controls that "
                     "repeat it or change how it is coded."
                 )
-            columns = estimates.take([list(estimates.names).index(name)]).columns()
-            rows.append(np.concatenate(list(columns.values())))
-        progress.done = None
-    return pd.DataFrame(rows, columns=list(ESTIMATE_COLUMNS))
+            table[row] = _columns(estimates.take([list(estimates.names).index(name)]))
+    for df, rows in by_df.items():
+        values, errors, covariance = table[rows, 0], table[rows, 1:2], Covariance(np.eye(1), df)
+        table[rows] = _columns(Estimates([], values, errors, covariance, widest.spec.level))
+    return pd.DataFrame(table, columns=list(ESTIMATE_COLUMNS))
+
+
+def _columns(estimates: Estimates) -> Array:
+    return np.column_stack(list(estimates.columns().values()))
 
 
 class _Submodels:
@@ -130,8 +140,8 @@ class _Submodels:
         self._columns = {fit.design.columns[p].name: column for p, column in coordinates.items()}
         self._outcome = fit.r_factor @ fit.estimates.values
 
-    def estimates(self, formula: Formula) -> Estimates | None:
-        """Return a smaller model's coefficients, unless it has columns or effects of its own."""
+    def coefficient(self, formula: Formula, name: str) -> tuple[float, float, int] | None:
+        """Return a smaller model's estimate, error and degrees of freedom, if R holds them."""
         fit = self.fit
         columns = [*fit.columns[: fit.design.intercept], *self._coding.expand(formula.terms)]
         names = [column.name for column in columns]
@@ -139,11 +149,12 @@ class _Submodels:
             return None
         matrix = np.column_stack([self._columns[name] for name in names])
         kept, q, inverse = independent(matrix, np.zeros(len(names)))
+        if name not in (names := [names[place] for place in kept]):
+            return None
         explained, df = q.T @ self._outcome, fit.df_resid + len(fit.kept) - len(kept)
         ss_resid = fit.solution.ss_resid + np.square(self._outcome - q @ explained).sum()
-        covariance = Covariance(np.eye(len(kept)) * ss_resid / df, df)
-        names = [names[place] for place in kept]
-        return Estimates(names, inverse @ explained, inverse, covariance, fit.spec.level)
+        weights = inverse[names.index(name)]
+        return weights @ explained, np.hypot.reduce(np.abs(weights)) * np.sqrt(ss_resid / df), df
 
 
 def _summary(curve: SpecificationCurve, as_written: float) -> str:

@@ -1,5 +1,6 @@
 """The event-study picture: a coefficient for each period, against a base period at zero."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from nbreg.errors import listing
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import times_of
 from nbreg.language.expressions import is_call
+from nbreg.language.functions import pooled_ends
 from nbreg.language.terms import Term
 from nbreg.tables.naming import Naming, levels
 
@@ -28,6 +30,8 @@ class Events(NamedTuple):
     base: str
     time: str
     label: str
+    pooled: dict[str, str]
+    """The sign, ≤ or ≥, of each end that holds the periods beyond it in all models that have it."""
 
 
 class _Path(NamedTuple):
@@ -54,7 +58,15 @@ def event_study(columns: Sequence[tuple[str, Fit, Any]], naming: Naming) -> Even
     if time == "event" and is_call(paths[0].time.factor, ("event",)):
         outcomes = dict.fromkeys(naming.of(fit.design.outcome) for _, fit, _ in columns)
         time, label = "Periods since the start", f"{label} on {listing(outcomes, 'or', most=3)}"
-    return Events(Intervals(periods, series), axis, bases.pop()[1], time, label)
+    signs = {text: {_sign(path, text) for path in paths if text in path.times} for text in periods}
+    pooled = {text: shared.pop() for text, shared in signs.items() if len(shared) == 1}
+    return Events(Intervals(periods, series), axis, bases.pop()[1], time, label, pooled)
+
+
+def _sign(path: _Path, period: str) -> str:
+    factor = path.time.factor
+    ends = pooled_ends(factor) if is_call(factor, ("event",)) else ()
+    return dict(zip(ends, "≤≥", strict=False)).get(path.times[period], "")
 
 
 def _path(fit: Fit, shown: Collection[int], naming: Naming) -> _Path | None:
@@ -97,10 +109,11 @@ def draw_events(events: Events) -> Any:
         keys += panel.plot(x, estimates.values, **mark(model))
     panel.plot(base, 0, "o", markersize=6, markerfacecolor="white", markeredgecolor=INK)
     every = -(-len(periods) * max(5, *map(len, periods)) // (5 * _MOST_TICKS))
-    ticks = slice(periods.index(events.base) % every, None, every)
-    panel.set_xticks(
-        times[ticks], [text.replace("-", "−", text[0] == "-") for text in periods[ticks]]
-    )
+    ends = [place for place, text in enumerate(periods) if events.pooled.get(text)]
+    regular = range(periods.index(events.base) % every, len(periods), every)
+    ticks = sorted(ends + [p for p in regular if all(abs(p - end) >= every for end in ends)])
+    texts = [events.pooled.get(text, "") + re.sub("^-", "−", text) for text in periods]
+    panel.set_xticks(times[ticks], [texts[place] for place in ticks])
     panel.set(xlabel=events.time, ylabel=f"Coefficient of {events.label}")
     if len(series) > 1:
         legend(figure, keys, list(series))
