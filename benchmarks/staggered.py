@@ -56,25 +56,27 @@ def accuracy(samples: int = 500, units: int = 100) -> None:
         row([method or "two-way", *(f"{value:.3f}" for value in values), f"{covers.mean():.1%}"])
 
 
-def rejections(samples: int = 500) -> None:
+def rejections() -> None:
     """Test a true null at 5% with 12 units, whose noise differs up to threefold."""
-    tests = {"wald": 999, "wild": 999, "jackknife": 999, "permutation": 19}  # with their draws
-    heading(f"Rejections in {samples} samples", "starts", "estimator", *tests)
+    samples = {"wald": 500, "wild": 500, "jackknife": 500, "permutation": 200}
+    heading("Rejections", "starts", "estimator", *samples)
     for treated in ([4, 4, 4, 7, 7, 7], [4, 6, 8]):
         rng, starts = np.random.default_rng(1), np.pad(treated, (0, 12 - len(treated)))
-        frames = [panel(rng.permutation(starts), rng, effect=0) for _ in range(samples)]
+        frames = [panel(rng.permutation(starts), rng, effect=0) for _ in range(500)]
         for method in ("imputation", "callaway-santanna", "sun-abraham"):
-            p_values = []
-            for seed, frame in enumerate(frames, 1):
-                trend = 0.3 * frame.start + 0.2 * frame.period
-                rows = frame.assign(y=(frame.y - trend) * 3 ** (frame.unit / 11), law=1 * frame.law)
-                model = nbreg.regress("y ~ law", rows, panel="unit, period", did=method, seed=seed)
-                p_values += [
-                    model.update(draws=draws).test(f"law = 0 using {name}").tidy().p_value.item()
-                    for name, draws in tests.items()
-                ]
-            rates = (np.reshape(p_values, (samples, -1)) <= 0.05).mean(axis=0)
+            rates = [
+                np.mean([rejects(frames[seed], method, test, seed) for seed in range(size)])
+                for test, size in samples.items()
+            ]
             row([", ".join(map(str, treated)), method, *(f"{rate:.1%}" for rate in rates)])
+
+
+def rejects(frame: pd.DataFrame, method: str, test: str, seed: int) -> bool:
+    noise = frame.y - 0.3 * frame.start - 0.2 * frame.period
+    rows = frame.assign(y=noise * 3 ** (frame.unit / 11), law=1 * frame.law)
+    draws = 99 if test == "permutation" else 999  # Each permutation is a fit.
+    model = nbreg.regress("y ~ law", rows, panel="unit, period", did=method, draws=draws, seed=seed)
+    return bool(model.test(f"law = 0 using {test}").tidy().p_value.item() <= 0.05)
 
 
 def least_time(run: Callable[[], object], turns: int) -> float:

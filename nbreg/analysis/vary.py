@@ -98,7 +98,8 @@ def _read(parser: Parser, fit: Fit) -> tuple[int, list[Control]]:
 
 def _estimates(widest: Fit, name: str, formulas: Sequence[Formula]) -> pd.DataFrame:
     """Return the estimate columns of one coefficient, with a row for each formula."""
-    shortcut = _Submodels(widest) if _Submodels.serve(widest) else None
+    is_classical = widest.provides(Capability.LEAST_SQUARES) and widest.variance.is_classical
+    shortcut = _Submodels(widest) if is_classical and not widest.solution.is_perfect else None
     table = np.empty((len(formulas), len(ESTIMATE_COLUMNS)))
     by_df: dict[int, list[int]] = {}  # Models with the same degrees of freedom are tested at once.
     with counted(formulas, f"{len(formulas):,} models") as steps:
@@ -125,13 +126,7 @@ def _columns(estimates: Estimates) -> Array:
 
 
 class _Submodels:
-    """Least squares on some of a fit's columns, from its R factor and without the data."""
-
-    @staticmethod
-    def serve(fit: Fit) -> bool:
-        """Tell whether the R factor holds all that a smaller model's estimates and errors need."""
-        is_classical = fit.provides(Capability.LEAST_SQUARES) and fit.variance.is_classical
-        return is_classical and not fit.solution.is_perfect
+    """Least squares with classical errors on some of a fit's columns, from its R factor alone."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self._coding = fit, Coding(fit.spec, fit.sample)

@@ -151,10 +151,8 @@ class Window:
         """Return the columns' weighted residuals from the lines, and their rounding errors."""
         residuals, lengths = [], np.zeros(columns.shape[1])
         for line in self.lines:
-            roots, values = (
-                np.sqrt(line.side.kernel(self.bandwidths.main)),
-                columns[line.side.places],
-            )
+            roots = np.sqrt(line.side.kernel(self.bandwidths.main))
+            values = columns[line.side.places]
             residuals.append(line.residuals(values) * roots[:, None])
             lengths += np.linalg.norm(values * roots[:, None], axis=0)
         return np.vstack(residuals), _ROUNDING * lengths
@@ -220,8 +218,6 @@ def optimal_bandwidths(sides: Sequence[Side], column: Array) -> Bandwidths:
             bias += side.sign ** (power + 1) * leak * (higher.maps[-1] @ values)
             doubt += 3 * leak**2 * higher.variance(higher.maps[-1], values) if chosen else 0
         with np.errstate(all="ignore"):
-            ratio = np.divide(
-                (2 * power + 1) * variance, 2 * (degree + 1 - power) * (bias**2 + doubt)
-            )
+            ratio = np.divide((power + 0.5) * variance, (degree + 1 - power) * (bias**2 + doubt))
         chosen.append(_bounded(sides, pilot * ratio ** (1 / (2 * degree + 3)), degree))
     return Bandwidths(chosen[2], chosen[1])

@@ -134,8 +134,11 @@ class _Units:
         controls = self.weights * is_control[self.cohorts]
         comparison = compared(treated, controls, self.covariates[period])
         if comparison is None:
+            panel = self.panel
+            rows = np.flatnonzero(panel.is_on & (self.cohorts[panel.units] == cohort))
+            start = panel.adoption.place(1, rows[panel.periods[1][rows].argmin()])
             raise NbregError(
-                f"The covariates set {self.panel.cohort_name(cohort)} apart from its controls, so "
-                "some of its units have none like them. Use fewer covariates, or did: imputation."
+                f"The covariates set the cohort first treated in {start} apart from its controls, "
+                "so some of its units have none like them. Use fewer, or did: imputation."
             )
         return comparison

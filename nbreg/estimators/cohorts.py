@@ -82,18 +82,19 @@ class Panel:
         self.sample, self.design, self.factor = task.sample, task.design, factor
         self.rows = rows = task.sample.rows(_PURPOSE)
         self.unit, self.time = task.sample.needs.index
-        self.adoption = task.sample.adoption(treatment_of(factor))
+        adoption = task.sample.adoption(treatment_of(factor))
         self.assigned, sources = task.reassigned or (rows, slice(None))
         """The rows with the treatment that a permutation test gives them, or else their own."""
-        self.adoption = replace(self.adoption, starts=self.adoption.starts[sources])
+        self.adoption = replace(adoption, starts=adoption.starts[sources])
         self.is_on, self.is_never = self.adoption.is_on, never_treated(self.adoption)
         self.units = rows.codes(self.unit).astype(np.intp)
         self.outcome = rows.numbers(self.design.outcome) - self.design.offsets(rows)
         self.weights = task.weighting.of(rows) if task.weighting else np.ones(rows.n)
         self.effects = {effect.key: rows.codes(effect.key) for effect in task.problem.effects}
         self.covariates = [c for c in self.design.columns if c.term != Term((factor,))]
+        self._check()
 
-    def check(self) -> None:
+    def _check(self) -> None:
         """Refuse a treatment that has another base, and an outcome that cannot be compared."""
         category = self.design.categories.get(self.factor)
         base = BASE_PERIOD if is_call(self.factor, ("event",)) else 0
@@ -181,12 +182,6 @@ class Panel:
             np.maximum.at(largest, cell_targets[:-1], np.dstack([treated[:-1], later]))
             ends.append(largest[:size])
         return (ends[0] == -ends[1]).any(axis=1)
-
-    def cohort_name(self, cohort: int) -> str:
-        """Name a cohort that has treated rows by the period of the first."""
-        rows = np.flatnonzero(self.is_on & (self.cohorts[1][self.units] == cohort))
-        first = rows[self.periods[1][rows].argmin()]
-        return f"the cohort first treated in {self.adoption.place(1, first)}"
 
     def cohort_notes(self) -> Iterator[str]:
         """Say what limits the estimators that compare each cohort with its own base period."""

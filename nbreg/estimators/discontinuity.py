@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nbreg.design.coding import Regressor
-from nbreg.design.design import Design
 from nbreg.design.rows import Rows
 from nbreg.display.numbers import text
 from nbreg.engine.blocked import Array
@@ -94,8 +93,7 @@ class CutoffData:
     def optimal_bandwidths(self) -> Bandwidths:
         """Choose the bandwidths for the estimate itself, with its covariates and its treatment."""
         pilot = pilot_bandwidth(self.sides)
-        column = self.estimate(Bandwidths(pilot, pilot)).linearised
-        return optimal_bandwidths(self.sides, column)
+        return optimal_bandwidths(self.sides, self.estimate(Bandwidths(pilot, pilot)).linearised)
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +216,8 @@ class Discontinuity(Estimator):
                 f"{error.message}. {fix}",
                 self.jump.at,
             ) from None
-        row = data.treatment or replace(self._dummy(task.design), name="jump")
+        dummies = (column for column in task.design.slopes if column.plain == self.jump)
+        row = data.treatment or replace(next(dummies), name="jump")
         if len(estimate.kept) > (near := sum(estimate.counts)) / _LEAST_ROWS_EACH:
             raise NbregError(
                 f"The bandwidth holds {near:,} rows, too few for {len(estimate.kept)} covariates: "
@@ -226,9 +225,6 @@ class Discontinuity(Estimator):
                 "widen the bandwidth."
             )
         return task.regress().extended(AtCutoff, data=data, local=estimate, row=row)
-
-    def _dummy(self, design: Design) -> Regressor:
-        return next(column for column in design.slopes if column.plain == self.jump)
 
     def _data(self, task: Task) -> CutoffData:
         design, rows = task.design, task.sample.rows(PURPOSE)

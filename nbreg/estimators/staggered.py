@@ -1,7 +1,7 @@
 """What the estimators for staggered adoption share: effects in place of slopes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,8 +54,8 @@ class Effects(NamedTuple):
     """The rows that all treated rows are compared with, if those are the same for all."""
     slopes: int = 0
     """The parameters beyond the effects of unit and period, for the scale of clustered errors."""
-    through_shares: OfRows | None = None
-    """What the rows add through the cohorts' shares, if `influence` takes those as fixed."""
+    whole_influence: OfRows | None = None
+    """The influence with the cohorts' shares as estimates, if `influence` takes them as fixed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +82,13 @@ class AverageEffects(Solution):
     def scores(self, block: Block) -> Array:
         return self.found.influence(block.rows.at) @ self.to_basis
 
-    def whole_influence(self, block: Block) -> Array:
-        """Return the scores with the cohorts' shares taken as estimates."""
-        shares, scores = self.found.through_shares, self.scores(block)
-        return scores + shares(block.rows.at) @ self.to_basis if shares else scores
+    def factors(self, block: Block) -> tuple[Array, Array]:
+        return block.values, np.zeros(block.rows.n)  # No one residual serves all effects.
+
+    def with_estimated_shares(self) -> "AverageEffects":
+        """Return the solution whose scores show the noise of a cohort of a single unit too."""
+        influence = self.found.whole_influence or self.found.influence
+        return replace(self, found=self.found._replace(influence=influence))
 
     def decided_alone(self, way: Grouping, notable: Directions) -> Array:
         """Return what is particular to the effects whose rows or controls lie in one cluster."""
@@ -95,9 +98,8 @@ class AverageEffects(Solution):
                 f"Clusters of {key_label(way.key)} cannot go with did: {_WHOLE_UNITS} Cluster by "
                 f"{panel.unit}, or by groups of them."
             )
-        is_alone = panel.rest_on_one_cluster(
-            panel.rows.codes(way.key), ~panel.is_on if controls is None else controls
-        )[self.kept]
+        is_control = ~panel.is_on if controls is None else controls
+        is_alone = panel.rest_on_one_cluster(panel.rows.codes(way.key), is_control)[self.kept]
         basis = np.linalg.qr(self.root[np.argsort(is_alone)].T)[0]
         return basis.T[np.count_nonzero(~is_alone) :]
 
@@ -186,7 +188,6 @@ class Staggered(Estimator):
 
     def solve(self, task: Task) -> Solution:
         panel, width = Panel(task, self.factor), task.design.width
-        panel.check()
         found = self.estimate(panel)
         size = len(found.places)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
+from nbreg.engine.blocked import Array
 from nbreg.engine.contrasts import EffectsRegression
 from nbreg.engine.crossed import Crossed
 from nbreg.errors import NbregError, count
@@ -62,25 +63,29 @@ class SunAbraham(Staggered):
         contrasts[-1] -= contrasts.sum(axis=0)
         on_levels = [np.zeros((size, len(places))) for size in regression.sizes]
         on_levels[0] = contrasts.reshape(targets.size, -1)[has_rows]
-        weights = regression.contrast_weights(
-            on_levels, np.zeros((len(panel.covariates), len(places)))
-        )
+        on_covariates = np.zeros((len(panel.covariates), len(places)))
+        weights = regression.contrast_weights(on_levels, on_covariates)
         table = np.zeros(targets.shape)
         table[has_rows.reshape(table.shape)] = regression.effects(panel.outcome)[0]
         table -= table[-1]
         table -= table[np.arange(len(table)), panel.base_periods, None]
         values = shares * table.ravel() @ is_in_effect
         by_cell = (table.reshape(-1, 1) - values) * is_in_effect / (cell_weights @ is_in_effect)
+        influence = times_residuals(weights, regression.residuals(panel.outcome))
+
+        def whole_influence(rows: slice | Array) -> Array:
+            return influence(rows) + by_cell[panel.cells[rows]] * panel.weights[rows, None]
+
         return Effects(
             places,
             values,
             weights,
-            times_residuals(weights, regression.residuals(panel.outcome)),
+            influence,
             regression.rank,
             [*panel.absorbed_note(regression), *panel.cohort_notes()],
             controls=panel.is_never,
             slopes=dummies + len(regression.kept),
-            through_shares=lambda rows: by_cell[panel.cells[rows]] * panel.weights[rows, None],
+            whole_influence=whole_influence,
         )
 
 

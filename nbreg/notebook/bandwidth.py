@@ -29,7 +29,10 @@ class Bandwidth(Knob):
             "optimal", lambda: self.state.set("bandwidth", ""), "Minimise the mean squared error"
         )
         self._picture = self.kit.make(widgets.HTML, "nbreg-picture")
-        self.widget = self.stack(self.kit.box("nbreg-row", self.row, self._optimal), self._picture)
+        self._readout = self.kit.make(widgets.HTML)
+        self._heading = self.kit.box("nbreg-row nbreg-centre", self._readout, self._optimal)
+        self.row = self.kit.box("nbreg-ruler")  # In this the slider spans the picture's axis.
+        self.widget = self.stack(self.row, self._picture)
         self._steps: list[float] = []
         self._ratio = 1.0
         self._curve: tuple[Hashable, Array] | None = None
@@ -46,6 +49,8 @@ class Bandwidth(Knob):
             self._steps = [_rounded(step * (first + j)) for j in range(curve.POINTS)]
             self._ratio = bias / main
         self.slide("Bandwidth", self._steps, _rounded(main), self._moved)
+        self.row.children = [self._heading, self._slider]
+        self._slider.readout, self._readout.value = False, f"{_rounded(main):g}&ensp;"
         self._optimal.disabled = not fit.spec.bandwidth
 
     def _bandwidths(self, main: float) -> Bandwidths:
@@ -92,6 +97,5 @@ def _estimate_with(fit: Fit, bandwidths: Bandwidths) -> Array:
         covariance = fit.variance.of(local, fit.sample)
     except NbregError:
         return np.full(3, np.nan)
-    return _with_interval(
-        replace(fit.estimates, values=np.array([local.value]), covariance=covariance)
-    )
+    estimates = replace(fit.estimates, values=np.array([local.value]), covariance=covariance)
+    return _with_interval(estimates)

@@ -78,7 +78,7 @@ class Variance(ABC):
     def using(self, method: str) -> VcovSpec | None:
         """Return the `se` of this kind with one of the `REFINEMENTS`, or None if it has none."""
         if method in methods_of(self.se.kind):
-            return replace(self.se, method=method)
+            return replace(self.se, method=method, is_implied=False)
         has_independent_rows = not (self.se.clusters or self.allows_serial_correlation)
         return VcovSpec(method) if method in SE_KINDS and has_independent_rows else None
 

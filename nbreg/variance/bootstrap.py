@@ -50,10 +50,8 @@ class _Bootstrap(Variance):
         draw: Callable[[np.random.Generator], Array],
     ) -> Covariance:
         """Estimate the model on each `draw` of how many times every unit counts."""
-        refits, rng = (
-            reweighting(solution, task, self.spec, way),
-            np.random.default_rng(self.spec.seed),
-        )
+        refits = reweighting(solution, task, self.spec, way)
+        rng = np.random.default_rng(self.spec.seed)
         steps, failures, cause = [], 0, _LOST
         with counted(range(self.spec.draws), "the bootstrap") as numbers:
             for _ in numbers:

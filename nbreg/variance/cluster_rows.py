@@ -11,6 +11,7 @@ from nbreg.engine.blocked import Array, Block, BlockedMatrix, Grouping, times
 from nbreg.engine.least_squares import Problem, Regression, least_squares
 from nbreg.engine.qr import upper
 from nbreg.estimators.base import Solution
+from nbreg.language.expressions import Expr
 
 
 def split_effects(
@@ -20,6 +21,18 @@ def split_effects(
     effects = solution.problem.effects
     is_nested = {e.key: way is not None and sample.is_nested(e.key, way.key) for e in effects}
     return [e for e in effects if is_nested[e.key]], [e for e in effects if not is_nested[e.key]]
+
+
+def owners(sample: Sample, inner: Expr, outer: Expr) -> Array:
+    """Return, for each group of `inner`, the place of the group of `outer` that it lies in."""
+    size = len(sample.groups(inner))
+
+    def per_block(rows: Rows) -> Array:
+        places = np.zeros(size, int)
+        places[rows.codes(inner)] = rows.codes(outer)
+        return places
+
+    return sample.once(("owners", inner, outer), lambda: sample.reduce(per_block, np.maximum))
 
 
 @dataclass(frozen=True, eq=False)

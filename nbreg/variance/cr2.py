@@ -5,12 +5,11 @@ they would have the errors' covariance. The stretch is the identity outside the 
 cluster's regressors, so a few condensed rows stand in for the cluster.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nbreg.design.rows import Rows
 from nbreg.design.sample import Sample
 from nbreg.engine.blocked import Array, Block, Grouping, gram
 from nbreg.errors import NbregError, count
@@ -20,7 +19,7 @@ from nbreg.inference.distributions import Statistic, t_critical, t_tail
 from nbreg.inference.estimates import Estimates
 from nbreg.registry import Capability, Need
 from nbreg.variance.cluster import RefinedCluster
-from nbreg.variance.cluster_rows import WholeBasis, condensed, split_effects
+from nbreg.variance.cluster_rows import WholeBasis, condensed, owners, split_effects
 
 MOST_LEVELS = 1_000
 _MOST_SUMS = 2**26
@@ -85,12 +84,15 @@ class BellMcCaffrey(RefinedCluster):
                 (rows[:, :-1], rows[:, :-1], np.eye(len(rows)), rows[:, -1])
                 for rows in condensed(solution, way, basis.weighted)
             ]
-        dummies = _dummies(nested, places)
         mean_weight = solution.total_weight / sample.n
 
         def columns(block: Block) -> Array:
             values = basis.unweighted(block) * np.sqrt(mean_weight)
-            plain = np.hstack([*dummies(block), values[:, :-1]])
+            dummies = [  # The clusters share these columns for their own nested effects.
+                place[block.rows.codes(effect.key), None] == np.arange(place.max() + 1)
+                for effect, place in zip(nested, places, strict=True)
+            ]
+            plain = np.hstack([*dummies, values[:, :-1]])
             weights = 1 if block.weights is None else block.weights[:, None] / mean_weight
             return np.hstack([plain, plain * weights, values[:, -1:]])
 
@@ -121,24 +123,8 @@ def _check_size(clusters: int, k: int, crossing: int, local: int) -> None:
 
 def _places_in_cluster(sample: Sample, effect: Grouping, way: Grouping) -> Array:
     """Number the levels of a nested effect from zero within each cluster."""
-
-    def owners_in(rows: Rows) -> Array:
-        owners = np.zeros(effect.size, int)
-        owners[rows.codes(effect.key)] = rows.codes(way.key)
-        return owners
-
-    owners = sample.reduce(owners_in, lambda a, b: np.maximum(a, b))
-    return np.argsort(np.argsort(owners)) - np.searchsorted(np.sort(owners), owners)
-
-
-def _dummies(
-    effects: Sequence[Grouping], places: Sequence[Array]
-) -> Callable[[Block], list[Array]]:
-    """Return what makes a block's dummies of nested effects, in columns that clusters share."""
-    return lambda block: [
-        place[block.rows.codes(effect.key), None] == np.arange(place.max() + 1)
-        for effect, place in zip(effects, places, strict=True)
-    ]
+    clusters = owners(sample, effect.key, way.key)
+    return np.argsort(np.argsort(clusters)) - np.searchsorted(np.sort(clusters), clusters)
 
 
 def _inverse_root(matrix: Array) -> Array:

@@ -62,15 +62,13 @@ class Refits:
         refit = self.estimator.solve(self._reweighted(np.maximum(multipliers, least)))
         (slopes, ancillary, root), new = self.solution.parameters, refit.parameters
         columns = self.solution.problem.pick(self.solution.problem.regressors)
-        ours, theirs = (
-            s.coordinates @ columns[:, self.solution.kept] for s in (self.solution, refit)
-        )
+        kept = columns[:, self.solution.kept]
+        ours, theirs = self.solution.coordinates @ kept, refit.coordinates @ kept
         to_new_basis = np.linalg.solve(ours.T, theirs.T).T
         steps = np.linalg.lstsq(to_new_basis, new.slopes.T - to_new_basis @ slopes.T)[0]
         step = np.append(steps.T, new.ancillary - ancillary)
-        lost = block_diag(
-            *[null_space(to_new_basis).T] * len(slopes), np.zeros((0, len(ancillary)))
-        )
+        unknown = null_space(to_new_basis).T
+        lost = block_diag(*[unknown] * len(slopes), np.zeros((0, len(ancillary))))
         if root is not None:
             step, lost = np.linalg.solve(root, step), np.linalg.solve(root, lost.T).T
         if compares_groups and root is not None and new.root is not None:

@@ -11,11 +11,11 @@ from nbreg.engine.blocked import Array, add_by_group, gram
 from nbreg.errors import NbregError, count, listing
 from nbreg.estimators.base import Label, Solution
 from nbreg.inference.covariance import Covariance
-from nbreg.language.expressions import Computed, Expr
 from nbreg.language.spec import Spec
 from nbreg.language.terms import Formula, Term
 from nbreg.variance.base import Sums, Variance
 from nbreg.variance.cluster import grouping, groups_of
+from nbreg.variance.cluster_rows import owners
 
 
 class Stratified(Variance):
@@ -43,13 +43,13 @@ class Stratified(Variance):
 
     def sums(self, sample: Sample) -> list[Sums]:
         (term,), key, drawn = self.se.clusters, self.strata.key, self._drawn(sample)
-        scales = (drawn / (drawn - 1))[_stratum_of(sample, term.key, key)]
+        scales = (drawn / (drawn - 1))[owners(sample, term.key, key)]
         return [Sums(term.key, 1, scales), Sums(key, -1, 1 / (drawn - 1))]
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         (term,), key = self.se.clusters, self.strata.key
         drawn = self._drawn(sample)
-        units, stratum = grouping(sample, term.key), _stratum_of(sample, term.key, key)
+        units, stratum = grouping(sample, term.key), owners(sample, term.key, key)
         (sums,), preview = meats.cluster_sums(solution, [units])
         totals = np.zeros((solution.size, len(drawn)))
         add_by_group(totals, stratum, sums)
@@ -74,7 +74,7 @@ class Stratified(Variance):
         design = Sample(sample.source, Needs.of([outline], (), ()))
         strata = sample.groups(key)
         places = design.groups(key).locate(strata.labels(np.arange(len(strata))), key)
-        drawn = np.bincount(_stratum_of(design, term.key, key))[places]
+        drawn = np.bincount(owners(design, term.key, key))[places]
         if lone := [strata.texts[place] for place in sample.order(key) if drawn[place] == 1]:
             raise NbregError(
                 f"A stratum needs two or more units to show their variance, and there is only one "
@@ -83,13 +83,3 @@ class Stratified(Variance):
                 self.strata.factors[0].at,
             )
         return drawn
-
-
-def _stratum_of(sample: Sample, units: Expr, strata: Expr) -> Array:
-    """Return the place of each unit's stratum among the sample's strata."""
-
-    def learn() -> Array:
-        places = Computed("stratum", lambda rows: rows.codes(strata).astype(float))
-        return np.rint(sample.group_means(places, units)).astype(int)
-
-    return sample.once(("strata", units, strata), learn)

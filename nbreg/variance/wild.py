@@ -13,6 +13,7 @@ import numpy as np
 
 from nbreg.design.sample import Sample
 from nbreg.engine.blocked import Array, Block, Grouping, add_by_group
+from nbreg.engine.meats import cluster_sums
 from nbreg.errors import NbregError, count
 from nbreg.estimators.base import Solution
 from nbreg.estimators.staggered import AverageEffects
@@ -22,7 +23,7 @@ from nbreg.inference.estimates import Estimates
 from nbreg.registry import Capability, Need
 from nbreg.sources.progress import working
 from nbreg.variance.cluster import RefinedCluster
-from nbreg.variance.cluster_rows import by_cluster, condensed, split_effects
+from nbreg.variance.cluster_rows import by_cluster, split_effects
 
 MOST_CLUSTERS = 1_000
 _MOST_SUMS = 2**25
@@ -47,8 +48,7 @@ class WildCluster(RefinedCluster):
 
     def estimate(self, solution: Solution, sample: Sample) -> Covariance:
         way, usual = self.one_way(sample), super().estimate(solution, sample)
-        size, draws = way.size, self.spec.draws
-        sums = self._cluster_sums(solution, sample, way)
+        size, draws, sums = way.size, self.spec.draws, self._cluster_sums(solution, sample, way)
         if is_complete := 2**size <= draws:
             bits = np.arange(2**size)[:, None] >> np.arange(size) & 1
         else:
@@ -60,8 +60,14 @@ class WildCluster(RefinedCluster):
         """Return the `products`, `level_sums` and `level_fits` of the draws, from one pass."""
         size, k, effects = way.size, solution.size, solution.problem.effects
         # Q and û sum to zero over each level that lies within one cluster.
-        crossing = split_effects(solution, sample, way)[1]
-        _check_size(size, k, sum(effect.size for effect in effects) if crossing else 0)
+        crossing = split_effects(solution, sample, way)[1] if solution.absorbed else []
+        levels = sum(effect.size for effect in effects) if crossing else 0
+        if (needed := size * (k + levels) * (k + 1)) > _MOST_SUMS or size > MOST_CLUSTERS:
+            raise NbregError(
+                f"The wild bootstrap takes at most {MOST_CLUSTERS:,} clusters, and {_MOST_SUMS:,} "
+                f"sums for them. This model has {size:,} clusters and needs {needed:,}. With many "
+                "clusters the usual p-values hold: take out using wild."
+            )
 
         def per_chunk(blocks: Iterator[Block]) -> list[Array]:
             products = np.zeros((size, k + 1, k + 1))
@@ -78,7 +84,7 @@ class WildCluster(RefinedCluster):
 
         products, *sums = solution.matrix.fold(per_chunk, lambda a, b: list(map(np.add, a, b)))
         if not (crossing and solution.absorbed):
-            return _without_levels(products)
+            return [products, np.zeros((0, size, k + 1)), np.zeros((0, size, k))]
         by_key = {effect.key: total for effect, total in zip(crossing, sums, strict=True)}
         every = [
             by_key.get(e.key, np.zeros((e.size * size, k + 1))).reshape(e.size, -1) for e in effects
@@ -99,30 +105,10 @@ class WildScores(WildCluster):
     title, needs = "Wild score bootstrap", Need((Capability.SCORES,))
 
     def _cluster_sums(self, solution: Solution, sample: Sample, way: Grouping) -> list[Array]:
-        _check_size(way.size, solution.size, 0)
         assert isinstance(solution, AverageEffects)
-        squares = [rows.T @ rows for rows in condensed(solution, way, Block.weighted)]
-
-        def per_block(block: Block) -> Array:
-            sums = np.zeros((solution.size, way.size))
-            add_by_group(sums, block.rows.codes(way.key), solution.whole_influence(block))
-            return sums.T
-
-        return _without_levels(np.dstack([squares, solution.matrix.total(per_block)]))
-
-
-def _without_levels(products: Array) -> list[Array]:
-    size, k, _ = products.shape
-    return [products, np.zeros((0, size, k + 1)), np.zeros((0, size, k))]
-
-
-def _check_size(clusters: int, k: int, levels: int) -> None:
-    if (needed := clusters * (k + levels) * (k + 1)) > _MOST_SUMS or clusters > MOST_CLUSTERS:
-        raise NbregError(
-            f"The wild bootstrap takes at most {MOST_CLUSTERS:,} clusters, and {_MOST_SUMS:,} sums "
-            f"for them. This model has {clusters:,} clusters and needs {needed:,}. With many "
-            "clusters the usual p-values hold: take out using wild."
-        )
+        products, *no_levels = super()._cluster_sums(solution, sample, way)
+        (products[:, :, -1],), _ = cluster_sums(solution.with_estimated_shares(), [way])
+        return [products, *no_levels]
 
 
 class _Draws(NamedTuple):
@@ -181,10 +167,8 @@ class _Draws(NamedTuple):
         the interval spans them. It also tries the null of the table's p-value, which is `distance`
         below. A draw's estimate is linear in such a distance, and its variance quadratic.
         """
-        residuals, tested = np.eye(len(unit) + 1)[-1], unit[:, None]
-        pairs = zip(
-            self.redrawn(tested, residuals), self.redrawn(tested, np.append(unit, 0)), strict=True
-        )
+        residuals, at_gap, tested = np.eye(len(unit) + 1)[-1], np.append(unit, 0), unit[:, None]
+        pairs = zip(*(self.redrawn(tested, mix) for mix in (residuals, at_gap)), strict=True)
         parts = [
             [a[:, 0], b[:, 0], *map(partial(np.einsum, "bgj,bgj->b"), (s, s, t), (s, t, t))]
             for (a, s), (b, t) in pairs

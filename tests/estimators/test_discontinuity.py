@@ -54,6 +54,19 @@ def test_a_fuzzy_design_is_the_ratio_of_two_jumps_after_covariates():
     assert "is weak" in str(nbreg.regress("y ~ 1 | w ~ jump(x, 0)", DATA))
 
 
+def test_a_fuzzy_bandwidth_is_that_of_the_outcome_less_the_effect():
+    rng = np.random.default_rng(2)
+    x, noise = rng.normal(size=(2, 2000))
+    d = 1 * (rng.random(2000) < np.where(x >= 0, 0.8, 0.1))
+    frame = pd.DataFrame({"x": x, "d": d, "y": 2 * d + x * abs(x) + noise})
+    fuzzy = nbreg.regress("y ~ 1 | d ~ jump(x, 0)", frame)
+    sharp = nbreg.regress("I(y - 2*d) ~ jump(x, 0)", frame)
+    assert_allclose(fuzzy.glance().bandwidth, sharp.glance().bandwidth, rtol=0.05)
+    # A larger effect and another level leave the estimate's error, and so the bandwidth, alone.
+    moved = nbreg.regress("I(y + 100 + 5*d) ~ 1 | d ~ jump(x, 0)", frame)
+    assert_allclose(moved.glance().bandwidth, fuzzy.glance().bandwidth)
+
+
 def test_units_and_the_place_of_the_cutoff_do_not_matter():
     plain = nbreg.regress("y ~ jump(x, 0) + z", DATA)
     moved = DATA.assign(x=1e3 * DATA.x - 5e6, y=DATA.y + 1e6, z=DATA.z * 1e-9)

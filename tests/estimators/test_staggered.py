@@ -290,6 +290,17 @@ def test_the_estimators_share_their_rows_and_their_picture():
     assert "parallel trends" in sentence
 
 
+def test_the_picture_marks_the_ends_that_all_models_pool():
+    def ticks(*terms):
+        table = nbreg.compare(*(fit("imputation", term) for term in terms))
+        return [
+            tick.get_text() for tick in table.plot("coefficients").figure.axes[0].get_xticklabels()
+        ]
+
+    assert ticks("event(law, -2, 1)", "event(start, -2, 1)") == ["≤−2", "−1", "0", "≥1"]
+    assert ticks("event(law, -2, 1)", "event(law, -2, 2)") == ["≤−2", "−1", "0", "1", "≥2"]
+
+
 def test_pre_leaves_out_a_period_that_one_unit_decides():
     result = fit("imputation", "event(law)", DATA[(DATA.start != 2007) | (DATA.firm == 2)])
     assert list(result.se.index[result.se.isna()]) == ["event[-6]", "event[-5]"]

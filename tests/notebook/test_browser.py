@@ -172,6 +172,20 @@ def test_a_drag_moves_nothing_but_numbers_and_the_keyboard_works(jupyter):
     assert_now(jupyter, female(12.5))
 
 
+def test_a_bandwidths_handle_stands_over_its_marker_and_the_controls_vary(jupyter):
+    cell = "%%regress wage2\nlwage ~ jump(IQ, 100) + educ\nbandwidth: 10\nexplore"
+    page = jupyter.run("cutoff.ipynb", LOAD, cell)
+    handle, marker = page.locator(".noUi-handle:visible"), page.locator(".nbreg-marker circle")
+    handle.press("ArrowRight")
+    expect(page.locator(".nbreg-cell")).to_contain_text("bandwidth: 10.5")
+    press(page, "Vary the controls")
+    expect(page.locator(".nbreg-live")).to_contain_text("In 2 models the coefficient of jump")
+    expect(page.locator(".nbreg-live img")).to_be_visible()
+    boxes = handle.bounding_box(), marker.bounding_box()
+    middles = [box["x"] + box["width"] / 2 for box in boxes]
+    assert middles[0] == pytest.approx(middles[1], abs=3)
+
+
 def test_typing_and_clicking_in_haste_lose_nothing(jupyter):
     slowly = """import time, nbreg.fitting
 fit = nbreg.fitting.Fitter.fit

@@ -1,6 +1,6 @@
 """`diagnose`, for a regression discontinuity: is anything but the outcome different across it?"""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -50,19 +50,13 @@ def diagnose(fit: Fit, text: str = "") -> Answer:
 
     def write() -> Report:
         header = [Cell(), Cell("Null hypothesis"), *statistic_headings(fit), Cell("Verdict")]
-        rows = [
-            [
-                Cell(described[key][0]),
-                Cell(described[key][1]),
-                *statistic_cells(fit, test),
-                Cell("rejected" if rejects(fit, test) else "not rejected"),
-            ]
-            for key, test in tests.items()
-        ]
-        verdicts = {key: rejects(fit, test) for key, test in tests.items()}
-        labels = {key: label for key, (label, _) in described.items()}
+        rows = []
+        for key, test in tests.items():
+            verdict = Cell("rejected" if rejects(fit, test) else "not rejected")
+            rows.append([*map(Cell, described[key]), *statistic_cells(fit, test), verdict])
+        rejected = {key: described[key][0] for key, test in tests.items() if rejects(fit, test)}
         table = Table([header], [rows] if rows else [], "Diagnostics", notes=notes)
-        return Report([table, *_findings(verdicts, labels, running)])
+        return Report([table, *_findings(tests, rejected, running)])
 
     return Answer(tidy_tests(tests), write)
 
@@ -107,25 +101,22 @@ def _bunching(fit: Fit, solution: AtCutoff, clusters: Array | None) -> tuple[flo
         return float(scores.sum() / np.sqrt(variance)), float(np.divide(limits[1], limits[0]))
 
 
-def _findings(
-    verdicts: dict[str, bool], labels: dict[str, str], running: str
-) -> Iterator[Paragraph]:
-    """Say what the tests mean. `verdicts` tells for each whether it rejects."""
-    if "bunching" in verdicts:
+def _findings(keys: Collection[str], rejected: dict[str, str], running: str) -> Iterator[Paragraph]:
+    """Say what the tests mean. `rejected` has the label of each one that rejects."""
+    if "bunching" in keys:
         text = (
             f"Rows seem to pile up on one side. If {running} can be steered across the cutoff, the "
             "two sides differ in more than the treatment. Heaps at round values can also do this."
-            if verdicts["bunching"]
+            if "bunching" in rejected
             else "There is too little evidence that rows pile up on one side of the cutoff."
         )
         yield Paragraph(text, "Bunching", in_paper="")
-    covariates = [key for key in verdicts if key != "bunching"]
     text = "To test that the two sides are alike, add variables that were fixed beforehand."
-    if jumping := [labels[key] for key in covariates if verdicts[key]]:
+    if jumping := [label for key, label in rejected.items() if key != "bunching"]:
         text = (
             f"There is a jump in {listing(jumping)}. What was fixed beforehand should not jump, so "
             "the two sides may not be alike. Among many tests, a few reject by chance."
         )
-    elif covariates:
+    elif set(keys) - {"bunching"}:
         text = "No covariate is found to jump, at the model's bandwidths."
     yield Paragraph(text, "Covariates", in_paper="")

@@ -47,7 +47,7 @@ class SpecificationCurve(NamedTuple):
         kinds = [
             (f"Significant at {level}", significant, {**dot, "color": COLOURS[0]}),
             ("Not significant", ~significant, {**dot, "marker": "s", "color": GREY}),
-            ("As written", written, ring),
+            ("This model", written, ring),
         ]
         keys = {
             name: curve.plot(ranks[chosen], values[chosen], linestyle="none", **style)[0]
@@ -58,9 +58,8 @@ class SpecificationCurve(NamedTuple):
         models, rows = np.nonzero(self.has_control[order])
         grid.vlines(ranks[models], rows - 0.3, rows + 0.3, INK, linewidth=width)
         grid.set_yticks(range(len(self.controls)), list(map(_shortened, self.controls)))
-        grid.set(
-            ylim=(len(self.controls) - 0.5, -0.5), xlabel="Models, in order of their estimates"
-        )
+        grid.set_ylim(len(self.controls) - 0.5, -0.5)
+        grid.set_xlabel("Models, in order of their estimates")
         grid.tick_params(axis="y", length=0)
         grid.grid(axis="y", color="#eeeeee")
         grid.set_axisbelow(True)
