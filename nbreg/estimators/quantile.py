@@ -135,7 +135,8 @@ class QuantileRegression(Estimator):
         rows = task.sample.rows("Quantile regression")
         ols, quantile = task.regress(), self.quantile
         to_outcome, (values, weights, _) = ols.problem.pick([-1])[:, 0], ols.matrix.block(rows)
-        x, y = times(values, ols.r_inverse), times(values, to_outcome)
+        y = times(values, to_outcome)
+        x = ols.factors(Block(values, None, rows))[0]  # It overwrites the values, to save memory.
         loss = CheckLoss(x, y, np.ones(rows.n) if weights is None else weights)
         some = slice(None, None, 1 + len(y) // 2_000)
         height = np.quantile(y[some] - x[some] @ ols.qty, quantile)
