@@ -1,62 +1,64 @@
 """Regression analysis that lives in a Jupyter notebook. Start with `%load_ext nbreg`."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.plots.base import Plot
-from nbreg.errors import NbregError
-from nbreg.keywords import Options
-from nbreg.language.spec import Spec
-from nbreg.model import Model, regress
-from nbreg.result import Result
-
-_IMPORTED_WHEN_USED = {
-    "Comparison": "comparison",
-    "compare": "comparison",
-    "describe": "description",
-    "restore": "pickling.records",
-    "Simulation": "simulation",
-    "simulate": "simulation",
-}
-"""The public names that a first regression does without, each with its module."""
-
 if TYPE_CHECKING:
-    from nbreg.comparison import Comparison, compare
-    from nbreg.description import describe
-    from nbreg.pickling.records import restore
-    from nbreg.simulation import Simulation, simulate
+    from nbreg.analysis.answers.answer import Answer as Answer
+    from nbreg.analysis.plots.base import Plot as Plot
+    from nbreg.comparison import Comparison as Comparison
+    from nbreg.comparison import compare as compare
+    from nbreg.description import describe as describe
+    from nbreg.errors import NbregError as NbregError
+    from nbreg.keywords import Options as Options
+    from nbreg.language.spec import Spec as Spec
+    from nbreg.model import Model as Model
+    from nbreg.model import regress as regress
+    from nbreg.pickling.records import restore as restore
+    from nbreg.result import Result as Result
+    from nbreg.simulation import Simulation as Simulation
+    from nbreg.simulation import simulate as simulate
 else:
+    _MODULES = {
+        "Answer": "analysis.answers.answer",
+        "Comparison": "comparison",
+        "Model": "model",
+        "NbregError": "errors",
+        "Options": "keywords",
+        "Plot": "analysis.plots.base",
+        "Result": "result",
+        "Simulation": "simulation",
+        "Spec": "language.spec",
+        "compare": "comparison",
+        "describe": "description",
+        "regress": "model",
+        "restore": "pickling.records",
+        "simulate": "simulation",
+    }
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> Any:
-        if name not in _IMPORTED_WHEN_USED:
+        """Import a public name when it is first used."""
+        if name not in _MODULES:
             raise AttributeError(f"module 'nbreg' has no attribute {name!r}")
-        return getattr(import_module(f"nbreg.{_IMPORTED_WHEN_USED[name]}"), name)
+        return getattr(import_module(f"nbreg.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*globals(), *_IMPORTED_WHEN_USED]
-
-
-__all__ = [
-    "Answer",
-    "Comparison",
-    "Model",
-    "NbregError",
-    "Options",
-    "Plot",
-    "Result",
-    "Simulation",
-    "Spec",
-    "compare",
-    "describe",
-    "regress",
-    "restore",
-    "simulate",
-]
+        return [*globals(), *__all__]
 
 
 def load_ipython_extension(shell: Any) -> None:
     """Add the magics and Tab completion to a shell. `%load_ext nbreg` calls this."""
-    from nbreg.notebook.extension import load
-
+    # Imports make many lasting objects, and searching them for garbage takes a fifth of the time.
+    pauses_collector = gc.isenabled() and not gc.get_freeze_count()
+    if pauses_collector:
+        gc.disable()
+    try:
+        from nbreg.notebook.extension import load
+    finally:
+        if pauses_collector:
+            gc.freeze()  # With the next line, this makes them old objects without a search.
+            gc.unfreeze()
+            gc.enable()
     load(shell)
