@@ -24,7 +24,7 @@ from nbreg.tables.naming import naming_of
 Measure = Callable[[Rows, Array], Sequence[Array]]
 """A measure takes rows and the case that each is in, and returns arrays with a row for each."""
 
-_BATCH = 10 * BLOCK
+_BATCH = 20 * BLOCK
 """Cases times rows that are worked on together, so few that they stay in the processor's cache."""
 
 
