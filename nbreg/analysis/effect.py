@@ -1,6 +1,6 @@
 """`effect`: how the outcome changes with a variable, through every term that holds it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -99,9 +99,13 @@ def effect(fit: Fit, text: str = "") -> Answer:
         return (elasticity if form else _absolute)(one, move).tidy()
 
     frame = for_each_outcome(fit, tabulate)
-    notes = [*_population_notes(fit, cases, narrowed), *_notes(fit, move, form)]
+    notes = [
+        *_population_notes(fit, cases, narrowed),
+        *_notes(fit, move, form),
+        *outside(fit, cases),
+    ]
     hints = list(_hints(fit, form))
-    return _answer(fit, frame, title, [*notes, *outside(fit, cases)], hints=hints)
+    return Answer(frame, lambda: Report([estimates_table(fit, frame, title, notes, hints=hints)]))
 
 
 def _every_effect(fit: Fit, cases: Cases) -> Answer:
@@ -133,7 +137,8 @@ def _every_effect(fit: Fit, cases: Cases) -> Answer:
         *_population_notes(fit, cases, narrowed),
         "A slope for a number; for a 0/1 variable or a category, the gap to the base group.",
     ]
-    return _answer(fit, every.tidy(), f"Average effects on {outcome_phrase(fit)}", notes, rows)
+    frame, title = every.tidy(), f"Average effects on {outcome_phrase(fit)}"
+    return Answer(frame, lambda: Report([estimates_table(fit, frame, title, notes)]), rows)
 
 
 def _population_notes(fit: Fit, cases: Cases, narrowed: Mapping[str, int]) -> Iterator[str]:
@@ -217,19 +222,6 @@ def _read_form(parser: Parser) -> str:
     raise parser.unexpected("percent or elasticity")
 
 
-def _answer(
-    fit: Fit,
-    frame: pd.DataFrame,
-    title: str,
-    notes: Sequence[str],
-    rows: Estimates | None = None,
-    hints: Sequence[str] = (),
-) -> Answer:
-    return Answer(
-        frame, lambda: Report([estimates_table(fit, frame, title, notes, hints=hints)]), rows
-    )
-
-
 def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
     logged = bool(form) and on_log_scale(fit)
     if form == "elasticity":
@@ -264,10 +256,6 @@ def _notes(fit: Fit, move: Move, form: str) -> Iterator[str]:
 def _hints(fit: Fit, form: str) -> Iterator[str]:
     outcome = fit.design.outcome
     described = outcome.label in fit.sample.source.labels or outcome in dict(fit.spec.labels)
-    if (
-        form
-        and fit.is_linear
-        and isinstance(outcome, Name)
-        and not (described or on_log_scale(fit))
-    ):
+    is_unknown = isinstance(outcome, Name) and not described
+    if form and fit.is_linear and is_unknown and not on_log_scale(fit):
         yield f'If {outcome} is a log, say so with the line labels: {outcome} = "log(y)".'

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from math import ceil
 
 import numpy as np
 
 from nbreg.analysis.marginal.predictions import from_index, within_range
-from nbreg.analysis.marginal.terms import Block, Scenarios, layouts, split
+from nbreg.analysis.marginal.terms import Block, Scenarios, layouts
 from nbreg.analysis.marginal.variables import Cases, factors
 from nbreg.design.rows import Rows
 from nbreg.design.sample import BLOCK
@@ -95,10 +96,14 @@ def averaging_note(fit: Fit, varying: Sequence[Expr], cases: Cases) -> str:
 def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
     """Average the slope or the change of a response. For LINEAR that is of x'β itself."""
     cases, varies = move.start, bool(averaged_over(fit, move, response))
-    among = cases.among if varies else None
-    moving = [term for term in layouts(fit) if term.moves_with(move.moved)]
-    # On any other scale than that of x'β, the terms that do not move matter too.
-    terms, shared = (moving, []) if response is LINEAR else split(fit, [*move.moved, *cases.values])
+    every, among = layouts(fit), cases.among if varies else None
+    moving = [term for term in every if term.moves_with(move.moved)]
+    terms, shared = moving, []
+    if response is not LINEAR:  # The other terms matter too, and plain ones are shared by all.
+        changed = [*move.moved, *cases.values]
+        is_shared = [term.is_plain and not term.moves_with(changed) for term in every]
+        terms = [term for term, plain in zip(every, is_shared, strict=True) if not plain]
+        shared = [int(term.places) for term in compress(every, is_shared)]
 
     def of_batch(block: Block, rows: Rows, batch: Array) -> list[Array]:
         weights, (before, after) = rows.weights, move.scenarios(rows, batch)

@@ -33,6 +33,8 @@ class Layout(NamedTuple):
     places: Array
     """The column's place for each combination of levels. Past the design's columns comes the
     place of offsets, and last that of the levels that have no column."""
+    is_plain: bool = False
+    """Whether it is a single column of the design, with no category."""
 
     def moves_with(self, nodes: Collection[Expr]) -> bool:
         """Tell whether the term depends on any of these variables."""
@@ -58,19 +60,8 @@ def layouts(fit: Fit) -> list[Layout]:
         for place, column in columns:
             places[tuple(level for _, level in column.dummies)] = place
         numbers = [(x, design.centres.get(x, 0.0)) for x, power in powers for _ in range(power)]
-        listed.append(Layout(numbers, categories, places))
+        listed.append(Layout(numbers, categories, places, not categories))
     return listed
-
-
-def split(fit: Fit, changed: Collection[Expr]) -> tuple[list[Layout], list[int]]:
-    """Return the terms, apart from the numbers that stay as they are, and then their places."""
-    terms, places = [], []
-    for term in layouts(fit):
-        if term.categories or term.places == len(fit.design.columns) or term.moves_with(changed):
-            terms.append(term)
-        else:
-            places.append(int(term.places))
-    return terms, places
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class OutcomeScale:
             return self.scale * value * by.size
         change = self.logs * value * by.size
         with np.errstate(over="ignore"):
-            return 100 * (np.expm1(change) if by.compounds else change)
+            return 100 * float(np.expm1(change) if by.compounds else change)
 
     def amount(self, shown: float, bare: bool = False) -> str:
         """Write a shown number with its unit. `bare` leaves off a unit that is a word."""

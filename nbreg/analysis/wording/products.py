@@ -8,7 +8,7 @@ from nbreg.analysis.marginal.scales import POINT
 from nbreg.analysis.wording import qualifiers
 from nbreg.analysis.wording.explanation import Estimate, Explanation
 from nbreg.analysis.wording.groups import against
-from nbreg.analysis.wording.phrases import Increment, OutcomeScale, opening
+from nbreg.analysis.wording.phrases import Increment, OutcomeScale, observed, opening
 from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.analysis.wording.slopes import focal_move
 from nbreg.analysis.wording.unreadable import unreadable
@@ -35,7 +35,7 @@ def product(reader: Reader, reading: Reading, estimate: Estimate) -> Explanation
             "this is its effect, provided that the groups would otherwise have moved in parallel."
         )
     if reader.fit.response.index_name:
-        noun = reader.observed_scale.noun
+        noun = observed(reader.fit).noun
         said.details.append(f"For {noun}, the difference varies from row to row, even in sign.")
     return qualifiers.with_caveats(reader, reading, said)
 
@@ -96,7 +96,10 @@ def _difference_alone(reader: Reader, reading: Reading, estimate: Estimate) -> E
         on, off = (reader.state(focal, flag).noun for flag in (True, False))
         subject = f"the gap in {scale.noun} between {on} and {off}"
     if inner:
-        names = listing(_one_of(reader, p) for p in inner)
+        names = listing(
+            reader.state(p).noun if reader.is_dummy(p.node) else f"a unit of {reader.name(p.node)}"
+            for p in inner
+        )
         subject = f"the difference that {names} makes to {subject}"
     moved = f"for each one-unit rise in {reader.name(last.node)}"
     if reader.is_dummy(last.node):
@@ -107,13 +110,6 @@ def _difference_alone(reader: Reader, reading: Reading, estimate: Estimate) -> E
     claim = f"{subject} is {gap} {moved}{qualifiers.full_stop(reader.fit, estimate)}"
     sentence = opening(qualifiers.setting(reader, reading), claim)
     return Explanation(sentence, details=_certainty(reader, estimate, by))
-
-
-def _one_of(reader: Reader, piece: Piece) -> str:
-    """Word one step of a factor as a noun: "job being clerk", "“married”" or "one unit of educ"."""
-    if not reader.is_dummy(piece.node):
-        return f"one unit of {reader.name(piece.node)}"
-    return reader.state(piece).noun
 
 
 def _certainty(reader: Reader, estimate: Estimate, by: Increment) -> list[str]:

@@ -8,20 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbreg.analysis.marginal.averages import mean_effect
-from nbreg.analysis.marginal.contrasts import is_dummy, move_of
+from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.marginal.stored_products import products
 from nbreg.analysis.marginal.variables import Cases
-from nbreg.analysis.wording.explanation import Estimate, each_estimate
+from nbreg.analysis.wording.explanation import each_estimate
 from nbreg.analysis.wording.groups import State, against, dummy_state, level_state, where
-from nbreg.analysis.wording.phrases import OutcomeScale, observed, response
+from nbreg.analysis.wording.phrases import response
 from nbreg.design.coding import Regressor, is_held
 from nbreg.design.rows import Rows
 from nbreg.design.values import is_kind
 from nbreg.engine.blocked import gram
-from nbreg.errors import NbregError, listing
+from nbreg.errors import listing
 from nbreg.fitting import Fit
-from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr, Name, is_call
 from nbreg.language.functions import DATE_PARTS, SHIFTS, free_variables
 from nbreg.language.terms import Term
@@ -86,11 +84,7 @@ class Reader:
         self.scale, self.stored_products = response(self.fit), products(fit)
         self.columns = [pieces(column) for column in fit.design.columns]
         self.places = {frozenset(column): place for place, column in enumerate(self.columns)}
-        self._naming, self._averages = naming_of(fit), dict[Expr, dict[int | None, Estimate]]()
-
-    @cached_property
-    def observed_scale(self) -> OutcomeScale:
-        return observed(self.fit)
+        self._naming = naming_of(fit)
 
     def name(self, node: Expr) -> str:
         """Return the name of a number or a category as the table shows it."""
@@ -98,28 +92,6 @@ class Reader:
 
     def is_dummy(self, node: Expr) -> bool:
         return node in self.fit.design.categories or is_dummy(self.fit, node)
-
-    def average(self, piece: Piece) -> Estimate | None:
-        """Return a factor's average effect on the mean, or None if an omission hides it."""
-        fit, node = self.fit, piece.node
-
-        def learn() -> Estimates | None:
-            try:
-                return mean_effect(fit, move_of(fit, node, Cases()), fit.response)
-            except NbregError:
-                return None
-
-        if node not in self._averages:
-            effects = fit.once(("average effect", node, fit.response.level, fit.spec.level), learn)
-            levels = fit.design.categories.get(node)
-            places = levels.places(full=False) if levels else [None]
-            is_told = effects and len(effects.values) == len(places)
-            self._averages[node] = (
-                dict(zip(places, each_estimate(effects), strict=True))
-                if effects and is_told
-                else {}
-            )
-        return self._averages[node].get(piece.place)
 
     @cached_property
     def bases(self) -> dict[Expr, list[Expr]]:
@@ -182,11 +154,7 @@ class Reader:
         if self.without(column, piece) is not None:
             return True
         formula, others = self.fit.spec.formula, [p.node for p in column if p != piece]
-        dummies = [
-            t
-            for t in formula.terms
-            if len(t.factors) == 1 and t.factors[0] in self.fit.design.categories
-        ]
+        dummies = [Term((x,)) for x in self.fit.design.categories if Term((x,)) in formula.terms]
         return bool(others) and is_held(others, [*formula.effects, *dummies], self.fit.sample)
 
     @cached_property

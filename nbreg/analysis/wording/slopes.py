@@ -2,14 +2,19 @@
 
 import numpy as np
 
+from nbreg.analysis.marginal.averages import mean_effect
+from nbreg.analysis.marginal.contrasts import move_of
 from nbreg.analysis.marginal.percentages import growth_ratio
 from nbreg.analysis.marginal.scales import DEVIATION, LOGS, meaning
+from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording import qualifiers
-from nbreg.analysis.wording.explanation import Estimate, Explanation
-from nbreg.analysis.wording.phrases import DIGITS, Increment, OutcomeScale, opening, step
-from nbreg.analysis.wording.roles import Reader, Reading
+from nbreg.analysis.wording.explanation import Estimate, Explanation, each_estimate
+from nbreg.analysis.wording.phrases import DIGITS, Increment, OutcomeScale, observed, opening, step
+from nbreg.analysis.wording.roles import Piece, Reader, Reading
 from nbreg.display import numbers
 from nbreg.engine.responses import LOGIT
+from nbreg.errors import NbregError
+from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 
 _STEEP = 10
@@ -42,12 +47,12 @@ def slope_or_gap(reader: Reader, reading: Reading, estimate: Estimate) -> Explan
             odds = numbers.text(float(np.exp(estimate.value * by.size)))
         details.append(f"The odds are multiplied by {odds}.")
 
-    average = reader.average(reading.focal[0]) if on_index and len(reading.focal) == 1 else None
+    average = _average(fit, reading.focal[0]) if on_index and len(reading.focal) == 1 else None
     if average and not (clauses or fit.estimator.caveat):
-        clauses, scale, estimate = ["on average"], reader.observed_scale, average
+        clauses, scale, estimate = ["on average"], observed(fit), average
     elif average:
-        gap = reader.observed_scale.gap(average.value, by)
-        remarks.append(reader.observed_scale.sentence(["on average over all rows"], f"{gap}."))
+        gap = observed(fit).gap(average.value, by)
+        remarks.append(observed(fit).sentence(["on average over all rows"], f"{gap}."))
     if is_tangent:
         clauses.append("and at that point only")
         if scale.logs and max(abs(scale.shown(x, by)) for x in estimate[:3]) > _STEEP:
@@ -64,6 +69,23 @@ def slope_or_gap(reader: Reader, reading: Reading, estimate: Estimate) -> Explan
     said = qualifiers.with_caveats(reader, reading, Explanation(claim, remarks, details))
     said.remarks += _known_as(reader, node, estimate.value)
     return said
+
+
+def _average(fit: Fit, piece: Piece) -> Estimate | None:
+    """Return a factor's average effect on the mean, or None if an omission hides it."""
+
+    def learn() -> dict[int | None, Estimate]:
+        try:
+            effects = mean_effect(fit, move_of(fit, piece.node, Cases()), fit.response)
+        except NbregError:
+            return {}
+        levels = fit.design.categories.get(piece.node)
+        places: list[int | None] = [*levels.places(full=False)] if levels else [None]
+        is_told = len(places) == len(effects.values)
+        return dict(zip(places, each_estimate(effects), strict=True)) if is_told else {}
+
+    key = "average effect", piece.node, fit.response.level, fit.spec.level
+    return fit.once(key, learn).get(piece.place)
 
 
 def _known_as(reader: Reader, node: Expr, value: float) -> list[str]:
