@@ -42,8 +42,11 @@ def log_twin(sample: Sample, name: str) -> str:
 
 
 def _is_whole(sample: Sample, column: Name) -> bool:
-    """Tell whether the sample shows a column to be of a type without fractions, and so no log."""
-    return column in sample.needs.stored and not is_kind(sample.head.column(column), "f")
+    """Tell whether the sample's head shows a column to have no fractions, and so to be no log."""
+    if column not in sample.needs.stored:
+        return False
+    values = sample.head.column(column)
+    return not is_kind(values, "f") or not np.mod(np.nan_to_num(values), 1).any()
 
 
 def _first_numbers(source: Source, names: Sequence[str]) -> dict[str, Array]:

@@ -142,7 +142,8 @@ class FileSource(Source):
     def first_rows(self, names: Collection[str]) -> Mapping[str, Column]:
         places = {name: self.place(name) for name in names}
         with self._reading():
-            columns = next(self.read(sorted(set(places.values())))).columns
+            parts = self.read(sorted(set(places.values())))
+            columns = next(part.columns for part in parts if len(part.rows))
         return {name: _without(self.address.missing, columns[i]) for name, i in places.items()}
 
     def _pass(self, places: Sequence[int]) -> Generator[Part, None, None]:
