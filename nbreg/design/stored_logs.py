@@ -45,8 +45,8 @@ def _is_whole(sample: Sample, column: Name) -> bool:
     """Tell whether the sample's head shows a column to have no fractions, and so to be no log."""
     if column not in sample.needs.stored:
         return False
-    values = sample.head.column(column)
-    return not is_kind(values, "f") or not np.mod(np.nan_to_num(values), 1).any()
+    head = sample.head
+    return not is_kind(head.column(column), "f") or not (head.numbers(column) % 1 > 0).any()
 
 
 def _first_numbers(source: Source, names: Sequence[str]) -> dict[str, Array]:
