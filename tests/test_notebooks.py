@@ -2,6 +2,7 @@
 
 Prose that opens with a heading speaks of the next code cell, and any other of the one before.
 Whole numbers in `code` and $maths$ are things to type and formulas, and are not checked.
+An exercise is one Markdown cell: its question, then a folded answer with code and prose.
 """
 
 import html
@@ -15,6 +16,8 @@ from IPython.utils.capture import capture_output
 from prose import LINK, unprinted
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
+ANSWER = re.compile(r"(?s)<details><summary>Answer</summary>\n\n(.*)\n\n</details>")
+CODE = re.compile(r"(?ms)^```\w*\n(.*?)^```")
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -35,28 +38,40 @@ def misquoted(notebook, outputs):
     """By piece of prose, the numbers that are not in `outputs`, which go by the cell's place."""
     found = {}
     for place, cell in enumerate(notebook):
-        if cell["cell_type"] == "markdown":
+        if cell["cell_type"] == "markdown" and not ANSWER.search(cell["source"]):
             step = 1 if cell["source"].startswith("#") else -1
             if wrong := unprinted(cell["source"], outputs.get(place + step, "")):
                 found[cell["source"]] = wrong
     return found
 
 
+def run(code, shell):
+    """What a reader sees of a cell's output, and whether it has controls."""
+    with capture_output() as captured:
+        outcome = shell.run_cell(code)
+        display(outcome.result)  # the shell's own display of a result is not captured
+    assert outcome.success, f"{code}\n{outcome.error_in_exec}"
+    has_controls = hasattr(type(outcome.result), "widget") and bool(outcome.result.widget.children)
+    if has_controls:
+        outcome.result.close()
+    return " ".join(visible(output.data) for output in captured.outputs), has_controls
+
+
 @each_notebook
-def test_a_notebook_runs_and_prints_what_its_prose_says(path, shell):
-    notebook, outputs, controls = cells(path), {}, 0
+def test_a_notebook_and_its_answers_run_and_print_what_the_prose_says(path, shell):
+    notebook, outputs, controls, exercises = cells(path), {}, 0, 0
     for place, cell in enumerate(notebook):
         if cell["cell_type"] == "code":
-            with capture_output() as captured:
-                outcome = shell.run_cell(cell["source"])
-                display(outcome.result)  # the shell's own display of a result is not captured
-            assert outcome.success, f"{cell['source']}\n{outcome.error_in_exec}"
-            outputs[place] = " ".join(visible(output.data) for output in captured.outputs)
-            if hasattr(type(outcome.result), "widget"):
-                controls += bool(outcome.result.widget.children)
-                outcome.result.close()
+            outputs[place], has_controls = run(cell["source"], shell)
+            controls += has_controls
+        elif answer := ANSWER.search(cell["source"]):
+            shown = [run(code, shell)[0] for code in CODE.findall(answer[1])]
+            given = cell["source"][: answer.start()]
+            assert shown and not unprinted(CODE.sub("", answer[1]), " ".join([given, *shown]))
+            exercises += 1
     assert not misquoted(notebook, outputs)
     assert controls, "there is nothing to drag or tick"
+    assert 3 <= exercises <= 5 or path.stem == "00-tour"
 
 
 @each_notebook
