@@ -19,6 +19,7 @@ from nbreg.language.options import Weights
 from nbreg.language.spec import ROWS, Spec
 from nbreg.sources.checks import check_names
 from nbreg.sources.columns import Array, Column, Labels, as_labels
+from nbreg.sources.groups import look_up
 from nbreg.sources.source import Chunk, Source, is_complete
 
 _PARTIAL = ("log", "log1p", "log10", "sqrt", "exp")
@@ -331,7 +332,8 @@ def select(
     for key, levels, cause in exclusions:
         subset = Grouped(scope, keep)
         labels = as_labels(subset.column(key))
-        keep = _drop(keep, subset, labels.levels.isin(levels).take(labels.codes), cause, causes)
+        is_excluded = look_up(levels, labels.levels) >= 0
+        keep = _drop(keep, subset, is_excluded.take(labels.codes), cause, causes)
     return Selection(scope, None if keep is None or keep.all() else keep, filtered, +causes)
 
 

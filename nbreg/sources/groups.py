@@ -1,5 +1,6 @@
 """The levels that a category, a cluster or a fixed effect has in the sample."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,17 @@ from nbreg.errors import NbregError, unknown_name
 from nbreg.language.expressions import Constant, Expr
 from nbreg.language.terms import subject
 from nbreg.sources.columns import Array, Labels, level_text, read_number
+
+_LOOKUP = threading.Lock()
+
+
+def look_up(known: pd.Index, levels: pd.Index) -> Array:
+    """Return the place of each level among the known ones, or -1.
+
+    The index keeps its hash table for the next chunk, and only one thread at a time may build it.
+    """
+    with _LOOKUP:
+        return known.get_indexer(levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +119,7 @@ class Groups:
         """Return the codes of `labels` among these levels, with -1 for a gap or a new level."""
         if labels.levels is self.levels or not len(labels.levels):
             return labels.codes
-        places = self.levels.get_indexer(labels.levels)
+        places = look_up(self.levels, labels.levels)
         both_text = self.levels.inferred_type == labels.levels.inferred_type == "string"
         is_unplaced = not both_text and (places < 0).any() and labels.spread(places < 0, 0).any()
         if is_unplaced:  # 7 may come as "7"
