@@ -20,6 +20,7 @@ _STATA = re.compile(r"(?:i|c|ib\d+|[LFDlfd]\d*)\.(.+)")
 _CODE = re.compile(r"0\d+")
 _FORMATTED = re.compile(r"[-−(]?[$€£]? ?-?\d[\d,.' ]*[-%$€£)]?")
 _WITH_UNIT = re.compile(r"[-−]?\d[\d,.]* (\D+)")
+_AS_TYPED = str.maketrans("‘’“”–—", "''\"\"--")  # what autocorrection makes of quotes and dashes
 _MARKER = re.compile(r"n[./]?a\.?|nan|nat|null|\\n|[-−–—.…:?]+", re.IGNORECASE)
 
 
@@ -153,7 +154,8 @@ def check_levels(
         )
     seen: dict[str, str] = {}
     for text in texts:
-        plain = " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".,; ")
+        typed = unicodedata.normalize("NFKC", text).lower().translate(_AS_TYPED)
+        plain = " ".join(typed.split()).rstrip(".,; ")
         if (twin := seen.setdefault(plain or text, text)) != text:
             by_case = twin.lower() == text.lower() and not is_unit
             as_one = f"Write lower({node})" if by_case else "Spell them alike in the data"

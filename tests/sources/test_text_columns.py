@@ -58,6 +58,10 @@ def test_a_marker_as_a_panel_unit():
     assert nbreg.regress("y ~ x\npanel: g, t\nse: cluster C(g)", data).glance()["clusters"] == 3
 
 
+def test_a_curly_apostrophe_makes_no_group_of_its_own():
+    assert "has both" in refusal("y ~ g", cycling("O'Neil", "Lee", "O\u2019Neil"))
+
+
 def test_declared_categories_and_signs_are_no_markers():
     for frame in (cycling("a", "NA").astype({"g": "category"}), cycling("+", "-")):
         assert len(nbreg.regress("y ~ g", Stored(frame)).coef) == 2
