@@ -438,3 +438,18 @@ def test_dates_and_periods_survive_the_joining_of_parquet_files(small, tmp_path)
     for name, rows in (("day", small[30:]), ("q", small)):
         slope = np.polyfit(rows[name].dt.year, rows.y, 1)[0]
         assert nbreg.regress(f"y ~ year({name})", tmp_path).coef.iloc[1] == pytest.approx(slope)
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_labels_and_missing_values_that_haven_keeps_in_r():
+    script = """haven <- function(x, ...) structure(x, ..., class = c("haven_labelled", typeof(x)))
+        d <- data.frame(y = c(1, 3, 2, 6, 4, 8, 5))
+        d$job <- haven(c(1L, 2L, 1L, 2L, 9L, NA, 95L), labels = c(shop = 1L, farm = 2L),
+                       label = "Kind of work", na_values = 9L, na_range = c(90, Inf))
+        d$pay <- haven(c(5, 7, 6, 9, 8, 10, 999), labels = c(Refused = 999))
+        saveRDS(d, "d.rds")"""
+    subprocess.run(["Rscript", "-e", script], check=True)
+    m = nbreg.regress("y ~ job", "d.rds")
+    assert m.coef.to_dict() == pytest.approx({"Intercept": 1.5, "job[farm]": 3})
+    assert opened("d.rds").labels == {"job": "Kind of work"}
+    assert "Refused" in refusal("y ~ pay", "d.rds")

@@ -136,6 +136,14 @@ def test_codes_stay_codes(name):
     assert len(m.coef) == 3 and m.glance()["clusters"] == 6
 
 
+@pytest.mark.parametrize("code", ["007", '"007"', "0x7", str(2**60)])
+@pytest.mark.parametrize(("sep", "encoding"), [(",", "utf-8"), (";", "utf-8"), (",", "utf-16")])
+def test_a_late_code_among_whole_numbers_is_no_number(code, sep, encoding):
+    rows = (f"{i % 11}{sep}{code if i == 400 else i % 70}\n" for i in range(500))
+    save(f"y{sep}x\n" + "".join(rows), encoding)
+    assert "C(x)" in refusal("y ~ x", "d.csv")
+
+
 @pytest.mark.parametrize("model", ["wage ~ educ | firm", "wage ~ C(firm)"])
 def test_ids_may_mix_numbers_and_words(model, name):
     save(CLEAN)

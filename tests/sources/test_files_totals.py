@@ -126,9 +126,20 @@ def test_subtotals_of_small_counts(save):
     assert "subtotal" in refusal(MODEL, save(with_subtotals(counts(5, s) for s in range(12))))
 
 
-def test_one_subtotal_alone(save):
-    group = with_subtotals([amounts(30, 1)])
-    assert "Row 72 " in refusal(MODEL, save(amounts(40), group, amounts(40, 2)))
+@pytest.mark.parametrize(("size", "how"), [(30, "sum"), (4, "sum"), (13, "mean")])
+def test_one_subtotal_alone(size, how, save):
+    group = with_subtotals([amounts(size, 1)], how)
+    assert f"Row {size + 42} " in refusal(MODEL, save(amounts(40), group, amounts(40, 2)))
+
+
+def test_means_that_were_rounded(save):
+    data = amounts(60)
+    assert "the mean in x and y" in refusal(MODEL, save(data, data.agg(["mean"]).round(2)))
+
+
+def test_a_sum_beside_a_rate_that_is_no_summary(save):
+    data = amounts(100)
+    assert "the sum in y" in refusal(MODEL, save(data, data.agg(["sum"]).assign(x=7.3)))
 
 
 @pytest.mark.parametrize("above", [False, True])

@@ -12,7 +12,7 @@ from nbreg.sources.source import Source
 _READERS = {
     **dict.fromkeys(TEXT, "delimited.DelimitedSource"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"], "workbook.WorkbookSource"),
-    **dict.fromkeys([".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"], "labelled.LabelledSource"),
+    **dict.fromkeys([".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"], "labelled.ReadstatSource"),
     **dict.fromkeys(PARQUET, "columnar.ParquetSource"),
     **dict.fromkeys([".feather", ".arrow"], "columnar.FeatherSource"),
     **dict.fromkeys([".rds", ".rdata", ".rda"], "r.RSource"),

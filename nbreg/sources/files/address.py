@@ -98,6 +98,10 @@ class Address:
         """The values that the user says are missing."""
         return [text.strip() for text in self.options.get("missing", "").split("|") if text]
 
+    def with_missing(self, marker: str) -> str:
+        """Name the data so that one more value is missing."""
+        return self.quoted(missing="|".join([*self.missing, marker]))
+
     @property
     def chunk_rows(self) -> int:
         return int(self.options.get("stream") or CHUNK_ROWS)

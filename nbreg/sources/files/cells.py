@@ -42,6 +42,8 @@ class Dialect:
     """The kind of decimal mark, if the user or a column of measurements has settled it."""
     trusts_points: bool
     """Whether 1.234 is a fraction in any case, as it is where commas part the cells."""
+    missing: tuple[str, ...] = ()
+    """Markers that count as missing, besides the usual ones and the user's."""
 
     def without_row(self, row: int) -> str:
         """Name the data so that it starts after this row, if that is its first, or else ends."""
@@ -50,31 +52,27 @@ class Dialect:
 
 
 class Cells:
-    """Some rows of a column, as text."""
+    """Some rows of a column: text, or numbers where the reader knew them to be such."""
 
     def __init__(self, texts: Texts, rows: Array, dialect: Dialect) -> None:
         self.texts, self.rows, self.dialect = texts, rows, dialect
-        self.missing = (*spelling.MISSING_NUMBER, *dialect.address.missing)
+        self.missing = (*spelling.MISSING_NUMBER, *dialect.address.missing, *dialect.missing)
+        self.is_text = texts.type == pa.string()
         self._readings: dict[str, Array] = {}
 
     @cached_property
+    def has_marks(self) -> bool:
+        return spelling.may_hold(self.texts, b".,")
+
+    @cached_property
     def plain(self) -> Array | None:
-        """The numbers, if all cells are plain ones or missing. This is the quick way."""
-        texts, mark = (
-            self.texts,
-            self.dialect.decimal_mark or (self.dialect.trusts_points and "point"),
-        )
-        if mark == "comma" and not matches(texts, r"\.\d").any():
+        """The numbers, if every cell is missing or a plain number. This is the quick way."""
+        texts, mark = self.texts, self.dialect.decimal_mark
+        if self.has_marks and mark == "comma" and not matches(texts, r"\.\d").any():
             texts = pc.replace_substring(texts, ",", ".")
-        elif mark != "point" and spelling.may_hold(texts, b".,"):
+        elif self.has_marks and mark != "point" and (mark or not self.dialect.trusts_points):
             return None
-
-        def without_missing(texts: Texts) -> Texts:
-            return pc.if_else(pc.is_in(texts, pa.array(self.missing)), None, texts)
-
-        if _cast(without_missing(texts[:100])) is None:  # a cast that fails in every row is slow
-            return None
-        return values if (values := _cast(texts)) is not None else _cast(without_missing(texts))
+        return spelling.plain_numbers(texts, self.missing)
 
     def only(self, position: int) -> "Cells":
         """Return the cell at this position alone."""
@@ -124,18 +122,12 @@ class Cells:
         return Example(int(row), self.levels[chosen.argmax()].as_py())
 
 
-def _cast(texts: Texts) -> Array | None:
-    try:
-        return pc.cast(texts, pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-
-
+_BEST_GRADE = 10
 _SIGNS = {
     "code": spelling.CODE,
     "short year": spelling.SHORT_YEAR,
     "grade": r"^(\d|10)-$",
-    "beyond grades": r"[02-9]\d|1[1-9]",
+    "error": spelling.SPREADSHEET_ERROR,
     "digit": r"\d",
     "word": r"\pL",
 }
@@ -152,20 +144,21 @@ class Evidence:
         self.readings = [*DECIMAL_MARKS, "truth", "time", *spelling.DATES]
         self.misfits: dict[str, Example] = {}
         self.signs: dict[str, Example] = {}
-        self.has_fractions = False
+        self.has_fractions, self.largest = False, 0.0
         self.currencies: set[str] = set()
         self.spellings: set[str] = set()
 
     def add(self, cells: Cells) -> None:
         """Take in the next rows."""
-        if not self.is_key and self._add_plain(cells):
+        if not cells.is_text:
             return
-        self._note_signs(cells)
-        if error := cells.first(matches(cells.levels, spelling.SPREADSHEET_ERROR)):
-            raise NbregError(
-                f"{self.subject} holds the spreadsheet error {error}. "
-                "Mend its formula, or empty the cell to leave the row out."
-            )
+        if not self.is_key and (plain := cells.plain) is not None and not np.isnan(plain).all():
+            marks = [self.dialect.decimal_mark or "point"] if cells.has_marks else DECIMAL_MARKS
+            self.readings = [reading for reading in self.readings if reading in marks]
+            self._note_values(plain)
+            return
+        for sign, pattern in _SIGNS.items():
+            self._note(sign, cells.first(matches(cells.levels, pattern)))
         if not cells.present.any():
             return
         # Most readings fail at the first cell, and are then not tried on the others.
@@ -176,36 +169,16 @@ class Evidence:
                     self.readings = [other for other in self.readings if other != reading]
         point, comma = map(cells.read, DECIMAL_MARKS)
         self._note("two numbers", cells.first(self._differ(point, comma)))
-        values = np.fmin(point, comma)
-        self.has_fractions |= bool((values > np.floor(values)).any())
+        self._note_values(values := np.fmin(point, comma))
         numeric = cells.levels.filter(~np.isnan(values))
         priced = numeric.filter(matches(numeric, spelling.CURRENCY)).to_pylist()
         self.currencies.update(re.findall(spelling.CURRENCY, "".join(priced)))
         if self.is_key and self._decimal_marks:
             self.spellings.update(_ids(numeric))
 
-    def _add_plain(self, cells: Cells) -> bool:
-        """Take in rows the quick way, if they are plain numbers and none may be a code."""
-        if (values := cells.plain) is None:
-            return False
-        texts, marks = cells.texts, [self.dialect.decimal_mark or "point"]
-        if (values[:100] > np.floor(values[:100])).any() or (values > np.floor(values)).any():
-            self.has_fractions = True
-        else:
-            largest = np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
-            from_zero = texts.filter(pc.starts_with(texts, "0")).unique()
-            is_code = spelling.may_hold(texts, b"E") or matches(from_zero, spelling.CODE).any()
-            if is_code or not 0 < largest < 9e15:
-                return False
-            self._note_signs(cells.only(int(((values == largest) | (values == -largest)).argmax())))
-        if not spelling.may_hold(texts, b".,"):
-            marks = list(DECIMAL_MARKS)
-        self.readings = [reading for reading in self.readings if reading in marks]
-        return True
-
-    def _note_signs(self, cells: Cells) -> None:
-        for sign, pattern in _SIGNS.items():
-            self._note(sign, cells.first(matches(cells.levels, pattern)))
+    def _note_values(self, values: Array) -> None:
+        self.has_fractions = self.has_fractions or spelling.has_fractions(values)
+        self.largest = np.fmax.reduce(abs(values), initial=self.largest)
 
     def _note(self, sign: str, example: Example | None) -> None:
         if example:
@@ -222,7 +195,7 @@ class Evidence:
         """Why cells that all look like numbers may be on no one scale."""
         if len(self.currencies) > 1:
             return f"{self.subject} mixes currencies. Convert it to one."
-        if "grade" in self.signs and "beyond grades" not in self.signs:
+        if "grade" in self.signs and self.largest <= _BEST_GRADE:
             return (
                 f"{self.subject} has two readings: {self.signs['grade']} is a grade, or a negative "
                 "number. For numbers, put the minus first."
@@ -239,6 +212,10 @@ class Evidence:
             return []
         return [mark] if mark in marks else marks
 
+    @property
+    def has_only_numbers(self) -> bool:
+        return bool(self.largest and DECIMAL_MARKS.keys() & self.readings)
+
     @cached_property
     def _has_twins(self) -> bool:
         """Whether two spellings of an id are one number, as 1.1 and 1.10, or 1E2 and 100, are."""
@@ -247,6 +224,13 @@ class Evidence:
 
     def convert(self, cells: Cells) -> Column:
         """Return some rows of the column, once all rows have been added."""
+        if not cells.is_text:
+            return cells.texts.to_numpy()
+        if error := self.signs.get("error"):
+            raise NbregError(
+                f"{self.subject} holds the spreadsheet error {error}. "
+                "Mend its formula, or empty the cell to leave the row out."
+            )
         if marks := self._decimal_marks:
             if len(marks) > 1 and (cell := self.signs.get("two numbers")):
                 point, comma = (
@@ -257,8 +241,9 @@ class Evidence:
             if self.is_key and self._has_twins:
                 return replace(self._labels(cells, _ids(cells.levels)), spelt=True)
             is_quick = not self.is_key and marks[0] == (self.dialect.decimal_mark or "point")
-            plain = cells.plain if is_quick else None
-            return cells.spread(cells.read(marks[0])) if plain is None else plain
+            if is_quick and cells.plain is not None:
+                return cells.plain
+            return cells.spread(cells.read(marks[0]))
         if "truth" in self.readings:
             return truths(cells.spread(np.nan_to_num(cells.read("truth"), nan=-1).astype(np.int8)))
         if styles := [reading for reading in self.readings if reading in spelling.DATES]:
@@ -308,24 +293,20 @@ class Evidence:
     def _doubt(self) -> str | None:
         """What to say if this text turns out to be meant as numbers."""
         point, comma = (self.misfits.get(mark) for mark in DECIMAL_MARKS)
-        if not point or "digit" not in self.signs:
+        if not point or not (self.largest or "digit" in self.signs):
             return None
         if not comma:
             return (
                 f"{self.subject} has {point}, while other columns have a decimal point. If that "
                 f"is a number, name the data {self.address.quoted(decimal='comma')}."
             )
-        word = (
-            self.misfits[self.dialect.decimal_mark]
-            if self.dialect.decimal_mark
-            else max(point, comma)
-        )
+        word = self.misfits.get(self.dialect.decimal_mark or "") or max(point, comma)
         if word.text.endswith("%"):
             return (
                 f"{self.subject} holds percentages, such as {word}, which may be meant as points "
                 "or as shares. Format it as plain numbers, and save the file again."
             )
-        missing = self.address.quoted(missing="|".join([*self.address.missing, word.text[:40]]))
+        missing = self.address.with_missing(word.text[:40])
         return (
             f"{self.subject} holds numbers, but also {word}. Correct that cell. If its row holds "
             f"units or notes, name the data {self.dialect.without_row(word.row)}, and if it "

@@ -22,7 +22,7 @@ _BUFFER = 1 << 20  # bytes of each column that are read at a time, however large
 class FeatherSource(FileSource):
     """A file in Arrow's own format."""
 
-    kind = "a Feather file"
+    format_name = "a Feather file"
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
         return ds.dataset(self.address.path, format="feather").schema.names
@@ -37,7 +37,7 @@ class FeatherSource(FileSource):
 class ParquetSource(FileSource):
     """The files of a folder are one table, and a column that some of them lack is missing there."""
 
-    kind = "a Parquet file"
+    format_name = "a Parquet file"
     options = ("stream",)
     _parts: list[tuple[Any, dict[str, Any], dict[str, str]]]
     """Each file's path, the values that its folders give, and how it spells each column."""

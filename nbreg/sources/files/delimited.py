@@ -31,12 +31,13 @@ LARGE_COMPRESSED_BYTES = 100_000_000
 _BLOCK_BYTES = 1 << 21
 _SEPARATORS = ",;\t| "
 _QUOTED = r'"[^"]*"'
+_R_LETTERS = rf"{_QUOTED}|NaN|NA|TRUE|FALSE|Inf|\de"  # where letters stand in a file from R
 
 
 class DelimitedSource(GridSource):
     """pyarrow parses the rows as text, and refuses any that is short or long."""
 
-    kind = "a CSV file"
+    format_name = "a CSV file"
     options = ("rows", "decimal", "dates", "years", "encoding", "stream")
     damage = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowInvalid)
 
@@ -53,7 +54,8 @@ class DelimitedSource(GridSource):
         stated = re.fullmatch(r'"?sep=(.)"?\W*', "".join(lines[:1]))
         if stated:
             lines[0] = "\n"
-        heads = {sep: _head(lines, sep) for sep in (stated[1] if stated else _SEPARATORS)}
+        separators = [sep for sep in _SEPARATORS if sep in ",;" or sep in "".join(lines)]
+        heads = {sep: _head(lines, sep) for sep in (stated[1] if stated else separators)}
         self._sep = max(heads, key=lambda sep: _score(heads[sep][0], wanted, sep))
         head, starts = heads[self._sep]
         self.trusts_points = self._sep in ", "
@@ -65,8 +67,9 @@ class DelimitedSource(GridSource):
         body = "".join(lines[self._skipped_lines :])
         self._respaces = self._sep == " " or f'{self._sep} "' in body
         # R puts all text in quotes, so a bare NA is then missing among words too.
-        bare = re.sub(f"{_QUOTED}|NaN|NA|TRUE|FALSE|Inf|\\de", "", body)
-        self._quotes_all_text = '"' in body and not any(letter.isalpha() for letter in set(bare))
+        self._quotes_all_text = '"' in body and not re.search(
+            r"[^\W\d_]", re.sub(_R_LETTERS, "", body)
+        )
         return self._fit_headers(starts_quoted=body.startswith('"'))
 
     def _fit_headers(self, starts_quoted: bool) -> list[str]:
@@ -114,16 +117,9 @@ class DelimitedSource(GridSource):
         )
 
     def _arguments(
-        self,
-        data: Any,
-        places: Collection[int],
-        on_invalid: Any = None,
-        numeric: Collection[int] = (),
+        self, data: Any, places: Collection[int], types: dict[int, Any], on_invalid: Any = None
     ) -> Any:
-        """Return what pyarrow's readers take. With `on_invalid` they count the rows.
-
-        Cells are read as text, but for those of the `numeric` columns.
-        """
+        """Return what pyarrow's readers take. With `on_invalid` they count the rows."""
         names, encoding = list(map(str, range(len(self.headers)))), self._encoding
         if self._respaces:
             data, encoding = _Respaced(io.TextIOWrapper(data, encoding), self._sep), "utf-8"
@@ -141,8 +137,7 @@ class DelimitedSource(GridSource):
             invalid_row_handler=on_invalid,
         )
         converting = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string())
-            | {names[i]: pa.float64() for i in numeric},
+            column_types={name: types.get(i, pa.string()) for i, name in enumerate(names)},
             include_columns=[names[place] for place in places],
             null_values=["", "NA"] if self._quotes_all_text else [""],
             strings_can_be_null=True,
@@ -151,9 +146,9 @@ class DelimitedSource(GridSource):
         return data, reading, parsing, converting
 
     def blocks(self, places: Sequence[int]) -> Iterator[Part]:
-        if self.in_memory and (block := self._all_at_once(places)):
-            return iter([block])
-        return self._row_by_row(places)
+        if not self.in_memory:
+            return self._row_by_row(places)
+        return iter([self._all_at_once(places) or _joined(list(self._row_by_row(places)))])
 
     def _all_at_once(self, places: Sequence[int]) -> Part | None:
         """Read these columns on all cores, if every line proves to be one row of data."""
@@ -163,38 +158,49 @@ class DelimitedSource(GridSource):
         cells = (pair for _, row in self.head for pair in enumerate(row[: len(self.headers)]))
         worded = {place for place, cell in cells if not re.fullmatch(r"-?\.?\d[-+\d.,eE]*", cell)}
         read = sorted({*places, *worded})
-        with suppress(pa.ArrowInvalid):
-            table = self._table(read, self._measurements(set(places) - worded - self.keys))
-            columns = dict(zip(read, table.columns, strict=True))
-            is_data = np.zeros(len(table), bool)
-            for place in places:  # An empty row, or a header, is so in each of these columns.
-                if not is_data.all():
-                    is_data |= _differs(columns[place], self.header_cells[place].strip())
-            has_line_end = any(spelling.may_hold(columns[place], b"\r\n") for place in worded)
-            if is_data.all() and not has_line_end:
-                return Part(np.arange(len(table)) + self._first_parsed, columns)
+        numeric = self._numeric_types(set(places) - worded - self.keys)
+        for types in (numeric, {}) if numeric else ({},):
+            with suppress(pa.ArrowInvalid), self._bytes() as (data, _):
+                table = pyarrow.csv.read_csv(*self._arguments(data, read, types))
+                columns = dict(zip(read, table.columns, strict=True))
+                # The cast fails for an id whose digits a float64 would not keep.
+                columns |= {place: columns[place].cast(pa.float64()) for place in types}
+                is_data = np.zeros(len(table), bool)
+                for place in places:  # An empty row, or a header, is so in each of these columns.
+                    if not is_data.all():
+                        is_data |= _differs(columns[place], self.header_cells[place].strip())
+                has_line_end = any(spelling.may_hold(columns[i], b"\r\n") for i in worded)
+                rows = np.arange(self._first_parsed, self._first_parsed + len(table))
+                return Part(rows, columns) if is_data.all() and not has_line_end else None
         return None
 
-    def _measurements(self, places: set[int]) -> set[int]:
-        """Pick the columns that start with fractions, so that their spelling settles nothing."""
-        if not self.trusts_points or self.dialect.decimal_mark != "point":
-            return set()
-        cells = (pair for _, row in self.head for pair in enumerate(row))
-        fractions = {place for place, cell in cells if re.fullmatch(r"-?\d*\.\d*[1-9]", cell)}
-        # A header that is a number would pass for data where it is repeated.
-        return {
-            i for i in places & fractions if re.match(r"[^\d.+-]", self.header_cells[i].strip())
-        }
+    def _numeric_types(self, places: set[int]) -> dict[int, Any]:
+        """Choose a type for each column of numbers whose spelling can settle nothing."""
+        fractions, whole = {}, {}
+        has_points = self.trusts_points and self.dialect.decimal_mark == "point"
+        for place in places:
+            if not re.match(r"[^\d.+-]", self.header_cells[place].strip()):
+                continue  # Such a header would pass for data where it is repeated.
+            cells = " ".join(cell for _, row in self.head for cell in row[place : place + 1])
+            if not re.search(r"[.,eE]", cells):
+                whole[place] = pa.int64()
+            elif has_points and re.search(r"\.\d*[1-9]", cells):
+                fractions[place] = pa.float64()
+        return fractions if not whole or self._may_have_leading_zeros() else fractions | whole
 
-    def _table(self, places: Collection[int], numeric: Collection[int]) -> Any:
-        """Read these columns, with the `numeric` ones as numbers if all their cells are such."""
-        try:
-            with self._bytes() as (data, _):
-                return pyarrow.csv.read_csv(*self._arguments(data, places, numeric=numeric))
-        except pa.ArrowInvalid:
-            if not numeric:
-                raise
-        return self._table(places, ())
+    def _may_have_leading_zeros(self) -> bool:
+        """Look through the file's bytes for a zero that starts a cell and is no number alone."""
+        with self._bytes() as (data, raw):
+            if data is not raw or not self._encoding.startswith("utf-8"):
+                return True
+            codes = np.zeros(0, np.uint8)
+            while block := data.read(_BLOCK_BYTES // 16):
+                codes = np.frombuffer(codes[-2:].tobytes() + block, np.uint8)
+                is_edge = (codes < ord("-")) | (codes == ord(self._sep))
+                is_padded = is_edge[:-2] & (codes[1:-1] == ord("0")) & (codes[2:] != ord("."))
+                if (is_padded & ~is_edge[2:]).any():
+                    return True
+        return False
 
     def _row_by_row(self, places: Sequence[int]) -> Iterator[Part]:
         """Read all columns a block at a time, leaving out the rows that are not data."""
@@ -209,7 +215,7 @@ class DelimitedSource(GridSource):
         yield Part(np.arange(0), {i: pa.chunked_array([], pa.string()) for i in places}, 0)
         with self._bytes() as (data, raw):
             size = self.address.path.stat().st_size
-            for batch in pyarrow.csv.open_csv(*self._arguments(data, (), on_invalid)):
+            for batch in pyarrow.csv.open_csv(*self._arguments(data, (), {}, on_invalid)):
                 rows = np.arange(following, following + len(batch) + len(invalid))
                 rows = rows[~np.isin(rows, list(invalid))][: len(batch)]
                 following = rows[-1] + 1 if len(rows) else following
@@ -291,12 +297,18 @@ class _Respaced(io.RawIOBase):
         return self._idle.sub(r"\1", "".join(lines)).encode()
 
 
+def _joined(parts: list[Part]) -> Part:
+    columns = {
+        place: pa.chunked_array([c for p in parts for c in p.columns[place].chunks], pa.string())
+        for place in parts[0].columns
+    }
+    return Part(np.concatenate([part.rows for part in parts]), columns)
+
+
 def _differs(texts: Any, header: str) -> Array:
     """Tell which cells are neither empty nor the header."""
     if texts.type != pa.string():
         return pc.is_valid(texts).to_numpy()
-    if not header.isdecimal() and pc.all(pc.ascii_is_decimal(texts), skip_nulls=False).as_py():
-        return np.ones(len(texts), bool)
     return ~spelling.among(spelling.trimmed(texts).fill_null(""), ["", header])
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import zip_longest
@@ -41,7 +41,7 @@ class GridSource(FileSource):
 
     @abstractmethod
     def blocks(self, places: Sequence[int]) -> Iterator[Part]:
-        """Read Arrow arrays of text, or of numbers where the format knows them to be."""
+        """Read Arrow arrays of text, or of numbers that are known to be such, as `read` does."""
 
     def find_table(self, head: Sequence[Row], wanted: Collection[str]) -> None:
         """Find the header and the first row of data, from the first rows that are not empty."""
@@ -137,40 +137,25 @@ class GridSource(FileSource):
                 self._kept.pop(place, None)
         super().group_by(names)
 
+    def _parts(self, places: Sequence[int], dialect: Dialect) -> Iterator[Part]:
+        for rows, columns, done in self.blocks(places):
+            yield Part(rows, {i: Cells(columns[i], rows, dialect) for i in places}, done)
+
+    def _survey(self, places: Sequence[int], parts: Iterable[Part]) -> dict[int, Evidence]:
+        """Gather what all the cells of these columns show."""
+        evidence = {i: Evidence(self.headers[i], self.dialect, i in self.keys) for i in places}
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            for part in parts if places else ():
+                list(pool.map(Evidence.add, evidence.values(), part.columns.values()))
+        return evidence
+
     def read(self, places: Sequence[int]) -> Iterator[Part]:
         self._check_top(places)
-        evidence = {
-            place: Evidence(self.headers[place], self.dialect, place in self.keys)
-            for place in places
-            if self.in_memory or place not in self._evidence
-        }
-        if self.in_memory:
-            blocks = list(self.blocks(places))
-            rows = np.concatenate([block.rows for block in blocks])
-
-            def whole_column(place: int) -> Column:
-                chunks = [chunk for block in blocks for chunk in block.columns[place].chunks]
-                texts = pa.chunked_array(chunks, blocks[0].columns[place].type)
-                if texts.type != pa.string():
-                    return texts.to_numpy()
-                evidence[place].add(cells := Cells(texts, rows, self.dialect))
-                return self._converted(evidence[place], cells)
-
-            with ThreadPoolExecutor(pa.cpu_count()) as pool:
-                each = pool.map if len(rows) > 10_000 else map
-                columns = dict(zip(places, each(whole_column, places), strict=True))
-            self._evidence |= evidence
-            yield Part(rows, columns)
-            return
-        for rows, texts, _ in self.blocks(list(evidence)) if evidence else ():
-            for place in evidence:
-                evidence[place].add(Cells(texts[place], rows, self.dialect))
-        self._evidence |= evidence
-        for rows, texts, done in self.blocks(places):
-            columns = {
-                i: self._converted(self._evidence[i], Cells(texts[i], rows, self.dialect))
-                for i in places
-            }
+        held = list(self._parts(places, self.dialect)) if self.in_memory else []
+        new = [place for place in places if held or place not in self._evidence]
+        self._evidence |= self._survey(new, held or self._parts(new, self.dialect))
+        for rows, cells, done in held or self._parts(places, self.dialect):
+            columns = {i: self._converted(self._evidence[i], cells[i]) for i in places}
             yield Part(rows, columns, done)
 
     def _converted(self, evidence: Evidence, cells: Cells) -> Column:
@@ -185,21 +170,16 @@ class GridSource(FileSource):
     def _is_among_numbers(self, marker: str) -> bool:
         """Tell whether some column holds this marker, and in all its other rows numbers."""
         if marker not in self._gap_markers:
-            marked, numeric, worded = set[int](), set[int](), set[int]()
-            for rows, columns, _ in self.blocks(range(len(self.headers))):
-                for place in columns.keys() - worded:
-                    if columns[place].type != pa.string():
-                        continue
-                    cells = Cells(columns[place], rows, self.dialect)
-                    is_marker_cell = spelling.among(cells.levels, [marker])
-                    if is_marker_cell.any():
-                        marked.add(place)
-                    if (others := cells.present & ~is_marker_cell).any():
-                        readings = (cells.read(mark)[others] for mark in spelling.DECIMAL_MARKS)
-                        (numeric if any(np.isfinite(r).all() for r in readings) else worded).add(
-                            place
-                        )
-            self._gap_markers[marker] = bool(marked & numeric - worded)
+            marked = {
+                place
+                for _, columns, _ in self.blocks(range(len(self.headers)))
+                for place, texts in columns.items()
+                if texts.type == pa.string()
+                and spelling.among(spelling.trimmed(texts), [marker]).any()
+            }
+            places, dialect = sorted(marked), replace(self.dialect, missing=(marker,))
+            surveyed = self._survey(places, self._parts(places, dialect)).values()
+            self._gap_markers[marker] = any(evidence.has_only_numbers for evidence in surveyed)
         return self._gap_markers[marker]
 
 

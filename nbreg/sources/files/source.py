@@ -36,7 +36,8 @@ def fold_name(name: str) -> str:
 class FileSource(Source):
     """A file whose columns are read when first used: kept if `in_memory`, else read each pass."""
 
-    kind: str
+    kind = "file"
+    format_name: str
     """What messages call the format: "a Parquet file"."""
     options: tuple[str, ...] = ()
     damage: tuple[type[Exception], ...] = (OSError, ValueError)
@@ -46,7 +47,7 @@ class FileSource(Source):
         options = (*self.options, "missing", "totals", "memory")
         if unknown := [key for key in address.options if key not in options]:
             raise NbregError(
-                f"{address.name} is {self.kind}, which has no {unknown[0]} to choose. "
+                f"{address.name} is {self.format_name}, which has no {unknown[0]} to choose. "
                 f"Its options are {listing(options, most=12)}."
             )
         self.address, self._stamp = address, address.stamp()
@@ -61,8 +62,7 @@ class FileSource(Source):
         self._folded = [fold_name(header) for header in self.headers]
         forced = {"stream", "memory"} & address.options.keys()
         self.in_memory = "memory" in forced if forced else not self.is_large()
-        self.name, self.kind = self.address.written(), "file"
-        self.reference = self.address.quoted()
+        self.name, self.reference = self.address.written(), self.address.quoted()
 
     @abstractmethod
     def open(self, wanted: Collection[str]) -> Sequence[str]:
@@ -111,7 +111,7 @@ class FileSource(Source):
         self.keys.update(map(self.place, names))
 
     def missing_option(self, marker: str) -> str:
-        return self.address.quoted(missing="|".join([*self.address.missing, marker]))
+        return self.address.with_missing(marker)
 
     def way_into_memory(self) -> str:
         options = {key: value for key, value in self.address.options.items() if key != "stream"}
@@ -160,7 +160,6 @@ class FileSource(Source):
                     totals.add(rows, amounts := gaps | self._amounts(self._kept | columns))
                 yield Part(rows, columns)
         totals.check()
-        totals.check_gaps()
         self._searched.update(places)
 
     def _amounts(self, columns: dict[int, Column]) -> dict[str, Array]:
@@ -187,15 +186,15 @@ class FileSource(Source):
             ) from None
         except self.damage as error:
             raise NbregError(
-                f"{self.address.name} cannot be read as {self.kind}: it is cut off, damaged, or "
-                "another kind of file than its name says. Save or download it again."
+                f"{self.address.name} cannot be read as {self.format_name}: it is cut off, "
+                "damaged, or another kind of file than its name says. Save or download it again."
             ) from error
         finally:
             self.check_stamp()
 
     def check_stamp(self) -> None:
         """Stop if the file is no longer the one that was opened."""
-        if self.address.stamp() != self._stamp:
+        if self.has_changed():
             raise NbregError(
                 f"{self.address.name} has changed or moved since the model first read it. "
                 "Run the model's cell again, once nothing is writing to the file."
@@ -205,9 +204,7 @@ class FileSource(Source):
 def _without(missing: Sequence[str], column: Column) -> Column:
     """Return the column with the values that the option `missing` names taken as missing."""
     codes = [number for number in map(read_number, missing) if np.isfinite(number)]
-    exact = [
-        code for code in codes if abs(code) < 2**53
-    ]  # Longer ids are compared by their digits.
+    exact = [code for code in codes if abs(code) < 2**53]  # Long ids are compared by their digits.
     if missing and isinstance(column, Labels):
         named = np.isin([level_text(level) for level in column.levels], missing)
         lost = column.spread(named | np.isin(column.numbers, exact), False)

@@ -1,5 +1,6 @@
 """The ways in which cells of text can be read: as numbers, dates, truth values or missing."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,25 @@ def among(texts: Texts, words: Any) -> Array:
 def trimmed(texts: Texts) -> Texts:
     """Take off padding, which fixed-width exports make of NULs, and a joined file's BOM."""
     return pc.utf8_trim(texts, " \t\r\n\0\xa0\u3000\ufeff\x1a")
+
+
+def has_fractions(values: Array) -> bool:
+    """Tell whether any number is not whole. The first few mostly settle it."""
+    return any((some > np.floor(some)).any() for some in (values[:100], values))
+
+
+def plain_numbers(texts: Texts, missing: Any) -> Array | None:
+    """Read texts that are all missing or numbers as programs write them, and none a `CODE`."""
+    for gaps in ((), missing):
+        cells = pc.if_else(pc.is_in(texts, pa.array(gaps)), None, texts) if gaps else texts
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(pa.float64())  # A cast that fails in every row is slow.
+            if has_fractions(values := cells.cast(pa.float64()).to_numpy()):
+                return values
+            from_zero = cells.filter(pc.starts_with(cells, "0")).unique()
+            is_code = may_hold(cells, b"E") or matches(from_zero, CODE).any()
+            return None if is_code or (abs(values) >= 9e15).any() else values
+    return None
 
 
 def numbers(texts: Texts, mark: str) -> Array:

@@ -32,7 +32,7 @@ _FORMULA = re.compile(
 class WorkbookSource(GridSource):
     """The sheet is read once and kept, since one column costs as much time as all."""
 
-    kind = "a workbook"
+    format_name = "a workbook"
     options = ("sheet", "rows", "decimal", "dates", "years")
 
     def open(self, wanted: Collection[str]) -> Sequence[str]:
