@@ -280,6 +280,12 @@ def test_joined_files_repeat_the_header(mark, name):
     assert_same(nbreg.regress(MODEL, name), nbreg.regress(MODEL, FRAME))
 
 
+def test_joined_files_whose_header_is_years(name):
+    table = "2020,2021\n" + "".join(f"{i % 7},{i % 5}\n" for i in range(250))
+    save(table * 2)
+    assert nbreg.regress("`2021` ~ `2020`", name).glance()["n"] == 500
+
+
 @pytest.mark.parametrize("second", ['"big', '5"'])
 def test_stray_quotes_do_not_swallow_rows(second, name):
     notes = {8: '"big', 40: second}

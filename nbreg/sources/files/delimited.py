@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nbreg.errors import NbregError, count
-from nbreg.sources.columns import Array, clean
+from nbreg.sources.columns import Array, clean, read_number
 from nbreg.sources.files import spelling
 from nbreg.sources.files.address import COMPRESSED
 from nbreg.sources.files.grid import HEAD_ROWS, GridSource, Row, find_header
@@ -67,9 +67,8 @@ class DelimitedSource(GridSource):
         body = "".join(lines[self._skipped_lines :])
         self._respaces = self._sep == " " or f'{self._sep} "' in body
         # R puts all text in quotes, so a bare NA is then missing among words too.
-        self._quotes_all_text = '"' in body and not re.search(
-            r"[^\W\d_]", re.sub(_R_LETTERS, "", body)
-        )
+        bare = re.sub(_R_LETTERS, "", body) if '"' in body else None
+        self._quotes_all_text = bare is not None and not any(map(str.isalpha, set(bare)))
         return self._fit_headers(starts_quoted=body.startswith('"'))
 
     def _fit_headers(self, starts_quoted: bool) -> list[str]:
@@ -165,13 +164,11 @@ class DelimitedSource(GridSource):
                 columns = dict(zip(read, table.columns, strict=True))
                 # The cast fails for an id whose digits a float64 would not keep.
                 columns |= {place: columns[place].cast(pa.float64()) for place in types}
-                is_data = np.zeros(len(table), bool)
-                for place in places:  # An empty row, or a header, is so in each of these columns.
-                    if not is_data.all():
-                        is_data |= _differs(columns[place], self.header_cells[place].strip())
+                filled, is_header = self._describe({i: columns[i] for i in places}, len(table))
                 has_line_end = any(spelling.may_hold(columns[i], b"\r\n") for i in worded)
-                rows = np.arange(self._first_parsed, self._first_parsed + len(table))
-                return Part(rows, columns) if is_data.all() and not has_line_end else None
+                if has_line_end or is_header.any() or not filled.all():
+                    return None
+                return Part(np.arange(self._first_parsed, self._first_parsed + len(table)), columns)
         return None
 
     def _numeric_types(self, places: set[int]) -> dict[int, Any]:
@@ -179,8 +176,6 @@ class DelimitedSource(GridSource):
         fractions, whole = {}, {}
         has_points = self.trusts_points and self.dialect.decimal_mark == "point"
         for place in places:
-            if not re.match(r"[^\d.+-]", self.header_cells[place].strip()):
-                continue  # Such a header would pass for data where it is repeated.
             cells = " ".join(cell for _, row in self.head for cell in row[place : place + 1])
             if not re.search(r"[.,eE]", cells):
                 whole[place] = pa.int64()
@@ -221,7 +216,8 @@ class DelimitedSource(GridSource):
                 following = rows[-1] + 1 if len(rows) else following
                 self._check_widths(invalid, following)
                 self._check_quotes(batch, rows)
-                is_data = self.data_rows(rows, *self._describe(batch), above)
+                described = self._describe(dict(enumerate(batch.columns)), len(batch))
+                is_data = self.data_rows(rows, *described, above)
                 rows, batch = rows[is_data], batch.filter(is_data)
                 above = rows[-1] if len(rows) else above
                 for start in range(0, len(rows), step := self.address.chunk_rows):
@@ -233,14 +229,20 @@ class DelimitedSource(GridSource):
                     return
             self._check_widths(invalid, self.rows.stop)
 
-    def _describe(self, batch: Any) -> tuple[Array, Array]:
+    def _describe(self, columns: dict[int, Any], size: int) -> tuple[Array, Array]:
         """Count each row's filled cells, up to two or more, and tell which repeat the header."""
-        filled, is_header = np.zeros(len(batch), int), np.ones(len(batch), bool)
-        for texts, header in zip(batch.columns, self.header_cells, strict=True):
-            if filled.min(initial=2) < 2 or is_header.any():
-                texts = spelling.trimmed(texts).fill_null("")
-                filled += ~spelling.among(texts, [""])
-                is_header &= spelling.among(texts, [header.strip(), f'"{header}"'])
+        filled, is_header = np.zeros(size, np.int32), np.ones(size, bool)
+        for place, cells in columns.items():
+            if filled.min(initial=2) == 2 and not is_header.any():
+                break
+            header = self.header_cells[place].strip()
+            if cells.type == pa.string():
+                cells = spelling.trimmed(cells).fill_null("")
+                filled += ~spelling.among(cells, [""])
+                is_header &= spelling.among(cells, [header, f'"{header}"'])
+            else:
+                filled += np.asarray(cells.is_valid())
+                is_header &= np.asarray(pc.equal(cells, read_number(header)).fill_null(False))
         return filled, is_header
 
     def _check_widths(self, invalid: dict[int, Any], stop: int) -> None:
@@ -303,13 +305,6 @@ def _joined(parts: list[Part]) -> Part:
         for place in parts[0].columns
     }
     return Part(np.concatenate([part.rows for part in parts]), columns)
-
-
-def _differs(texts: Any, header: str) -> Array:
-    """Tell which cells are neither empty nor the header."""
-    if texts.type != pa.string():
-        return pc.is_valid(texts).to_numpy()
-    return ~spelling.among(spelling.trimmed(texts).fill_null(""), ["", header])
 
 
 def _head(lines: list[str], sep: str) -> tuple[list[Row], dict[int, int]]:
