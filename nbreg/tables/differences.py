@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row
-from nbreg.errors import as_sentence, listing
+from nbreg.errors import as_sentence, grouped, listing
 from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.tables.estimates import letter
@@ -84,10 +84,10 @@ def legend(fits: Sequence[Fit], naming: Naming, what: str) -> str:
         "ci": f"{numbers.percent(style.level)} intervals",
         "adjusted": "adjusted p-values",
     }
-    enclosed: dict[str, list[str]] = {}
-    for place, kind in enumerate(under(style)):
-        name = "parentheses" if brackets(kind, place) == "()" else "brackets"
-        enclosed.setdefault(name, []).append(words[kind])
+    enclosed = grouped(
+        ("parentheses" if brackets(kind, place) == "()" else "brackets", words[kind])
+        for place, kind in enumerate(under(style))
+    )
     below = listing(f"{', then '.join(kinds)} in {name}" for name, kinds in enclosed.items())
     estimators = {fit.estimator.title for fit in fits}
     subject = f"{estimators.pop()} {what}" if len(estimators) == 1 else what.capitalize()

@@ -16,14 +16,7 @@ from nbreg.fitting import Fit
 from nbreg.language.expressions import Expr
 from nbreg.language.spec import Spec
 from nbreg.tables.naming import Naming
-from nbreg.tables.notes import (
-    base_note,
-    centre_phrases,
-    fgls_notes,
-    method_notes,
-    offset_note,
-    weights_note,
-)
+from nbreg.tables.notes import fgls_notes, formula_notes, method_notes, weights_note
 from nbreg.tables.ratios import ratio_kind
 
 OMITTED = "Omitted terms are collinear with the rest of the model."
@@ -73,15 +66,11 @@ def shared_settings(fits: Sequence[Fit], naming: Naming) -> Iterator[str]:
 
 def column_notes(fit: Fit, naming: Naming, categories: Mapping[Expr, str]) -> Iterator[str]:
     """Yield the notes on one fit that no row of the table can give."""
-    spec = fit.spec
     label = partial(_labelled, fit, naming)
-    yield from fgls_notes(fit)
-    yield from fit.estimator.notes(label)
-    yield from offset_note(spec, label)
-    yield base_note(fit.design, categories)
     # Rows give a centre's value, but not that it is a mean or a median.
-    if any(isinstance(where, str) for _, where in spec.center):
-        yield f"Centred: {listing(centre_phrases(spec, fit.design, label), most=30)}."
+    has_statistic = any(isinstance(where, str) for _, where in fit.spec.center)
+    yield from fgls_notes(fit)
+    yield from formula_notes(fit.estimator, fit.design, categories, label, has_statistic)
     yield from method_notes(fit, label)
 
 

@@ -9,6 +9,7 @@ from nbreg.design.sample import Sample
 from nbreg.display.numbers import text
 from nbreg.errors import count, grouped, listing
 from nbreg.estimators import estimator_of
+from nbreg.estimators.base import Estimator, Label
 from nbreg.fitting import Fit
 from nbreg.fitting.event_time import pooling_notes
 from nbreg.fitting.negative_weights import negative_weights
@@ -60,32 +61,29 @@ def fgls_notes(fit: Fit) -> Iterator[str]:
 
 def design_notes(spec: Spec, design: Design, sample: Sample) -> Iterator[str]:
     """Yield what is known before fitting."""
-    yield from estimator_of(spec).notes(str)
-    yield from offset_note(spec)
-    if bases := base_note(design, {c.factor: c.name for c in design.contrasted}):
-        yield bases
-    if centres := listing(centre_phrases(spec, design), most=30):
-        yield f"Centred: {centres}."
+    categories = {category.factor: category.name for category in design.contrasted}
+    yield from formula_notes(estimator_of(spec), design, categories, str, bool(spec.center))
     yield from _bookkeeping(design, sample)
 
 
-def offset_note(spec: Spec, label: Callable[[str], str] = str) -> Iterator[str]:
-    """Name the offset, which has no row, and say what a linear model's R² is then about."""
+def formula_notes(
+    estimator: Estimator, design: Design, shown: Mapping[Expr, str], label: Label, centres: bool
+) -> Iterator[str]:
+    """Describe the method, any offset, the bases of the categories `shown`, and any `centres`."""
+    spec = estimator.spec
+    yield from estimator.notes(label)
     if offset := spec.formula.offset:
-        is_linear = Capability.LINEAR in estimator_of(spec).provides
+        is_linear = Capability.LINEAR in estimator.provides
         measures = " R² is that of the outcome less the offset." if is_linear else ""
         yield f"Offset: {label(offset.label)}, with a coefficient of one.{measures}"
-
-
-def base_note(design: Design, shown: Mapping[Expr, str]) -> str:
-    """Name the base group of each category that is `shown`, which means that it has rows."""
     listed = (c for c in design.contrasted if c.factor in shown)
-    bases = [f"{shown[c.factor]} = {c.texts[c.base]}" for c in listed]
-    lead = "Base groups" if len(bases) > 1 else "Base group"
-    return f"{lead}: {'; '.join(bases)}." if bases else ""
+    if bases := [f"{shown[c.factor]} = {c.texts[c.base]}" for c in listed]:
+        yield f"{'Base groups' if bases[1:] else 'Base group'}: {'; '.join(bases)}."
+    if centres:
+        yield f"Centred: {listing(centre_phrases(spec, design, label), most=30)}."
 
 
-def method_notes(fit: Fit, label: Callable[[str], str] = str) -> Iterator[str]:
+def method_notes(fit: Fit, label: Label = str) -> Iterator[str]:
     """Say what a paper's reader needs to know of the estimation. `label` rewords a name."""
     yield from instrument_notes(fit, label)
     yield from pooling_notes(fit)
@@ -134,7 +132,7 @@ def _bookkeeping(design: Design, sample: Sample) -> Iterator[str]:
     yield from sample.losses
 
 
-def centre_phrases(spec: Spec, design: Design, label: Callable[[str], str] = str) -> list[str]:
+def centre_phrases(spec: Spec, design: Design, label: Label = str) -> list[str]:
     """Return a phrase for each centred variable, such as "exper at its mean of 17.02"."""
     return [
         f"{label(base.label)} at {f'its {where} of ' if isinstance(where, str) else ''}"
