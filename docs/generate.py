@@ -31,6 +31,8 @@ BLOCK = re.compile(
     r"(?:\n!\[[^\]]*\]\((?P<image>[^)]*\.png)\)\n)?"
 )
 LISTING = re.compile(r"(?m)^(<!-- listing: (\w+) -->\n)(?:\n(?:\|.*\n)+)?")
+SUMS_OF_SQUARES = re.compile(r"\n\nSums of squares(?:\n.+)+")
+"""A notebook folds this table away under a model's own, so the manual leaves it out."""
 
 
 class Shown(NamedTuple):
@@ -56,7 +58,8 @@ def run(code: str, shell: InteractiveShell, may_fail: bool = False) -> Shown:
     outcome.raise_error()
     bundles = [output.data for output in captured.outputs]
     texts = [captured.stdout, *(b.get("text/plain", "") for b in bundles if "image/png" not in b)]
-    lines = "\n\n".join(text.strip("\n") for text in texts if text.strip()).splitlines()
+    whole_text = "\n\n".join(text.strip("\n") for text in texts if text.strip())
+    lines = SUMS_OF_SQUARES.sub("", whole_text).splitlines()
     plots = [base64.b64decode(bundle["image/png"]) for bundle in bundles if "image/png" in bundle]
     return Shown("".join(f"{line.rstrip()}\n" for line in lines), plots)
 
