@@ -1,12 +1,11 @@
 """`unit_root`: whether a series wanders without returning, and whether several wander together."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nbreg.analysis.answers.answer import Answer
-from nbreg.analysis.answers.verdicts import lost_rows, one_test
+from nbreg.analysis.answers.verdicts import one_test
 from nbreg.analysis.specification.added_terms import with_terms
 from nbreg.analysis.specification.serial_tests import complete_regression, lagged, sample_timeline
 from nbreg.design.timeline import Timeline
@@ -21,7 +20,8 @@ from nbreg.language.expressions import Computed, Expr
 from nbreg.language.formula_checks import check_plain
 from nbreg.language.options import VcovSpec, read_test_lags
 from nbreg.language.parser import Parser
-from nbreg.language.terms import Term
+from nbreg.language.spec import Spec
+from nbreg.language.terms import Formula, Term
 from nbreg.tables.naming import naming_of
 
 _DETERMINISTIC = ("a constant", "a trend", "its square")
@@ -44,15 +44,16 @@ def unit_root(fit: Fit, text: str) -> Answer:
     question = Parser.read(text, _read)
     if question.series is None:
         return _engle_granger(fit, question)
-    series, formula = question.series, fit.spec.formula
-    narrower = fit.widened(replace(formula, terms=(*formula.terms, Term((series,)))))
-    line, values = _one_series(narrower), narrower.sample.rows(_VERB).numbers(series)
+    series, spec = question.series, fit.spec
+    # The series keeps the rows that the model loses to its own lags and missing values.
+    alone = Spec(Formula(series), where=spec.where, by=spec.by, panel=spec.panel, time=spec.time)
+    (mean,) = fit.fitter.fit([alone])
+    line, values = _one_series(mean), mean.sample.rows(_VERB).numbers(series)
     terms = 1 + question.trend
     ratio, notes = _dickey_fuller(values, line, question.lags, terms, series.label)
     test, name = Tau(ratio, "tau", deterministic=terms), naming_of(fit).of(series)
     finding = f"{name} returns to {'a trend' if question.trend else 'its mean'}"
     title = f"{'Augmented ' if question.lags else ''}Dickey-Fuller test"
-    notes.append(lost_rows(fit, narrower))
     null = f"{name} has a unit root"
     return one_test(fit, test, title, null, finding, lambda: notes, series.label)
 

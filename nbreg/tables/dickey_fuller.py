@@ -41,8 +41,8 @@ def dickey_fuller_hints(fit: Fit) -> Iterator[str]:
             yield (
                 f"This is a Dickey-Fuller regression: the outcome is the change from {level.label} "
                 f"to its next value. Under a unit root the p-value of {level.label} is far too "
-                f"small. For the right one ask unit_root: {series}, with any lags and trend, in a "
-                f"cell that has no formula{time}."
+                f"small. For the right one ask unit_root: {series}, with any lags and "
+                f"trend{time}."
             )
 
 

@@ -150,3 +150,24 @@ def test_with_no_formula_each_series_has_its_own_rows():
     assert_allclose(answer.tidy().statistic, expected)
     with pytest.raises(nbreg.NbregError, match="needs a formula"):
         nbreg.regress("unit_root: residuals\ntime: t", DATA)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "diff(y) ~ lag(y) + lag(diff(y))",
+        "a ~ lead(b, 3) + gaps",
+        "a ~ b\nweights: gaps",
+        "a ~ b\na ~ gaps\nsample: common",
+    ],
+)
+def test_a_series_keeps_the_rows_that_the_model_above_it_loses(model):
+    frame = SHUFFLED.assign(gaps=lambda d: d.t.where(d.t % 7 > 0))
+    answer = nbreg.regress(f"{model}\ntime: t\nwhere: t < 2010", frame).unit_root("y lags 1")
+    assert_allclose(numbers(answer), adfuller(DATA.y[:70], 1, autolag=None)[:2])
+
+
+def test_each_group_tests_its_own_series():
+    groups = nbreg.regress("a ~ lag(a, 2)", DATA.assign(late=DATA.t >= 1980), time="t", by="late")
+    expected = [adfuller(half, 0, autolag=None)[0] for half in (DATA.y[:40], DATA.y[40:])]
+    assert_allclose(groups.unit_root("y").tidy().statistic, expected)
