@@ -55,6 +55,7 @@ class SimulateMagics(Magics):
                     Arguments may be variables: normal(0, abs(x))
         Also        x > 0   exp(x)   cut(x, -1, 1)   mean(x, by=g)   lag(x)   @variable
                     n is the size of a sample, and row counts its rows from 1.
+        Series      u = 0.5*lag(u) + normal()   walk = lag(walk) + normal()
         Options     se: robust   weights: 1/x^2   where: y > 0   reliability: x = @share
         Limits      n up to 1,000,000 and repeats up to 100,000
 

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 
 from nbreg.display import render
 from nbreg.display.table import Code, Folded, Report
-from nbreg.language.expressions import Call, Name
+from nbreg.language.expressions import Binary, Call, Name
 from nbreg.notebook.curve import round_step
 from nbreg.notebook.live import Live, WidgetFactory, attempt, banner, label
 from nbreg.simulation import Simulation
@@ -104,8 +104,12 @@ def _scale(world: World, name: str) -> dict[str, Any]:
     value = world.constants[name]
     reach = 2 * abs(value) or 2.0
     low, high = -reach, reach
-    for part in (part for node in world.lines.values() for part in node.walk()):
+    parts = ((defined, part) for defined, node in world.lines.items() for part in node.walk())
+    for defined, part in parts:
         match part:
+            case Binary("*", Name(factor), Call("lag", (lagged, *_))) if factor == name:
+                if lagged == defined and abs(value) <= 1:  # Past these ends the series explodes.
+                    low, high = -1, 1
             case Call("bernoulli", (Name(argument),)) if argument == name:
                 low, high = 0, 1
             case Call("normal", (_, Name(argument))) if argument == name:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from nbreg.language.parser import Parser
 from nbreg.language.spec import CellSpec
 from nbreg.language.tokens import Token
 from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Draws, SimulatedSource
+from nbreg.simulation.recursion import recursive_series
 
 MAX_N = 1_000_000
 MAX_REPEATS = 100_000
@@ -93,6 +95,11 @@ class World:
     cell: CellSpec
     frozen: Mapping[str, Any]
 
+    @cached_property
+    def recursive(self) -> set[Name]:
+        """Return the variables that depend on their own past."""
+        return {name for name, node in self.lines.items() if name in node.variables}
+
     def draw(
         self, repeat: int, rows: int = 0, held: Mapping[Name, float | Array] | None = None
     ) -> SimulatedSource:
@@ -103,7 +110,9 @@ class World:
         n, _, seed = self.settings
         draws = Draws(rows or n, self.constants, np.random.default_rng([seed, repeat]))
         for name, node in self.lines.items():
-            column = draws.column(node)  # A held variable is drawn too, to keep the later luck.
+            # A held variable is drawn too, to keep the later luck.
+            is_recursive = name in self.recursive
+            column = recursive_series(name, node, draws) if is_recursive else draws.column(node)
             draws.columns[name] = np.full(draws.n, held[name]) if held and name in held else column
         return SimulatedSource(draws)
 
@@ -199,7 +208,7 @@ class _WorldReader:
         first, node = parser.token, parser.expression()
         parser.finish()
         check_plain(node)
-        self.check_names(node.variables, "above this line")
+        self.check_names([used for used in node.variables if used != name], "above this line")
         if not self._is_constant(node):
             self.lines[name] = node
             return
