@@ -242,7 +242,8 @@ class DelimitedSource(GridSource):
                 is_header &= spelling.among(cells, [header, f'"{header}"'])
             else:
                 filled += np.asarray(cells.is_valid())
-                is_header &= np.asarray(pc.equal(cells, read_number(header)).fill_null(False))
+                number = read_number(header)
+                is_header &= np.isfinite(number) and cells.to_numpy() == number
         return filled, is_header
 
     def _check_widths(self, invalid: dict[int, Any], stop: int) -> None:

@@ -116,8 +116,9 @@ class WorkbookSource(GridSource):
     def _array(self, place: int) -> Any:
         """Return a column as numbers if it holds nothing else, and otherwise as text."""
         cells = self._cells[self._data_rows - 1, place]
-        if set(map(type, cells[cells != ""])) <= {float, int}:
-            return pa.array(np.where(cells == "", np.nan, cells).astype(float), from_pandas=True)
+        values = np.where(cells == "", np.nan, cells)
+        if set(map(type, values)) <= {float, int}:
+            return pa.array(values.astype(float), from_pandas=True)
         mark = "," if self.dialect.decimal_mark == "comma" else "."
         return pa.array([_text(cell, mark) or None for cell in cells], pa.string())
 
