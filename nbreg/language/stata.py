@@ -15,6 +15,7 @@ _COMMAND = re.compile(
 )
 _INSTRUMENTED = re.compile(r"\(([^()=]+)=([^()=]+)\)")
 _OPTION = re.compile(r"(\w+)(?:\(([^()]*)\))?")
+_WITH_BASE = re.compile(r"\bi?b(\d+)\.(\w+)")
 _PREFIXES = {"": "{}", "c": "{}", "i": "C({})", "l": "lag({})", "f": "lead({})", "d": "diff({})"}
 _FAMILIES = {
     **{name: name for name in ("logit", "probit", "poisson", "tobit")},
@@ -38,7 +39,8 @@ _LONGEST = 2_000
 def translate(line: str) -> str:
     """Return a message with the lines that stand for a Stata command, or "" for other text."""
     line = " ".join(line.partition("//")[0].split())
-    match = _COMMAND.fullmatch(line) if len(line) <= _LONGEST else None
+    bases = {name: level for level, name in _WITH_BASE.findall(line)}
+    match = _COMMAND.fullmatch(_WITH_BASE.sub(r"i.\2", line)) if len(line) <= _LONGEST else None
     if not match or not (variables := _INSTRUMENTED.sub(" ", match["variables"]).split()):
         return ""
     outcome, *regressors = variables
@@ -83,8 +85,14 @@ def translate(line: str) -> str:
             method = f"selection: {selector} ~ {_terms(explaining.split())}"
         elif name in ("offset", "exposure") and values:
             terms += f" + offset({values[0] if name == 'offset' else f'log({values[0]})'})"
-        elif name not in ("small", "re") and not (name == "twostep" and command == "heckman"):
+        elif "baseoutcome".startswith(name) and values and command == "mlogit":
+            bases[outcome] = values[0]
+        elif name not in ("small", "re", "noabsorb") and not (
+            name == "twostep" and command == "heckman"
+        ):
             left_out.append(option[0])
+    if bases:
+        lines.append(f"base: {', '.join(map(' = '.join, bases.items()))}")
     if limits:
         method = f"limits: {limits.get('ll', 'none')}, {limits.get('ul', 'none')}"
     if method:

@@ -99,6 +99,8 @@ def test_the_message_names_the_cause(shell, survey, lines, words):
         ),
         ("reghdfe lwage union, absorb(nr year)", "lwage ~ union | nr + year"),
         ("ivregress 2sls lwage exper (educ = black hisp)", "lwage ~ exper | educ ~ black + hisp"),
+        ("reg lwage ib1983.year", "lwage ~ C(year); base: year = 1983"),
+        ("mlogit union educ, baseoutcome(1)", "union ~ educ; family: multinomial; base: union = 1"),
         (
             "ologit educ black [pw=hours]",
             "educ ~ black; family: ordered logit; weights: sampling hours",
