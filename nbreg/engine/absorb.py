@@ -140,5 +140,5 @@ def absorb(matrix: BlockedMatrix, effects: Sequence[Grouping], all_rows: Rows | 
     grand = totals[0].sum(axis=1)
     coefficients = [np.ascontiguousarray(table) for table in solver.solve(sums)]
     explained = sum(np.einsum("gj,gj->j", a, s) for a, s in zip(coefficients, sums, strict=True))
-    between = np.maximum(explained - grand[1:] ** 2 / grand[0], 0)
+    between = np.maximum(explained - grand[1:] * (grand[1:] / grand[0]), 0)
     return Absorbed(effects, coefficients, np.append(0, between), solver, grand[0])

@@ -31,6 +31,9 @@ class Crossed:
     """
 
     def __init__(self, codes: Sequence[Array], sizes: Sequence[int], weights: Array | None) -> None:
+        # The work squares the weights, so they are taken as shares of the largest.
+        self._unit = 1.0 if weights is None else float(weights.max())
+        weights = None if weights is None else weights / self._unit
         self._codes, self._sizes, self._weights = codes, sizes, weights
         self._largest, *self._rest = _needed(codes, sizes)
         self._starts = np.cumsum([0, *(sizes[j] for j in self._rest)])
@@ -66,6 +69,8 @@ class Crossed:
 
     def solve(self, sums: Sequence[Array]) -> list[Array]:
         """Return one of the many sets of coefficients that fit the effects' weighted sums D'WX."""
+        if self._weights is not None:
+            sums = [total / self._unit for total in sums]
         largest, rest = sums[self._largest], np.concatenate([sums[j] for j in self._rest])
         b = rest - self._shares.T @ largest
         scale = np.maximum(abs(b), abs(rest)).max(axis=0)
@@ -93,7 +98,7 @@ class Crossed:
         for level in rest:
             result += sum(inverse[level, other] for other in rest)
             result -= 2 * np.ravel(cross[first, level])
-        return result
+        return result / self._unit
 
     def _solve(self, b: Array, goal: Array) -> Array:
         """Solve S x = b until the residual reaches `goal`, by elimination if quick steps fail."""

@@ -162,7 +162,7 @@ class Heckman(Estimator):
                 "told from their effects. Add a variable to selection that affects who is "
                 "selected, and leave it out of the outcome's formula."
             )
-        mills_spread = squares[k, k] - total_mills**2 / ols.total_weight
+        mills_spread = squares[k, k] - total_mills * (total_mills / ols.total_weight)
         mills_r2, second = 1 - mills_left * squares[k, k] / mills_spread, slice(k + 1)
         bread = np.linalg.inv(squares[second, second])
         change = bread @ squares[second, -1]

@@ -187,3 +187,11 @@ def test_each_request_completes_with_tab_and_has_a_docstring(verb, shell):
         offered = {c.text for c in shell.Completer.completions(f"m.{verb[:3]}", 5)}
     assert verb in offered
     assert len(shell.object_inspect(f"m.{verb}")["docstring"]) > 100
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("cell", ["y ~ x + v | firm + year\nse: hc3", MODELS["selection"]])
+def test_the_unit_of_the_weights_changes_nothing(cell, unit):
+    plain = nbreg.regress(cell, DATA, weights="w")
+    scaled = nbreg.regress(cell, DATA.assign(w=DATA.w * unit), weights="w")
+    assert_allclose(scaled.tidy(), plain.tidy(), rtol=1e-7)
