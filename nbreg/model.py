@@ -59,7 +59,7 @@ class Model(Displayable, Public):
             self._columns = planned(cell.specs, self._fitter)
             self._plans = [column for column in self._columns if isinstance(column, Plan)]
             designs = [plan.design for plan in self._plans]
-            check_entries(shared_style(cell.specs), designs, [source])
+            check_entries(shared_style(cell.specs), designs, [source], cell.specs)
 
     @property
     def spec(self) -> Spec | CellSpec:

@@ -317,6 +317,8 @@ class Estimator:
     """Whether it has the capability SMOOTH, as nearly every estimator does."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
+    added_rows: str = ""
+    """The name by which `keep` and `drop` know the coefficients that belong to no term."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec

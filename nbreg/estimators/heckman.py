@@ -119,7 +119,7 @@ class Heckman(Estimator):
     provides = capabilities(
         "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS EXACT_REGRESSORS"
     )
-    needs_sandwich = "weighted"
+    needs_sandwich, added_rows = "weighted", _LAMBDA.name
     alone = "Heckman's correction is for the plain linear model."
     reasons = {
         "first_stage": "its first step is a probit. To see it, fit the formula of selection with "

@@ -27,7 +27,7 @@ class OrderedLogit(Estimator):
 
     title, noun, link = "Ordered logit", "an ordered model", LOGIT
     equation, scale = "P({} > j) = Λ({} − cut[j])", "in log-odds of a higher level"
-    takes_categories = True
+    takes_categories, added_rows = True, "cut"
     provides, reasons = JOINT, NO_LEVERAGE
 
     def solve(self, task: Task) -> Solution:

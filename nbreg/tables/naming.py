@@ -10,6 +10,7 @@ from nbreg.design.design import Design
 from nbreg.display import numbers
 from nbreg.display.table import Cell
 from nbreg.errors import NbregError, suggest
+from nbreg.estimators import estimator_of
 from nbreg.fitting import Fit
 from nbreg.language.expressions import (
     ATOM,
@@ -98,20 +99,25 @@ def picks(entry: Expr, term: Term, level: Mapping[Expr, str], loosely: bool = Tr
     return all(map(any, grid)) and all(map(any, zip(*grid, strict=True)))
 
 
-def check_entries(style: Spec, designs: Sequence[Design], sources: Sequence[Source]) -> None:
+def check_entries(
+    style: Spec, designs: Sequence[Design], sources: Sequence[Source], specs: Sequence[Spec] = ()
+) -> None:
     """Refuse an entry of `keep` or `drop` that names no coefficient, or a label of nothing."""
     entries = [("keep", e) for e in style.keep] + [("drop", e) for e in style.drop]
     entries += [("labels", entry) for entry, _ in style.labels]
     if not entries:
         return
     columns = [(column, levels(column, design)) for design in designs for column in design.columns]
+    added = [estimator_of(spec).added_rows for spec in specs]
     for key, entry in entries:
+        if key != "labels" and str(entry).partition("[")[0] in added:
+            continue
         if entry == _INTERCEPT or any(picks(entry, c.term, level) for c, level in columns):
             continue
         known = [name for c, _ in columns for name in (c.name, *map(str, c.term.variables))]
         if key != "labels":
-            message = f"{key} names {entry}, which has no coefficient{suggest(str(entry), known)}"
-            raise NbregError(message, entry.at)
+            near = suggest(str(entry), [*known, *added])
+            raise NbregError(f"{key} names {entry}, which has no coefficient{near}", entry.at)
         for name in entry.variables:
             if not any(source.has(name.name) for source in sources):
                 near = suggest(name.name, [*known, *sources[0].names])
@@ -127,7 +133,7 @@ def check_changes(spec: Spec, old: Sequence[Fit], new: Sequence[Fit] = ()) -> No
     if any(added.values()):
         fits = new or old
         designs, sources = [f.design for f in fits], [f.sample.source for f in fits]
-        check_entries(replace(spec, **added), designs, sources)
+        check_entries(replace(spec, **added), designs, sources, [f.spec for f in fits])
 
 
 class Naming:
@@ -145,13 +151,19 @@ class Naming:
         if not keep and not drop:
             return 0
         term, level = column.term, levels(column, design)
-        if any(picks(entry, term, level) for entry in drop):
+
+        def is_named(entry: Expr, loosely: bool = True) -> bool:
+            if column.meaning:  # A row such as lambda or cut[1] has no term.
+                return str(entry) in (column.name, column.name.partition("[")[0])
+            return picks(entry, term, level, loosely)
+
+        if any(map(is_named, drop)):
             return None
         places = (
             place
             for loosely in (False, True)
             for place, entry in enumerate(keep)
-            if picks(entry, term, level, loosely)
+            if is_named(entry, loosely)
         )
         return next(places, None if keep else 0)
 

@@ -93,7 +93,9 @@ def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator
         ranked = list(zip(fit.rows, ranks, strict=True))
         partly = {column.term for column, rank in ranked if rank is not None}
         hidden = dict.fromkeys(
-            column.name if column.term in partly else naming.term(column.term, {}, {})
+            column.name
+            if column.meaning or column.term in partly
+            else naming.term(column.term, {}, {})
             for column, rank in ranked
             if rank is None
         )

@@ -116,3 +116,15 @@ def test_without_an_excluded_variable_a_note_names_the_cause():
 def test_mistakes_are_named(cell, message):
     with pytest.raises(nbreg.NbregError, match=message):
         nbreg.regress(cell, "mroz")
+
+
+def test_keep_and_drop_know_lambda_by_its_name_and_not_as_the_intercept():
+    def shown(m):
+        return [row for row in ("Intercept", "x", "lambda") if f"\n{row}  " in str(m)]
+
+    m = nbreg.regress(CELL, DATA, keep="x, lambda")
+    assert shown(m) == ["x", "lambda"]
+    assert shown(m.update(keep=None, drop="Intercept")) == ["x", "lambda"]
+    assert shown(m.update(keep=None, drop="lambda")) == ["Intercept", "x"]
+    with pytest.raises(nbreg.NbregError, match="keep names lambda, which has no coefficient"):
+        nbreg.regress("y ~ x", DATA, keep="lambda")

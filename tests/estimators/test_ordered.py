@@ -95,3 +95,10 @@ def test_labels_reach_the_rows_of_each_level():
     result = nbreg.regress(FORMULA, AFFAIRS, family="ordered logit", labels={"educ": "School"})
     assert "P(ratemarr = 5): School " in str(result.effect("educ"))
     assert "P(ratemarr = 5): School = 12" in str(result.predict("educ = 12"))
+
+
+def test_keep_and_drop_know_the_thresholds_as_cut():
+    m = nbreg.regress("pctstck ~ choice + age", "pension", family="ordered logit", keep="age, cut")
+    assert "\ncut[2]  " in str(m) and "\nchoice  " not in str(m)
+    assert "Not shown: cut[1] and cut[2]." in str(m.update(keep=None, drop="cut"))
+    assert "Not shown: choice, age and cut[2]." in str(m.update(keep="cut[1]"))
