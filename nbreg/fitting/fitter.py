@@ -256,7 +256,7 @@ def _check_definitions(spec: Spec, source: Source) -> None:
     """Refuse a named variable that would hide a column, or that needs one which is not there."""
     for name, node in spec.definitions:
         if source.has(name):
-            message = f"{source.title} has a column {name} already. Give the variable another name."
+            message = f"{name} is a column of {source.title} already. Choose another name."
             raise NbregError(message, node.at)
         columns_to_read(source, node.variables, spec.time_index)
     for column in spec.variables if spec.definitions else ():

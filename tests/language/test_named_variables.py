@@ -157,7 +157,7 @@ def test_tab_offers_the_names(data):
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        ("z = x1/2\ny ~ z", "has a column z already"),
+        ("z = x1/2\ny ~ z", "^z is a column of .* already"),
         ("z = z/2\ny ~ z", "z is defined by itself"),
         ("v = z\nv = x1\ny ~ v", "v is defined twice"),
         ("v = nothing + 1\ny ~ z", "no column nothing"),
