@@ -86,6 +86,14 @@ def test_a_group_is_drawn_over_its_own_range(n, group):
     assert not len(apart.plot(f"effect {group}").figure.axes[0].lines[-1].get_xdata())
 
 
+def test_fit_of_one_regressor_that_is_made_of_two_columns_is_over_that_regressor():
+    plot = nbreg.regress("wage ~ tenure/exper", WAGE1).plot("fit")
+    share, drawn = WAGE1["tenure"] / WAGE1["exper"], plot.tidy()
+    assert points(plot.figure.axes[0]) == approx(np.array([share, WAGE1["wage"]]))
+    peer = smf.ols("wage ~ x", WAGE1.assign(x=share)).fit().get_prediction(drawn)
+    assert drawn[["conf_low", "conf_high"]].values == approx(peer.conf_int())
+
+
 def test_fit_of_several_regressors_is_against_fitted_values_with_the_effects():
     panel = nbreg.regress("wage ~ educ | numdep", WAGE1).plot("fit").figure.axes[0]
     peer = smf.ols("wage ~ educ + C(numdep)", WAGE1).fit()

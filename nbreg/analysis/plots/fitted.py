@@ -1,5 +1,6 @@
 """The data with the fitted curve, or, where that takes too many axes, against the fitted values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,11 @@ def fit_plot(fit: Fit) -> Plot:
     """
     continuous = [node for node in inputs(fit) if is_continuous(fit, node)]
     others = [node for node in inputs(fit) if node not in continuous]
-    if len(continuous) == 1 and len(others) <= 1 and not fit.spec.formula.effects:
+    axes = {_axis(fit, variable, continuous) for variable in continuous}
+    if len(axes) == 1 and len(others) <= 1 and not fit.spec.formula.effects:
         groups = groups_of(fit, others[0]) if others else Cases()
         if 0 < len(groups) <= MOST_CURVES:
-            return _over(fit, continuous[0], groups)
+            return _over(fit, axes.pop(), groups)
     return _against_fitted(fit)
 
 
@@ -40,13 +42,15 @@ def _cloud(fit: Fit, x: Array) -> Cloud:
     return Cloud(x, y, fit)
 
 
-def _over(fit: Fit, variable: Expr, groups: Cases) -> Plot:
-    """Plot the data over one variable, with a fitted curve for each group."""
-    bases = holders(fit, variable)
-    enters_through_one_factor = (
-        len(bases) == 1 and bases[0].variables == [variable] and not is_step(bases[0])
-    )
-    node = bases[0] if enters_through_one_factor else variable
+def _axis(fit: Fit, variable: Expr, continuous: Sequence[Expr]) -> Expr:
+    """Return the one number through which a variable enters, such as log(x) or x/z, else itself."""
+    base, *others = holders(fit, variable) or [variable]
+    is_smooth = all(part in continuous for part in base.variables) and not is_step(base)
+    return base if is_smooth and not others else variable
+
+
+def _over(fit: Fit, node: Expr, groups: Cases) -> Plot:
+    """Plot the data over one number, with a fitted curve for each group."""
     cloud = _cloud(fit, fit.sample.collect(lambda rows: rows.numbers(node), _PURPOSE))
     grids, lines, names = {}, {}, naming_of(fit)
     for place, ends in enumerate(group_spans(fit, node, groups)):
