@@ -52,7 +52,7 @@ def coefficient_plot(fits: Sequence[Fit], names: Sequence[str] = ("",)) -> Coeff
     elif events := event_study(columns, naming):
         intervals, draw = events.intervals, partial(draw_events, events)
         subject = f"Event study of {events.label} over {events.time}"
-        caption.append(f"The base period, {events.base}, is zero by definition.")
+        caption.append(f"The base, {events.base}, is zero by definition.")
         caption.append("" if style.keep else "To see other coefficients, name them in keep.")
     else:
         check_size(len(intervals.labels), "intervals", MOST_ROWS, fix)
