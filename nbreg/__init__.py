@@ -1,6 +1,5 @@
 """Regression analysis that lives in a Jupyter notebook. Start with `%load_ext nbreg`."""
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -50,15 +49,6 @@ else:
 
 def load_ipython_extension(shell: Any) -> None:
     """Add the magics and Tab completion to a shell. `%load_ext nbreg` calls this."""
-    # Imports make many lasting objects, and searching them for garbage takes a fifth of the time.
-    pauses_collector = gc.isenabled() and not gc.get_freeze_count()
-    if pauses_collector:
-        gc.disable()
-    try:
-        from nbreg.notebook.extension import load
-    finally:
-        if pauses_collector:
-            gc.freeze()  # With the next line, this makes them old objects without a search.
-            gc.unfreeze()
-            gc.enable()
+    from nbreg.notebook.extension import load
+
     load(shell)

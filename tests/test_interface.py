@@ -1,7 +1,6 @@
 """What editors, type checkers, help and Tab completion show of the Python interface."""
 
 import doctest
-import gc
 import inspect
 import os
 import re
@@ -157,13 +156,3 @@ def test_mypy_accepts_a_users_program_and_finds_its_mistakes(tmp_path):
     flagged = {int(number) for number in re.findall(r"program.py:(\d+): error", output)}
     lines = enumerate(PROGRAM.split("\n"), 1)
     assert flagged == {number for number, line in lines if line.endswith("# wrong")}, output
-
-
-@pytest.mark.parametrize("is_on", [True, False])
-def test_loading_leaves_the_garbage_collector_as_it_was(shell, is_on):
-    (gc.enable if is_on else gc.disable)()
-    try:
-        nbreg.load_ipython_extension(shell)
-        assert gc.isenabled() == is_on and not gc.get_freeze_count()
-    finally:
-        gc.enable()
