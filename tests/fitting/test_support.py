@@ -95,14 +95,15 @@ def test_each_pair_holds_together_or_is_refused(feature, name):
     elif feature.startswith("se: "):  # The rows are independent, so all kinds roughly agree.
         assert_allclose(result.coef, plain.coef, rtol=1e-9)
         assert (abs(np.log(result.se / plain.se)) < np.log(2.5)).all()
-    elif feature == "weights" and not support.allows(
-        parse(f"{MODELS[name]}\nweights: frequency w").specs[0], feature
-    ):  # Where rows cannot be repeated, a weight is a precision, whose scale does not matter.
+    elif feature == "weights":  # A plain weight is a precision, whose scale does not matter.
         assert_same(result, nbreg.regress(cell, DATA.assign(w=DATA.w * 10)), 1e-6)
         assert not np.allclose(result.coef, plain.coef)
-    elif feature == "weights":
-        repeated = DATA.loc[DATA.index.repeat(DATA.w)]
-        assert_allclose(result.coef, nbreg.regress(MODELS[name], repeated).coef, rtol=1e-6)
+        counted = f"{MODELS[name]}\nweights: frequency w"
+        if support.allows(parse(counted).specs[0], feature):
+            repeated = nbreg.regress(MODELS[name], DATA.loc[DATA.index.repeat(DATA.w)])
+            assert_allclose(nbreg.regress(counted, DATA).coef, repeated.coef, rtol=1e-6)
+            if not SPECS[name].random:  # There the number of rows enters the coefficients.
+                assert_allclose(result.coef, repeated.coef, rtol=1e-6)
     elif feature == "fixed effects":
         dummies = nbreg.regress(cell.replace(" | firm", " + C(firm)"), DATA)
         assert_allclose(result.coef, dummies.coef[result.coef.index], rtol=1e-6)
