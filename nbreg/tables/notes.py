@@ -161,7 +161,8 @@ def _few_groups(fit: Fit) -> Iterator[str]:
             )
         if way.notable is None or fit.variance.suits_few_clusters:
             continue
-        effective = way.notable.effective_groups(contrasts)
+        # In a balanced design the count is whole, and must not fall below a limit by rounding.
+        effective = way.notable.effective_groups(contrasts).round(6)
         if (few := known & (effective < min(_FEW_INFORMATIVE, way.size / 2))).any():
             low, high = np.rint([effective[few].min(), effective[few].max()]).astype(int)
             names = [name for name, is_few in zip(estimates.names, few, strict=True) if is_few]
