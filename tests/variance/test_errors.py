@@ -121,7 +121,7 @@ def test_the_hint_counts_the_clusters_that_inform_a_coefficient(rows):
 @pytest.mark.parametrize("rows", range(2, 10))
 def test_exactly_half_of_the_clusters_are_not_few_whatever_the_rounding(rows):
     d = panel(6, states=6, years=1, rows=rows).eval("odd = state % 2")
-    assert "too small" not in " ".join(regress("y ~ odd", d, se="cluster state").notes)
+    assert "In effect only" not in " ".join(regress("y ~ odd", d, se="cluster state").notes)
 
 
 def test_a_first_stage_that_rests_on_one_cluster_has_no_f():
