@@ -42,8 +42,9 @@ def combinations(r_factor: Array, omitted: Array, has_intercept: bool) -> Array:
     skip = int(has_intercept)
     spreads = np.hypot.reduce(r_factor[skip:], axis=0, initial=0.0)
     least = _NEGLIGIBLE * np.hypot.reduce(omitted[skip:], axis=0, initial=0.0)
-    matters = np.abs(weights) * spreads[:, None] > least
-    if skip:
+    weights *= np.abs(weights) * spreads[:, None] > least
+    if skip:  # The intercept makes up the mean, given only the slopes that matter.
+        gap = omitted[0] - r_factor[0, 1:] @ weights[1:]
         rest = np.abs(r_factor[0, 1:]) @ np.abs(weights[1:]) + np.abs(omitted[0])
-        matters[0] = np.abs(weights[0] * r_factor[0, 0]) > _NEGLIGIBLE * rest
-    return weights * matters
+        weights[0] = np.where(np.abs(gap) > _NEGLIGIBLE * rest, gap / r_factor[0, 0], 0)
+    return weights

@@ -176,3 +176,16 @@ def test_a_wide_design_with_repeats_and_a_last_block_of_three_rows(n):
     kept = np.column_stack([np.ones(n), np.delete(x, [20, 41], axis=1)])
     assert list(m.omitted) == ["x20", "x41"]
     np.testing.assert_allclose(m.coef, np.linalg.lstsq(kept, y)[0], rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("large", ["year + year^2 + year^3", "I(1.7e9 + year)"])
+def test_a_large_mean_does_not_bring_the_intercept_into_a_collinearity(large, seed):
+    rng = np.random.default_rng(seed)
+    y, x = rng.normal(size=(2, 90))
+    year = rng.integers(2010, 2020, 90)
+    frame = pd.DataFrame({"y": y, "x": x, "year": year, "triple": 3 * x, "moved": x + 1})
+    assert nbreg.regress(f"y ~ {large} + x + triple + moved", frame).omitted == {
+        "triple": "it is collinear with x",
+        "moved": "it is collinear with Intercept and x",
+    }
