@@ -95,7 +95,7 @@ def _draw_lines(panel: Any, runs: Sequence[Run], lines: Lines) -> None:
     ]
     remark = f" (no lines for {listing(lacking, most=3)})" if lacking else ""
     panel.set(xlabel=fill(lines.base.label + remark, _CAPTION), ylabel=lines.outcome.label)
-    held = ", the rest at their means" if lines.others else ""
+    held = ",\nwith the other regressors at their means" if lines.others else ""
     panel.set_title(f"Lines of {lines.drawn} samples{held}", fontsize=9, color=INK)
     panel.locator_params(nbins=6)
 

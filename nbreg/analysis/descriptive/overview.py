@@ -95,9 +95,11 @@ def _bars(weights: Array) -> str:
 
 
 def _number_cells(values: Sequence[float], digits: int) -> list[Cell]:
-    """Format the mean and the deviation, and then values that the data may hold exactly."""
-    exact = (Cell(numbers.text(v, digits), v if np.isfinite(v) else None) for v in values[2:])
-    return [*(numbers.number(value, digits) for value in values[:2]), *exact]
+    """Format a variable's statistics alike. Fixed decimals hold for an exact mean too."""
+    cells = [Cell(numbers.text(v, digits), v if np.isfinite(v) else None) for v in values]
+    if isinstance(digits, numbers.Decimals):
+        cells[:2] = (numbers.number(value, digits) for value in values[:2])
+    return cells
 
 
 def _date_cell(seconds: float) -> Cell:
