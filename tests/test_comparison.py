@@ -327,3 +327,10 @@ def test_a_column_named_by_a_number_is_called_by_that_name():
     short, long = (nbreg.regress(f"wage ~ educ{more}", "wage1") for more in ("", " + exper"))
     answer = nbreg.compare({"1976": short, "1980": long}).test("exper = 0")
     assert "does not apply to 1976." in " ".join(str(answer).split())
+
+
+def test_columns_that_lose_the_same_rows_for_other_reasons_get_no_hint(small):
+    data = small.assign(x=small.x.mask(small.index < 3), z=small.z.mask(small.index < 3))
+    assert "sample: common" not in str(nbreg.regress("y ~ x\ny ~ z", data))
+    shifted = data.assign(z=small.z.mask(small.index > 56))
+    assert "The rows may differ" in str(nbreg.regress("y ~ x\ny ~ z", shifted))

@@ -104,6 +104,8 @@ def sample_hint(fits: Sequence[Fit], names: Sequence[str]) -> Iterator[str]:
         alike.setdefault(key, []).append((fit, name))
     culprits: dict[str, dict[str, None]] = {}
     for group in alike.values():
+        if all(fit.sample.has_rows_of(group[0][0].sample) for fit, _ in group):
+            continue
         for fit, name in group:
             for cause in sorted(fit.sample.causes):
                 if not all(cause in other.sample.causes for other, _ in group):

@@ -110,7 +110,7 @@ def _without_errors(fit: Fit) -> dict[str, list[str]]:
     for place in np.flatnonzero(np.isnan(fit.estimates.std_errors)):
         contrast = fit.estimates.directions[1][[place]]
         decisive = next((way for way in fit.covariance.groups if way.decide(contrast)[0]), None)
-        reason = "the residuals that bear on it are all zero"
+        reason = "the residuals that bear on it are zero, or cancel within each cluster"
         if decisive:
             reason = f"{decisive} decides it, and the residuals there cannot show its noise"
         names.setdefault(reason, []).append(fit.columns[place].name)

@@ -12,6 +12,7 @@ from nbreg.fitting import Fit
 MOST_POINTS = 5_000
 _CELLS = (110, 70)
 _BINS = 20
+_FEWEST_BINS = 3  # Two means would always lie on a line.
 _PER_BIN = 25
 _FOR_EDGES = 20_000
 
@@ -44,7 +45,7 @@ class Cloud:
     def caption(self, diamonds: str = "Diamonds are means in bins.") -> list[str]:
         """Return the sentences on the means and on the cells, for those that are drawn."""
         cells = "" if self._points else f"Darker cells hold more of the {self.n:,} rows."
-        return [diamonds if len(self.means) > 1 else "", cells]
+        return [diamonds if len(self.means) >= _FEWEST_BINS else "", cells]
 
     def draw(self, panel: Any, colours: Any = GREY) -> None:
         """Draw the points in `colours`, which is one or one for each row, or else shade cells."""
@@ -69,7 +70,7 @@ class Cloud:
         panel.set(xlabel=x_label, ylabel=y_label)
 
     def draw_means(self, panel: Any) -> None:
-        if len(self.means) > 1:
+        if len(self.means) >= _FEWEST_BINS:
             panel.plot(self.means["x"], self.means["y"], "D", color=COLOURS[1], ms=3.5, zorder=3)
 
 
