@@ -14,7 +14,7 @@ def numbers(text):
 def claims(prose):
     prose = re.sub(r"(?m)^\d+\. ", "", LINK.sub("]", prose))
     return numbers(
-        re.sub(r"([`$]).*?\1", lambda m: " ".join(re.findall(r"-?\d+\.\d+", m[0])), prose)
+        re.sub(r"(`|\$\$?).*?\1", lambda m: " ".join(re.findall(r"-?\d+\.\d+", m[0])), prose)
     )
 
 

@@ -97,6 +97,7 @@ def test_a_notebook_reads_without_a_kernel(path):
         ("The gap is −0.296, in 1,261 rows.", ["-0.296", "1261"]),
         ("The gap is 0.297, or 29.7%.", ["0.297", "29.7"]),
         ("Type `educ = 12` in `wage1`: $100 b$ is `0.4`.", ["0.4"]),
+        ("$$P(y = 1)$$ is 7.", ["7"]),
     ],
 )
 def test_the_check_tells_rounding_from_a_wrong_number(prose, wrong):
