@@ -43,7 +43,10 @@ class TwoStage(Estimator):
         if lost := regression.unidentified:
             first_endogenous = len(design.columns) - design.endogenous
             kept = sum(place >= first_endogenous for place in regression.kept)
-            why = " of use: the rest are collinear or unrelated"
+            why = (
+                " of use: the rest are unrelated to the endogenous regressors, or repeat what "
+                "the other regressors, fixed effects and instruments hold already"
+            )
             raise _too_few_instruments(kept, kept + lost, why)
         if n <= (size := len(instruments) + regression.rank - len(regression.kept)):
             raise NbregError(
