@@ -214,3 +214,16 @@ def test_long_files_raise_no_alarm(law, tmp_path):
         values = getattr(rng, law)(size=(60_000, 2)).round(1)
         pd.DataFrame(values, columns=["x", "y"]).to_parquet(path)
         assert totals_alarm(MODEL, path) is None
+
+
+@pytest.mark.parametrize("rows", [5, 8, 15])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_total_of_a_short_table_whose_columns_rise_together(tmp_path, rows, seed):
+    random = np.random.default_rng(seed)
+    staff = random.integers(5, 60, rows)
+    firms = pd.DataFrame({"staff": staff, "sales": 10 * staff + random.integers(-9, 10, rows)})
+    firms.to_csv(tmp_path / "clean.csv", index=False)
+    pd.concat([firms, firms.sum().to_frame().T]).to_csv(tmp_path / "total.csv", index=False)
+    assert nbreg.regress("sales ~ staff", tmp_path / "clean.csv").glance()["n"] == rows
+    with pytest.raises(nbreg.NbregError, match=f"Row {rows + 2} of .*total.csv looks like totals"):
+        nbreg.regress("sales ~ staff", tmp_path / "total.csv")

@@ -171,7 +171,11 @@ class _Table:
         # It proves nothing that a series stands still or doubles.
         beside = self.values[:, np.where(row < start, row + 1, row - 1)]
         is_plain = (abs(cells - beside) <= tolerance) | (abs(cells - 2 * beside) <= tolerances)
-        evidence = np.where(is_plain, evidence.clip(max=0), evidence) / self.copies
+        evidence = np.where(is_plain, evidence.clip(max=0), evidence)
+        # Columns that rise together have their means and ends in the same rows. Not so their sums,
+        # which lie far outside the data once a run has a few rows.
+        evidence[2:] /= self.copies
+        evidence[:2] /= np.where(count > 2, 1, self.copies)
         evidence[3:][~is_match[3:] | (not every_kind)] = -np.inf
         evidence[:, np.isnan(cells) | (count < 2)] = 0
 
