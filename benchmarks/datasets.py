@@ -29,6 +29,14 @@ def categories(n: int = 10**6, levels: int = 20) -> pd.DataFrame:
     return frame.assign(c="level" + (frame.g % levels + 1000).astype(str))
 
 
+def separate_dummies(n: int = 50_000, k: int = 200) -> pd.DataFrame:
+    """With 0/1 columns x0, x1, ... that are independent of each other, and a 0/1 outcome."""
+    rng = np.random.default_rng(0)
+    columns = {f"x{i}": (rng.random(n) < 0.3) * 1 for i in range(k)}
+    index = sum((column - 0.3) * rng.normal(0, 0.1) for column in columns.values())
+    return pd.DataFrame({**columns, "yes": (index + rng.logistic(size=n) > 0) * 1})
+
+
 def outcomes() -> pd.DataFrame:
     """With a 0/1 outcome, a count, and an endogenous regressor that z0 and z1 instrument."""
     frame, rng = tall(), np.random.default_rng(2)

@@ -63,6 +63,7 @@ def _binary() -> pd.DataFrame:
 
 _TEN, _FIFTY = f"y ~ {datasets.names(10)}", f"y ~ {datasets.names(50)}"
 _LOGIT = f"yes ~ {datasets.names(5)} + c\nfamily: logit"
+_WIDE_LOGIT = f"yes ~ {datasets.names(200)}\nfamily: logit"
 _NINE_CONTROLS = ", ".join(f"x{i}" for i in range(1, 10))
 EXTRAS = [
     Extra(
@@ -91,10 +92,14 @@ EXTRAS = [
     ),
     *(
         Extra(
-            f"a logit with 200 dummies: {request}, against the fit",
-            _binary,
-            shown(_LOGIT, request),
-            shown(_LOGIT),
+            f"a logit with {name}: {request}, against the fit",
+            data,
+            shown(model, request),
+            shown(model),
+        )
+        for name, data, model in (
+            ("200 dummies", _binary, _LOGIT),
+            ("200 separate 0/1 columns", datasets.separate_dummies, _WIDE_LOGIT),
         )
         for request in ("effect", "explain")
     ),

@@ -1,6 +1,6 @@
 """`effect`: how the outcome changes with a variable, through every term that holds it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,9 +9,10 @@ import pandas as pd
 from nbreg.analysis.answers.answer import Answer
 from nbreg.analysis.marginal.averages import (
     Move,
+    average_moves,
     averaged_over,
     averaging_note,
-    mean_effect,
+    estimated,
     moved_offsets,
     touched,
 )
@@ -96,7 +97,7 @@ def effect(fit: Fit, text: str = "") -> Answer:
     def tabulate(one: Fit) -> pd.DataFrame:
         if form == "percent":
             return percent(one, move)
-        return (elasticity if form else _absolute)(one, move).tidy()
+        return (elasticity(one, move) if form else _absolute(one, [move])[0]).tidy()
 
     frame = for_each_outcome(fit, tabulate)
     notes = [
@@ -110,22 +111,25 @@ def effect(fit: Fit, text: str = "") -> Answer:
 
 def _every_effect(fit: Fit, cases: Cases) -> Answer:
     """Give the average effect on the mean of every variable that has a coefficient left."""
-    formula = fit.spec.formula
+    formula, kept = fit.spec.formula, set(fit.kept)
     absorbed = {name for term in formula.effects for name in term.variables}
     means = [base for base in fit.spec.formula.bases if is_call(base, ("mean",))]
     variables = [
         node
         for node in (*free_variables([*formula.factors, *formula.offsets], means), *means)
         if node not in absorbed
-        and (set(touched(fit, [node])) & set(fit.kept) or moved_offsets(fit, [node]))
+        and (kept.intersection(touched(fit, [node])) or moved_offsets(fit, [node]))
     ]
     if not variables:
         raise NbregError("The model has no regressor to give the effect of.")
     check_moves(fit, variables)
+    filled = [within_filled_cells(fit, move_of(fit, node, cases)) for node in variables]
+    moves, outcomes = [move for move, _ in filled], fit.by_outcome()
+    by_move = zip(*(_absolute(one, moves) for one in outcomes), strict=True)
     parts, narrowed, remarks = [], dict[str, int](), []
-    for move, sizes in (within_filled_cells(fit, move_of(fit, node, cases)) for node in variables):
+    for (move, sizes), by_outcome in zip(filled, by_move, strict=True):
         narrowed |= {move.start.names[case]: n for case, n in sizes.items()}
-        effects = [(one, _absolute(one, move)) for one in fit.by_outcome()]
+        effects = zip(outcomes, by_outcome, strict=True)
         named = [replace(part, names=outcome_names(one, list(part.names))) for one, part in effects]
         parts += [part.take([case]) for case in range(len(move.start)) for part in named]
         remarks += [sizes.get(case) for case in range(len(move.start)) for _ in named]
@@ -156,14 +160,15 @@ def _population_notes(fit: Fit, cases: Cases, narrowed: Mapping[str, int]) -> It
 def effect_at(fit: Fit, variable: Expr, cases: Cases) -> Estimates:
     """Return one variable's effect in each case, with a category's contrasts varying fastest."""
     check_moves(fit, [variable, *cases.values])
-    return _absolute(fit, move_of(fit, variable, cases))
+    return _absolute(fit, [move_of(fit, variable, cases)])[0]
 
 
-def _absolute(fit: Fit, move: Move) -> Estimates:
-    """Return the effect in the units of the outcome's mean, rather than in proportion to it."""
+def _absolute(fit: Fit, moves: Sequence[Move]) -> list[Estimates]:
+    """Return each effect in the units of the outcome's mean, rather than in proportion to it."""
     if not fit.is_linear:
         require_support("effect on a family's mean", fit.spec)
-    return mean_effect(fit, move, fit.response)
+    averages = average_moves(fit, moves, fit.response)
+    return [estimated(fit, move, averages[move]) for move in moves]
 
 
 def _read(parser: Parser, fit: Fit) -> tuple[Move | None, Cases, str]:

@@ -9,7 +9,7 @@ from nbreg.analysis.wording.intercepts import intercept
 from nbreg.analysis.wording.powers import power
 from nbreg.analysis.wording.products import product
 from nbreg.analysis.wording.roles import Reader, pieces
-from nbreg.analysis.wording.slopes import slope_or_gap
+from nbreg.analysis.wording.slopes import average_effects, slope_or_gap
 from nbreg.analysis.wording.treatment import treatment
 from nbreg.analysis.wording.unreadable import unreadable
 from nbreg.design.coding import Regressor
@@ -30,6 +30,9 @@ def explain(fit: Fit) -> Answer:
     """
     naming, design = naming_of(fit), fit.design
     readers = {equation: Reader(fit, equation) for equation in fit.equations}
+    for reader in readers.values():
+        if reader.fit.response.index_name:  # One pass serves all the sentences.
+            average_effects(reader.fit, reader.bases)
     said = {row.name: _explanation(readers[row.equation], row) for row in fit.rows}
     shown = [
         (naming.coefficient(row, design, design.centres).text, said[row.name])

@@ -334,3 +334,40 @@ def test_each_level_of_a_category_in_a_product_has_its_own_change_of_probability
     for row, (z, g) in enumerate((z, g) for z in (0, 1) for g in range(1, 5)):
         expected = delta(model, lambda b, g=g, z=z: mean(b, g, z) - mean(b, 0, z))
         assert_allclose(pair(answer, row), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["logit", "probit"])
+def test_the_effects_of_many_variables_at_once_match_brute_force(family):
+    rng, n = np.random.default_rng(0), 12_000
+    dummies = [f"d{j}" for j in range(60)]
+    data = pd.DataFrame(rng.integers(2, size=(n, 60)), columns=dummies)
+    data = data.assign(x=rng.normal(size=n), z=rng.normal(size=n), c=rng.choice(list("abc"), n))
+    data["y"] = (data.x - data.z + data.d0 + rng.logistic(size=n) > 0) * 1
+    formula = f"y ~ x * d0 + z + c + {' + '.join(dummies[1:])}"
+    model = getattr(smf, family)(formula, data).fit(disp=0)
+    result = nbreg.regress(f"{formula}\nfamily: {family}", data)
+    effects = result.effect().tidy()
+
+    def design(rows):
+        columns = {"Intercept": 1, "x:d0": rows.x * rows.d0}
+        columns |= {f"c[T.{level}]": rows.c == level for level in "bc"}
+        return rows.assign(**columns)[model.params.index].to_numpy(float)
+
+    step = 1e-4
+    changes = {
+        "x": ({"x": data.x - step}, {"x": data.x + step}, 2 * step),
+        "z": ({"z": data.z - step}, {"z": data.z + step}, 2 * step),
+        "c[c]": ({"c": "a"}, {"c": "c"}, 1),
+        **{name: ({name: 0}, {name: 1}, 1) for name in ("d0", "d1", "d59")},
+    }
+    for name, (before, after, size) in changes.items():
+        value, gradient = 0, 0
+        for sign, values in ((-1, before), (1, after)):
+            matrix = design(data.assign(**values))
+            index = matrix @ model.params.to_numpy()
+            value += sign * model.model.cdf(index).mean() / size
+            gradient += sign * model.model.pdf(index) @ matrix / (n * size)
+        error = np.sqrt(gradient @ model.cov_params().to_numpy() @ gradient)
+        assert_allclose(effects.loc[name, ["estimate", "std_error"]], [value, error], rtol=1e-5)
+    points = abs(100 * effects.estimate["d59"])
+    assert f"{points:#.3g} percentage points" in result.explain().tidy().sentence["d59"]

@@ -1,20 +1,21 @@
 """Predictions, slopes and changes, averaged over the sample's rows, with their gradients in β."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from math import ceil
 
 import numpy as np
 
 from nbreg.analysis.marginal.predictions import from_index, within_range
-from nbreg.analysis.marginal.terms import Block, Scenarios, layouts
+from nbreg.analysis.marginal.terms import Block, Scenarios, Sums, layouts
 from nbreg.analysis.marginal.variables import Cases, factors
 from nbreg.design.rows import Rows
 from nbreg.design.sample import BLOCK
 from nbreg.engine.blocked import times
 from nbreg.engine.responses import LINEAR, Link, Response
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError, grouped, listing
 from nbreg.fitting import Fit
 from nbreg.inference.estimates import Estimates
 from nbreg.language.expressions import Expr
@@ -28,8 +29,14 @@ Measure = Callable[[Rows, Array], Sequence[Array]]
 _BATCH = 20 * BLOCK
 """Cases times rows that are worked on together, so few that they stay in the processor's cache."""
 
+_PRODUCT = 50 * BLOCK
+"""Cases times rows whose gradients are taken in one matrix product."""
 
-@dataclass(frozen=True)
+_MOST_SHARED = 32
+"""A term with more columns than this costs less to sum level by level, in each move."""
+
+
+@dataclass(frozen=True, eq=False)
 class Move:
     """A move starts from each of some cases, and is a slope `along` a variable or a change.
 
@@ -47,7 +54,7 @@ class Move:
     def moved(self) -> list[Expr]:
         return [self.along] if self.along else [*self.end, *self.steps]
 
-    def scenarios(self, rows: Rows, cases: Array) -> tuple[Scenarios, Scenarios]:
+    def scenarios(self, fit: Fit, rows: Rows, cases: Array) -> tuple[Scenarios, Scenarios]:
         """Return the rows as each of these cases has them before the change, and after it."""
 
         def before(rows: Rows, case: Array) -> Rows:
@@ -59,13 +66,14 @@ class Move:
             return rows.changed({**self.start.pick(case), **ends, **stepped})
 
         given = {*self.start.values, *self.end}
-        return Scenarios(rows, cases, given, before), Scenarios(rows, cases, given, after)
+        placed_by = partial(Scenarios, fit.design.centres, rows, cases, given)
+        return placed_by(before), placed_by(after)
 
 
 def touched(fit: Fit, nodes: Collection[Expr]) -> list[int]:
     """Return the places of the design's columns that move with any of the nodes."""
-    moving = {b for b in fit.spec.formula.bases if any(part in nodes for part in parts(b))}
-    return [place for place, c in enumerate(fit.design.columns) if moving.intersection(factors(c))]
+    moved = set(nodes)
+    return [place for term in layouts(fit) if term.moves_with(moved) for place in term.columns]
 
 
 def moved_offsets(fit: Fit, nodes: Collection[Expr]) -> list[Expr]:
@@ -75,13 +83,18 @@ def moved_offsets(fit: Fit, nodes: Collection[Expr]) -> list[Expr]:
 
 def averaged_over(fit: Fit, move: Move, response: Response) -> list[Expr]:
     """List the variables whose values in each row the effect depends on."""
+    return free_variables(_deciding(fit, move, response), move.start.values)
+
+
+def _deciding(fit: Fit, move: Move, response: Response) -> Sequence[Expr]:
+    """List the factors and offsets that the effect depends on."""
     nodes = fit.spec.formula.predictors
     if response is LINEAR:
         columns = [fit.design.columns[place] for place in touched(fit, move.moved)]
         alone = move.moved[0] if len(move.moved) == 1 and not move.relative else None
         nodes = [f for c in columns for f in factors(c) if f != alone or (f, 1) not in c.powers]
         nodes = [*nodes, *(x for x in moved_offsets(fit, move.moved) if x != alone)]
-    return free_variables(nodes, move.start.values)
+    return nodes
 
 
 def averaging_note(fit: Fit, varying: Sequence[Expr], cases: Cases) -> str:
@@ -95,41 +108,80 @@ def averaging_note(fit: Fit, varying: Sequence[Expr], cases: Cases) -> str:
 
 def mean_effect(fit: Fit, move: Move, response: Response) -> Estimates:
     """Average the slope or the change of a response. For LINEAR that is of x'β itself."""
-    cases, varies = move.start, bool(averaged_over(fit, move, response))
-    every, among = layouts(fit), cases.among if varies else None
-    moving = [term for term in every if term.moves_with(move.moved)]
-    terms, shared = moving, []
-    if response is not LINEAR:  # The other terms matter too, and plain ones are shared by all.
-        changed = [*move.moved, *cases.values]
-        is_shared = [term.is_plain and not term.moves_with(changed) for term in every]
-        terms = [term for term, plain in zip(every, is_shared, strict=True) if not plain]
-        shared = [int(term.places) for term in compress(every, is_shared)]
+    return estimated(fit, move, average_moves(fit, [move], response)[move])
 
-    def of_batch(block: Block, rows: Rows, batch: Array) -> list[Array]:
-        weights, (before, after) = rows.weights, move.scenarios(rows, batch)
-        if among:
+
+def estimated(fit: Fit, move: Move, averages: Array) -> Estimates:
+    """Turn a move's averages into estimates, or refuse a move that the data cannot tell."""
+    _finite(move.start, [averages])
+    return fit.combine(move.start.names, averages[:, 0], averages[:, 1:])
+
+
+def average_moves(fit: Fit, moves: Iterable[Move], response: Response) -> dict[Move, Array]:
+    """Return the effect of each of a request's moves and its gradient, with a row for each case."""
+
+    def varies(move: Move) -> bool:
+        return any(free_variables([x], move.start.values) for x in _deciding(fit, move, response))
+
+    averages: dict[Move, Array] = {}
+    for do_vary, alike in grouped((varies(move), move) for move in moves).items():
+        ends = np.cumsum([len(move.start) for move in alike])
+        stacked = _in_one_pass(fit, alike, response, do_vary)
+        averages.update(zip(alike, np.split(stacked, ends[:-1]), strict=True))
+    return averages
+
+
+def _in_one_pass(fit: Fit, moves: Sequence[Move], response: Response, varies: bool) -> Array:
+    """Average the cases of all the moves, each as a shift of an x'β that they share."""
+    every, others = layouts(fit), [] if response is LINEAR else layouts(fit)
+    changes = [{*move.start.values, *move.end, *move.steps} for move in moves]
+    is_shared = [
+        0 < len(term.columns) <= _MOST_SHARED and not all(map(term.moves_with, changes))
+        for term in others
+    ]
+    shared = [place for term in compress(others, is_shared) for place in term.columns]
+    moving, terms, replaced = {}, {}, {}
+    for move, changed in zip(moves, changes, strict=True):
+        moved, pairs = set(move.moved), zip(others, is_shared, strict=True)
+        moving[move] = [term for term in every if term.moves_with(moved)]
+        apart = [term for term, is_common in pairs if not is_common or term.moves_with(changed)]
+        terms[move] = moving[move] if response is LINEAR else apart
+        replaced[move] = np.isin(shared, [place for term in apart for place in term.columns])
+
+    def of_batch(block: Block, rows: Rows, move: Move, batch: Array) -> tuple[Array, Sums]:
+        weights, (before, after) = rows.weights, move.scenarios(fit, rows, batch)
+        if varies and (among := move.start.among):
             members = np.array([among.members(rows, np.full(rows.n, case)) for case in batch])
             weights = members * (1.0 if weights is None else weights)
-        slopes = before.slopes(moving, move.along, move.relative) if move.along else []
+        slopes = before.slopes(moving[move], move.along, move.relative) if move.along else []
+        start = block.index_without(replaced[move])
         if not move.along:
-            effects = block.means(response, after.terms(terms), weights)
-            effects = effects - block.means(response, before.terms(terms), weights)
+            at_end = block.means(response, start, after.terms(terms[move]), weights)
+            at_start = block.means(response, start, before.terms(terms[move]), weights)
+            sums = Sums(*map(np.subtract, at_end, at_start))
         elif response is LINEAR:
-            effects = block.means(response, slopes, weights)
+            sums = block.means(response, start, slopes, weights)
         else:
-            effects = block.slopes(response, before.terms(terms), slopes, weights)
-        for_each_case = np.ones(len(batch))
-        total = rows.n if weights is None else weights.sum(axis=-1)
-        return [for_each_case * total, for_each_case[:, None] * effects]
+            sums = block.slopes(response, start, before.terms(terms[move]), slopes, weights)
+        if len(sums.totals) < len(batch):  # The cases are all alike.
+            sums = Sums(sums.totals.repeat(len(batch), 0), sums.by_indexes.repeat(len(batch), 1))
+        return np.ones(len(batch)) * (rows.n if weights is None else weights.sum(axis=-1)), sums
 
-    def sums(rows: Rows) -> list[Array]:
-        block = Block(fit, rows, shared)
-        batches = np.array_split(np.arange(len(cases)), ceil(len(cases) * rows.n / _BATCH))
-        by_batch = [of_batch(block, rows, batch) for batch in batches]
-        return [np.concatenate(part) for part in zip(*by_batch, strict=True)]
+    def of_block(rows: Rows) -> list[Array]:
+        block, weights, effects = Block(fit, rows, shared), list[Array](), []
+        batches = [(move, batch) for move in moves for batch in _batches(len(move.start), rows.n)]
+        products = np.cumsum([len(batch) for _, batch in batches]) * rows.n // _PRODUCT
+        for run in grouped(zip(products, batches, strict=True)).values():
+            totals, sums = zip(*(of_batch(block, rows, *batch) for batch in run), strict=True)
+            weights += totals
+            effects.append(block.completed(sums, [replaced[move] for move, _ in run]))
+        return [np.concatenate(weights), np.concatenate(effects)]
 
-    (effects,) = _finite(cases, _averaged(fit, cases, sums, varies))
-    return fit.combine(cases.names, effects[:, 0], effects[:, 1:])
+    return _averaged(fit, moves[0].start, of_block, varies)[0]
+
+
+def _batches(cases: int, rows: int) -> list[Array]:
+    return np.array_split(np.arange(cases), ceil(cases * rows / _BATCH))
 
 
 def mean_outcome(fit: Fit, cases: Cases) -> Estimates:

@@ -25,7 +25,7 @@ def within_filled_cells(fit: Fit, move: Move) -> tuple[Move, dict[int, int]]:
     asked = move.start.among or Subgroup(fit.sample, lambda rows, _: np.ones(rows.n, bool))
 
     every = layouts(fit)
-    moving = [term for term in every if term.moves_with(move.moved)]
+    moving = [term for term in every if term.moves_with({*move.moved})]
     unidentified = np.pad(fit.unidentified, [(0, 2), (0, 0)])
 
     def is_estimable(terms: list[TermValues]) -> Array:
@@ -34,7 +34,7 @@ def within_filled_cells(fit: Fit, move: Move) -> tuple[Move, dict[int, int]]:
         return ~(np.abs(sum(summands)) > 1e-6 * sum(map(np.abs, summands))).any(axis=1)
 
     def members(rows: Rows, case: Array) -> Array:
-        before, after = move.scenarios(rows, case[:1])
+        before, after = move.scenarios(fit, rows, case[:1])
         if move.along:
             is_told = is_estimable(before.slopes(moving, move.along, move.relative))
         else:

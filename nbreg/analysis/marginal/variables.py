@@ -13,7 +13,7 @@ from nbreg.design.evaluate import is_condition
 from nbreg.design.rows import Rows
 from nbreg.design.values import as_dates
 from nbreg.display import numbers
-from nbreg.errors import NbregError, listing, unknown_name
+from nbreg.errors import NbregError, grouped, listing, unknown_name
 from nbreg.fitting import Fit
 from nbreg.language.expressions import (
     COMPARISON,
@@ -51,7 +51,8 @@ def factors(column: Regressor) -> list[Expr]:
 
 def holders(fit: Fit, node: Expr) -> list[Expr]:
     """List the numbers and categories of the model that move with `node`."""
-    return [base for base in fit.spec.formula.predictors if node in parts(base)]
+    pairs = ((part, base) for base in fit.spec.formula.predictors for part in {*parts(base)})
+    return fit.once("holders", lambda: grouped(pairs)).get(node, [])
 
 
 def is_step(node: Expr) -> bool:
@@ -66,9 +67,9 @@ def category(fit: Fit, node: Expr) -> Category | None:
     for factor, levels in fit.design.categories.items():
         if node in (factor, without_c(factor)):
             return levels
-    grouped = any(_groups_by(base, node) for base in holders(fit, node))
+    is_grouped = any(_groups_by(base, node) for base in holders(fit, node))
     column = fit.sample.head.column(node)
-    if grouped or (isinstance(column, Labels) and node not in fit.design.from_text):
+    if is_grouped or (isinstance(column, Labels) and node not in fit.design.from_text):
         order = fit.sample.order(node)
         return Category(node, fit.sample.groups(node).texts, order, order[0], False)
     return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from nbreg.analysis.answers.verdicts import alpha, size_text
 from nbreg.analysis.marginal.scales import meaning
-from nbreg.analysis.marginal.variables import is_step
+from nbreg.analysis.marginal.variables import holders, is_step
 from nbreg.analysis.wording.explanation import Estimate, Explanation
 from nbreg.analysis.wording.groups import State, where
 from nbreg.analysis.wording.phrases import Increment, OutcomeScale
@@ -47,15 +47,17 @@ def held_fixed(reader: Reader, reading: Reading) -> tuple[str, list[str]]:
         p.node for j in (reading.place, *reader.rivals(reading.place)) for p in reader.columns[j]
     }
     apart |= {x for piece in reading.within for x in reader.tied(piece.node) if reader.is_dummy(x)}
-    others = [base for base in reader.bases if base not in apart and base not in reading.held]
+    apart.update(reading.held)
+    others = [base for base in reader.bases if base not in apart]
     names = list(dict.fromkeys(map(reader.name, others)))
     names += ["the offset"] if fit.design.offset else []
     names += [f"the {effect.label} effects" for effect in fit.spec.formula.effects]
     if not names:
         return "", []
     # Holding a number that is made of the one that moves changes what is compared.
-    moving = set() if reader.is_dummy(node) else set(free_variables([node]))
-    sharing = [x for x in others if moving and not is_step(x) and moving & set(free_variables([x]))]
+    moving = [] if reader.is_dummy(node) else free_variables([node])
+    made_of_it = {x for variable in moving for x in holders(fit, variable) if not is_step(x)}
+    sharing = [x for x in others if x in made_of_it]
     ending = f", holding {listing(map(reader.name, sharing))} fixed"
     return ending if sharing else ", other things equal", [f"It holds {listing(names)} fixed."]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -84,11 +84,11 @@ class Reader:
         self.scale, self.stored_products = response(self.fit), products(fit)
         self.columns = [pieces(column) for column in fit.design.columns]
         self.places = {frozenset(column): place for place, column in enumerate(self.columns)}
-        self._naming = naming_of(fit)
+        self._name = cache(naming_of(fit).category)
 
     def name(self, node: Expr) -> str:
         """Return the name of a number or a category as the table shows it."""
-        return self._naming.category(node)
+        return self._name(node)
 
     def is_dummy(self, node: Expr) -> bool:
         return node in self.fit.design.categories or is_dummy(self.fit, node)
@@ -219,9 +219,8 @@ class Reader:
         groups = self._groups
         if place not in groups:
             return []
-        return [
-            other for j, other in enumerate(groups) if not groups[place][j] and groups[other][j]
-        ]
+        places = list(groups)
+        return [places[j] for j in np.flatnonzero(groups[place] == 0) if groups[places[j]][j]]
 
     def _is_intercept(self, place: int) -> bool:
         """Tell whether the dummy and its rivals take the place of the intercept."""
@@ -291,5 +290,5 @@ class Reader:
 def _marks(rows: Rows, columns: Sequence[Pieces]) -> Array:
     """Return the values of these products of dummies, with a column for each."""
     return np.array(
-        [np.prod([rows.numbers(p.node) for p in column], axis=0) for column in columns]
+        [reduce(np.multiply, (rows.numbers(p.node) for p in column)) for column in columns]
     ).T

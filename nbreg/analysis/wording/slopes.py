@@ -1,8 +1,11 @@
 """The sentences for the slope on a number, and for the gap between two groups."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 import numpy as np
 
-from nbreg.analysis.marginal.averages import mean_effect
+from nbreg.analysis.marginal.averages import average_moves, estimated
 from nbreg.analysis.marginal.contrasts import move_of
 from nbreg.analysis.marginal.percentages import growth_ratio
 from nbreg.analysis.marginal.scales import DEVIATION, LOGS, meaning
@@ -10,7 +13,7 @@ from nbreg.analysis.marginal.variables import Cases
 from nbreg.analysis.wording import qualifiers
 from nbreg.analysis.wording.explanation import Estimate, Explanation, each_estimate
 from nbreg.analysis.wording.phrases import DIGITS, Increment, OutcomeScale, observed, opening, step
-from nbreg.analysis.wording.roles import Piece, Reader, Reading
+from nbreg.analysis.wording.roles import Reader, Reading
 from nbreg.display import numbers
 from nbreg.engine.responses import LOGIT
 from nbreg.errors import NbregError
@@ -47,7 +50,9 @@ def slope_or_gap(reader: Reader, reading: Reading, estimate: Estimate) -> Explan
             odds = numbers.text(float(np.exp(estimate.value * by.size)))
         details.append(f"The odds are multiplied by {odds}.")
 
-    average = _average(fit, reading.focal[0]) if on_index and len(reading.focal) == 1 else None
+    average = None
+    if on_index and len(reading.focal) == 1:
+        average = average_effects(fit, [node]).get(node, {}).get(reading.focal[0].place)
     if average and not (clauses or fit.estimator.caveat):
         clauses, scale, estimate = ["on average"], observed(fit), average
     elif average:
@@ -71,21 +76,29 @@ def slope_or_gap(reader: Reader, reading: Reading, estimate: Estimate) -> Explan
     return said
 
 
-def _average(fit: Fit, piece: Piece) -> Estimate | None:
-    """Return a factor's average effect on the mean, or None if an omission hides it."""
+def average_effects(fit: Fit, nodes: Iterable[Expr]) -> dict[Expr, dict[int | None, Estimate]]:
+    """Return the average effects known so far, by factor and level, after one pass for new nodes.
 
-    def learn() -> dict[int | None, Estimate]:
-        try:
-            effects = mean_effect(fit, move_of(fit, piece.node, Cases()), fit.response)
-        except NbregError:
-            return {}
-        levels = fit.design.categories.get(piece.node)
+    An effect that the data cannot tell, as where an omission hides it, is left out.
+    """
+    known: dict[Expr, dict[int | None, Estimate]]
+    known, moves = fit.once(("average effects", fit.response.level, fit.spec.level), dict), {}
+    for node in nodes:
+        with suppress(NbregError):
+            if node not in known:
+                moves[node] = move_of(fit, node, Cases())
+    try:
+        by_move = average_moves(fit, moves.values(), fit.response)
+    except NbregError:  # Some move leads to a new level. The others are asked for one by one.
+        return known
+    for node, move in moves.items():
+        levels = fit.design.categories.get(node)
         places: list[int | None] = [*levels.places(full=False)] if levels else [None]
-        is_told = len(places) == len(effects.values)
-        return dict(zip(places, each_estimate(effects), strict=True)) if is_told else {}
-
-    key = "average effect", piece.node, fit.response.level, fit.spec.level
-    return fit.once(key, learn).get(piece.place)
+        effects = []
+        with suppress(NbregError):
+            effects = each_estimate(estimated(fit, move, by_move[move]))
+        known[node] = dict(zip(places, effects, strict=True)) if len(places) == len(effects) else {}
+    return known
 
 
 def _known_as(reader: Reader, node: Expr, value: float) -> list[str]:
