@@ -371,3 +371,10 @@ def test_the_effects_of_many_variables_at_once_match_brute_force(family):
         assert_allclose(effects.loc[name, ["estimate", "std_error"]], [value, error], rtol=1e-5)
     points = abs(100 * effects.estimate["d59"])
     assert f"{points:#.3g} percentage points" in result.explain().tidy().sentence["d59"]
+
+
+def test_a_step_that_takes_the_mean_below_zero_has_no_elasticity():
+    m = nbreg.regress("colGPA ~ ACT + age", "gpa1")
+    assert m.coef["age"] < 0
+    with pytest.raises(nbreg.NbregError, match="mean prediction is not positive"):
+        m.effect("age += 1000 as elasticity")

@@ -82,6 +82,11 @@ def elasticity(fit: Fit, move: Move) -> Estimates:
 
     change = _proportional(fit, move)
     if not on_log_scale(fit):
+        if (change.values <= -1).any():
+            raise NbregError(
+                "After that change the mean prediction is not positive, so it has no log. Give a "
+                "smaller change, or write as percent."
+            )
         change = change.each(np.log1p(change.values), 1 / (1 + change.values))
     varies = node not in move.start.values
     rise = step * LOGS[scale] if scale in LOGS else average(fit, move.start, log_change, varies)[0]
