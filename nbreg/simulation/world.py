@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, Span, listing, suggest
 from nbreg.language import variables
 from nbreg.language.cells import parse
@@ -21,6 +20,7 @@ from nbreg.language.spec import CellSpec
 from nbreg.language.tokens import Token
 from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Draws, SimulatedSource
 from nbreg.simulation.recursion import recursive_series
+from nbreg.sources.columns import Column
 
 MAX_N = 1_000_000
 MAX_REPEATS = 100_000
@@ -101,7 +101,7 @@ class World:
         return {name for name, node in self.lines.items() if name in node.variables}
 
     def draw(
-        self, repeat: int, rows: int = 0, held: Mapping[Name, float | Array] | None = None
+        self, repeat: int, rows: int = 0, held: Mapping[Name, Column] | None = None
     ) -> SimulatedSource:
         """Return a sample, which depends on the seed and on the number of its repeat alone.
 
@@ -113,7 +113,7 @@ class World:
             # A held variable is drawn too, to keep the later luck.
             is_recursive = name in self.recursive
             column = recursive_series(name, node, draws) if is_recursive else draws.column(node)
-            draws.columns[name] = np.full(draws.n, held[name]) if held and name in held else column
+            draws.columns[name] = (held or {}).get(name, column)
         return SimulatedSource(draws)
 
     def rewritten(self, values: Mapping[str, Any]) -> str:

@@ -254,6 +254,7 @@ def test_a_simulation_says_what_it_omits():
     assert "omits c: it does not vary" in " ".join(str(found).split())
 
 
+MEDIATED = "d = bernoulli(0.5)\ng = d + bernoulli(0.5)\ny = d + 2*g + u\n"
 SELECTED = "z = normal()\ns = x + z + u > 0\n"
 
 
@@ -269,6 +270,11 @@ SELECTED = "z = normal()\ns = x + z + u > 0\n"
         ("y = 2*x + x*u\ny ~ x\nquantile: 0.9", [np.nan]),  # Each row has another slope.
         ("y = x + x^2 + u\ny ~ x", [np.nan]),
         ("noisy = x + normal()\ny = 2*x + u\ny ~ noisy", [np.nan]),
+        (MEDIATED + "y ~ d | g", [1]),
+        (MEDIATED + "y ~ d + C(g)", [1, np.nan, np.nan]),
+        ("y = 2*x + row + u\ny ~ x + row", [2, np.nan]),
+        ("y = zscore(x) + u\ny ~ x", [np.nan]),  # Each sample has another slope.
+        ("late = row > n/2\ny = late*(row - 2*floor(row/2)) + u\ny ~ late", [np.nan]),
         ("y = 2*x + u\ny ~ zscore(x)", [np.nan]),
         ("y = x + u > 0\ny ~ x\nfamily: probit", [np.nan]),
     ],
@@ -278,3 +284,9 @@ def test_without_a_truth_line_the_world_gives_what_it_settles(lines, truth):
     np.testing.assert_array_equal(s.tidy()["truth"], truth)
     assert ("does not settle" in repr(s)) == np.isnan(truth).any()
     assert s.figure.axes
+
+
+def test_the_truth_holds_in_the_last_rows_of_a_large_sample_too():
+    world = "x = normal()\ny = x + x*(row > 2500) + normal()\ny ~ x"
+    assert nbreg.simulate(world, n=3000, repeats=2).tidy()["truth"].isna().all()
+    assert nbreg.simulate(world, n=2500, repeats=2).tidy()["truth"].tolist() == [1]
