@@ -70,7 +70,8 @@ def generated(page: Path, shell: InteractiveShell) -> tuple[str, dict[Path, byte
 
     def with_output(block: re.Match[str]) -> str:
         if not is_example(block):
-            assert block["output"] is None, f"{page.name} has an output that follows no example."
+            has_output = block["language"] == "output" or block["output"] is not None
+            assert not has_output, f"{page.name} has an output that follows no example."
             return block[0]
         may_fail = (block["output"] or "").startswith("NbregError")
         shown = run(block["code"], shell, may_fail)

@@ -24,6 +24,13 @@ def test_a_stale_output_is_written_again_and_an_unforeseen_error_is_raised(shell
         run("%regress wage1: wage ~ eudc", shell)
 
 
+def test_an_output_apart_from_its_example_is_refused(shell, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\n6 * 7\n```\n\nThis gives:\n\n```output\n41\n```\n")
+    with pytest.raises(AssertionError, match="an output that follows no example"):
+        generated(page, shell)
+
+
 @each_page
 def test_the_paragraph_below_an_output_quotes_its_numbers(page):
     text = page.read_text("utf-8")
