@@ -68,7 +68,7 @@ def test(fit: Fit, null: Any, q: Any = None) -> Answer:
         yield from hypothesis.notes
         yield from coefficients.centre_notes(gradients)
 
-    return one_test(fit, statistic, title, _null(hypothesis), _finding(hypothesis), notes)
+    return one_test(fit, statistic, title, _null(hypothesis), _finding(fit, hypothesis), notes)
 
 
 def _run(
@@ -106,13 +106,16 @@ def _null(hypothesis: Hypothesis) -> str:
     return f"{' = '.join(lefts)} {_SIGNS[hypothesis.relation]} {rights.pop()}"
 
 
-def _finding(hypothesis: Hypothesis) -> str:
+def _finding(fit: Fit, hypothesis: Hypothesis) -> str:
     """Word the alternative as the end of "there is evidence that"."""
     first, *others = hypothesis.restrictions
     if not others:
-        is_slope = first.left.isidentifier() and first.left != "Intercept"
-        subject = f"the coefficient of {first.left}" if is_slope else first.left
-        return f"{subject} {_ALTERNATIVES[hypothesis.side]} {first.right}"
+        slopes = {column.name for column in fit.columns if column.term.factors}
+        left, right = first.left, first.right
+        if right in slopes:
+            right = f"that of {right}" if left in slopes else f"the coefficient of {right}"
+        subject = f"the coefficient of {left}" if left in slopes else left
+        return f"{subject} {_ALTERNATIVES[hypothesis.side]} {right}"
     if all(each.right == "0" for each in hypothesis.restrictions):
         return "at least one of them is not 0"
     return "at least one of the restrictions fails"

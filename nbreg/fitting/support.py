@@ -75,7 +75,9 @@ def obstacle(feature: str, spec: Spec, need: Need | None = None) -> tuple[str, s
 def require_support(feature: str, spec: Spec, need: Need | None = None) -> None:
     """Refuse a feature that the model cannot have."""
     if cause := obstacle(feature, spec, need):
-        raise NbregError(f"{feature} cannot go with {cause[0]}: {cause[1]}")
+        # Other features begin with a word that the user types, which keeps its lower case.
+        subject = feature.capitalize() if feature == "fixed effects" else feature
+        raise NbregError(f"{subject} cannot go with {cause[0]}: {cause[1]}")
 
 
 def check_model(spec: Spec) -> None:

@@ -316,3 +316,16 @@ def test_requests_take_natural_values():
         m.versus(short.update(where="female == 1"))
     with pytest.raises(nbreg.NbregError, match="educ at exper = 3"):
         m.effect("educ", at={"exper": 3})
+
+
+@pytest.mark.parametrize(
+    ("null", "finding"),
+    [
+        ("exper = tenure", "the coefficient of exper differs from that of tenure"),
+        ("log(educ) <= tenure", "the coefficient of log(educ) is above that of tenure"),
+        ("2*exper = tenure", "2*exper differs from the coefficient of tenure"),
+    ],
+)
+def test_a_verdict_compares_coefficients_and_not_variables(null, finding):
+    m = nbreg.regress("wage ~ log(educ) + exper + tenure\nwhere: educ > 0", "wage1")
+    assert finding in " ".join(str(m.test(null)).split())

@@ -230,7 +230,7 @@ def test_separation_by_the_effects_in_rows_that_weigh_next_to_nothing(effects, h
         ("y ~ x\nfamily: logit\nwhere: y == 1", "same value"),
         ("count ~ x\nfamily: poisson\nwhere: count == 0", "same value"),
         ("job ~ x\nfamily: logit", "job holds text"),
-        ("y ~ x | job\nfamily: logit", "fixed effects cannot go with logit"),
+        ("y ~ x | job\nfamily: logit", "Fixed effects cannot go with logit"),
     ],
 )
 def test_refusals(cell, words):

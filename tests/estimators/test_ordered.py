@@ -83,7 +83,7 @@ def test_a_coefficient_that_one_row_decides_has_no_robust_error():
         ("ratemarr ~ educ + I(ratemarr == 5 and age > 50)", "Separation: I\\(ratemarr"),
         ("ratemarr ~ educ - 1", "Take out the - 1"),
         ("id ~ educ", "601 values"),
-        ("ratemarr ~ educ | occup", "fixed effects cannot go"),
+        ("ratemarr ~ educ | occup", "Fixed effects cannot go"),
     ],
 )
 def test_what_has_no_estimates_is_refused(family, formula, message):
