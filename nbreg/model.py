@@ -58,8 +58,7 @@ class Model(Displayable, Public):
         with matching_columns(lambda: source.names):
             self._columns = planned(cell.specs, self._fitter)
             self._plans = [column for column in self._columns if isinstance(column, Plan)]
-            designs = [plan.design for plan in self._plans]
-            check_entries(shared_style(cell.specs), designs, [source], cell.specs)
+            check_entries(shared_style(cell.specs), self._plans, [source])
 
     @property
     def spec(self) -> Spec | CellSpec:

@@ -33,7 +33,7 @@ from nbreg.sources.progress import working
 from nbreg.tables.naming import check_changes
 from nbreg.tables.notes import notes
 from nbreg.tables.ratios import NO_RATIOS, lacks_ratios
-from nbreg.tables.result import result_report
+from nbreg.tables.result import kept_effects, result_report
 
 if TYPE_CHECKING:
     from nbreg.comparison import Comparison
@@ -252,11 +252,19 @@ class Result(Requests, Displayable, Public):
     @cached_property
     def _report(self) -> Report:
         with working():
-            return result_report(self.fit, [a.report() for a in (self.effects, *self.answers) if a])
+            return result_report(
+                self.fit, [*self._shown_effects(), *(a.report() for a in self.answers)]
+            )
 
     def _without_answers(self) -> Report:
         with working():
-            return result_report(self.fit, [self.effects.report()] if self.effects else [])
+            return result_report(self.fit, self._shown_effects())
+
+    def _shown_effects(self) -> list[Report]:
+        """Return the report of the average effects, if `show` asks for them."""
+        if self.effects is None:
+            return []
+        return [kept_effects(self.fit, list(self.effects.tidy().index), self.effects.report())]
 
     def _data_files(self) -> Iterable[Path]:
         return self.fit.sample.source.files()

@@ -246,11 +246,11 @@ def test_a_name_that_another_column_has_is_not_taken_for_a_typo():
     assert f"test: feduc = 0 {reason}" in table.notes
 
 
-def test_each_kind_of_statistic_has_its_own_row():
+def test_each_column_names_its_kind_of_statistic():
     cell = "inlf ~ educ + age\n. ~ .\n  family: logit\ntest: educ = age = 0\nestimate: 2*educ"
     table = nbreg.regress(cell, "mroz")
     rows = by_label(table)
-    assert [bool(c) for k in ("F", "χ²") for c in rows[f"{k} test: educ = age = 0"]] == [1, 0, 0, 1]
+    assert all(rows["Test: educ = age = 0"]) and list(rows["Distribution"]) == ["F", "χ²"]
     caution = "concern the coefficients, not the marginal effects"
     assert caution in table.update(show="effects").to_latex() and caution not in table.to_latex()
 

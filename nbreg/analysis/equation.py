@@ -67,9 +67,11 @@ def _fitted(fit: Fit, name: str) -> Equation:
 
 def _other_parameters(fit: Fit) -> Iterator[Piece]:
     """Yield each estimate that belongs to no regressor, such as a threshold, above its error."""
+    naming = naming_of(fit)
     for row in fit.columns:
         if row.meaning:
-            yield _estimate(fit, row, is_first=True)._replace(before=f"{row.name} = ")
+            label = naming.coefficient(row, fit.design, {}).text
+            yield _estimate(fit, row, is_first=True)._replace(before=f"{label} = ")
     if name := fit.solution.logged:
         values = [fit.statistics[name], fit.statistics[f"{name}_std_error"]]
         value, error = numbers.same_decimals(values, digits_of(fit))

@@ -317,11 +317,13 @@ class Estimator:
     """Whether it has the capability SMOOTH, as nearly every estimator does."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
-    added_rows: str = ""
-    """The name by which `keep` and `drop` know the coefficients that belong to no term."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
+
+    def added_rows(self, sample: Sample) -> list[str]:
+        """Name, before the fit, the coefficients that will belong to no term."""
+        return []
 
     @property
     def se(self) -> VcovSpec:

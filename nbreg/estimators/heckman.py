@@ -119,7 +119,7 @@ class Heckman(Estimator):
     provides = capabilities(
         "COEFFICIENTS SCORES WEIGHTS FULL_COVARIANCE MEANS ONE_MEAN EXOGENOUS EXACT_REGRESSORS"
     )
-    needs_sandwich, added_rows = "weighted", _LAMBDA.name
+    needs_sandwich = "weighted"
     alone = "Heckman's correction is for the plain linear model."
     reasons = {
         "first_stage": "its first step is a probit. To see it, fit the formula of selection with "
@@ -144,6 +144,9 @@ class Heckman(Estimator):
             f"{terms}, and lambda is the coefficient of its inverse Mills ratio. The standard "
             "errors allow for both steps."
         )
+
+    def added_rows(self, sample: Sample) -> list[str]:
+        return [_LAMBDA.name]
 
     def solve(self, task: Task) -> Solution:
         step, selected, design = self.spec.selection_step, task.sample, task.design

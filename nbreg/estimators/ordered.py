@@ -8,6 +8,7 @@ import numpy as np
 
 from nbreg.design.coding import Regressor
 from nbreg.design.rows import Rows
+from nbreg.design.sample import Sample
 from nbreg.engine.blocked import Array
 from nbreg.engine.newton import Derivatives
 from nbreg.engine.responses import LOGIT, PROBIT, Link, Response
@@ -27,8 +28,11 @@ class OrderedLogit(Estimator):
 
     title, noun, link = "Ordered logit", "an ordered model", LOGIT
     equation, scale = "P({} > j) = Λ({} − cut[j])", "in log-odds of a higher level"
-    takes_categories, added_rows = True, "cut"
+    takes_categories = True
     provides, reasons = JOINT, NO_LEVERAGE
+
+    def added_rows(self, sample: Sample) -> list[str]:
+        return [f"cut[{j}]" for j in range(1, len(sample.groups(self.spec.formula.outcome)))]
 
     def solve(self, task: Task) -> Solution:
         outcome, name = task.design.outcome, self.spec.family

@@ -1,7 +1,7 @@
 """What a model shows before it is fitted."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from nbreg.design.coding import Regressor
 from nbreg.design.design import Design
@@ -56,8 +56,9 @@ def model_report(plans: Sequence[Plan | EmptyColumn]) -> Report:
 
 def as_factor(label: str) -> str:
     """Return a term's label as it follows a coefficient, with brackets around a sum."""
-    is_sum = " × " not in label and (" − " in label or " + " in label) and label[0] != "("
-    return f"({label})" if is_sum else label
+    depths = accumulate((character in "([") - (character in ")]") for character in label)
+    outside = "".join(c for c, depth in zip(label, depths, strict=True) if depth <= 0)
+    return f"({label})" if " − " in outside or " + " in outside else label
 
 
 def _equation(estimator: Estimator, design: Design, blocks: Sequence[Block], naming: Naming) -> str:

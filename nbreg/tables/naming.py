@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from nbreg.design.coding import INTERCEPT, Regressor
@@ -12,6 +13,7 @@ from nbreg.display.table import Cell
 from nbreg.errors import NbregError, suggest
 from nbreg.estimators import estimator_of
 from nbreg.fitting import Fit
+from nbreg.fitting.fitter import Plan
 from nbreg.language.expressions import (
     ATOM,
     COMPARISON,
@@ -24,6 +26,7 @@ from nbreg.language.expressions import (
 )
 from nbreg.language.spec import PRESENTATION, Spec
 from nbreg.language.terms import Term, powers, subject, without_c
+from nbreg.sources.columns import Labels
 from nbreg.sources.source import Source
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -99,18 +102,22 @@ def picks(entry: Expr, term: Term, level: Mapping[Expr, str], loosely: bool = Tr
     return all(map(any, grid)) and all(map(any, zip(*grid, strict=True)))
 
 
-def check_entries(
-    style: Spec, designs: Sequence[Design], sources: Sequence[Source], specs: Sequence[Spec] = ()
-) -> None:
+def _names_added_row(entry: Expr, name: str) -> bool:
+    """Tell whether an entry names a row that has no term, as cut and cut[1] both name cut[1]."""
+    return str(entry) in (name, name.partition("[")[0])
+
+
+def check_entries(style: Spec, models: Sequence[Plan | Fit], sources: Sequence[Source]) -> None:
     """Refuse an entry of `keep` or `drop` that names no coefficient, or a label of nothing."""
     entries = [("keep", e) for e in style.keep] + [("drop", e) for e in style.drop]
     entries += [("labels", entry) for entry, _ in style.labels]
     if not entries:
         return
+    designs = [model.design for model in models]
     columns = [(column, levels(column, design)) for design in designs for column in design.columns]
-    added = [estimator_of(spec).added_rows for spec in specs]
+    added = [name for model in models for name in estimator_of(model.spec).added_rows(model.sample)]
     for key, entry in entries:
-        if key != "labels" and str(entry).partition("[")[0] in added:
+        if any(_names_added_row(entry, name) for name in added):
             continue
         if entry == _INTERCEPT or any(picks(entry, c.term, level) for c, level in columns):
             continue
@@ -132,15 +139,14 @@ def check_changes(spec: Spec, old: Sequence[Fit], new: Sequence[Fit] = ()) -> No
     }
     if any(added.values()):
         fits = new or old
-        designs, sources = [f.design for f in fits], [f.sample.source for f in fits]
-        check_entries(replace(spec, **added), designs, sources, [f.spec for f in fits])
+        check_entries(replace(spec, **added), fits, [fit.sample.source for fit in fits])
 
 
 class Naming:
     """A Naming applies `labels`, `keep` and `drop`, and the data's descriptions of variables."""
 
-    def __init__(self, style: Spec, sources: Iterable[Source]) -> None:
-        self.style = style
+    def __init__(self, style: Spec, sources: Sequence[Source], fits: Sequence[Fit] = ()) -> None:
+        self.style, self._sources, self._fits = style, sources, fits
         self._labels = dict(reversed(style.labels))
         self._labels |= {Name(n.alias): label for n, label in self._labels.items() if n.alias}
         self._described = next(filter(None, (source.labels for source in sources)), {})
@@ -153,8 +159,8 @@ class Naming:
         term, level = column.term, levels(column, design)
 
         def is_named(entry: Expr, loosely: bool = True) -> bool:
-            if column.meaning:  # A row such as lambda or cut[1] has no term.
-                return str(entry) in (column.name, column.name.partition("[")[0])
+            if column.meaning:
+                return _names_added_row(entry, column.name)
             return picks(entry, term, level, loosely)
 
         if any(map(is_named, drop)):
@@ -193,10 +199,28 @@ class Naming:
 
     def case(self, name: str, variables: Sequence[Name]) -> Cell:
         """Return the label of a row such as "educ at job = clerk". A value stays as it is."""
-        pieces = re.split(r"( = .*?(?=,|\): |$))", name)
+        if not self._labels:
+            return Cell(name)
+        texts = sorted((text for text in self._level_texts if text in name), key=len, reverse=True)
+        values = "|".join(re.escape(sign + text) for text in texts for sign in (" = ", "["))
+        pieces = re.split(f"({values})", name) if values else [name]
         pieces[::2] = [self.within(piece, variables) for piece in pieces[::2]]
         label = "".join(pieces)
         return Cell(label, hover=self.hover(name, label, ()))
+
+    @cached_property
+    def _level_texts(self) -> set[str]:
+        """Return the levels of the fits' categories and text columns, which no label may change."""
+        texts = set[str]()
+        for fit in self._fits:
+            formula = fit.spec.formula
+            absorbed = (factor for effect in formula.effects for factor in effect.factors)
+            nodes = [formula.outcome, *formula.factors, *absorbed]
+            nodes += [name for node in nodes for name in node.variables]
+            for node in nodes:
+                if isinstance(fit.sample.head.column(node), Labels):
+                    texts.update(fit.sample.groups(node).texts)
+        return texts
 
     def hover(self, name: str, label: str, variables: Sequence[Name]) -> str:
         """Return a row's tooltip, which says what to type for it and what its variables are."""
@@ -214,10 +238,20 @@ class Naming:
     def coefficient(self, column: Regressor, design: Design, centres: Mapping[Expr, float]) -> Cell:
         """Return the label of a coefficient's row, such as "female × (educ − 12)"."""
         if column.meaning:
-            return Cell(column.name, hover=column.meaning)
+            return Cell(self._added_row(column.name), hover=column.meaning)
         label = self.term(column.term, levels(column, design), centres)
         label = f"{column.equation}: {label}" if column.equation else label
         return Cell(label, hover=self.hover(column.name, label, column.term.variables))
+
+    def _added_row(self, name: str) -> str:
+        """Return the label of a row that has no term. A label for cut serves cut[1] too."""
+        labels = {
+            str(entry): label
+            for entry, label in self._labels.items()
+            if not any(source.has(str(entry)) for source in self._sources)  # It labels that column.
+        }
+        stem, bracket, rest = name.partition("[")
+        return labels.get(name, labels.get(stem, stem) + bracket + rest)
 
     def row_keys(
         self, models: Sequence[Sequence[tuple[Regressor, Design]]]
@@ -302,7 +336,8 @@ class Naming:
 
 def naming_of(*fits: Fit) -> Naming:
     """Return the Naming of the table that has these fits."""
-    return Naming(shared_style([fit.spec for fit in fits]), [fit.sample.source for fit in fits])
+    style = shared_style([fit.spec for fit in fits])
+    return Naming(style, [fit.sample.source for fit in fits], fits)
 
 
 def row_labels(fit: Fit, places: Iterable[int]) -> list[Cell]:

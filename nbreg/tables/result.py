@@ -15,6 +15,7 @@ from nbreg.tables.instruments import anderson_rubin_rows, instrument_rows
 from nbreg.tables.naming import Naming, naming_of
 from nbreg.tables.notes import hints
 from nbreg.tables.ratios import ratio_kind, shown_estimates
+from nbreg.tables.stacked import effect_rows
 from nbreg.tables.summary import centred, labelled_rows, statistics
 
 
@@ -24,6 +25,22 @@ def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
     if "ss_model" in fit.statistics and not fit.covariance.clusters:
         parts.append(Folded("Sums of squares", [_sums_of_squares(fit)]))
     return Report(said_once([*parts, *(part for answer in answers for part in headed(answer))]))
+
+
+def kept_effects(fit: Fit, names: Sequence[str], report: Report) -> Report:
+    """Apply `keep` and `drop` to the report of average effects, whose rows have these names."""
+    (table,), naming = report.parts, naming_of(fit)
+    assert isinstance(table, Table)
+    ranks = [naming.rank(row, fit.design) for row in effect_rows(fit, names)]
+    body = table.body
+    rows = [body[place] for place in _shown_places(ranks)]
+    return Report([replace(table, sections=[rows])] if rows else [])
+
+
+def _shown_places(ranks: Sequence[int | None]) -> list[int]:
+    """Return the places of the rows that have a rank, in the order of their ranks."""
+    order = sorted((rank, place) for place, rank in enumerate(ranks) if rank is not None)
+    return [place for _, place in order]
 
 
 def said_once(parts: Sequence[Part]) -> list[Part]:
@@ -45,8 +62,7 @@ def result_table(fit: Fit) -> Table:
     spec, source = fit.spec, fit.sample.source
     naming = naming_of(fit)
     ranks = [naming.rank(row, fit.design) for row in fit.rows]
-    order = sorted((rank, place) for place, rank in enumerate(ranks) if rank is not None)
-    shown = [fit.rows[place] for _, place in order]
+    shown = [fit.rows[place] for place in _shown_places(ranks)]
     heading = f"{fit.estimator.title} regression of {naming.of(fit.design.outcome)}"
     described = naming.hover("", "", fit.design.outcome.variables)
     notes = [

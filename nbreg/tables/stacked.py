@@ -1,7 +1,7 @@
 """The body of a comparison: estimates with their errors under them, and rows of Yes and No."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nbreg.design.coding import Regressor
@@ -100,18 +100,24 @@ def estimate_rows(label: Cell, entries: Sequence[Entry], style: Spec) -> list[Ro
 
 
 def test_rows(null: str, tests: Sequence[Statistic | None], style: Spec) -> Iterator[Row]:
-    """Yield a row of statistics and a row of p-values for each kind of test of one null."""
-    digits = precision(style, DIGITS)
-    kinds = grouped((test.symbol, (place, test)) for place, test in enumerate(tests, 1) if test)
-    for kind, by_column in kinds.items():
-        top = [Cell(f"{kind} test: {null}"), *(Cell() for _ in tests)]
-        bottom = [Cell(hover=f"{null}: p-value"), *(Cell() for _ in tests)]
-        for place, test in by_column:
-            cell = numbers.statistic_cell(test.value, digits)
-            stars = numbers.stars(test.p_value, style.stars)
-            top[place] = replace(cell, stars=stars, hover=test.name)
-            bottom[place] = _enclosed(numbers.p_cell(test.p_value, digits), "[]")
-        yield from (top, bottom)
+    """Yield the statistics and p-values of one null, and their distributions if those differ."""
+    digits, symbols = precision(style, DIGITS), {test.symbol for test in tests if test}
+
+    def statistic(test: Statistic) -> Cell:
+        stars = numbers.stars(test.p_value, style.stars)
+        return replace(numbers.statistic_cell(test.value, digits), stars=stars, hover=test.name)
+
+    def row(label: Cell, cell: Callable[[Statistic], Cell]) -> Row:
+        return [label, *(cell(test) if test else Cell() for test in tests)]
+
+    is_mixed = len(symbols) > 1
+    yield row(Cell(f"Test: {null}" if is_mixed else f"{min(symbols)} test: {null}"), statistic)
+    yield row(
+        Cell(hover=f"{null}: p-value"),
+        lambda test: _enclosed(numbers.p_cell(test.p_value, digits), "[]"),
+    )
+    if is_mixed:
+        yield row(Cell("Distribution"), lambda test: Cell(test.symbol))
 
 
 @dataclass
@@ -128,17 +134,27 @@ Listed = Sequence[tuple[Regressor, Entry]]
 
 
 def list_rows(fit: Fit, effects: Estimates | None) -> Listed:
-    """List a column's coefficients, or its marginal `effects`, each with its row.
-
-    A variable that enters only as log(x) has its effect in the row of x.
-    """
+    """List a column's coefficients, or its marginal `effects`, each with its row."""
     estimates = effects or shown_estimates(fit)
     entries: dict[str, Entry] = {name: (estimates, j) for j, name in enumerate(estimates.names)}
     if not effects:
         return [(row, entries.get(row.name, "omitted")) for row in fit.rows]
-    rows = {name: Regressor(name, Term((Name(name),)), ((Name(name), 1),)) for name in entries}
-    rows |= {column.name: column for column in fit.design.columns}
-    return [(rows[name], entry) for name, entry in entries.items()]
+    return list(zip(effect_rows(fit, entries), entries.values(), strict=True))
+
+
+def effect_rows(fit: Fit, names: Iterable[str]) -> Iterator[Regressor]:
+    """Yield the row of each marginal effect, by which `keep`, `drop` and `labels` know it.
+
+    A variable that enters only as log(x) has its effect in the row of x. If the model predicts
+    several levels of its outcome, the probability of each stands as an equation.
+    """
+    columns, outcome = {column.name: column for column in fit.design.columns}, fit.design.outcome
+    events = [f"P({outcome.label} = {one.response.level})" for one in fit.by_outcome()]
+    for name in names:
+        event = next((event for event in events if name.startswith(f"{event}: ")), "")
+        variable = Name(name.removeprefix(f"{event}: "))
+        row = columns.get(variable.name) or Regressor(name, Term((variable,)), ((variable, 1),))
+        yield replace(row, name=name, equation=event)
 
 
 def _in_levels(column: Regressor, design: Design) -> Regressor | None:
