@@ -377,4 +377,4 @@ def test_a_step_that_takes_the_mean_below_zero_has_no_elasticity():
     m = nbreg.regress("colGPA ~ ACT + age", "gpa1")
     assert m.coef["age"] < 0
     with pytest.raises(nbreg.NbregError, match="mean prediction is not positive"):
-        m.effect("age += 1000 as elasticity")
+        m.effect("age += 1e6 as elasticity")
