@@ -74,6 +74,8 @@ class Statistic:
     @property
     def name(self) -> str:
         """Return the distribution with its degrees of freedom, as in "F(2, 520)"."""
+        if self.drawn_p is not None:
+            return f"{self.symbol} (from draws)"
         if self.distribution == "chi2":
             return f"χ²({self.df1})"
         df2 = f"{self.df2:.1f}".removesuffix(".0")

@@ -135,3 +135,10 @@ def test_an_interval_spans_a_gap_among_the_nulls_that_are_not_rejected():
 
     assert p(0.004) < 0.05 < row.p_value
     assert row.conf_low < -0.02 and p(row.conf_low - 1e-6) <= 0.05 < p(row.conf_low + 1e-6)
+
+
+@pytest.mark.parametrize("method", ["wild", "permutation"])
+def test_a_drawn_p_value_names_its_statistic_and_no_distribution(method):
+    cell = "luclms ~ ez | city + year\npanel: city, year\nse: cluster city\ndraws: 99"
+    text = str(nbreg.regress(cell, "ezunem").test(f"ez = 0 using {method}"))
+    assert "t (from draws)" in text and "t(21)" not in text
