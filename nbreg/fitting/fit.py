@@ -19,7 +19,7 @@ from nbreg.errors import NbregError
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Estimator, Solution, Task, Weighting
 from nbreg.fitting.first_stage import FirstStage, reduced_form
-from nbreg.fitting.omissions import Omission, combinations
+from nbreg.fitting.omissions import Omission, absorbing, combinations
 from nbreg.fitting.sharing import Solved
 from nbreg.fitting.support import check_model, provided
 from nbreg.inference.covariance import Covariance
@@ -292,7 +292,10 @@ class Fit:
             parts = self._from_working_columns[:, place] != 0
             is_absorbed = bool(absorbed and (parts[0] or absorbed.between[parts].any()))
             is_cell = len(columns[place].dummies) > 1
-            reasons[columns[place].key] = Omission(twins, effects, is_absorbed, is_cell)
+            named = effects
+            if absorbed and is_absorbed and not twins:
+                named = absorbing(effects, absorbed, self._from_working_columns[:, place])
+            reasons[columns[place].key] = Omission(twins, named, is_absorbed, is_cell)
         return {row.name: reasons[row.key] for row in self.rows if row.key in reasons}
 
     def combine(self, names: Sequence[str], values: Array, gradient: Array) -> Estimates:

@@ -1,11 +1,13 @@
 """Which kept columns an omitted one repeats, and how that is said."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
+from nbreg.engine.absorb import Absorbed
 from nbreg.engine.blocked import Array
 from nbreg.errors import listing
 
@@ -30,6 +32,12 @@ class Omission(NamedTuple):
         if self.is_absorbed:
             return f"{effects} absorb it"
         return "no row is in that cell" if self.is_cell else "it is always zero"
+
+
+def absorbing(effects: Sequence[str], absorbed: Absorbed, combination: Array) -> list[str]:
+    """Name the fixed effects whose levels differ in an absorbed combination of the columns."""
+    spreads = np.array([np.ptp(levels) for levels in absorbed.effects_of(combination)])
+    return list(compress(effects, spreads >= _NEGLIGIBLE * spreads.max()))
 
 
 def combinations(r_factor: Array, omitted: Array, has_intercept: bool) -> Array:

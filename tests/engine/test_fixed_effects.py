@@ -118,9 +118,10 @@ def test_singletons_go_until_none_is_left(panel, effects, dropped):
 def test_absorbed_regressors_are_omitted_at_any_scale(panel, scale):
     frame = panel.assign(both=scale * (np.sqrt(panel.firm) + np.log1p(panel.year)))
     m = regress("y ~ both + x + state + z | firm + year", frame, weights="w")
-    assert m.omitted == dict.fromkeys(
-        ["both", "state"], "the firm and year fixed effects absorb it"
-    )
+    assert m.omitted == {
+        "both": "the firm and year fixed effects absorb it",
+        "state": "the firm fixed effects absorb it",
+    }
     assert_allclose(m.tidy(), m.update("y ~ x + z | firm + year").tidy(), rtol=1e-8)
 
 
