@@ -178,3 +178,18 @@ def test_other_models_around_it_keep_the_effects():
 def test_a_refusal_names_the_cause(cell, cause):
     with pytest.raises(nbreg.NbregError, match=cause):
         nbreg.regress(cell, panel())
+
+
+@pytest.mark.parametrize(
+    ("terms", "advised", "lost"),
+    [
+        ("educ + black + union", "union", "educ and black"),
+        ("educ*exper + black + union", "educ*exper + union", "educ and black"),
+        ("married + union", "married + union", ""),
+    ],
+)
+def test_the_advice_names_what_loses_its_coefficient(terms, advised, lost):
+    result = nbreg.regress(f"lwage ~ {terms} | random(nr)", "wagepan")
+    text = " ".join(str(result.diagnose("mundlak")).split())
+    assert f"lwage ~ {advised} | nr" in text
+    assert (f"loses its coefficient (here {lost}):" if lost else "allow for that:") in text

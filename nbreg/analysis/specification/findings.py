@@ -10,6 +10,7 @@ from nbreg.analysis.marginal.contrasts import is_dummy
 from nbreg.analysis.specification.added_terms import with_terms
 from nbreg.analysis.specification.error_advice import Advice, error_advice, serial_advice
 from nbreg.analysis.specification.residual_tests import Tests
+from nbreg.design.coding import is_held
 from nbreg.display.table import Code, Paragraph, Part
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
@@ -107,10 +108,19 @@ def _related_effects(fit: Fit, test: str, is_rejected: bool) -> Advice:
     claim = f"that the {listing(formula.random)} effects are related to the regressors"
     if not is_rejected:
         return Advice(f"{test}'s test finds too little evidence {claim}. They may still be.")
+    estimated = dict.fromkeys(column.term for column in fit.columns if column.term.factors)
+    constant = [term for term in estimated if is_held(term.factors, formula.random, fit.sample)]
+    varying = [term for term in formula.terms if term not in constant]
+    # A constant term stays where it is part of a product, whose coding depends on it.
+    terms = tuple(t for t in formula.terms if any(t.unordered <= v.unordered for v in varying))
+    cost = (
+        f", but what is constant within each {listing(formula.random)} loses its coefficient "
+        f"(here {listing(constant)})"
+    )
     return Advice(
         f"{test}'s test gives evidence {claim}, which biases random effects. Fixed effects allow "
-        "for that, but have no slope for what is constant within a unit:",
-        str(replace(formula, effects=formula.random, random=())),
+        f"for that{cost if constant else ''}:",
+        str(replace(formula, terms=terms, effects=formula.random, random=())),
     )
 
 
