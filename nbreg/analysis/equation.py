@@ -107,7 +107,7 @@ def _notes(fit: Fit) -> Iterator[str]:
     """Yield the sentences on the errors, the sample and the symbols of the equation."""
     naming = naming_of(fit)
     if fit.kept:
-        yield as_sentence(f"in brackets are {footer.shared_errors([fit], naming)}")
+        yield as_sentence(f"in parentheses are {footer.shared_errors([fit], naming)}")
     yield from (meaning for sign, meaning in _SYMBOLS.items() if sign in fit.estimator.equation)
     yield from footer.shared_settings([fit], naming)
     yield from footer.column_notes(fit, naming, naming.categories(fit.columns))
