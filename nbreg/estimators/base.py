@@ -315,6 +315,8 @@ class Estimator:
     """When classical errors fail. "weighted" is under weights that are not counts."""
     is_smooth: bool = True
     """Whether it has the capability SMOOTH, as nearly every estimator does."""
+    fits_effects: bool = True
+    """Whether it fits the model's fixed effects, rather than comparing changes that lack them."""
     takes_categories: bool = False
     """Whether the outcome is read as levels. The working block then has each row's rank."""
 

@@ -34,7 +34,7 @@ class CallawaySantAnna(ByUnit):
     """Each cohort's change since its base period is compared with that of its controls."""
 
     title, controls = "Callaway-Sant'Anna", "the units that are not yet treated"
-    only_never_treated = False
+    only_never_treated, fits_effects = False, False
 
     def restrictions(self) -> Sequence[Restriction]:
         return [WithControls(self.factor, self.only_never_treated), _balanced]

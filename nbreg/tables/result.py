@@ -9,6 +9,7 @@ from nbreg.display import numbers
 from nbreg.display.table import Cell, Code, Folded, Paragraph, Part, Report, Row, Table
 from nbreg.errors import as_sentence, count, listing
 from nbreg.fitting import Fit
+from nbreg.registry import Capability
 from nbreg.tables import footer
 from nbreg.tables.estimates import digits_of, estimate_cells, estimate_header
 from nbreg.tables.instruments import anderson_rubin_rows, instrument_rows
@@ -22,7 +23,8 @@ from nbreg.tables.summary import centred, labelled_rows, statistics
 def result_report(fit: Fit, answers: Sequence[Report] = ()) -> Report:
     """Return the fit's table, its sums of squares folded away, and the answers to its requests."""
     parts: list[Part] = [result_table(fit)]
-    if "ss_model" in fit.statistics and not fit.covariance.clusters:
+    adds_up = fit.provides(Capability.SUM_OF_SQUARES)
+    if adds_up and "ss_model" in fit.statistics and not fit.covariance.clusters:
         parts.append(Folded("Sums of squares", [_sums_of_squares(fit)]))
     return Report(said_once([*parts, *(part for answer in answers for part in headed(answer))]))
 
@@ -99,7 +101,7 @@ def _coefficients(fit: Fit, naming: Naming, shown: Sequence[Regressor]) -> Itera
 
 def _unlisted(fit: Fit, naming: Naming, ranks: Sequence[int | None]) -> Iterator[str]:
     """Name what is in the model and has no row."""
-    if effects := fit.spec.formula.effects:
+    if (effects := fit.spec.formula.effects) and fit.estimator.fits_effects:
         described = (
             f"{naming.term(effect, {}, {})} ({count(len(fit.sample.groups(effect.key)), 'level')})"
             for effect in effects

@@ -127,3 +127,8 @@ def test_a_model_shows_its_equation_terms_base_groups_and_sample():
     assert "log(wage) = β₀ + β₁·(educ − 12) + β₂·south + β₃·(educ − 12) × south + β₄·" in text
     assert by_label(model)["black"] == ["β₄", "category of 2 levels, base 0"]
     assert "857 of 935 rows of wage2" in text
+
+
+def test_sums_of_squares_are_not_shown_where_they_do_not_add_up():
+    result = nbreg.regress("log(wage) ~ exper | educ ~ nearc4", "card")
+    assert result.glance()["ss_model"] < 0 and "Sums of squares" not in str(result)
