@@ -33,7 +33,7 @@ class Span(NamedTuple):
 
 
 class NbregError(ValueError):
-    """This error is one that the user can mend. Its message gives the cause and the likely fix.
+    """nbreg raises this for a mistake in a model or its data, with the cause and the likely fix.
 
     >>> try:
     ...     nbreg.regress("wage ~ eudc", "wage1")

@@ -169,7 +169,7 @@ class Requests:
 
         For a log outcome, the column `level` has the prediction in the outcome's own units.
 
-        >>> m.predict(educ=12, exper=[0, 10])
+        >>> m.predict("educ = 12, exper = [0, 10]")
         """
         return self._answer("predict", at, **values)
 

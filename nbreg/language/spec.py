@@ -58,11 +58,12 @@ class Request:
 
 @dataclass(frozen=True, repr=False)
 class Spec:
-    """One model, as a value that prints as its cell. A field with no stage decides the solution.
+    """A Spec holds a model's formula and options without its data, and prints as its cell.
 
     >>> nbreg.regress(m.spec, "wage1", where="married == 1")
     """
 
+    # A field that names no stage decides the solution.
     formula: Formula
     name: str = _decides("display", "")
     se: VcovSpec = _decides("variance", VcovSpec(is_implied=True))
