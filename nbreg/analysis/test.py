@@ -18,9 +18,11 @@ from nbreg.display import numbers
 from nbreg.engine.blocked import Array
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit
+from nbreg.fitting.event_time import pre_periods
 from nbreg.fitting.support import require_support
 from nbreg.inference.distributions import Statistic
 from nbreg.inference.estimates import Estimates
+from nbreg.registry import Capability
 from nbreg.tables.estimates import digits_of
 from nbreg.variance.base import REFINEMENTS
 
@@ -87,10 +89,11 @@ def _run(
         note = "Twice the log likelihood that is lost under the null, on the same rows."
         return likelihood_ratio(fit, gap), "Likelihood ratio test", [note]
     notes = [variance.sentence(), *variance.notes(fit.covariance)]
-    is_signed = side or (method not in ("f", "chi2") and not fit.solution.asymptotic)
+    prefers_chi2 = fit.solution.asymptotic and fit.provides(Capability.LIKELIHOOD)
+    is_signed = side or not (method in ("f", "chi2") or prefers_chi2)
     if len(gap.values) == 1 and is_signed:
         statistic = gap.covariance.t_test(gap, side)
-        return statistic, f"{'One' if side else 'Two'}-sided {statistic.name[0]} test", notes
+        return statistic, f"{'One' if side else 'Two'}-sided {statistic.symbol} test", notes
     statistic = gap.wald(chi2=method == "chi2")
     return statistic, "F test" if statistic.distribution == "F" else "Wald test", notes
 
@@ -109,6 +112,9 @@ def _null(hypothesis: Hypothesis) -> str:
 def _finding(fit: Fit, hypothesis: Hypothesis) -> str:
     """Word the alternative as the end of "there is evidence that"."""
     first, *others = hypothesis.restrictions
+    zeros = {each.left.strip("`") if each.right == "0" else "" for each in (first, *others)}
+    if zeros <= set(pre_periods(fit)) and not hypothesis.side:
+        return "the treated and their controls had different trends before the treatment"
     if not others:
         slopes = {column.name for column in fit.columns if column.term.factors}
         left, right = first.left, first.right
@@ -116,9 +122,9 @@ def _finding(fit: Fit, hypothesis: Hypothesis) -> str:
             right = f"that of {right}" if left in slopes else f"the coefficient of {right}"
         subject = f"the coefficient of {left}" if left in slopes else left
         return f"{subject} {_ALTERNATIVES[hypothesis.side]} {right}"
-    if all(each.right == "0" for each in hypothesis.restrictions):
-        return "at least one of them is not 0"
-    return "at least one of the restrictions fails"
+    if zeros <= set(fit.estimates.names):
+        return "one or more of these coefficients differ from 0"
+    return "one or more of these restrictions are false"
 
 
 def _estimate_note(fit: Fit, restriction: Restriction, gap: Estimates) -> str:

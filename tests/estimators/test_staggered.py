@@ -322,3 +322,16 @@ def test_the_jackknife_leaves_out_each_cluster(method):
     result = fit(method, data=frame, se="cluster part using jackknife")
     moves = [fit(method, data=frame[frame.part != part]).coef - result.coef for part in range(5)]
     assert_allclose(result.se, np.sqrt(0.8 * np.square(moves).sum()), rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["", "using wild", "using permutation"])
+def test_one_restriction_has_the_signed_statistic_of_the_table(method):
+    result = fit("imputation", data=DATA.assign(y=-DATA.y), draws=99)
+    z = result.coef["law"] / result.tidy().std_error["law"]
+    assert z < 0
+    assert_allclose(result.test(f"law = 0 {method}").tidy().statistic, z)
+
+
+def test_a_table_names_fixed_effects_only_if_they_are_fitted():
+    assert "Fixed effects: firm" in str(fit("imputation"))
+    assert "Fixed effects" not in str(fit("callaway-santanna"))

@@ -134,3 +134,20 @@ def test_paths_are_explained_and_drawn_together():
 def test_a_word_for_never_is_refused_without_advice_to_drop_the_controls():
     with pytest.raises(nbreg.NbregError, match=r'holds "never".* stay in as controls'):
         fit("event(start)", DATA.assign(start=DATA.start.map(str).replace("nan", "never")))
+
+
+@pytest.mark.parametrize(
+    ("null", "finding"),
+    [
+        ("pre", "had different trends before the treatment"),
+        ("pre, x", "one or more of these coefficients differ from 0"),
+        ("event[0] = event[1] = event[2]", "one or more of these restrictions are false"),
+        ("event[-2] = 1", "event[-2] differs from 1"),
+    ],
+)
+def test_a_verdict_says_what_rejecting_would_show(null, finding):
+    assert finding in " ".join(str(fit("event(start, -3, 2) + x").test(null)).split())
+
+
+def test_the_axis_of_an_event_study_names_the_outcome():
+    assert fit("event(start)").plot("coefficients").figure.axes[0].get_ylabel() == "Effect on y"

@@ -66,7 +66,7 @@ def test_a_weak_instrument_is_warned_of_once(more):
 
 def test_what_goes_unsaid():
     assert (
-        len(str(regress("wage ~ educ + exper", "wage1").test("educ = exper = 0")).split("\n")) <= 8
+        len(str(regress("wage ~ educ + exper", "wage1").test("educ = exper = 0")).split("\n")) <= 9
     )
     assert "Sums of squares" not in str(regress("wage ~ educ\nse: cluster numdep", "wage1"))
     both = regress("wage ~ educ\n. ~ .\n  center: educ = 12", "wage1")

@@ -30,6 +30,7 @@ class Events(NamedTuple):
     base: str
     time: str
     label: str
+    y_label: str
     pooled: dict[str, str]
     """The sign, ≤ or ≥, of each end that holds the periods beyond it in all models that have it."""
 
@@ -55,12 +56,17 @@ def event_study(columns: Sequence[tuple[str, Fit, Any]], naming: Naming) -> Even
         series[name] = places, fit.estimates.take(list(path.places.values()))
     axis = np.array([times[text] for text in periods])
     time, label = naming.category(paths[0].time.factor), paths[0].label
+    y_label = f"Coefficient of {label}"
     if time == "event" and is_call(paths[0].time.factor, ("event",)):
         outcomes = dict.fromkeys(naming.of(fit.design.outcome) for _, fit, _ in columns)
-        time, label = "Periods since the start", f"{label} on {listing(outcomes, 'or', most=3)}"
+        outcome = listing(outcomes, "or", most=3)
+        if label == time:
+            is_linear = all(fit.is_linear for _, fit, _ in columns)
+            y_label = f"Effect on {outcome}" if is_linear else f"Coefficient for {outcome}"
+        time, label = "Periods since the start", f"{label} on {outcome}"
     signs = {text: {_sign(path, text) for path in paths if text in path.times} for text in periods}
     pooled = {text: shared.pop() for text, shared in signs.items() if len(shared) == 1}
-    return Events(Intervals(periods, series), axis, bases.pop()[1], time, label, pooled)
+    return Events(Intervals(periods, series), axis, bases.pop()[1], time, label, y_label, pooled)
 
 
 def _sign(path: _Path, period: str) -> str:
@@ -114,7 +120,7 @@ def draw_events(events: Events) -> Any:
     ticks = sorted(ends + [p for p in regular if all(abs(p - end) >= every for end in ends)])
     texts = [events.pooled.get(text, "") + re.sub("^-", "−", text) for text in periods]
     panel.set_xticks(times[ticks], [texts[place] for place in ticks])
-    panel.set(xlabel=events.time, ylabel=f"Coefficient of {events.label}")
+    panel.set(xlabel=events.time, ylabel=events.y_label)
     if len(series) > 1:
         legend(figure, keys, list(series))
     return figure
