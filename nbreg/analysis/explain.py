@@ -42,7 +42,7 @@ def explain(fit: Fit) -> Answer:
     closing: list[Part] = []
     if caveat := fit.estimator.caveat:
         noun = "effect" if fit.provides(Capability.TREATMENT_EFFECTS) else "slope"
-        closing.append(Paragraph(caveat, f"Each {noun}"))
+        closing.append(Paragraph(caveat, f"Each {noun}" if len(shown) > 1 else ""))
     if products(fit):
         closing.append(Code(rewrite(fit)))
     return in_words({row.name: said[row.name] for row in fit.columns}, shown, closing)

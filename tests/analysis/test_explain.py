@@ -328,3 +328,7 @@ def test_a_log_must_hold_in_every_row_and_may_start_late():
     assert said("y ~ educ", "educ", late).startswith("wage is")
     frame.loc[500, "y"] = 0.5
     assert said("y ~ educ", "educ", frame).startswith("y is")
+
+
+def test_a_label_with_a_second_part_is_quoted_whole():
+    assert "one-unit rise in “years of schooling, 1976”" in said("lwage ~ educ", "educ", "card")

@@ -335,3 +335,9 @@ def test_one_restriction_has_the_signed_statistic_of_the_table(method):
 def test_a_table_names_fixed_effects_only_if_they_are_fitted():
     assert "Fixed effects: firm" in str(fit("imputation"))
     assert "Fixed effects" not in str(fit("callaway-santanna"))
+
+
+def test_only_several_effects_get_a_heading_for_their_caveat():
+    single, several = (str(fit("imputation", right).explain()) for right in ("law", "event(law)"))
+    assert "It is causal if" in single and "Each effect" not in single
+    assert "Each effect: It is causal if" in several

@@ -28,7 +28,7 @@ _TIME = r"(year|yr|month|mo|week|day|hour|minute|quarter)s\.?"
 _SHORT = {"yr": "year", "mo": "month"}
 _SIZES = {"100s?": "hundred", "1,?000s?|thous(?:ands?)?": "thousand"}
 _SIZES |= {"mil(?:l?s?|lions?)": "million", "bil(?:l?s?|lions?)": "billion"}
-_COUNT = re.compile(rf"{_TIME} ((?:of|with|in|at|since) .+)", re.IGNORECASE)
+_COUNT = re.compile(rf"{_TIME} ((?:of|with|in|at|since) [^,;]+)", re.IGNORECASE)
 _PERCENT = re.compile(
     r"(?<!\d)(?<!\d )(?:\b(?:percent(?:age)?|perc|pct|per cent)\b|%)", re.IGNORECASE
 )
