@@ -76,7 +76,7 @@ def _draw_distributions(panel: Any, runs: Sequence[Run], name: str) -> None:
         panel.set_title(title, fontsize=9, color=INK)
     for truth in filter(np.isfinite, {run.truth.get(name, np.nan) for run in runs}):
         panel.axvline(truth, color=INK, linestyle="--", linewidth=1.4)
-    beyond = f" ({hidden:,} far out are not drawn)" if hidden else ""
+    beyond = f" (not drawn: {hidden:,} far out)" if hidden else ""
     panel.set(xlabel=f"Estimate of {name}{beyond}", ylabel="Density")
     panel.locator_params(nbins=6)
 

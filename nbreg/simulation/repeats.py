@@ -115,6 +115,5 @@ def run_all(world: World) -> list[Run]:
                 )
             progress.done = end / repeats
     for run in runs:
-        assert run.first is not None
-        run.truth = true_values(world, run.first, run.values)
+        run.truth = true_values(world, run.values)
     return runs

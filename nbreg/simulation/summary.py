@@ -10,7 +10,7 @@ import pandas as pd
 from nbreg.display import numbers
 from nbreg.display.table import Cell, Row, Table
 from nbreg.engine.blocked import Array
-from nbreg.errors import count, listing
+from nbreg.errors import count
 from nbreg.simulation.repeats import Run
 from nbreg.simulation.world import World
 from nbreg.tables.estimates import precision
@@ -18,11 +18,6 @@ from nbreg.tables.estimates import precision
 _COLUMNS = ("truth", "mean", "bias", "sd", "mean_std_error", "coverage", "significant", "samples")
 _HEADINGS = ("Truth", "Mean", "Bias", "Std. dev.", "Mean std. error", "Coverage", "Significant")
 _NEED_TRUTH = ("Truth", "Bias", "Coverage")
-_UNSETTLED = (
-    "The world does not settle a true value for {}. It does so only for a regressor that moves the "
-    "outcome of a linear model, by the same slope in every row. For bias and coverage, add a line "
-    "such as truth: {} = 0.5."
-)
 
 
 def summarise(runs: Sequence[Run]) -> pd.DataFrame:
@@ -49,8 +44,7 @@ def _moments(values: Array, truth: float) -> tuple[float, ...]:
 def summary_table(world: World, runs: Sequence[Run]) -> Table:
     """Tabulate the summary. The columns that need a true value are left out if none is known."""
     frame, spec = summarise(runs), world.cell.specs[0]
-    is_known = frame["truth"].notna()
-    shown = [is_known.any() or heading not in _NEED_TRUTH for heading in _HEADINGS]
+    shown = [bool(world.truth) or heading not in _NEED_TRUTH for heading in _HEADINGS]
 
     def row(model: str, name: str, cells: Iterable[Cell]) -> Row:
         labels = [Cell(model), Cell(name)] if len(runs) > 1 else [Cell(name)]
@@ -63,7 +57,6 @@ def summary_table(world: World, runs: Sequence[Run]) -> Table:
         ]
         for model, coefficients in frame.groupby("model", sort=False)
     ]
-    unknown = frame.index[~is_known].unique("coefficient")
     n, repeats, seed = world.settings
     knobs = "".join(f", {name} = {numbers.text(world.constants[name], 6)}" for name in world.knobs)
     return Table(
@@ -72,7 +65,7 @@ def summary_table(world: World, runs: Sequence[Run]) -> Table:
         spec.title or f"{repeats:,} samples of {n:,} rows",
         f"Seed {seed}{knobs}",
         list(_notes(world, runs, frame)),
-        [] if is_known.all() else [_UNSETTLED.format(listing(unknown), unknown[0])],
+        [] if world.truth else ["For bias and coverage, add a line such as truth: x = 0.5."],
     )
 
 
@@ -100,9 +93,7 @@ def _notes(world: World, runs: Sequence[Run], frame: pd.DataFrame) -> Iterator[s
     repeats, levels = world.settings.repeats, {run.spec.level for run in runs}
     level = runs[0].spec.level
     intervals = f"{numbers.percent(level)} intervals" if len(levels) == 1 else "intervals"
-    if frame["truth"].notna().any():
-        if not world.truth:
-            yield "The truth is the effect on the outcome that the world's equations give."
+    if world.truth:
         chance = 200 * np.sqrt(level * (1 - level) / repeats)
         yield (
             f"Coverage is the share of {intervals} that hold the truth; chance alone moves it by "

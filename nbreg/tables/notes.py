@@ -94,7 +94,7 @@ def method_notes(fit: Fit, label: Label = str) -> Iterator[str]:
             f"The fit is perfect: {label(fit.design.outcome.label)} is an exact function of the "
             "regressors, so there are no standard errors or p-values."
         )
-    else:
+    elif not np.isnan(fit.covariance.matrix).all():  # If it is, the estimator has said why.
         for reason, names in _without_errors(fit).items():
             yield f"There is no standard error for {listing(map(label, names))}: {reason}."
     if fit.covariance.indefinite:
@@ -110,7 +110,7 @@ def _without_errors(fit: Fit) -> dict[str, list[str]]:
     for place in np.flatnonzero(np.isnan(fit.estimates.std_errors)):
         contrast = fit.estimates.directions[1][[place]]
         decisive = next((way for way in fit.covariance.groups if way.decide(contrast)[0]), None)
-        reason = "the residuals that bear on it are zero, or cancel within each cluster"
+        reason = "the residuals that bear on it are zero or cancel out"
         if decisive:
             reason = f"{decisive} decides it, and the residuals there cannot show its noise"
         names.setdefault(reason, []).append(fit.columns[place].name)

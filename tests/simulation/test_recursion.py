@@ -46,11 +46,6 @@ def test_an_autoregression_has_kendalls_bias():
     assert row["bias"] == approx(-(1 + 3 * 0.5) / 50, abs=3 * row["sd"] / 400**0.5)
 
 
-def test_the_world_settles_the_slopes_of_a_dynamic_model():
-    world = "x = normal()\ny = 0.7*lag(y) + 2*x + normal()\ny ~ lag(y) + x"
-    assert list(nbreg.simulate(world, repeats=2).tidy()["truth"]) == [0.7, 2]
-
-
 @pytest.mark.parametrize(
     "line",
     [
