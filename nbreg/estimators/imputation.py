@@ -67,8 +67,7 @@ def _from_the_start(panel: Panel) -> Effects:
 
 def _check_predictable(panel: Panel, untreated: EffectsRegression) -> None:
     """Refuse effects and covariates that the untreated rows say nothing about."""
-    rank, most = untreated.solver.rank, sum(untreated.sizes) - len(untreated.sizes) + 1
-    if rank < most and rank < Crossed(untreated.codes, untreated.sizes, None).rank:
+    if untreated.solver.rank < Crossed(untreated.codes, untreated.sizes, None).rank:
         raise NbregError(
             "Some treated rows cannot be imputed: no untreated rows link their fixed effects. "
             "Absorb fewer effects, or leave such rows out with a where line."
