@@ -89,7 +89,7 @@ def _run(
         note = "Twice the log likelihood that is lost under the null, on the same rows."
         return likelihood_ratio(fit, gap), "Likelihood ratio test", [note]
     notes = [variance.sentence(), *variance.notes(fit.covariance)]
-    prefers_chi2 = fit.solution.asymptotic and fit.provides(Capability.LIKELIHOOD)
+    prefers_chi2 = fit.solution.asymptotic and not fit.provides(Capability.TREATMENT_EFFECTS)
     is_signed = side or not (method in ("f", "chi2") or prefers_chi2)
     if len(gap.values) == 1 and is_signed:
         statistic = gap.covariance.t_test(gap, side)
