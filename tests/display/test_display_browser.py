@@ -76,7 +76,7 @@ def test_text_follows_a_host_whose_jupyter_colours_are_wrong(jupyter):
 
 
 def test_a_fold_opens_and_progress_leaves_nothing_on_screen(jupyter):
-    cell = """import nbreg, time
+    cell = """import nbreg.sources.progress, time
 with nbreg.sources.progress.working("the data"):
     time.sleep(4)
 nbreg.regress("wage ~ educ", "wage1")"""

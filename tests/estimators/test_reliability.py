@@ -81,7 +81,7 @@ def test_centring_moves_only_the_intercept(wage2):
         ("lwage ~ area\nreliability: area = 0.8", "area is a category"),
         ("lwage ~ educ\nreliability: IQ = 0.8", "IQ"),
         ("lwage ~ IQ\nreliability: IQ = 80", "at most at 1"),
-        ("lwage ~ IQ | age\nreliability: IQ = 0.8", "fixed effects"),
+        ("lwage ~ IQ | age\nreliability: IQ = 0.8", "Fixed effects"),
         ("married ~ IQ\nreliability: IQ = 0.8\nfamily: logit", "plain least squares only"),
         ("lwage ~ IQ\nreliability: IQ = 0.8\nse: hc3", "leverage"),
     ],
