@@ -169,7 +169,9 @@ class Glm:
         It is the fit to a few of the rows, moved twice by the scores of all and the information
         of those few. Such a step costs about half a regression.
         """
-        if self.problem.effects or self.offset or self.n < 4 * PILOT_ROWS:
+        # The few rows would multiply out the many dummies that a whole pass only sums by level.
+        has_groups = self.problem.effects or self.problem.matrix.dummies
+        if has_groups or self.offset or self.n < 4 * PILOT_ROWS:
             return None
         matrix, values, weights = self.problem.matrix.thinned(min(self.n // PILOT_ROWS, 32) | 1)
         y = self.outcome(values)
