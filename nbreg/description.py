@@ -135,7 +135,10 @@ def _readable_columns(source: Source) -> tuple[list[Expr], list[str]]:
     names = list(dict.fromkeys(source.names))
     if not names:
         raise NbregError(f"{source.title} has no columns to describe.")
-    faults = {name: fault([name]) for name in names} if fault(names) else {}
+    together = fault(names)
+    faults = {name: fault([name]) for name in names} if together else {}
+    if together and all(faults.values()):
+        raise NbregError(together)
     return [Name(name) for name in names if not faults.get(name)], [*filter(None, faults.values())]
 
 

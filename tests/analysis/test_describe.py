@@ -135,3 +135,16 @@ def test_a_models_named_variables_are_described_under_their_names():
 def test_balance_by_two_columns_compares_their_combinations():
     means = describe(DATA, "x by arm, d").tidy().filter(like="mean[").loc["x"]
     assert_allclose(means, DATA.groupby(["arm", "d"]).x.mean())
+
+
+@pytest.mark.parametrize("row", ["-1.5,-2,-3", "$4,$5,.5", "NA,NA,NA"])
+def test_a_row_of_data_is_not_taken_for_a_header_of_few_words(tmp_path, row):
+    (tmp_path / "d.csv").write_text(f"id,2019,2020\n1,2,3\n{row}\n2,7,1\n")
+    assert list(describe(tmp_path / "d.csv").tidy().index) == ["id", "2019", "2020"]
+
+
+def test_a_file_with_no_readable_column_says_why(tmp_path, small):
+    frame = small[["y", "x"]]
+    pd.concat([frame, frame.sum().to_frame().T]).to_csv(tmp_path / "d.csv", index=False)
+    with pytest.raises(NbregError, match="looks like totals"):
+        describe(tmp_path / "d.csv")

@@ -19,6 +19,7 @@ from nbreg.sources.files.source import FileSource, Part, fold_name
 
 HEAD_ROWS = 200
 """The rows in which the header and the decimal mark are looked for."""
+_WORD = re.compile(r"\D*[^\W\d]")  # a letter that comes before any digit
 
 Row = tuple[int, list[str]]
 """A row's number, as a spreadsheet shows it, and its cells."""
@@ -29,7 +30,8 @@ def find_header(head: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[int
     folded, scores = {fold_name(name) for name in wanted}, []
     for _, cells in head:
         texts = [fold_name(cell) for cell in cells if cell.strip()]
-        scores.append((len(folded.intersection(texts)), sum(not t[0].isdigit() for t in texts)))
+        words = [text for text in texts if _WORD.match(text) and not is_marker(text)]
+        scores.append((len(folded.intersection(texts)), len(words)))
     best = max(scores, default=(0, 0))
     return best, scores.index(best) if scores else 0
 
