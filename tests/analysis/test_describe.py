@@ -148,3 +148,8 @@ def test_a_file_with_no_readable_column_says_why(tmp_path, small):
     pd.concat([frame, frame.sum().to_frame().T]).to_csv(tmp_path / "d.csv", index=False)
     with pytest.raises(NbregError, match="looks like totals"):
         describe(tmp_path / "d.csv")
+
+
+def test_tabs_part_a_file_whose_first_cells_hold_commas(tmp_path):
+    (tmp_path / "d.tsv").write_text("unit,geo\t2020\t2021\nPC,AT\t1.5\t2\nPC,BE\t2.5\t7\n")
+    assert list(describe(tmp_path / "d.tsv").tidy()["mean"][["2020", "2021"]]) == [2, 4.5]

@@ -322,10 +322,12 @@ def _head(lines: list[str], sep: str) -> tuple[list[Row], dict[int, int]]:
     return head, starts
 
 
-def _score(head: list[Row], wanted: Collection[str], sep: str) -> tuple[bool, int, int, bool]:
+def _score(head: list[Row], wanted: Collection[str], sep: str) -> tuple[int, ...]:
     """Rate a separator by whether the rows below its header are as wide, then by the header."""
     (named, words), position = find_header(head, wanted)
     width, *widths = [len(cells) for _, cells in head[position:]] or [0]
     regular = 2 * sum(abs(other - width) <= 1 < other for other in widths) > len(widths)
     is_even = set(widths) == {width}  # one column of 12,5 is not parted at its commas
-    return regular or (named > 0 and sep != " "), named, words if sep != " " else 0, is_even
+    has_tabs = regular and sep == "\t"  # Cells often hold a comma, and hardly ever a tab.
+    fits = regular or (named > 0 and sep != " ")
+    return fits, named, has_tabs, words if sep != " " else 0, is_even
