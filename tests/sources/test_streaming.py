@@ -188,6 +188,7 @@ def test_only_long_work_shows_a_bar_and_an_interrupt_ends_it(streamed, capsys, m
     expected = nbreg.regress("wage ~ educ", source)
     assert not capsys.readouterr().err
     monkeypatch.setattr("nbreg.sources.progress._DELAY", 0.01)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     first, shown = threading.Lock(), []
 
     def until_the_bar_shows(chunk):
