@@ -19,7 +19,7 @@ from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.errors import NbregError, listing
 from nbreg.fitting import Fit, Fitter
 from nbreg.language.expressions import Call, Expr, Name, is_call
-from nbreg.language.formula_checks import check_plain
+from nbreg.language.formula_checks import checked_variable
 from nbreg.language.functions import SHIFTS
 from nbreg.language.parser import Parser
 from nbreg.language.spec import Spec
@@ -57,18 +57,13 @@ def describe(fit: Fit, text: str = "") -> Answer:
 
 def read_description(parser: Parser) -> tuple[list[Expr], By | None]:
     """Read the variables, and what follows `by`. Either may be left out."""
-
-    def checked(node: Expr) -> Expr:
-        check_plain(node)
-        if not node.variables:
-            raise NbregError(f"{node} names no column. Names stand bare or in backticks.", node.at)
-        return node
-
     starts_with_by = parser.sees("by") and parser.peek().kind in ("name", "quoted")
-    nodes = [] if parser.done or starts_with_by else list(map(checked, parser.listed()))
+    nodes = [] if parser.done or starts_with_by else list(map(checked_variable, parser.listed()))
     by = None
     if parser.accept("by"):
-        keys = tuple(without_c(checked(key)) for key in parser.separated(parser.expression))
+        keys = tuple(
+            without_c(checked_variable(key)) for key in parser.separated(parser.expression)
+        )
         key = Call("group", keys, at=keys[0].at) if keys[1:] else keys[0]
         by = By(key, parser.value() if parser.accept("against") else None)
     return list(dict.fromkeys(nodes)), by

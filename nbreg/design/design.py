@@ -174,7 +174,7 @@ def learn_design(spec: Spec, sample: Sample, ranks_outcome: bool = False) -> Des
         pivots=pivots,
         shift=np.zeros(width),
         rounding=np.zeros(width),
-        outcome_ranks=np.argsort(sample.order(formula.outcome)) if ranks_outcome else None,
+        outcome_ranks=sample.ranks(formula.outcome) if ranks_outcome else None,
         offset=formula.offset,
     )
     return _shifted(design, head)

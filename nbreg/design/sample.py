@@ -310,6 +310,10 @@ class Sample:
             return sorted(range(len(groups)), key=ranks.__getitem__)
         return groups.sorted_places()
 
+    def ranks(self, key: Expr) -> Array:
+        """Return each level's position in `order`, which the order of the rows does not affect."""
+        return np.argsort(self.order(key))
+
     def is_nested(self, inner: Expr, outer: Expr) -> bool:
         """Tell whether `outer` has one value in each group of `inner`."""
 

@@ -16,7 +16,7 @@ from nbreg.design.selection import Cause, Needs, columns_to_read
 from nbreg.engine.blocked import Array, BlockedMatrix
 from nbreg.engine.least_squares import Problem, Reduction
 from nbreg.engine.singletons import surviving
-from nbreg.errors import NbregError, listing, suggest
+from nbreg.errors import NbregError, grouped, listing, suggest
 from nbreg.estimators import estimator_of
 from nbreg.estimators.base import Task, Weighting
 from nbreg.fitting.event_time import check_paths
@@ -240,9 +240,7 @@ def _problem(spec: Spec, sample: Sample, design: Design, weighting: Weighting | 
 
 def _groups_sharing_key(items: Collection[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """Return each group of two items or more that have the same key."""
-    by_key: dict[Hashable, list[T]] = {}
-    for item in items if len(items) > 1 else ():
-        by_key.setdefault(key(item), []).append(item)
+    by_key = grouped((key(item), item) for item in items) if len(items) > 1 else {}
     return [alike for alike in by_key.values() if alike[1:]]
 
 

@@ -91,6 +91,14 @@ def check_plain(node: Expr) -> None:
             raise NbregError(f"A colon joins terms, and has no meaning here. Write {fix}.", part.at)
 
 
+def checked_variable(node: Expr) -> Expr:
+    """Return an expression that has a value in each row, or refuse any other."""
+    check_plain(node)
+    if not node.variables:
+        raise NbregError(f"{node} names no column. Names stand bare or in backticks.", node.at)
+    return node
+
+
 def _check_instruments(formula: Formula) -> None:
     """Refuse instruments that are missing, or that hold what is endogenous."""
     if not formula.endogenous:

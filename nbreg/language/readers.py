@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from nbreg.errors import NbregError, listing, suggest
 from nbreg.language.expressions import COMPARISON, Constant, Expr, Name, is_call, write_constant
-from nbreg.language.formula_checks import check_plain
+from nbreg.language.formula_checks import checked_variable
 from nbreg.language.formulas import read_formula
 from nbreg.language.functions import SHIFTS, STATISTICS
 from nbreg.language.parser import Parser
@@ -88,11 +88,7 @@ def pairs(read: Reader[Any], example: str, default: object = None) -> Reader[tup
 
 def of_data(parser: Parser) -> Expr:
     """Read an expression that has a value in each row."""
-    node = parser.expression()
-    check_plain(node)
-    if not node.variables:
-        raise NbregError(f"{node} names no column. Names stand bare or in backticks.", node.at)
-    return node
+    return checked_variable(parser.expression())
 
 
 def index_column(parser: Parser) -> Expr:

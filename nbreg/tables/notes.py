@@ -24,8 +24,8 @@ from nbreg.tables.idle_instruments import instrument_notes
 from nbreg.tables.ratios import NO_RATIOS, lacks_ratios
 from nbreg.tables.strength import strength
 from nbreg.variance import variance_of
+from nbreg.variance.base import FEW_CLUSTERS
 
-FEW_CLUSTERS = 30
 _FEW_INFORMATIVE = 10
 
 

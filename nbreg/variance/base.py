@@ -18,6 +18,8 @@ from nbreg.language.spec import Spec
 from nbreg.language.terms import Term
 from nbreg.registry import Capability, Need
 
+FEW_CLUSTERS = 30
+"""With fewer clusters than this, the usual clustered errors may be too small."""
 REFINEMENTS = methods_of("cluster")
 """The methods that improve on a sandwich in small samples, such as the wild bootstrap."""
 _NO_VARIANCE = 1e-13  # as a share of the residuals' own variance

@@ -18,12 +18,11 @@ from nbreg.inference.estimates import Estimates
 from nbreg.language.options import VcovSpec
 from nbreg.language.spec import Spec
 from nbreg.registry import Capability, Need
-from nbreg.variance.base import Variance
+from nbreg.variance.base import FEW_CLUSTERS, Variance
 from nbreg.variance.cluster import Cluster
 from nbreg.variance.robust import White
 
 _WEAK = 10**0.5  # the z whose square is the usual least first-stage F
-_FEW_CLUSTERS = 30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,7 +80,7 @@ class BiasCorrected(Variance):
             )
             if abs(stage.statistic) < _WEAK:
                 yield "That jump is weak, so the estimate and its interval are unreliable."
-        if (way := covariance.clusters) and way.size < _FEW_CLUSTERS:
+        if (way := covariance.clusters) and way.size < FEW_CLUSTERS:
             yield f"Only {way.size} clusters lie near the cutoff, so the errors may be too small."
 
     def clusters(self, sample: Sample) -> Array | None:

@@ -106,7 +106,7 @@ class ClusterBootstrap(_Bootstrap, RefinedCluster):
     def resampled(self, usual: Covariance, solution: Solution, task: Task) -> Covariance:
         sample = solution.scored_sample(task.sample)
         way = self.one_way(sample)
-        ranks = np.argsort(sample.order(way.key))  # The order of the rows must not matter.
+        ranks = sample.ranks(way.key)  # The order of the rows must not matter.
         return self.drawn(
             usual, solution, task, way, lambda rng: _times_drawn(rng, way.size)[ranks]
         )

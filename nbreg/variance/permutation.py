@@ -174,7 +174,7 @@ def _units(
         raise NbregError("A permutation moves a treatment between clusters of one way. Name one.")
 
     def ranks(key: Expr) -> Array:
-        return np.argsort(sample.order(key))[rows.codes(key)]
+        return sample.ranks(key)[rows.codes(key)]
 
     name, units = clusters[0].label, ranks(clusters[0].key)
     if _is_constant(values, units):

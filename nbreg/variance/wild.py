@@ -53,7 +53,7 @@ class WildCluster(RefinedCluster):
             bits = np.arange(2**size)[:, None] >> np.arange(size) & 1
         else:
             bits = np.random.default_rng(self.spec.seed).integers(0, 2, (draws, size), np.int8)
-        signs = (1 - 2 * bits).astype(np.int8).take(np.argsort(sample.order(way.key)), axis=1)
+        signs = (1 - 2 * bits).astype(np.int8).take(sample.ranks(way.key), axis=1)
         return usual.extended(_Bootstrapped, draws=_Draws(signs, is_complete, *sums))
 
     def _cluster_sums(self, solution: Solution, sample: Sample, way: Grouping) -> list[Array]:

@@ -13,10 +13,11 @@ from nbreg.errors import listing
 from nbreg.fitting.columns import level_heading
 from nbreg.language.spec import Spec
 from nbreg.tables.estimates import precision
-from nbreg.tables.notes import FEW_CLUSTERS, few_clusters
+from nbreg.tables.notes import few_clusters
 from nbreg.tables.stacked import DIGITS
 from nbreg.tables.summary import centred
 from nbreg.variance import variance_of
+from nbreg.variance.base import FEW_CLUSTERS
 
 
 def balance_table(balance: Balance, lines: Sequence[Line]) -> Table:

@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from nbreg.errors import NbregError, listing
+from nbreg.errors import NbregError, grouped, listing
 from nbreg.sources.columns import Array
 from nbreg.sources.files.address import Address
 
@@ -77,9 +77,8 @@ class Totals:
             return
         row, first, last = summary
         kinds = table.weigh(np.array([summary]), every_kind=not inner)[1][:, 0]
-        names: dict[str, list[str]] = {}
-        for place in np.argsort(kinds, kind="stable")[(kinds < 0).sum() :]:
-            names.setdefault(KINDS[kinds[place]], []).append(self.names[place])
+        matched = np.argsort(kinds, kind="stable")[(kinds < 0).sum() :]
+        names = grouped((KINDS[kinds[place]], self.names[place]) for place in matched)
         held = " and ".join(f"the {kind} in {listing(names[kind])}" for kind in names)
         run = f"rows {rows[first]:,} to {rows[last - 1]:,}"
         top = rows[start] if start else address.rows.start
