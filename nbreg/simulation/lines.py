@@ -104,8 +104,7 @@ def _trace(world: World, base: Expr, outcome: Expr, values: Array) -> Array:
     name, *more = base.variables
     if not more and not any(is_call(part, SHIFTS) for part in base.walk()):
         with suppress(NbregError):  # a draw may not allow its arguments at these values
-            columns = (np.full(_TRACED_ROWS, value) for value in values)
-            draws = (world.draw(0, _TRACED_ROWS, {name: column}).draws for column in columns)
+            draws = (world.draw(0, _TRACED_ROWS, {name: value}).draws for value in values)
             traces = np.array([rows.numbers(outcome) for rows in draws])
             return traces[:, np.isfinite(traces).all(axis=0)]
     return np.empty((len(values), 0))

@@ -20,7 +20,6 @@ from nbreg.language.spec import CellSpec
 from nbreg.language.tokens import Token
 from nbreg.simulation.draws import DISTRIBUTIONS, ROW, Draws, SimulatedSource
 from nbreg.simulation.recursion import recursive_series
-from nbreg.sources.columns import Column
 
 MAX_N = 1_000_000
 MAX_REPEATS = 100_000
@@ -101,11 +100,11 @@ class World:
         return {name for name, node in self.lines.items() if name in node.variables}
 
     def draw(
-        self, repeat: int, rows: int = 0, held: Mapping[Name, Column] | None = None
+        self, repeat: int, rows: int = 0, held: Mapping[Name, float] | None = None
     ) -> SimulatedSource:
         """Return a sample, which depends on the seed and on the number of its repeat alone.
 
-        It has n rows, or else `rows`. A variable that is `held` takes those values.
+        It has n rows, or else `rows`. A variable that is `held` has that value in each of them.
         """
         n, _, seed = self.settings
         draws = Draws(rows or n, self.constants, np.random.default_rng([seed, repeat]))
@@ -113,7 +112,7 @@ class World:
             # A held variable is drawn too, to keep the later luck.
             is_recursive = name in self.recursive
             column = recursive_series(name, node, draws) if is_recursive else draws.column(node)
-            draws.columns[name] = (held or {}).get(name, column)
+            draws.columns[name] = np.full(draws.n, held[name]) if held and name in held else column
         return SimulatedSource(draws)
 
     def rewritten(self, values: Mapping[str, Any]) -> str:
