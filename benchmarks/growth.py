@@ -91,7 +91,7 @@ def main(words: list[str]) -> None:
     small, large = panel(ROWS), panel(10 * ROWS)
     title = f"From {ROWS:,} rows to {10 * ROWS:,}"
     heading(title, "case", "ms", "then", "factor", "MiB", "then", "factor")
-    too_fast = []
+    over_the_limit = []
     for name, cell in cases():
         if words and not any(word in name for word in words):
             continue
@@ -100,8 +100,8 @@ def main(words: list[str]) -> None:
         times = milliseconds(seconds), milliseconds(more_seconds), f"{factors[0]:.1f}"
         row([name, *times, f"{mib:.1f}", f"{more_mib:.1f}", f"{factors[1]:.1f}"])
         if max(factors) > MOST_GROWTH:
-            too_fast.append(name)
-    print(f"\nOver {MOST_GROWTH} times the time or memory: {', '.join(too_fast) or 'none'}.")
+            over_the_limit.append(name)
+    print(f"\nOver {MOST_GROWTH} times the time or memory: {', '.join(over_the_limit) or 'none'}.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ class _Models(NamedTuple):
     """What each unit adds to the error of the logit's coefficients."""
 
 
-class Comparison(NamedTuple):
+class TwoByTwo(NamedTuple):
     """These are the units' weights among the treated and among the controls. Each sums to one."""
 
     treated: Array
@@ -48,13 +48,13 @@ class Comparison(NamedTuple):
         return float(of_treated - of_controls), influence
 
 
-def compared(treated: Array, controls: Array, covariates: Array) -> Comparison | None:
+def compared(treated: Array, controls: Array, covariates: Array) -> TwoByTwo | None:
     """Prepare to compare two groups, given as weights that are zero outside each.
 
     It returns None if the covariates set some of the treated apart from all controls.
     """
     if not covariates.size:
-        return Comparison(treated / treated.sum(), controls / controls.sum())
+        return TwoByTwo(treated / treated.sum(), controls / controls.sum())
     columns, weights = np.column_stack([np.ones(len(treated)), covariates]), treated + controls
     among_controls, among_both = _basis(columns, controls), _basis(columns, weights)
     if among_controls.shape != among_both.shape:
@@ -66,7 +66,7 @@ def compared(treated: Array, controls: Array, covariates: Array) -> Comparison |
     curvature = (among_both.T * weights * chances * (1 - chances)) @ among_both
     scores = among_both * (treated - weights * chances)[:, None]
     models = _Models(among_controls, controls, among_both, scores @ np.linalg.pinv(curvature))
-    return Comparison(treated / treated.sum(), odds / odds.sum(), models)
+    return TwoByTwo(treated / treated.sum(), odds / odds.sum(), models)
 
 
 def _basis(columns: Array, weights: Array) -> Array:

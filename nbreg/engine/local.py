@@ -206,7 +206,7 @@ def optimal_bandwidths(sides: Sequence[Side], column: Array) -> Bandwidths:
     """
     pilot, chosen = pilot_bandwidth(sides), list[float]()
     for degree, power in ((3, 3), (2, 2), (1, 0)):
-        variance = bias = doubt = 0.0
+        variance = bias = regularisation = 0.0
         for side in sides:
             near = Polynomial(side.within(pilot), degree, pilot)
             variance += near.variance(near.maps[power], column[near.side.places])
@@ -216,8 +216,11 @@ def optimal_bandwidths(sides: Sequence[Side], column: Array) -> Bandwidths:
             leak = near.maps[power] @ (near.side.distances / reach) ** (degree + 1)
             values = column[higher.side.places]
             bias += side.sign ** (power + 1) * leak * (higher.maps[-1] @ values)
-            doubt += 3 * leak**2 * higher.variance(higher.maps[-1], values) if chosen else 0
+            if chosen:  # The noise in the estimated bias keeps the bandwidth finite.
+                regularisation += 3 * leak**2 * higher.variance(higher.maps[-1], values)
         with np.errstate(all="ignore"):
-            ratio = np.divide((power + 0.5) * variance, (degree + 1 - power) * (bias**2 + doubt))
+            ratio = np.divide(
+                (power + 0.5) * variance, (degree + 1 - power) * (bias**2 + regularisation)
+            )
         chosen.append(_bounded(sides, pilot * ratio ** (1 / (2 * degree + 3)), degree))
     return Bandwidths(chosen[2], chosen[1])

@@ -47,7 +47,7 @@ class Point(NamedTuple):
     information: Array
 
 
-class _OneBlock(NamedTuple):
+class _FewRows(NamedTuple):
     """These few rows stand in for a whole matrix."""
 
     block: Block
@@ -65,7 +65,7 @@ class Objective:
     `check` sees those after each step, and raises an error if they have run to their boundary.
     """
 
-    matrix: BlockedMatrix | _OneBlock
+    matrix: BlockedMatrix | _FewRows
     basis: Array
     indexes: int
     derivatives: Callable[[Block, Array, Array], Derivatives]
@@ -119,7 +119,7 @@ class Objective:
         It is their maximum, moved by the gradient of all rows and the information of those few.
         """
         weight = weighted(np.ones(len(few.values)), few).sum()
-        near, _, _, information = replace(self, matrix=_OneBlock(few)).maximise(start, weight)
+        near, _, _, information = replace(self, matrix=_FewRows(few)).maximise(start, weight)
         for _ in range(2):
             near = near + np.linalg.solve(information, self.gradient(near)) * weight / total_weight
         return near

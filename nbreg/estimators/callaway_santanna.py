@@ -8,7 +8,7 @@ from nbreg.design.sample import Sample
 from nbreg.design.selection import Restriction
 from nbreg.design.timeline import check_unique
 from nbreg.engine.blocked import Array
-from nbreg.engine.doubly_robust import Comparison, compared
+from nbreg.engine.doubly_robust import TwoByTwo, compared
 from nbreg.errors import NbregError, listing
 from nbreg.estimators.cohorts import Panel, WithControls, shares_of, without_unmarked
 from nbreg.estimators.staggered import ByUnit, Effects
@@ -110,7 +110,7 @@ class _Units:
         self.outcomes, self.covariates = np.empty(shape), np.empty((*shape, len(panel.covariates)))
         self.outcomes[places], self.covariates[places] = panel.outcome, panel.covariate_values
         self.weights = np.bincount(panel.units, panel.weights) / shape[0]
-        self._last: tuple[tuple[int, ...], Comparison] | None = None
+        self._last: tuple[tuple[int, ...], TwoByTwo] | None = None
 
     def notes(self) -> Iterator[str]:
         panel = self.panel
@@ -129,7 +129,7 @@ class _Units:
             self._last = key, self._comparison(cohort, is_control, earlier)
         return self._last[1].compare(self.outcomes[period] - self.outcomes[base])
 
-    def _comparison(self, cohort: int, is_control: Array, period: int) -> Comparison:
+    def _comparison(self, cohort: int, is_control: Array, period: int) -> TwoByTwo:
         treated = self.weights * (self.cohorts == cohort)
         controls = self.weights * is_control[self.cohorts]
         comparison = compared(treated, controls, self.covariates[period])

@@ -63,7 +63,7 @@ class AverageEffects(Solution):
     """Its basis Q spans the rows' weights in the effects, and its scores are their influence."""
 
     panel: Panel
-    found: Effects
+    estimated: Effects
     root: Array
     to_basis: Array
 
@@ -71,28 +71,28 @@ class AverageEffects(Solution):
 
     @property
     def parameters(self) -> Parameters:
-        return Parameters(self.found.values[None], root=self.root)
+        return Parameters(self.estimated.values[None], root=self.root)
 
     def rows(self, columns: Sequence[Regressor]) -> Sequence[Regressor]:
         return [columns[place] for place in self.kept]
 
     def notes(self, label: Label) -> Iterator[str]:
-        yield from self.found.notes
+        yield from self.estimated.notes
 
     def scores(self, block: Block) -> Array:
-        return self.found.influence(block.rows.at) @ self.to_basis
+        return self.estimated.influence(block.rows.at) @ self.to_basis
 
     def factors(self, block: Block) -> tuple[Array, Array]:
         return block.values, np.zeros(block.rows.n)  # No one residual serves all effects.
 
     def with_estimated_shares(self) -> "AverageEffects":
         """Return the solution whose scores show the noise of a cohort of a single unit too."""
-        influence = self.found.whole_influence or self.found.influence
-        return replace(self, found=self.found._replace(influence=influence))
+        influence = self.estimated.whole_influence or self.estimated.influence
+        return replace(self, estimated=self.estimated._replace(influence=influence))
 
     def decided_alone(self, way: Grouping, notable: Directions) -> Array:
         """Return what is particular to the effects whose rows or controls lie in one cluster."""
-        panel, controls = self.panel, self.found.controls
+        panel, controls = self.panel, self.estimated.controls
         if not panel.sample.is_nested(panel.unit, way.key):
             raise NbregError(
                 f"Clusters of {key_label(way.key)} cannot go with did: {_WHOLE_UNITS} Cluster by "
@@ -105,11 +105,11 @@ class AverageEffects(Solution):
 
     @property
     def rank(self) -> int:
-        return self.found.rank
+        return self.estimated.rank
 
     @property
     def slope_count(self) -> int:
-        return self.found.slopes
+        return self.estimated.slopes
 
     @property
     def total_weight(self) -> float:
@@ -188,11 +188,11 @@ class Staggered(Estimator):
 
     def solve(self, task: Task) -> Solution:
         panel, width = Panel(task, self.factor), task.design.width
-        found = self.estimate(panel)
-        size = len(found.places)
+        estimated = self.estimate(panel)
+        size = len(estimated.places)
 
         def unweighted(rows: slice | Array) -> Array:
-            return found.weights(rows) / np.sqrt(panel.weights[rows, None])
+            return estimated.weights(rows) / np.sqrt(panel.weights[rows, None])
 
         blocks = (unweighted(slice(row, row + BLOCK)) for row in range(0, panel.rows.n, BLOCK))
         root = np.linalg.cholesky(sum(block.T @ block for block in blocks))
@@ -209,13 +209,13 @@ class Staggered(Estimator):
             absorbed=None,
             r_factor=np.eye(width),
             noise=np.zeros(width),
-            kept=found.places.tolist(),
+            kept=estimated.places.tolist(),
             r_inverse=np.eye(size),
-            coordinates=np.eye(width)[found.places + 1],
-            qty=found.values,
+            coordinates=np.eye(width)[estimated.places + 1],
+            qty=estimated.values,
             residual=np.eye(width)[-1],
             panel=panel,
-            found=found,
+            estimated=estimated,
             root=root,
             to_basis=to_basis,
         )

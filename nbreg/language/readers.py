@@ -1,5 +1,6 @@
 """Readers of what follows an option's key. Each takes a parser, and returns the value."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
@@ -40,7 +41,7 @@ def several(read: Reader[T], distinct: bool = False) -> Reader[tuple[T, ...]]:
 def whole(low: int, high: int, what: str) -> Reader[int]:
     """Return a reader of a whole number in a range, whose refusal starts with `what`."""
     number = valid(
-        lambda parser: 0.5 if parser.done else parser.number(),
+        lambda parser: math.nan if parser.done else parser.number(),
         lambda value: not value % 1 and low <= value <= high,
         f"{what}: a whole number from {low} to {high:,}.",
     )
